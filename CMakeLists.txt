@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/ferry/version.hpp version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(ferry VERSION ${version} DESCRIPTION "Streams HDF5 arrays through GPU kernels on MPI ranks" LANGUAGES C CXX)
+
+option(FERRY_CUDA "Build the CUDA device if the CUDA Toolkit is found" ON)
+option(FERRY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FERRY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Module.cmake)
+add_subdirectory(src)
+
+# The program finds the stock kernels in share/ferry/kernels, beside it or beside its folder.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ferry)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/share/ferry/kernels SYMBOLIC)
+install(TARGETS ferry_program)
+install(DIRECTORY kernels jobs DESTINATION share/ferry)
+
+if(FERRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,40 @@
+find_package(Threads REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+if(NOT TARGET yaml-cpp::yaml-cpp) # Its name before 0.8.
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+# A C library as the target ferry_dep::NAME. Not all of them install CMake or pkg-config files.
+function(ferry_find_library name header)
+  find_path(FERRY_${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(FERRY_${name}_LIBRARY ${name} REQUIRED)
+  add_library(ferry_dep::${name} UNKNOWN IMPORTED)
+  set_target_properties(ferry_dep::${name} PROPERTIES
+    IMPORTED_LOCATION ${FERRY_${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${FERRY_${name}_INCLUDE_DIR})
+endfunction()
+ferry_find_library(deflate libdeflate.h)
+ferry_find_library(ffi ffi.h)
+ferry_find_library(hwloc hwloc.h)
+ferry_find_library(xxhash xxhash.h)
+
+# Only the Toolkit's headers are used. Its libraries and the driver are loaded at run time.
+if(FERRY_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+if(FERRY_CUDA AND CUDAToolkit_FOUND)
+  set(FERRY_HAS_CUDA ON)
+  add_library(ferry_dep::cuda_headers INTERFACE IMPORTED)
+  target_include_directories(ferry_dep::cuda_headers INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+  message(STATUS "ferry: building the CUDA device against Toolkit ${CUDAToolkit_VERSION}, and the CPU device")
+else()
+  set(FERRY_HAS_CUDA OFF)
+  message(STATUS "ferry: building the CPU device alone; the CUDA device needs Toolkit 12 or 13 (set CUDAToolkit_ROOT)")
+endif()

@@ -1,0 +1,34 @@
+# Each module uses only those above it.
+if(FERRY_HAS_CUDA)
+  set(cuda_headers ferry_dep::cuda_headers)
+  set(not_built compile/nvrtc_absent.cpp device/cuda/cuda_absent.cpp)
+else()
+  file(GLOB not_built RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compile/nvrtc.cpp device/cuda/*.cpp)
+  list(REMOVE_ITEM not_built device/cuda/cuda_absent.cpp)
+endif()
+set(json nlohmann_json::nlohmann_json)
+
+ferry_module(core PRIVATE ferry_dep::xxhash ${CMAKE_DL_LIBS})
+target_link_libraries(ferry_core PUBLIC fmt::fmt Threads::Threads)
+ferry_module(expr USES core)
+ferry_module(job USES expr PRIVATE yaml-cpp::yaml-cpp ${json})
+ferry_module(plan USES job PRIVATE ${json})
+ferry_module(store USES core PRIVATE HDF5::HDF5 ferry_dep::deflate $<$<BOOL:${HDF5_IS_PARALLEL}>:MPI::MPI_CXX>)
+ferry_module(compile USES job PRIVATE ${json} ${cuda_headers} EXCLUDE ${not_built})
+ferry_module(device USES compile PRIVATE Boost::context ferry_dep::ffi ${cuda_headers} EXCLUDE ${not_built})
+ferry_module(cluster USES device PRIVATE MPI::MPI_CXX ferry_dep::hwloc ${json})
+ferry_module(run USES cluster plan store PRIVATE ${json})
+ferry_module(verify USES run)
+ferry_module(cli USES verify PRIVATE CLI11::CLI11 ${json} EXCLUDE cli/main.cpp)
+
+file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS compile/runtime/*)
+add_custom_command(OUTPUT embedded_runtime.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=embedded_runtime.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake
+  DEPENDS ${runtime_headers} core/half.hpp ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake
+  VERBATIM)
+target_sources(ferry_compile PRIVATE embedded_runtime.cpp)
+
+add_executable(ferry_program cli/main.cpp)
+target_link_libraries(ferry_program PRIVATE ferry_cli ferry_warnings)
+set_target_properties(ferry_program PROPERTIES OUTPUT_NAME ferry RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,170 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "compile/nvrtc.hpp"
+#include "ferry/version.hpp"
+
+namespace ferry {
+namespace {
+
+/// The values that are parsed further once CLI11 is done.
+struct Raw {
+  Strings sets;
+  Strings tiles;
+  std::string device = "auto";
+  std::string memory;
+  std::string scratch;
+  int streams = 0;
+  int threads = 0;
+  bool quiet = false;
+  bool verbose = false;
+};
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view flag,
+                                                     std::string_view example) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0) refuse({}, "{} takes the form {}, not '{}'", flag, example, text);
+  return {std::string(trim(text.substr(0, equals))), text.substr(equals + 1)};
+}
+
+// `2GiB`, `512M` and `1.5G` count in powers of 1024, as Slurm does; `2GB` in powers of 1000.
+std::size_t parse_memory(const std::string& text) {
+  const std::size_t end = text.find_last_of("0123456789.") + 1;
+  const std::string unit = CLI::detail::to_lower(std::string(trim(text.substr(end))));
+  const auto number = parse_number(text.substr(0, end));
+  const std::size_t power = unit.empty() || unit == "b" ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  const std::string rest = unit.empty() ? "" : unit.substr(1);
+  const bool known = unit.empty() || unit == "b" || (power > 0 && (rest.empty() || rest == "b" || rest == "ib"));
+  const double bytes = number && known ? to_double(*number) * std::pow(rest == "b" ? 1000 : 1024, power) : 0;
+  if (bytes < 1 || bytes > 0x1p60) refuse({}, "--memory takes a size such as 512MiB or 2GiB, not '{}'", text);
+  return static_cast<std::size_t>(bytes);
+}
+
+void finish(const Raw& raw, Arguments& arguments) {
+  Options& options = arguments.options;
+  for (const std::string& text : raw.sets) {
+    const auto [name, value] = split_assignment(text, "--set", "NAME=VALUE");
+    arguments.overrides[name] = value;
+  }
+  for (const std::string& text : split(join(raw.tiles, ","), ",")) {
+    const auto [name, value] = split_assignment(text, "--tile", "n=64,h=512");
+    options.tile.emplace_back(Name{name, {"--tile"}}, parse_expr(value, {"--tile"}));
+  }
+  options.device = raw.device == "cpu"    ? DeviceChoice::kCpu
+                   : raw.device == "cuda" ? DeviceChoice::kCuda
+                                          : DeviceChoice::kAuto;
+  if (!raw.memory.empty()) options.memory = parse_memory(raw.memory);
+  if (!raw.scratch.empty()) options.scratch = raw.scratch;
+  if (raw.streams > 0) options.streams = raw.streams;
+  if (raw.threads > 0) options.threads = raw.threads;
+  arguments.verbosity = raw.quiet ? Verbosity::kQuiet : raw.verbose ? Verbosity::kVerbose : Verbosity::kNormal;
+  const std::string& arch = arguments.arch;
+  if (!arch.empty() && (!arch.starts_with("sm_") || !is_identifier(arch)))
+    refuse({}, "--arch takes a GPU architecture such as sm_90, not '{}'", arch);
+}
+
+void add_machine_options(CLI::App& command, Raw& raw) {
+  command.add_option("--device", raw.device, "Where kernels run; auto takes CUDA if every rank has a GPU")
+      ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
+  command.add_option("--threads", raw.threads, "Threads for each rank (default: its share of the cores)")
+      ->check(CLI::Range(1, 4096))
+      ->option_text("N");
+}
+
+void add_job_options(CLI::App& command, Raw& raw, Arguments& arguments) {
+  command.add_option("jobs", arguments.jobs, "Job files")->required()->option_text("JOB");
+  command.add_option("--set", raw.sets, "Give a param a value; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=VALUE");
+  add_machine_options(command, raw);
+  command.add_option("--memory", raw.memory, "Buffer memory for each rank, such as 2GiB (default: half of its share)")
+      ->option_text("SIZE");
+  auto* quiet = command.add_flag("-q,--quiet", raw.quiet, "Print only warnings and errors");
+  command.add_flag("-v,--verbose", raw.verbose, "Print more")->excludes(quiet);
+}
+
+void add_plan_options(CLI::App& command, Raw& raw) {
+  command.add_option("--tile", raw.tiles, "Tile lengths, in place of ferry's choice")
+      ->allow_extra_args(false)
+      ->option_text("DIM=N,...");
+  command.add_option("--streams", raw.streams, "Tiles under way on each rank")
+      ->check(CLI::Range(1, 256))
+      ->option_text("N");
+}
+
+// CLI11 would only say that it did not expect them.
+void refuse_planned(int argc, const char* const* argv) {
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = split(argv[i] + std::string("= "), "=").front();
+    if ((i == 1 && (word == "init" || word == "tune" || word == "submit")) || word == "--trace") {
+      refuse({}, "'{}' is not supported by this version of ferry", word);
+    }
+  }
+}
+
+}  // namespace
+
+Arguments parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  Raw raw;
+  CLI::App app("Streams HDF5 arrays of any size through GPU kernels, on any number of MPI ranks.", "ferry");
+  app.set_version_flag("--version", fmt::format("ferry {} ({})", kVersion,
+                                                built_with_cuda() ? "devices: cuda, cpu"
+                                                                  : "devices: cpu; built without the CUDA Toolkit"));
+  app.footer("Exit status: 0 done, 1 failed while running, 2 the command line, job, kernel or input is wrong.");
+  app.require_subcommand(0, 1);
+  Strings names;
+  const auto add_command = [&](Command command, const std::string& name, const std::string& about) -> CLI::App& {
+    names.push_back(name);
+    return *app.add_subcommand(name, about)->callback([&arguments, command] { arguments.command = command; });
+  };
+
+  CLI::App& run = add_command(Command::kRun, "run", "Run jobs in order, alone or under mpirun or srun");
+  add_job_options(run, raw, arguments);
+  add_plan_options(run, raw);
+  run.add_option("--scratch", raw.scratch,
+                 "A folder that all ranks share, for arrays between passes (default: beside the output)")
+      ->option_text("DIR");
+  run.add_flag("--overwrite", arguments.options.overwrite, "Replace existing outputs");
+  run.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")->option_text("FILE.json");
+
+  CLI::App& check = add_command(Command::kCheck, "check", "Validate jobs, compile their kernels and print their plans");
+  add_job_options(check, raw, arguments);
+  add_plan_options(check, raw);
+  check.add_option("--arch", arguments.arch, "Compile and plan for a GPU that is elsewhere")->option_text("sm_90");
+  check.add_option("--ranks", arguments.ranks, "Plan for this many ranks")
+      ->check(CLI::Range(1, 1 << 20))
+      ->option_text("N");
+  check.add_flag("--json", arguments.json, "Print JSON");
+
+  add_job_options(
+      add_command(Command::kVerify, "verify", "Test each step's split, halo, reduce and writes on a sample"), raw,
+      arguments);
+
+  CLI::App& devices = add_command(Command::kDevices, "devices", "Show which rank gets which device and cores");
+  add_machine_options(devices, raw);
+  devices.add_flag("--json", arguments.json, "Print JSON");
+
+  refuse_planned(argc, argv);
+  if (argc > 1 && argv[1][0] != '-' && std::count(names.begin(), names.end(), argv[1]) == 0) {
+    const std::string hint = suggest(argv[1], names);
+    refuse({}, "unknown command '{}'{}", argv[1], hint.empty() ? "; the commands are " + join(names) : hint);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    std::ostringstream text;
+    app.exit(done, text);
+    arguments.text = text.str();
+    return arguments;
+  } catch (const CLI::ParseError& error) {
+    refuse({}, "{}; see 'ferry {}--help'", error.what(),
+           argc > 1 && argv[1][0] != '-' ? argv[1] + std::string(" ") : "");
+  }
+  if (app.get_subcommands().empty()) refuse({}, "a command is needed\n{}", app.help());
+  finish(raw, arguments);
+  return arguments;
+}
+
+}  // namespace ferry

@@ -1,0 +1,60 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+#include "plan/describe.hpp"
+#include "run/functions.hpp"
+#include "run/outputs.hpp"
+#include "run/session.hpp"
+
+namespace ferry {
+namespace {
+
+// A GPU that is elsewhere is taken to have as much memory as a rank has here.
+Machine machine_for(const Arguments& arguments, const Session& session) {
+  Machine machine = session.machine();
+  machine.ranks = arguments.ranks;
+  if (arguments.arch.empty()) return machine;
+  machine.is_gpu = true;
+  machine.device_bytes = machine.host_bytes;
+  machine.lanes = lanes_for(arguments.options, session.seats().front().threads, true);
+  return machine;
+}
+
+}  // namespace
+
+Status check_command(const Arguments& arguments, const Log& log) {
+  const World alone;
+  std::vector<Job> jobs = load_jobs(arguments, alone);
+  Options options = arguments.options;
+  const bool elsewhere = !arguments.arch.empty();
+  if (elsewhere) options.device = DeviceChoice::kCpu;
+  const Session session(alone, options, log);
+  const Target target = elsewhere ? Target{arguments.arch} : session.device().target();
+  const std::string target_name = target.is_cuda() ? target.arch : "cpu";
+
+  Promised promised;
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (Job& job : jobs) {
+    const Prepared prepared = prepare(std::move(job), options.tile, target, alone, session.workers(), promised);
+    check_outputs(prepared);
+    const Plan plan = make_plan(prepared.model, machine_for(arguments, session));
+    if (!elsewhere) Functions(prepared, session.device()).check(plan);
+    for (const Array& array : prepared.model.arrays) {
+      if (array.spec.role == Role::kOutput)
+        promised[{true_path(array.spec.file.value), array.spec.dataset.value}] = array.info();
+    }
+    if (arguments.json) {
+      list.push_back({{"name", prepared.job.name}, {"target", target_name}, {"ranks", arguments.ranks}});
+      list.back().update(plan_to_json(prepared.model, plan));
+    } else {
+      log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
+                           describe_plan(prepared.model, plan)));
+    }
+  }
+  if (arguments.json)
+    fmt::print("{}\n",
+               nlohmann::ordered_json{{"jobs", list}}.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+  return Status::kDone;
+}
+
+}  // namespace ferry

@@ -1,0 +1,60 @@
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.hpp"
+
+namespace ferry {
+namespace {
+
+Status dispatch(int argc, const char* const* argv, const World& world) {
+  Arguments arguments;
+  world.agree([&] { arguments = parse_arguments(argc, argv); });
+  if (!arguments.text.empty()) {
+    if (world.is_first()) fmt::print("{}", arguments.text);
+    return Status::kDone;
+  }
+  const Log log(world.is_first() ? arguments.verbosity : Verbosity::kSilent);
+  if (arguments.command == Command::kRun) return run_command(arguments, world, log);
+  if (arguments.command == Command::kDevices) return devices_command(arguments, world);
+
+  Status status = Status::kDone;  // The other commands need one process.
+  world.agree([&] {
+    if (world.is_first())
+      status = arguments.command == Command::kCheck ? check_command(arguments, log) : verify_command(arguments, log);
+  });
+  return status;
+}
+
+Status print(const Error& error) {
+  std::fflush(stdout);
+  std::fputs((error.str() + "\n").c_str(), stderr);
+  return error.status();
+}
+
+Status start(int argc, const char* const* argv) {
+  const MpiSession mpi;
+  const World world(mpi);
+  try {
+    return dispatch(argc, argv, world);
+  } catch (const SharedError& error) {
+    return world.is_first() ? print(error) : error.status();
+  } catch (...) {
+    const Status status = print(current_error());
+    if (world.size() > 1) mpi.abort(status);  // The others may be waiting for this rank.
+    return status;
+  }
+}
+
+}  // namespace
+}  // namespace ferry
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error with a message.
+  try {
+    return static_cast<int>(ferry::start(argc, argv));
+  } catch (...) {
+    const ferry::Error error = ferry::current_error();
+    return static_cast<int>(ferry::environment("SLURM_PROCID").value_or("0") == "0" ? ferry::print(error)
+                                                                                    : error.status());
+  }
+}

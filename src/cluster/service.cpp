@@ -1,0 +1,98 @@
+#include "cluster/service.hpp"
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "cluster/mpi.hpp"
+#include "cluster/world.hpp"
+#include "core/bytes.hpp"
+
+namespace ferry {
+namespace {
+
+// A header goes with tag 0. The request and the reply follow with the calling thread's own tag.
+struct Header {
+  std::size_t channel;
+  std::size_t request_bytes;
+  std::size_t reply_bytes;
+  std::size_t tag;
+};
+
+}  // namespace
+
+struct Service::State {
+  mpi::Comm requests;
+  mpi::Comm replies;
+  std::mutex mutex;
+  std::map<std::size_t, const Handler*> handlers;
+  std::size_t next_channel = 0;
+  std::atomic<bool> stopping = false;
+  std::thread thread;
+
+  void serve() {
+    while (true) {
+      MPI_Status status;
+      int arrived = 0;
+      mpi::poll([&] { return MPI_Iprobe(MPI_ANY_SOURCE, 0, requests, &arrived, &status), arrived != 0 || stopping; },
+                false);
+      if (arrived == 0) return;
+      answer(status.MPI_SOURCE);
+    }
+  }
+
+  void answer(int caller) {
+    mpi::Transfers transfers;
+    Header header{};
+    transfers.receive(requests, caller, 0, bytes_of(header));
+    transfers.wait();
+    const Bytes request(header.request_bytes);
+    const Bytes reply(header.reply_bytes);
+    transfers.receive(requests, caller, static_cast<int>(header.tag), request.span());
+    transfers.wait();
+    {
+      const std::lock_guard lock(mutex);
+      (*handlers.at(header.channel))(request.span(), reply.span());
+    }
+    transfers.send(replies, caller, static_cast<int>(header.tag), reply.span());
+    transfers.wait();
+  }
+};
+
+Service::Service(int rank, int size) : rank_(rank), state_(std::make_unique<State>()) {
+  if (size == 1) return;
+  MPI_Comm_dup(MPI_COMM_WORLD, state_->requests.out());
+  MPI_Comm_dup(MPI_COMM_WORLD, state_->replies.out());
+  state_->thread = std::thread([this] { state_->serve(); });
+}
+
+Service::~Service() {
+  state_->stopping = true;
+  if (state_->thread.joinable()) state_->thread.join();
+}
+
+Service::Channel::Channel(Service& service, Handler handler)
+    : service_(service), handler_(std::move(handler)), id_(service.state_->next_channel++) {
+  const std::lock_guard lock(service_.state_->mutex);
+  service_.state_->handlers[id_] = &handler_;
+}
+
+Service::Channel::~Channel() {
+  const std::lock_guard lock(service_.state_->mutex);
+  service_.state_->handlers.erase(id_);
+}
+
+void Service::Channel::call(int rank, std::span<const std::byte> request, std::span<std::byte> reply) const {
+  if (rank == service_.rank_) return handler_(request, reply);
+  static std::atomic<int> threads;
+  static thread_local const int tag = 1 + (threads++ % 32767);  // Every MPI allows tags this large.
+  Header header{id_, request.size(), reply.size(), static_cast<std::size_t>(tag)};
+  mpi::Transfers transfers;
+  transfers.receive(service_.state_->replies, rank, tag, reply);
+  transfers.send(service_.state_->requests, rank, 0, bytes_of(header));
+  transfers.send(service_.state_->requests, rank, tag, request);
+  transfers.wait();
+}
+
+}  // namespace ferry

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace ferry {
+
+/// A thread on each rank that answers the other ranks' workers. MPI's one-sided calls would do without it, but they do
+/// not work over TCP, and on one node wait until the target next calls MPI.
+class Service {
+ public:
+  /// Fills `reply`. It may run on several threads at once, and must neither throw nor wait for another rank.
+  using Handler = std::function<void(std::span<const std::byte> request, std::span<std::byte> reply)>;
+
+  /// One kind of request. All ranks open the same channels in the same order, and meet before the first call and again
+  /// before closing.
+  class Channel {
+   public:
+    Channel(Service& service, Handler handler);
+    Channel(const Channel&) = delete;
+    Channel& operator=(const Channel&) = delete;
+    ~Channel();
+
+    /// Has `rank` handle the request, and waits. Any thread may call it.
+    void call(int rank, std::span<const std::byte> request, std::span<std::byte> reply) const;
+
+   private:
+    Service& service_;
+    Handler handler_;
+    std::size_t id_;
+  };
+
+  /// With more than one rank, all construct it together.
+  Service(int rank, int size);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+ private:
+  struct State;
+  int rank_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/box.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace ferry {
+
+/// An error that every rank has thrown, so that one can print it and all can end in order.
+class SharedError : public Error {
+ public:
+  explicit SharedError(const Error& error) : Error(error) {}
+};
+
+/// Starts MPI if a launcher started this process. Alone it would cost a third of a second for nothing.
+class MpiSession {
+ public:
+  MpiSession();
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+  ~MpiSession();
+
+  [[nodiscard]] bool launched() const { return launched_; }
+  /// Ends every rank, for a failure that the others cannot be told of.
+  void abort(Status status) const;
+
+ private:
+  bool launched_;
+};
+
+class Service;
+
+/// The ranks that work on a job. All call each method but the accessors, in one order and from their main threads.
+class World {
+ public:
+  struct Message {
+    int rank;
+    std::span<std::byte> data;
+  };
+
+  /// This process alone.
+  World();
+  /// Every rank that the launcher started.
+  explicit World(const MpiSession& session);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return static_cast<int>(node_of_rank_.size()); }
+  [[nodiscard]] bool is_first() const { return rank_ == 0; }
+  /// The lowest rank on the node of `rank`.
+  [[nodiscard]] int node_of(int rank) const { return node_of_rank_.at(static_cast<std::size_t>(rank)); }
+  [[nodiscard]] bool spans_nodes() const;
+  [[nodiscard]] Service& service() const { return *service_; }
+
+  /// Runs `body`, which may fail on some ranks only and so must not wait for others. If it throws on any, all throw
+  /// the lowest rank's error as a SharedError. It is also a barrier.
+  void agree(const std::function<void()>& body) const;
+  /// The same, with `body` run on the first rank alone, and its result given to all.
+  std::string on_first(const std::function<std::string()>& body) const;
+
+  void broadcast(std::span<std::byte> data, int root = 0) const;
+  /// Every rank's text, by rank.
+  [[nodiscard]] Strings gather(const std::string& mine) const;
+  [[nodiscard]] Index min(Index mine) const;
+  /// Only the ranks named need call it. Messages between two ranks match in order.
+  void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives) const;
+
+ private:
+  struct Link;
+  void broadcast(std::string& text, int root) const;
+
+  std::unique_ptr<Link> link_;  // Null when alone.
+  std::unique_ptr<Service> service_;
+  int rank_ = 0;
+  std::vector<int> node_of_rank_{0};
+};
+
+template <class T>
+std::span<std::byte> bytes_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
+}  // namespace ferry

@@ -1,0 +1,47 @@
+#include "compile/cache.hpp"
+
+#include <fcntl.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace ferry {
+
+fs::path Cache::default_folder() {
+  for (const auto& [variable, beneath] :
+       {std::pair{"FERRY_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "ferry"}, {"HOME", ".cache/ferry"}}) {
+    if (const auto folder = environment(variable); folder && !folder->empty()) return fs::path(*folder) / beneath;
+  }
+  fail("there is no folder for compiled kernels; set FERRY_CACHE_DIR");
+}
+
+fs::path Cache::entry(const std::string& key, const std::function<void(const fs::path&)>& fill) const {
+  fs::path entry = folder_ / digest(key);
+  std::error_code error;
+  if (fs::exists(entry, error)) return entry;
+
+  const std::string name = entry.string();
+  std::optional<File> lock;
+  try {
+    make_folders(folder_);
+    lock.emplace(name + ".lock", O_RDWR | O_CREAT);
+  } catch (const Error& cause) {
+    fail("{}; set FERRY_CACHE_DIR to a folder that can be written", cause.what());
+  }
+  // The lock only saves others the work. Without one, the first rename wins.
+  static_cast<void>(lock->lock(true));
+  if (!fs::exists(entry, error)) {
+    const TemporaryFolder draft(name + ".draft-");
+    fill(draft.path());
+    for (const fs::directory_entry& file : fs::recursive_directory_iterator(draft.path())) {
+      File(file.path(), O_RDONLY).sync();  // Or a crash could leave an entry of empty files.
+    }
+    fs::permissions(draft.path(), fs::status(folder_).permissions());
+    fs::rename(draft.path(), entry, error);
+    if (error && !fs::exists(entry)) fail("cannot add '{}' to the kernel cache: {}", name, error.message());
+  }
+  fs::remove(lock->path(), error);
+  return entry;
+}
+
+}  // namespace ferry

@@ -1,0 +1,118 @@
+#include "compile/compiler.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "compile/host_compiler.hpp"
+#include "compile/nvrtc.hpp"
+#include "compile/probe.hpp"
+#include "compile/runtime_files.hpp"
+#include "compile/source_text.hpp"
+#include "core/shared_library.hpp"
+#include "ferry/version.hpp"
+
+namespace ferry {
+
+// CBOR, because source text need not be UTF-8.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, file, line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, name, language, text, origin, defines, flags, prototype, symbols,
+                                   free_block)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binary, entry, symbols, synchronises, has_shared_memory, launch_bound)
+
+namespace {
+
+// Part of every key. Raise it when the same request would now be built or recorded differently.
+constexpr int kRecipe = 1;
+
+std::string encode(const nlohmann::json& json) {
+  std::string bytes;
+  nlohmann::json::to_cbor(json, bytes);
+  return bytes;
+}
+
+std::string encode_binary(const Binary& binary) {
+  nlohmann::json json = binary;
+  json["signature"] = nlohmann::json::array();
+  for (const Parameter& p : binary.signature) json["signature"].push_back({p.spelling, p.bytes, p.is_const});
+  return encode(json);
+}
+
+std::string tools_for(const Request& request, const Target& target) {
+  const Language language = request.language;
+  std::string tools = request.prototype.empty() ? "" : HostCompiler::identity(Language::kCpp);
+  if (language == Language::kCuda && target.is_cuda()) return tools + nvrtc_identity(target);
+  if (language == Language::kPtx || language == Language::kCubin || language == Language::kSharedObject) return tools;
+  return tools + HostCompiler::identity(language);
+}
+
+void find_in_library(const Request& request, Binary& binary) {
+  const SharedLibrary library({request.origin.file});
+  binary.file = library.path();
+  binary.source_hash = digest(file_stamp(binary.file));
+  binary.entry = library.find(request.name) != nullptr ? request.name : request.name + "_";  // As Fortran names it.
+  if (library.find(binary.entry) == nullptr) {
+    fail("{} exports no '{}'; a C++ function needs extern \"C\"", request.origin.file, request.name);
+  }
+}
+
+}  // namespace
+
+Compiler::Compiler(const fs::path& cache_folder) : cache_(cache_folder), runtime_(runtime_folder(cache_)) {}
+
+Binary Compiler::build(const Request& request, const Target& target) const {
+  const bool is_gpu_code = request.language == Language::kPtx || request.language == Language::kCubin;
+  if (is_gpu_code && !target.is_cuda()) {
+    fail(
+        "{} is built for a GPU, and the CPU device runs only source. Run this job on a GPU, or check it with --arch "
+        "sm_90",
+        request.origin.file);
+  }
+  const std::string source_hash = is_gpu_code ? digest(request.text) : hash_sources(request);
+  const std::string request_bytes = encode(request);
+  const std::string key = fmt::format("{} {} {} {} {} {}", kVersion, kRecipe, runtime_.filename().string(), source_hash,
+                                      tools_for(request, target), request_bytes);
+  Binary binary = binary_of_entry(cache_.entry(key, [&](const fs::path& folder) {
+    write_file(folder / "result", encode_binary(build_in(folder, request, target)));
+    write_file(folder / "request", request_bytes);
+    for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+      if (file.path().filename().string().starts_with("unit")) fs::remove(file);
+    }
+  }));
+  binary.is_host_function = runs_on_host(request.language);
+  binary.source_hash = source_hash;
+  if (request.language == Language::kSharedObject) find_in_library(request, binary);
+  return binary;
+}
+
+Binary Compiler::build_in(const fs::path& folder, const Request& request, const Target& target) const {
+  const HostCompiler host(request, runtime_, folder);
+  Binary binary;
+  if (request.language == Language::kCuda) {
+    binary = target.is_cuda() ? compile_with_nvrtc(request, target, runtime_, folder) : host.kernel();
+  } else if (!runs_on_host(request.language)) {
+    write_file(folder / kBinaryName, request.text);
+    binary.entry = request.name;
+    binary.symbols = request.symbols;
+  } else if (request.language != Language::kSharedObject) {
+    binary = host.host_function();
+  }
+  if (!request.prototype.empty()) binary.signature = host.prototype();
+  return binary;
+}
+
+Binary binary_of_entry(const fs::path& entry) {
+  const auto json = nlohmann::json::from_cbor(read_file(entry / "result"), true, false);
+  if (json.is_discarded()) fail("the kernel cache is damaged; remove '{}'", entry.string());
+  auto binary = json.get<Binary>();
+  for (const nlohmann::json& p : json.at("signature")) {
+    binary.signature.push_back(describe_parameter(p[0].get<std::string>(), p[1]));
+    binary.signature.back().is_const = p[2];
+  }
+  binary.file = entry / kBinaryName;
+  return binary;
+}
+
+Request request_of_entry(const fs::path& entry) {
+  return nlohmann::json::from_cbor(read_file(entry / "request")).get<Request>();
+}
+
+}  // namespace ferry

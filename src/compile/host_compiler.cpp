@@ -1,0 +1,89 @@
+#include "compile/host_compiler.hpp"
+
+#include <fstream>
+
+#include "compile/diagnose.hpp"
+#include "compile/source_text.hpp"
+#include "core/process.hpp"
+
+namespace ferry {
+namespace {
+
+fs::path program_for(Language language) {
+  const auto [variable, usual] = language == Language::kC         ? std::pair{"FERRY_CC", "gcc"}
+                                 : language == Language::kFortran ? std::pair{"FERRY_FC", "gfortran"}
+                                                                  : std::pair{"FERRY_CXX", "g++"};
+  const std::string name = environment(variable).value_or(usual);
+  if (const auto path = find_program(name)) return *path;
+  fail("the compiler '{}' was not found; install {}, load its module, or set {} to its path", name, usual, variable);
+}
+
+// The lines of the first processor that -march=native depends on.
+std::string processor() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string text;
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    for (const char* key : {"flags", "model", "cpu family", "Features", "CPU part", "cpu\t"}) {
+      if (line.starts_with(key)) text += line;
+    }
+  }
+  return text;
+}
+
+bool is_for_link_only(const std::string& flag) {
+  return !flag.starts_with('-') || flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,");
+}
+
+}  // namespace
+
+std::string HostCompiler::identity(Language language) {
+  static const std::string this_processor = processor();
+  std::string text = file_stamp(fs::canonical(program_for(language))) + this_processor;
+  for (const char* variable : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
+    text += "\n" + environment(variable).value_or("");
+  }
+  return text;
+}
+
+void HostCompiler::run(Language language, const Strings& arguments) const {
+  Strings command{program_for(language).string(), "-O3", "-march=native", "-fPIC", "-w", "-fmax-errors=3",
+                  "-fno-diagnostics-show-caret", "-fno-math-errno", "-fno-trapping-math",
+                  // A loop's vector body and its scalar end could fuse differently, and a tile's shape change a bit.
+                  "-ffp-contract=off"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  const ProcessResult result = run_process(command);
+  if (!result.ok) explain_failure(request_, {}, result.output);
+}
+
+fs::path HostCompiler::compile(Language language, const std::string& text, const Strings& options) const {
+  // gfortran tells fixed from free form by the extension, and preprocesses if it is in capitals.
+  const std::string given = fs::path(request_.origin.file).extension();
+  const char* fortran = given == ".f" || given == ".F" ? "unit.F" : "unit.F90";
+  const fs::path source = folder_ / (language == Language::kC         ? "unit.c"
+                                     : language == Language::kFortran ? fortran
+                                                                      : "unit.cpp");
+  fs::path object = folder_ / "unit.o";
+  write_file(source, text);
+  Strings arguments{"-c", source, "-o", object, "-I", source_folder(request_)};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  for (const std::string& flag : flags_for(request_, false)) {
+    if (!is_for_link_only(flag)) arguments.push_back(flag);
+  }
+  run(language, arguments);
+  return object;
+}
+
+void HostCompiler::link(Language language, Strings arguments) const {
+  arguments.insert(arguments.end(), {"-shared", "-o", folder_ / kBinaryName, "-Wl,--no-undefined", "-Wl,-Bsymbolic"});
+  for (const std::string& flag : flags_for(request_, false)) {
+    // These at the link would make loading the library flush denormals to zero in the whole process.
+    if (flag == "-ffast-math" || flag == "-Ofast" || flag == "-funsafe-math-optimizations") continue;
+    if (flag.starts_with("-include")) continue;
+    arguments.push_back(flag);
+    if (flag.starts_with("-L")) arguments.insert(arguments.end(), {"-Xlinker", "-rpath=" + flag.substr(2)});
+  }
+  arguments.emplace_back("-lm");
+  run(language, arguments);
+}
+
+}  // namespace ferry

@@ -1,0 +1,19 @@
+// In place of nvrtc.cpp, in a build without the CUDA Toolkit.
+#include "compile/nvrtc.hpp"
+
+namespace ferry {
+namespace {
+
+[[noreturn]] void absent() { fail("this ferry was built without the CUDA Toolkit, so it has the CPU device alone"); }
+
+}  // namespace
+
+bool built_with_cuda() { return false; }
+std::vector<fs::path> toolkit_folders() { return {}; }
+std::string nvrtc_identity(const Target& /*target*/) { absent(); }
+Binary compile_with_nvrtc(const Request& /*request*/, const Target& /*target*/, const fs::path& /*runtime*/,
+                          const fs::path& /*folder*/) {
+  absent();
+}
+
+}  // namespace ferry

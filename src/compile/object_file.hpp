@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/file.hpp"
+
+namespace ferry {
+
+/// What ferry reads back from an ELF object that the host compiler has just written.
+struct ObjectFile {
+  struct Symbol {
+    std::string name;
+    std::size_t bytes = 0;
+    bool is_defined = false;
+    bool is_function = false;
+    bool is_thread_local = false;
+  };
+  std::vector<Symbol> symbols;
+  std::size_t code_alignment = 0;  ///< The largest of any section of code.
+
+  explicit ObjectFile(const fs::path& path);
+
+  /// The first symbol whose name holds `part`, or null.
+  [[nodiscard]] const Symbol* find(std::string_view part) const;
+};
+
+}  // namespace ferry

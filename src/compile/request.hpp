@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/file.hpp"
+#include "core/signature.hpp"
+#include "core/text.hpp"
+
+namespace ferry {
+
+enum class Language { kCuda, kC, kCpp, kFortran, kSharedObject, kPtx, kCubin };
+
+/// Whether code in `language` is a host function, not a kernel.
+inline bool runs_on_host(Language language) {
+  return language != Language::kCuda && language != Language::kPtx && language != Language::kCubin;
+}
+
+/// What kernels are built for.
+struct Target {
+  /// Empty for the CPU device; otherwise a GPU architecture, such as `sm_90`.
+  std::string arch;
+  /// The newest major CUDA version that the GPU's driver runs, or 0 if the GPU is elsewhere.
+  int driver_major = 0;
+
+  [[nodiscard]] bool is_cuda() const { return !arch.empty(); }
+};
+
+/// One function to build, with everything that the result depends on.
+struct Request {
+  std::string name;  ///< May be a template instance.
+  Language language = Language::kCuda;
+  std::string text;  ///< The source, or the bytes of a `.ptx` or `.cubin`. Empty for a `.so`.
+  Place origin;      ///< The file that `text` is from, and its first line there.
+  std::vector<std::pair<std::string, std::string>> defines;
+  Strings flags;
+  std::string prototype;    ///< For code that cannot report its own signature.
+  Strings symbols;          ///< `__constant__` variables that will be set.
+  bool free_block = false;  ///< Whether the device will choose the block's shape.
+};
+
+/// A function that a device can load.
+struct Binary {
+  bool is_host_function = false;
+  fs::path file;      ///< A cubin, PTX or a shared object.
+  std::string entry;  ///< The function's symbol. A C or C++ host function has none: `ferry_function` points to it.
+  Strings symbols;    ///< The symbols of the request's `__constant__` variables.
+  Signature signature;
+  std::string source_hash;  ///< Of the text with its includes; the same for every target.
+
+  // What the CPU device needs to know about a kernel.
+  bool synchronises = false;
+  bool has_shared_memory = false;
+  int launch_bound = 0;  ///< `__launch_bounds__`, rounded down to a power of two; 0 if it has none.
+};
+
+}  // namespace ferry

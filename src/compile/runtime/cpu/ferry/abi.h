@@ -1,0 +1,49 @@
+// What the CPU device and a kernel compiled for it know about each other.
+#pragma once
+
+namespace ferry::abi {
+
+inline constexpr unsigned kWarpSize = 32;
+/// A kernel with `__launch_bounds__(n)` is aligned to this many bytes times n, rounded down to a power of two.
+inline constexpr unsigned kAlignmentPerThread = 128;
+
+struct Launch {
+  unsigned grid[3];
+  unsigned block[3];
+  void* const* args;  // The address of each argument's value.
+};
+
+/// What the lanes of a warp brought to one meeting.
+struct WarpValues {
+  unsigned lanes;  // Those that took part.
+  unsigned long long values[kWarpSize];
+};
+
+/// Calls from a kernel into the device. The first two suspend the calling thread.
+struct Hooks {
+  /// Waits for the block. Gives how many threads arrived, and how many of them voted yes.
+  void (*meet_block)(bool vote, unsigned* arrived, unsigned* yes);
+  /// Waits for the lanes in `mask`; with 0, for whichever lanes get there. The result lasts until the next meeting.
+  const WarpValues* (*meet_warp)(unsigned mask, unsigned long long value);
+  /// Ends the launch with an error. It does not return.
+  void (*trap)(const char* message);
+};
+
+struct Symbol {
+  void* address;
+  unsigned long long bytes;
+};
+
+/// The one object that a compiled kernel exports, as `ferry_module`.
+struct Module {
+  /// Runs the blocks numbered [first, last), each thread to its end before the next.
+  void (*run_blocks)(const Launch*, unsigned long long first, unsigned long long last);
+  /// Runs one thread, on a fiber of its own.
+  void (*run_thread)(const Launch*, unsigned long long block, unsigned thread);
+  /// Runs threads [x_first, x_last) of blocks that are one row each. Null if the job sets the block itself.
+  void (*run_rows)(const Launch*, unsigned long long first, unsigned long long last, int x_first, int x_last);
+  const Symbol* symbols;  // The `__constant__` variables that the job names, in its order.
+  Hooks* hooks;           // Filled in by the device.
+};
+
+}  // namespace ferry::abi

@@ -1,0 +1,51 @@
+#include "compile/runtime_files.hpp"
+
+#include <map>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace ferry {
+namespace {
+
+std::map<std::string, std::string> runtime_files() {
+  std::map<std::string, std::string> files;
+  const auto add = [&](std::string_view folder, std::string_view names, std::string_view text) {
+    for (const std::string& name : split(names, " ")) files[fmt::format("{}/{}", folder, name)] = text;
+  };
+  // The preludes already hold what a kernel can use from these.
+  add("common",
+      "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h math_functions.h "
+      "device_atomic_functions.h vector_types.h vector_functions.h",
+      "");
+  add("cpu", "cooperative_groups/reduce.h cooperative_groups/scan.h", "#include <cooperative_groups.h>\n");
+  add("nvrtc",
+      "assert.h ctype.h errno.h float.h inttypes.h limits.h math.h memory.h stdarg.h stdbool.h stddef.h stdint.h "
+      "stdio.h stdlib.h string.h time.h unistd.h sys/time.h sys/types.h cassert cfloat cinttypes climits cmath cstddef "
+      "cstdint cstdio cstdlib cstring ctime chrono fstream iomanip iostream map memory numeric random sstream "
+      "stdexcept "
+      "string vector",
+      "");
+  // Each of libcu++'s takes about a second to compile, so a kernel pays only for those that it includes.
+  for (const std::string& name : split("array complex functional limits tuple type_traits utility", " ")) {
+    add("nvrtc", name, fmt::format("#include <cuda/std/{}>\nnamespace std {{ using namespace ::cuda::std; }}\n", name));
+  }
+  for (const EmbeddedFile& file : embedded_runtime()) files[std::string(file.name)] = file.text;
+  return files;
+}
+
+}  // namespace
+
+fs::path runtime_folder(const Cache& cache) {
+  const auto files = runtime_files();
+  std::string key = "runtime";
+  for (const auto& [name, text] : files) key += name + digest(text);
+  return cache.entry(key, [&](const fs::path& folder) {
+    for (const auto& [name, text] : files) {
+      make_folders((folder / name).parent_path());
+      write_file(folder / name, text);
+    }
+  });
+}
+
+}  // namespace ferry

@@ -1,0 +1,131 @@
+#include "compile/source_text.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace ferry {
+namespace {
+
+std::string line_mark(int line, std::string_view file) {
+  std::string quoted;
+  for (const char c : file) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c == '\n' || c == '\r' ? ' ' : c;
+  }
+  return fmt::format("\n#line {} \"{}\"\n", line, quoted);
+}
+
+bool starts_with_any(const std::string& text, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+bool is_for_nvrtc_only(const std::string& flag) {
+  return starts_with_any(flag, {"--use_fast_math",
+                                "-use_fast_math",
+                                "--fmad",
+                                "-fmad",
+                                "--ftz",
+                                "-ftz",
+                                "--prec-",
+                                "-prec-",
+                                "--maxrregcount",
+                                "-maxrregcount",
+                                "-lineinfo",
+                                "--generate-line-info",
+                                "--extra-device",
+                                "-extra-device",
+                                "--restrict",
+                                "-restrict",
+                                "--ptxas-options",
+                                "-Xptxas",
+                                "--device-",
+                                "-device-",
+                                "--dopt",
+                                "-dopt",
+                                "--diag-",
+                                "-diag-",
+                                "-G"});
+}
+
+// Finds the files that a source may name: anything in quotes or angle brackets on a line that includes or defines,
+// and a Fortran module that it uses.
+class Scanner {
+ public:
+  explicit Scanner(std::vector<fs::path> folders) : folders_(std::move(folders)) {}
+
+  void scan(std::string_view text, const fs::path& folder) {
+    contents_ += digest(text);
+    for (std::string line : split(text, "\r\n")) {
+      const Strings words = split(line, " \t#,\"'<\xEF\xBB\xBF");
+      if (words.size() < 2) continue;
+      if (words[0] == "use" || words[0] == "USE") add(words[1] + ".mod", folder);
+      if (words[0] != "include" && words[0] != "INCLUDE" && words[0] != "define") continue;
+      for (const std::string& name : split(line, "\"'<>")) add(name, folder);
+    }
+  }
+
+  void add(const std::string& name, const fs::path& folder) {
+    std::vector<fs::path> folders = folders_;
+    folders.insert(folders.begin(), folder);
+    for (const fs::path& candidate : folders) {
+      std::error_code missing;
+      const fs::path path = fs::canonical(candidate / name, missing);
+      if (missing || !fs::is_regular_file(path, missing) || !seen_.insert(path).second) continue;
+      scan(read_file(path), (candidate / name).parent_path());
+    }
+  }
+
+  [[nodiscard]] std::string result() const { return digest(contents_); }
+
+ private:
+  std::vector<fs::path> folders_;
+  std::set<fs::path> seen_;
+  std::string contents_;
+};
+
+}  // namespace
+
+fs::path source_folder(const Request& request) { return fs::absolute(request.origin.file).parent_path(); }
+
+std::string user_text(const Request& request) {
+  std::string text = "\n#define __FERRY__ 1\n";
+  // The blank line ends a value that ends in a backslash.
+  for (const auto& [name, value] : request.defines) text += fmt::format("#define {} {}\n\n", name, value);
+  const bool has_mark = request.text.starts_with("\xEF\xBB\xBF");
+  return text + line_mark(std::max(request.origin.line, 1), request.origin.file) +
+         request.text.substr(has_mark ? 3 : 0) + "\n";
+}
+
+std::string entry_mark() { return line_mark(1, kEntryFile); }
+
+std::string hash_sources(const Request& request) {
+  std::vector<fs::path> folders{source_folder(request)};
+  for (const std::string& flag : request.flags) {
+    if (flag.starts_with("-I") || flag.starts_with("-L")) folders.emplace_back(flag.substr(2));
+  }
+  Scanner scanner(folders);
+  scanner.scan(request.text, folders.front());
+  for (const auto& define : request.defines) {
+    for (const std::string& name : split(define.second, "\"<>")) scanner.add(name, folders.front());
+  }
+  for (const std::string& flag : request.flags) {
+    if (flag.starts_with("-l")) scanner.add("lib" + flag.substr(2) + ".a", folders.front());
+    if (flag.starts_with("-include")) scanner.add(flag.substr(8), folders.front());
+    for (const std::string& name : split(flag, "=\"<>")) scanner.add(name, ".");
+  }
+  return scanner.result();
+}
+
+Strings flags_for(const Request& request, bool nvrtc) {
+  Strings flags;
+  for (const std::string& flag : request.flags) {
+    const bool only_nvrtc = request.language == Language::kCuda && is_for_nvrtc_only(flag);
+    const bool only_host = !only_nvrtc && starts_with_any(flag, {"-O", "-m", "-f", "-W", "-l", "-L", "-g"});
+    if (nvrtc ? only_host : only_nvrtc) continue;
+    flags.push_back(nvrtc && flag.starts_with("-include") ? "--pre-include=" + flag.substr(8) : flag);
+  }
+  return flags;
+}
+
+}  // namespace ferry

@@ -1,0 +1,27 @@
+// The text that a compiler is given for a request, and the files that it reads for it.
+#pragma once
+
+#include <string>
+
+#include "compile/request.hpp"
+
+namespace ferry {
+
+/// The folder of the request's source, in which its `#include "..."` look first.
+fs::path source_folder(const Request& request);
+
+/// The request's macros and its source, marked so that errors name the user's file and line.
+std::string user_text(const Request& request);
+
+/// What follows the user's text. Errors in it name this file.
+inline constexpr std::string_view kEntryFile = "ferry-entry";
+std::string entry_mark();
+
+/// A digest of the source and of every file that it may include or link from its folder and from its flags. It reads
+/// `#include` lines whatever `#if` surrounds them, so it may cover more files than the compiler reads, never fewer.
+std::string hash_sources(const Request& request);
+
+/// The request's flags for one compiler. A `.cu` file's flags for the other device's compiler are left out.
+Strings flags_for(const Request& request, bool nvrtc);
+
+}  // namespace ferry

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ferry {
+
+namespace fs = std::filesystem;
+
+/// An open file. Every call does all that it was asked to, or throws with the file's name.
+class File {
+ public:
+  File(fs::path path, int flags);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  /// Closes without a check: call `sync` first on a file that was written.
+  ~File();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  void read(void* to, std::size_t bytes, std::size_t offset) const;
+  void write(const void* from, std::size_t bytes, std::size_t offset) const;
+  void sync() const;
+  /// Locks the file until it is closed. False if another process holds it and `wait` is off.
+  /// On a file system without locks it succeeds.
+  [[nodiscard]] bool lock(bool wait) const;
+
+ private:
+  fs::path path_;
+  int descriptor_;
+};
+
+std::string read_file(const fs::path& path);
+void write_file(const fs::path& path, std::string_view text);
+void make_folders(const fs::path& path);
+/// `path` with its size and modification time, to notice that it has changed.
+std::string file_stamp(const fs::path& path);
+
+/// A new folder, removed with its contents unless it has been renamed.
+class TemporaryFolder {
+ public:
+  /// The name is `prefix` and six random characters.
+  explicit TemporaryFolder(const fs::path& prefix);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace ferry

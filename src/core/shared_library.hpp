@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "core/text.hpp"
+
+namespace ferry {
+
+/// A library opened at run time. It stays mapped until the process ends: drivers and users' libraries start threads
+/// and register handlers that would outlive it.
+class SharedLibrary {
+ public:
+  /// Opens the first of `names` that loads. If none does, throws with the loader's reason for the first.
+  explicit SharedLibrary(const Strings& names);
+
+  /// Null if there is no such symbol.
+  [[nodiscard]] void* find(const std::string& symbol) const;
+  /// The file that was loaded.
+  [[nodiscard]] std::string path() const;
+
+  template <class Pointer>
+  void bind(Pointer& pointer, const std::string& symbol) const {
+    pointer = reinterpret_cast<Pointer>(require(symbol));
+  }
+
+ private:
+  [[nodiscard]] void* require(const std::string& symbol) const;
+
+  void* handle_ = nullptr;
+};
+
+// NVIDIA's headers turn a function's name into its versioned name with a macro, so the name is expanded first.
+#define FERRY_SYMBOL_TEXT(name) #name
+#define FERRY_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+#define FERRY_BIND_FUNCTION(name) library.bind(name, FERRY_SYMBOL_TEXT(name));
+
+}  // namespace ferry

@@ -1,0 +1,72 @@
+#include "device/cpu/cpu_device.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "device/cpu/cpu_kernel.hpp"
+#include "device/cpu/pages.hpp"
+
+namespace ferry {
+namespace {
+
+// Address space is free, and a wide guard turns a stray index into a fault and not into another array's data.
+constexpr std::size_t kGuardBytes = std::size_t{16} << 20U;
+
+struct CpuEvent final : Event {
+  std::chrono::steady_clock::time_point time;
+
+  void wait() const override {}
+  [[nodiscard]] double seconds_since(const Event& earlier) const override {
+    return std::chrono::duration<double>(time - static_cast<const CpuEvent&>(earlier).time).count();
+  }
+};
+
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(Workers& workers) : workers_(workers) {}
+
+  void copy_in(std::byte* device, const std::byte* host, std::size_t bytes) override {
+    std::copy_n(host, bytes, device);
+  }
+  void copy_out(std::byte* host, const std::byte* device, std::size_t bytes) override {
+    std::copy_n(device, bytes, host);
+  }
+  void copy(std::byte* to, const std::byte* from, const Runs& runs) override { copy_runs(to, from, runs); }
+  void fill(std::byte* to, std::size_t count, const Element& value, std::size_t element_bytes) override {
+    fill_elements(to, count, value, element_bytes);
+  }
+  void launch(const Kernel& kernel, const Launch& launch, std::span<void*> args) override {
+    static_cast<const CpuKernel&>(kernel).run(launch, args, workers_);
+  }
+  void record(Event& event) override { static_cast<CpuEvent&>(event).time = std::chrono::steady_clock::now(); }
+  void wait_for(const Event& /*event*/) override {}
+  void finish() override {}
+  void* native() override { return nullptr; }
+
+ private:
+  Workers& workers_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(Workers& workers) : workers_(workers) {}
+
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] Target target() const override { return {}; }
+  [[nodiscard]] bool shares_host_memory() const override { return true; }
+  [[nodiscard]] std::size_t free_bytes() const override { return 0; }
+  Buffer allocate(std::size_t bytes) override { return allocate_pages(bytes, kGuardBytes); }
+  Buffer allocate_host(std::size_t bytes) override { return allocate(bytes); }
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<CpuStream>(workers_); }
+  std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(); }
+  std::unique_ptr<Kernel> load(const Binary& binary) override { return std::make_unique<CpuKernel>(binary); }
+
+ private:
+  Workers& workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu_device(Workers& workers) { return std::make_unique<CpuDevice>(workers); }
+
+}  // namespace ferry

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compile/runtime/cpu/ferry/abi.h"
+#include "core/workers.hpp"
+#include "device/device.hpp"
+
+namespace ferry {
+
+/// CUDA source that was compiled for the host.
+class CpuKernel final : public Kernel {
+ public:
+  explicit CpuKernel(const Binary& binary);
+
+  [[nodiscard]] std::span<std::byte> constant(std::size_t index) const override;
+  /// The largest block that `__launch_bounds__` may allow. The bound itself is known only to a power of two.
+  [[nodiscard]] Index max_threads() const override;
+  /// Runs the kernel to its end, on this thread and any idle workers.
+  void run(const Launch& launch, std::span<void*> args, Workers& workers) const;
+
+ private:
+  void run_rows(const Launch& launch, std::span<void*> args, Workers& workers) const;
+
+  std::unique_ptr<void, int (*)(void*)> library_;
+  const abi::Module* module_ = nullptr;
+  bool synchronises_;
+  bool has_shared_memory_;
+  Index launch_bound_;
+};
+
+}  // namespace ferry

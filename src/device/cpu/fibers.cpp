@@ -1,0 +1,160 @@
+#include "device/cpu/fibers.hpp"
+
+#include <array>
+#include <boost/context/detail/fcontext.hpp>
+#include <span>
+#include <vector>
+
+#include "device/cpu/pages.hpp"
+#include "device/fault_guard.hpp"
+
+namespace ferry {
+namespace {
+
+// The bare context switch. boost::context::fiber would unwind a fiber that is dropped, through a kernel that faulted.
+namespace context = boost::context::detail;
+
+// A GPU thread may have 512 KiB of local memory. Only the pages that are touched cost anything.
+constexpr std::size_t kStackBytes = std::size_t{640} * 1024;
+
+enum class State { kReady, kAtBlock, kAtWarp, kDone };
+
+struct Thread {
+  context::fcontext_t context = nullptr;
+  State state = State::kReady;
+  unsigned mask = 0;
+  unsigned long long value = 0;
+};
+
+// Warps run one after another, each as far as it can. Meetings end only when no thread of the warp is ready, so a
+// thread has always read one meeting's values before the next overwrites them.
+class Block {
+ public:
+  void run(const abi::Module& module, const abi::Launch& launch, unsigned long long number) {
+    module_ = &module;
+    launch_ = &launch;
+    number_ = number;
+    threads_.assign(std::size_t{launch.block[0]} * launch.block[1] * launch.block[2], {});
+    while (stacks_.size() < threads_.size()) stacks_.push_back(allocate_pages(kStackBytes, 1));
+    for (std::size_t i = 0; i < threads_.size(); ++i) {
+      const std::size_t bytes = kStackBytes - (i % 64 * 64);  // Staggered, or all tops would share a cache set.
+      threads_[i].context = context::make_fcontext(stacks_[i].get() + bytes, bytes, start);
+    }
+    while (true) {
+      for (std::size_t first = 0; first < threads_.size(); first += abi::kWarpSize) run_warp(first);
+      if (!end_block_meeting()) return;
+    }
+  }
+
+  void meet_block(bool vote, unsigned* arrived, unsigned* yes) {
+    suspend(State::kAtBlock, 0, vote ? 1 : 0);
+    *arrived = arrived_;
+    *yes = yes_;
+  }
+
+  const abi::WarpValues* meet_warp(unsigned mask, unsigned long long value) {
+    suspend(State::kAtWarp, mask, value);
+    met_.lanes = threads_[running_].mask;
+    return &met_;
+  }
+
+  static Block& of_this_worker() {
+    static thread_local Block block;
+    return block;
+  }
+
+ private:
+  static void start(context::transfer_t from) {
+    Block& block = of_this_worker();
+    block.scheduler_ = from.fctx;
+    block.module_->run_thread(block.launch_, block.number_, static_cast<unsigned>(block.running_));
+    block.suspend(State::kDone, 0, 0);
+  }
+
+  void suspend(State state, unsigned mask, unsigned long long value) {
+    threads_[running_] = {nullptr, state, mask, value};
+    scheduler_ = context::jump_fcontext(scheduler_, nullptr).fctx;
+  }
+
+  void run_warp(std::size_t first) {
+    const std::span warp =
+        std::span(threads_).subspan(first, std::min<std::size_t>(abi::kWarpSize, threads_.size() - first));
+    do {
+      for (running_ = first; running_ < first + warp.size(); ++running_) {
+        if (threads_[running_].state != State::kReady) continue;
+        const context::fcontext_t stopped = context::jump_fcontext(threads_[running_].context, nullptr).fctx;
+        threads_[running_].context = stopped;
+      }
+    } while (end_warp_meetings(warp));
+  }
+
+  // A meeting is complete when each lane in its mask is there or has ended.
+  bool end_warp_meetings(std::span<Thread> warp) {
+    const auto lanes_where = [&](auto test) {
+      unsigned lanes = 0;
+      for (std::size_t i = 0; i < warp.size(); ++i) lanes |= (test(warp[i]) ? 1U : 0U) << i;
+      return lanes;
+    };
+    unsigned waiting = lanes_where([](const Thread& t) { return t.state == State::kAtWarp; });
+    const unsigned alive = waiting == 0 ? 0 : lanes_where([](const Thread& t) { return t.state != State::kDone; });
+    bool ended = false;
+    while (waiting != 0) {
+      const unsigned mask = warp[static_cast<std::size_t>(__builtin_ctz(waiting))].mask;
+      const unsigned group = lanes_where([&](const Thread& t) { return t.state == State::kAtWarp && t.mask == mask; });
+      waiting &= ~group;
+      if ((mask & alive & ~group) != 0) continue;
+      for (std::size_t i = 0; i < warp.size(); ++i) {
+        if ((group >> i & 1U) == 0) continue;
+        met_.values[i] = warp[i].value;
+        warp[i].state = State::kReady;
+        warp[i].mask = group;
+      }
+      ended = true;
+    }
+    return ended;
+  }
+
+  // As on a GPU, a thread that has ended counts as having arrived. False once all have ended.
+  bool end_block_meeting() {
+    arrived_ = yes_ = 0;
+    for (Thread& thread : threads_) {
+      if (thread.state == State::kAtWarp) {
+        raise_fault(
+            "its threads wait for each other for ever: some are at a warp shuffle, vote or __syncwarp whose mask names "
+            "a thread that is at another barrier");
+      }
+      if (thread.state == State::kDone) continue;
+      ++arrived_;
+      yes_ += static_cast<unsigned>(thread.value);
+      thread.state = State::kReady;
+    }
+    return arrived_ > 0;
+  }
+
+  const abi::Module* module_ = nullptr;
+  const abi::Launch* launch_ = nullptr;
+  unsigned long long number_ = 0;
+  std::vector<Buffer> stacks_;
+  std::vector<Thread> threads_;
+  std::size_t running_ = 0;
+  context::fcontext_t scheduler_ = nullptr;
+  abi::WarpValues met_{};
+  unsigned arrived_ = 0;
+  unsigned yes_ = 0;
+};
+
+}  // namespace
+
+void run_block_on_fibers(const abi::Module& module, const abi::Launch& launch, unsigned long long block) {
+  Block::of_this_worker().run(module, launch, block);
+}
+
+abi::Hooks fiber_hooks() {
+  return {
+      [](bool vote, unsigned* arrived, unsigned* yes) { Block::of_this_worker().meet_block(vote, arrived, yes); },
+      [](unsigned mask, unsigned long long value) { return Block::of_this_worker().meet_warp(mask, value); },
+      raise_fault,
+  };
+}
+
+}  // namespace ferry

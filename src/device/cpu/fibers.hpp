@@ -1,0 +1,14 @@
+// Runs a block whose threads wait for each other: each thread is a fiber, and all of them share one worker.
+#pragma once
+
+#include "compile/runtime/cpu/ferry/abi.h"
+
+namespace ferry {
+
+/// Throws if the threads wait for each other in a way that can never end.
+void run_block_on_fibers(const abi::Module& module, const abi::Launch& launch, unsigned long long block);
+
+/// For a module's `hooks`.
+abi::Hooks fiber_hooks();
+
+}  // namespace ferry

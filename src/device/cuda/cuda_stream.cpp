@@ -1,0 +1,143 @@
+#include "device/cuda/cuda_stream.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/cuda/cuda_kernel.hpp"
+
+namespace ferry::cuda {
+namespace {
+
+class CudaEvent final : public Event {
+ public:
+  explicit CudaEvent(const Context& context) : context_(context) {
+    // A thread that waits for it sleeps, and leaves its core to the threads that read and write.
+    driver().check(context.enter().cuEventCreate(&event_, CU_EVENT_BLOCKING_SYNC), "create an event");
+  }
+  CudaEvent(const CudaEvent&) = delete;
+  CudaEvent& operator=(const CudaEvent&) = delete;
+  ~CudaEvent() override { context_.enter().cuEventDestroy(event_); }
+
+  static CUevent handle(const Event& event) { return static_cast<const CudaEvent&>(event).event_; }
+
+  void wait() const override { driver().check(context_.enter().cuEventSynchronize(event_), "run"); }
+
+  [[nodiscard]] double seconds_since(const Event& earlier) const override {
+    float milliseconds = 0;
+    driver().check(context_.enter().elapsed_time(&milliseconds, handle(earlier), event_), "time its work");
+    return milliseconds / 1000.0;
+  }
+
+ private:
+  const Context& context_;
+  CUevent event_ = nullptr;
+};
+
+class CudaStream final : public Stream {
+ public:
+  explicit CudaStream(const Context& context)
+      : context_(context), max_pitch_(static_cast<std::size_t>(context.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH))) {
+    // Non-blocking: a library's work on the default stream does not stall the pipeline.
+    check(cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
+  }
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override {
+    cu().cuStreamSynchronize(stream_);  // After a failure, work may still be using buffers that are about to go.
+    cu().cuStreamDestroy(stream_);
+  }
+
+  void copy_in(std::byte* device, const std::byte* host, std::size_t bytes) override {
+    if (bytes > 0) check(cu().cuMemcpyHtoDAsync(address_of(device), host, bytes, stream_), "copy in");
+  }
+
+  void copy_out(std::byte* host, const std::byte* device, std::size_t bytes) override {
+    if (bytes > 0) check(cu().cuMemcpyDtoHAsync(host, address_of(device), bytes, stream_), "copy out");
+  }
+
+  // One call does up to two of the loops. An outer loop's strides are multiples of an inner one's.
+  void copy(std::byte* to, const std::byte* from, const Runs& runs) override {
+    const auto& loops = runs.loops;
+    const bool pitched = !loops.empty() && std::max(loops[0].to_stride, loops[0].from_stride) <= max_pitch_;
+    const std::size_t inner = pitched ? std::min<std::size_t>(loops.size(), 2) : 0;
+    const auto describe = [&](auto copy, std::size_t to_at, std::size_t from_at) {
+      copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+      copy.srcDevice = address_of(from + from_at);
+      copy.dstDevice = address_of(to + to_at);
+      copy.srcPitch = loops[0].from_stride;
+      copy.dstPitch = loops[0].to_stride;
+      copy.WidthInBytes = runs.bytes;
+      copy.Height = loops[0].count;
+      return copy;
+    };
+    runs.for_each(
+        [&](std::size_t to_at, std::size_t from_at) {
+          if (inner == 0) return copy_run(to + to_at, from + from_at, runs.bytes);
+          if (inner == 1) {
+            const auto rows = describe(CUDA_MEMCPY2D{}, to_at, from_at);
+            return check(cu().cuMemcpy2DAsync(&rows, stream_), "copy");
+          }
+          auto planes = describe(CUDA_MEMCPY3D{}, to_at, from_at);
+          planes.srcHeight = loops[1].from_stride / loops[0].from_stride;
+          planes.dstHeight = loops[1].to_stride / loops[0].to_stride;
+          planes.Depth = loops[1].count;
+          check(cu().cuMemcpy3DAsync(&planes, stream_), "copy");
+        },
+        inner);
+  }
+
+  void fill(std::byte* to, std::size_t count, const Element& value, std::size_t element_bytes) override {
+    if (count == 0) return;
+    std::array<unsigned, kMaxElementBytes / 4> words{};
+    std::memcpy(words.data(), value.bytes.data(), sizeof words);
+    const CUdeviceptr address = address_of(to);
+    const std::size_t total = count * element_bytes;
+    if (element_bytes == 1 || value == Element{}) {
+      return check(cu().cuMemsetD8Async(address, static_cast<unsigned char>(words[0]), total, stream_), "fill");
+    }
+    if (element_bytes == 2) {
+      return check(cu().cuMemsetD16Async(address, static_cast<unsigned short>(words[0]), count, stream_), "fill");
+    }
+    if (element_bytes == 4) return check(cu().cuMemsetD32Async(address, words[0], count, stream_), "fill");
+    // There is no wider memset: write one element, and double it.
+    for (std::size_t i = 0; i < element_bytes / 4; ++i) {
+      check(cu().cuMemsetD32Async(address + (4 * i), words.at(i), 1, stream_), "fill");
+    }
+    for (std::size_t done = element_bytes; done < total; done *= 2)
+      copy_run(to + done, to, std::min(done, total - done));
+  }
+
+  void launch(const Kernel& kernel, const Launch& launch, std::span<void*> args) override {
+    static_cast<const CudaKernel&>(kernel).launch(stream_, launch, args);
+  }
+
+  void record(Event& event) override { check(cu().cuEventRecord(CudaEvent::handle(event), stream_), "run"); }
+  void wait_for(const Event& event) override {
+    check(cu().cuStreamWaitEvent(stream_, CudaEvent::handle(event), 0), "run");
+  }
+  void finish() override { check(cu().cuStreamSynchronize(stream_), "run"); }
+
+  void* native() override {
+    static_cast<void>(cu());
+    return stream_;
+  }
+
+ private:
+  [[nodiscard]] const Driver& cu() const { return context_.enter(); }
+  static void check(CUresult result, std::string_view doing) { driver().check(result, doing); }
+
+  void copy_run(std::byte* to, const std::byte* from, std::size_t bytes) {
+    check(cu().cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream_), "copy");
+  }
+
+  const Context& context_;
+  std::size_t max_pitch_;
+  CUstream stream_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> make_stream(const Context& context) { return std::make_unique<CudaStream>(context); }
+std::unique_ptr<Event> make_event(const Context& context) { return std::make_unique<CudaEvent>(context); }
+
+}  // namespace ferry::cuda

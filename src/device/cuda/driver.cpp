@@ -1,0 +1,49 @@
+#include "device/cuda/driver.hpp"
+
+#include "core/error.hpp"
+
+namespace ferry::cuda {
+
+Driver::Driver() {
+  const SharedLibrary library({"libcuda.so.1"});
+  FERRY_DRIVER_FUNCTIONS(FERRY_BIND_FUNCTION)
+  library.bind(elapsed_time, "cuEventElapsedTime");
+  check(cuInit(0), "start");
+}
+
+void Driver::check(CUresult result, std::string_view doing) const {
+  if (result == CUDA_SUCCESS) return;
+  const char* name = nullptr;
+  const char* text = nullptr;
+  if (cuGetErrorName(result, &name) != CUDA_SUCCESS || cuGetErrorString(result, &text) != CUDA_SUCCESS) {
+    fail("CUDA failed to {}: error {}", doing, static_cast<int>(result));
+  }
+  fail("CUDA failed to {}: {} ({}){}", doing, text, name, result == CUDA_ERROR_OUT_OF_MEMORY ? "; lower --memory" : "");
+}
+
+const Driver& driver() {
+  static const Driver loaded;
+  return loaded;
+}
+
+Context::Context(int ordinal) {
+  const Driver& cu = driver();
+  cu.check(cu.cuDeviceGet(&device_, ordinal), "find the GPU");
+  cu.check(cu.cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
+}
+
+Context::~Context() { driver().cuDevicePrimaryCtxRelease(device_); }
+
+const Driver& Context::enter() const {
+  // It cannot fail for a live context but by repeating an earlier fault, which the next call reports too.
+  driver().cuCtxSetCurrent(context_);
+  return driver();
+}
+
+int Context::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  driver().check(driver().cuDeviceGetAttribute(&value, which, device_), "describe the GPU");
+  return value;
+}
+
+}  // namespace ferry::cuda

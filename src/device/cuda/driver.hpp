@@ -1,0 +1,60 @@
+// The CUDA driver API, loaded at run time. Types and versioned names come from cuda.h.
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+#include "core/shared_library.hpp"
+
+namespace ferry::cuda {
+
+// clang-format off
+#define FERRY_DRIVER_FUNCTIONS(X)                                                                                    \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet)           \
+  X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId) X(cuDeviceGetAttribute)                            \
+  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemGetInfo) X(cuMemAlloc)          \
+  X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync)     \
+  X(cuMemcpy2DAsync) X(cuMemcpy3DAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuStreamCreate) \
+  X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
+  X(cuEventSynchronize) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal)            \
+  X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel)
+// clang-format on
+
+struct Driver {
+  FERRY_DRIVER_FUNCTIONS(FERRY_DECLARE_FUNCTION)
+  /// Toolkit 13 names this cuEventElapsedTime_v2, which drivers before 12.8 lack. All have the plain name.
+  decltype(&::cuEventElapsedTime) elapsed_time = nullptr;
+
+  Driver();
+  /// Throws unless `result` is success. `doing` completes "CUDA failed to".
+  void check(CUresult result, std::string_view doing) const;
+};
+
+/// Loads and initialises the driver on first use. Throws if there is none, or it has no GPU.
+const Driver& driver();
+
+/// A device's primary context: the one that the CUDA runtime and libraries use too.
+class Context {
+ public:
+  explicit Context(int ordinal);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  /// Makes it this thread's context, and gives the driver. Every call goes through here: threads are shared between
+  /// devices, and a user's host function may have changed the context.
+  [[nodiscard]] const Driver& enter() const;
+  [[nodiscard]] int attribute(CUdevice_attribute which) const;
+
+ private:
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+};
+
+inline CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+inline std::byte* pointer_to(CUdeviceptr address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+}  // namespace ferry::cuda

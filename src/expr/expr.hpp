@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/number.hpp"
+
+namespace ferry {
+
+inline constexpr std::size_t kMaxExprLength = 10000;
+inline constexpr int kMaxExprDepth = 200;
+
+struct ExprNode {
+  enum class Type {
+    kNumber,
+    kName,       ///< `text`.
+    kAttribute,  ///< `operands[0].text`.
+    kUnary,      ///< `text` is the operator.
+    kBinary,     ///< `text` is the operator.
+    kCall,       ///< `text` is the function.
+  };
+  Type type = Type::kNumber;
+  std::string text;
+  Number number;
+  std::vector<ExprNode> operands;
+  std::size_t offset = 0;  ///< Where in the source an error about this node points.
+  int depth = 1;
+};
+
+/// A parsed expression. The grammar and precedence are Python's.
+struct Expr {
+  std::string source;
+  Place place;
+  ExprNode root;
+
+  /// Refuses the job with `message`, and the source with a caret at `offset`.
+  [[noreturn]] void refuse_at(std::size_t offset, const std::string& message) const;
+};
+
+Expr parse_expr(std::string source, Place place);
+
+}  // namespace ferry

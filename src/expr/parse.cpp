@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <string_view>
+
+#include "expr/expr.hpp"
+
+namespace ferry {
+namespace {
+
+using Type = ExprNode::Type;
+
+struct Operator {
+  std::string_view text;
+  int precedence;
+};
+
+constexpr int kNot = 3;
+constexpr int kComparison = 4;
+constexpr int kUnary = 11;
+
+// An operator comes before those that are a prefix of it.
+constexpr std::array<Operator, 20> kBinary{{
+    {"or", 1}, {"and", 2}, {"**", 12}, {"//", 10}, {"<<", 8}, {">>", 8}, {"<=", 4}, {">=", 4}, {"==", 4}, {"!=", 4},
+    {"<", 4},  {">", 4},   {"|", 5},   {"^", 6},   {"&", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10},
+}};
+
+bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
+bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+class Parser {
+ public:
+  explicit Parser(const Expr& expr) : expr_(expr), text_(expr.source) {}
+
+  ExprNode parse() {
+    ExprNode root = binary(0);
+    if (peek() != '\0' || at_ < text_.size()) expr_.refuse_at(at_, "expected an operator or the end of the expression");
+    return root;
+  }
+
+ private:
+  char peek() {
+    while (at_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[at_])) != 0) ++at_;
+    return at_ < text_.size() ? text_[at_] : '\0';
+  }
+
+  bool sees(std::string_view token) {
+    peek();
+    const std::size_t end = at_ + token.size();
+    return text_.substr(at_).starts_with(token) && (!is_word(token[0]) || end == text_.size() || !is_word(text_[end]));
+  }
+
+  bool take(std::string_view token) {
+    if (!sees(token)) return false;
+    at_ += token.size();
+    return true;
+  }
+
+  void check_depth(int depth, std::size_t offset) const {
+    if (depth > kMaxExprDepth) {
+      expr_.refuse_at(offset, fmt::format("the expression is nested more than {} deep", kMaxExprDepth));
+    }
+  }
+
+  [[nodiscard]] ExprNode leaf(Type type, std::string_view text, std::size_t offset) const {
+    ExprNode node;
+    node.type = type;
+    node.text = text;
+    node.offset = offset;
+    return node;
+  }
+
+  void adopt(ExprNode& parent, ExprNode operand) const {
+    parent.depth = std::max(parent.depth, operand.depth + 1);
+    check_depth(parent.depth, parent.offset);
+    parent.operands.push_back(std::move(operand));
+  }
+
+  ExprNode binary(int lowest) {
+    check_depth(++nesting_, at_);
+    ExprNode left = unary();
+    for (bool compared = false;;) {
+      const auto* op = std::find_if(kBinary.begin(), kBinary.end(), [&](const Operator& o) { return sees(o.text); });
+      if (op == kBinary.end() || op->precedence < lowest) break;
+      if (compared && op->precedence == kComparison) {
+        expr_.refuse_at(at_, "comparisons cannot be chained; write (a < b) & (b < c)");
+      }
+      compared = op->precedence == kComparison;
+      ExprNode node = leaf(Type::kBinary, op->text, at_);
+      at_ += op->text.size();
+      adopt(node, std::move(left));
+      adopt(node, binary(op->text == "**" ? kUnary : op->precedence + 1));
+      left = std::move(node);
+    }
+    --nesting_;
+    return left;
+  }
+
+  ExprNode unary() {
+    for (const std::string_view op : {"-", "+", "~", "not"}) {
+      if (!take(op)) continue;
+      ExprNode node = leaf(Type::kUnary, op, at_ - op.size());
+      adopt(node, binary(op == "not" ? kNot : kUnary));
+      return node;
+    }
+    ExprNode value = primary();
+    while (take(".")) {
+      ExprNode attribute = name(Type::kAttribute);
+      adopt(attribute, std::move(value));
+      value = std::move(attribute);
+    }
+    return value;
+  }
+
+  ExprNode primary() {
+    if (is_digit(peek()) || peek() == '.') return number();
+    if (take("(")) {
+      ExprNode inner = binary(0);
+      if (!take(")")) expr_.refuse_at(at_, "expected ')'");
+      return inner;
+    }
+    ExprNode node = name(Type::kName);
+    if (!take("(")) return node;
+    node.type = Type::kCall;
+    while (!take(")")) {
+      if (!node.operands.empty() && !take(",")) {
+        expr_.refuse_at(at_, peek() == '\0' ? "expected ')'; inside [] or {}, YAML needs quotes around anything with "
+                                              "a comma"
+                                            : "expected ',' or ')'");
+      }
+      adopt(node, binary(0));
+    }
+    return node;
+  }
+
+  ExprNode name(Type type) {
+    if (!is_word(peek()) || is_digit(peek())) expr_.refuse_at(at_, "expected a name, a number or '('");
+    const std::size_t start = at_;
+    while (at_ < text_.size() && is_word(text_[at_])) ++at_;
+    return leaf(type, text_.substr(start, at_ - start), start);
+  }
+
+  ExprNode number() {
+    const std::size_t start = at_;
+    const bool hex = text_.substr(at_).starts_with("0x");
+    for (; at_ < text_.size(); ++at_) {
+      const char c = text_[at_];
+      const bool exponent_sign = (c == '+' || c == '-') && !hex && std::tolower(text_[at_ - 1]) == 'e';
+      if (!is_word(c) && c != '.' && !exponent_sign) break;
+    }
+    ExprNode node = leaf(Type::kNumber, text_.substr(start, at_ - start), start);
+    const auto value = parse_number(node.text);
+    if (!value) {
+      expr_.refuse_at(start, fmt::format("'{}' is not a number{}", node.text,
+                                         node.text.ends_with('f') ? "; leave out the suffix" : ""));
+    }
+    node.number = *value;
+    return node;
+  }
+
+  const Expr& expr_;
+  std::string_view text_;
+  std::size_t at_ = 0;
+  int nesting_ = 0;
+};
+
+}  // namespace
+
+void Expr::refuse_at(std::size_t offset, const std::string& message) const {
+  if (!source.empty() && source == root.text) refuse(place, "{}", message);
+  const std::size_t first = offset > 60 ? offset - 60 : 0;
+  std::string shown = source.substr(first, 100);
+  std::replace_if(shown.begin(), shown.end(), [](char c) { return c == '\n' || c == '\t' || c == '\r'; }, ' ');
+  refuse(place, "{}\n    {}\n    {}^", message, shown, std::string(offset - first, ' '));
+}
+
+Expr parse_expr(std::string source, Place place) {
+  if (source.size() > kMaxExprLength) refuse(place, "an expression may have at most {} characters", kMaxExprLength);
+  Expr expr{std::move(source), std::move(place), {}};
+  expr.root = Parser(expr).parse();
+  return expr;
+}
+
+}  // namespace ferry

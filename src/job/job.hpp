@@ -1,0 +1,91 @@
+// A job file as the user wrote it, with params substituted. Nothing here has been checked against data or kernels.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/box.hpp"
+#include "core/combine.hpp"
+#include "core/dtype.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "expr/expr.hpp"
+
+namespace ferry {
+
+using Name = Located<std::string>;
+
+/// A map of the job file, in the order written.
+template <class T>
+using Entries = std::vector<std::pair<Name, T>>;
+
+enum class Role { kInput, kOutput, kScratch };
+
+/// An array written out in the job.
+struct Values {
+  Shape shape;
+  std::vector<Located<Number>> numbers;
+};
+
+struct ArraySpec {
+  Name name;
+  Role role = Role::kInput;
+  Name file;     ///< Empty for scratch arrays and `values`.
+  Name dataset;  ///< An absolute path in the file.
+  std::optional<Located<std::vector<Name>>> dims;
+  std::optional<DType> type;
+  std::optional<Name> like;
+  std::optional<Expr> init;
+  std::optional<Values> values;
+};
+
+/// Where a step's code comes from.
+enum class Origin { kSource, kInline, kLibrary };
+
+struct KernelSpec {
+  Name kernel;
+  Origin origin = Origin::kSource;
+  Name code;  ///< A file's name, or for `code:` the text, placed at its first line.
+  std::optional<Name> signature;
+  Located<std::vector<Expr>> args;
+  std::vector<Expr> threads;
+  std::vector<Expr> grid;
+  std::vector<Expr> block;
+  std::optional<Expr> shared;
+  std::vector<Name> split;
+  Entries<Expr> halo;
+  Entries<Expr> follow;
+  Entries<ReduceOp> reduce;
+  std::optional<std::vector<Name>> writes;
+  Entries<std::string> defines;
+  Strings flags;
+  Entries<Name> constants;  ///< Symbol to array.
+};
+
+struct RepeatSpec;
+
+/// One entry of a `steps` list: the index of one of the job's kernel steps, or a loop.
+using StepSpec = std::variant<std::size_t, RepeatSpec>;
+
+struct RepeatSpec {
+  Expr count;
+  std::vector<StepSpec> steps;
+};
+
+struct Job {
+  std::string path;
+  std::string name;
+  std::map<std::string, std::string, std::less<>> params;
+  Entries<Expr> sizes;
+  Entries<Expr> tile;
+  std::vector<ArraySpec> arrays;
+  std::vector<KernelSpec> kernels;  ///< Every kernel step, in the order written.
+  std::vector<StepSpec> steps;
+  /// The job as JSON, after merges and substitution: equal for two files that say the same.
+  std::string resolved;
+};
+
+}  // namespace ferry

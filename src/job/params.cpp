@@ -1,0 +1,109 @@
+#include "job/params.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "core/file.hpp"
+
+namespace ferry {
+namespace {
+
+using FindParam = std::function<std::optional<std::string>(const std::string&)>;
+
+std::string part_of(const std::string& value, const std::string& part, const Place& place) {
+  const fs::path path(value);
+  if (part == "stem") return path.stem();
+  if (part == "name") return path.filename();
+  if (part == "dir") return path.has_parent_path() ? path.parent_path() : ".";
+  refuse(place, "a path has the parts 'stem', 'name' and 'dir', not '{}'", part);
+}
+
+std::string expand(const Node& node, const FindParam& find, const Strings& names) {
+  const std::string& text = node.text;
+  std::string result;
+  for (std::size_t at = 0; at < text.size();) {
+    if (text[at] != '$' || text[at + 1] == '$') {
+      result += text[at];
+      at += text[at] == '$' ? 2 : 1;
+      continue;
+    }
+    std::string name;
+    if (text[++at] == '{') {
+      const std::size_t end = text.find('}', at);
+      if (end == std::string::npos) refuse(node.place, "'${{' is not closed in '{}'", text);
+      name = text.substr(at + 1, end - at - 1);
+      at = end + 1;
+    } else {
+      while (at < text.size() && is_identifier(name + text[at])) name += text[at++];
+    }
+    const std::size_t dot = name.find('.');
+    const std::string base = name.substr(0, dot);
+    if (!is_identifier(base)) refuse(node.place, "a name must follow '$' in '{}'; write '$$' for a dollar sign", text);
+    auto value = find(base);
+    if (!value) value = environment(base);
+    if (!value) {
+      refuse(node.place, "'{}' is neither a param nor an environment variable{}", base, suggest(base, names));
+    }
+    result += dot == std::string::npos ? *value : part_of(*value, name.substr(dot + 1), node.place);
+    if (result.size() > kMaxJobBytes) refuse(node.place, "this value grows beyond {}", format_bytes(kMaxJobBytes));
+  }
+  return result;
+}
+
+}  // namespace
+
+Params resolve_params(const Node* declared, const Params& overrides, const std::string& job_path) {
+  const Node none;
+  const Node& map = declared == nullptr ? none : declared->as_map("'params'");
+  Strings names;
+  for (const Node& key : map.keys) names.push_back(key.text);
+  for (const auto& [name, value] : overrides) {
+    if (map.find(name) == nullptr) {
+      refuse({job_path, map.place.line, map.place.column}, "--set {}: the job has no such param{}", name,
+             suggest(name, names));
+    }
+  }
+
+  Params params = overrides;
+  Strings open;  // The params being expanded. Within its own value, a param's name means the environment's.
+  const FindParam find = [&](const std::string& name) -> std::optional<std::string> {
+    if (const auto known = params.find(name); known != params.end()) return known->second;
+    const Node* node = map.find(name);
+    if (node == nullptr || (!open.empty() && open.back() == name)) return std::nullopt;
+    if (node->type == Node::Type::kNull) refuse(node->place, "the param '{0}' has no value; add --set {0}=VALUE", name);
+    if (std::find(open.begin(), open.end(), name) != open.end() || open.size() > kMaxJobDepth) {
+      refuse(node->place, "the param '{}' depends on itself, or on a chain of more than {} others", name, kMaxJobDepth);
+    }
+    static_cast<void>(node->as_text(fmt::format("the param '{}'", name)));
+    open.push_back(name);
+    const std::string value = expand(*node, find, names);
+    open.pop_back();
+    return params[name] = value;
+  };
+  for (const Node& key : map.keys) {
+    if (!is_identifier(key.text))
+      refuse(key.place, "'{}' cannot be a param's name: use letters, digits and _", key.text);
+    find(key.text);
+  }
+  return params;
+}
+
+void substitute(Node& node, const Params& params) {
+  if (node.text.find('$') != std::string::npos) {
+    Strings names;
+    for (const auto& entry : params) names.push_back(entry.first);
+    const FindParam find = [&](const std::string& name) {
+      const auto known = params.find(name);
+      return known == params.end() ? std::nullopt : std::optional(known->second);
+    };
+    node.text = expand(node, find, names);
+  }
+  for (std::size_t i = 0; i < node.items.size(); ++i) {
+    // Source code is literal. Params reach it through `args` and `defines`.
+    const bool is_code = node.find("kernel") != nullptr && node.keys[i].text == "code";
+    if (!is_code) substitute(node.items[i], params);
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,110 @@
+#include "job/fields.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr std::size_t kMaxSteps = 1000;
+
+ReduceOp read_reduce_op(const Node& node, std::string_view what) {
+  for (const ReduceOp op : {ReduceOp::kSum, ReduceOp::kMin, ReduceOp::kMax}) {
+    if (node.as_text(what) == name_of(op)) return op;
+  }
+  refuse(node.place, "{} must be sum, min or max, not '{}'", what, node.text);
+}
+
+std::vector<Expr> read_xyz(const Node& step, std::string_view key) {
+  const Node* node = step.find(key);
+  if (node == nullptr) return {};
+  std::vector<Expr> exprs = read_exprs(*node, fmt::format("'{}'", key));
+  if (exprs.empty() || exprs.size() > 3) refuse(node->place, "'{}' takes one to three values: x, y and z", key);
+  return exprs;
+}
+
+void read_code(const Node& node, KernelSpec& step) {
+  int given = 0;
+  for (const auto& [key, origin] :
+       {std::pair{"source", Origin::kSource}, {"code", Origin::kInline}, {"library", Origin::kLibrary}}) {
+    const Node* value = node.find(key);
+    if (value == nullptr) continue;
+    ++given;
+    step.origin = origin;
+    step.code = read_text(*value, fmt::format("'{}'", key));
+    if (value->is_block) step.code.place = {value->place.file, value->place.line + 1, 0};
+  }
+  if (given != 1) refuse(node.place, "a kernel step needs exactly one of 'source', 'code' and 'library'");
+  if (const Node* signature = node.find("signature")) step.signature = read_text(*signature, "'signature'");
+
+  step.defines = read_entries(node, "defines", [](const Node& value, std::string_view what) {
+    if (value.type == Node::Type::kNull) return std::string("1");
+    const std::string text(trim(value.as_text(what)));
+    if (text.find_first_of("\n\r") != std::string::npos) refuse(value.place, "{} must be one line", what);
+    return text;
+  });
+  if (const Node* flags = node.find("flags")) {
+    for (const Node& item : flags->as_list("'flags'")) {
+      // `flags: -O2 -lm` is two flags. An item of a list is one, whatever it holds.
+      const std::string text = read_text(item, "each item of 'flags'").value;
+      for (const std::string& flag : flags->type == Node::Type::kText ? split(text, " ") : Strings{text}) {
+        step.flags.push_back(flag);
+      }
+    }
+  }
+}
+
+void read_cut(const Node& node, KernelSpec& step) {
+  if (const Node* split = node.find("split")) step.split = read_names(*split, "'split'");
+  if (const Node* halo = node.find("halo"); halo != nullptr && halo->type != Node::Type::kMap) {
+    if (step.split.empty()) refuse(halo->place, "'halo' needs a 'split' to apply to");
+    const Expr width = read_expr(*halo, "'halo'");
+    for (const Name& dim : step.split) step.halo.emplace_back(Name{dim.value, halo->place}, width);
+  } else {
+    step.halo = read_entries(node, "halo", read_expr);
+  }
+  step.follow = read_entries(node, "follow", read_expr);
+  step.reduce = read_entries(node, "reduce", read_reduce_op);
+}
+
+KernelSpec read_kernel(const Node& node) {
+  node.check_keys("a kernel step",
+                  {"kernel", "source", "code", "library", "signature", "args", "threads", "grid", "block", "shared",
+                   "split", "halo", "follow", "reduce", "writes", "defines", "flags", "constants"},
+                  {"tune", "tuned", "compute"});
+  const Node* kernel = node.find("kernel");
+  if (kernel == nullptr) refuse(node.place, "a step needs 'kernel' or 'repeat'");
+  KernelSpec step;
+  step.kernel = read_text(*kernel, "'kernel'");
+  read_code(node, step);
+  read_cut(node, step);
+
+  step.args.place = step.kernel.place;
+  if (const Node* args = node.find("args")) step.args = {read_exprs(*args, "'args'"), args->place};
+  step.threads = read_xyz(node, "threads");
+  step.grid = read_xyz(node, "grid");
+  step.block = read_xyz(node, "block");
+  if (!step.threads.empty() && !step.grid.empty()) refuse(step.grid[0].place, "give 'threads' or 'grid', not both");
+  if (const Node* shared = node.find("shared")) step.shared = read_expr(*shared, "'shared'");
+  if (const Node* writes = node.find("writes")) step.writes = read_names(*writes, "'writes'");
+  step.constants = read_entries(node, "constants", read_name);
+  return step;
+}
+
+}  // namespace
+
+std::vector<StepSpec> read_steps(const Node& node, Job& job) {
+  std::vector<StepSpec> steps;
+  for (const Node& item : node.as_list("'steps'")) {
+    if (const Node* count = item.as_map("a step").find("repeat")) {
+      item.check_keys("a repeat step", {"repeat", "steps"}, {"until"});
+      const Node* body = item.find("steps");
+      if (body == nullptr) refuse(item.place, "'repeat' needs 'steps' beneath it");
+      steps.emplace_back(RepeatSpec{read_expr(*count, "'repeat'"), read_steps(*body, job)});
+      continue;
+    }
+    if (job.kernels.size() == kMaxSteps) refuse(item.place, "a job may have at most {} steps", kMaxSteps);
+    steps.emplace_back(job.kernels.size());
+    job.kernels.push_back(read_kernel(item));
+  }
+  return steps;
+}
+
+}  // namespace ferry

@@ -1,0 +1,112 @@
+#include "plan/axes.hpp"
+
+#include <numeric>
+
+namespace ferry {
+namespace {
+
+// Where `dim`, or a dim that follows it, is in the array, and how much faster that one runs.
+struct Position {
+  std::size_t index;
+  Index scale;
+};
+
+std::optional<Position> position_of(const Array& array, DimId dim, const Cut& cut) {
+  for (std::size_t i = 0; i < array.dims.size(); ++i) {
+    if (array.dims[i] == dim) return Position{i, 1};
+    for (const Follower& follower : cut.followers) {
+      if (follower.leader == dim && follower.dim == array.dims[i]) return Position{i, follower.scale};
+    }
+  }
+  return std::nullopt;
+}
+
+// The elements between neighbours along one of the array's dims.
+Index stride_of(const Array& array, std::size_t index) {
+  Shape faster;
+  for (std::size_t i = index + 1; i < array.dims.size(); ++i) {
+    faster.push_back(std::max<Index>(1, array.shape[i]));
+  }
+  return volume(faster);
+}
+
+Index unit_of(const Model& model, const Step& step, DimId dim, const Cut& cut) {
+  Index unit = 1;
+  for (const Argument& argument : step.args) {
+    if (argument.form != Argument::Form::kTile) continue;
+    const Array& array = model.arrays[argument.array];
+    const auto lanes = static_cast<Index>(argument.parameter.lanes(array.type));
+    const auto at = position_of(array, dim, cut);
+    if (at) unit = std::lcm(unit, lanes / std::gcd(lanes, stride_of(array, at->index) % lanes * at->scale));
+  }
+  return unit;
+}
+
+}  // namespace
+
+std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& groups, const Cut& cut) {
+  std::vector<std::pair<std::pair<bool, Index>, AxisRules>> ranked;
+  for (const DimId dim : cut.dims) {
+    AxisRules rules;
+    rules.dim = dim;
+    rules.size = model.dims[dim].size;
+    bool is_kept = true;
+    Index stride = INT64_MAX;  // A dim that no array has is free to cut.
+    std::size_t largest = 0;
+    std::size_t largest_chunked = 0;
+    for (const Group& group : groups) {
+      for (const auto& [array, width] : stale_widths(model, group.steps, dim))
+        rules.margin = std::max(rules.margin, width);
+      for (const StepId id : group.steps) {
+        const Step& step = model.steps[id];
+        rules.unit = std::lcm(rules.unit, unit_of(model, step, dim, cut));
+        for (const ArrayId array_id : step.tiled) {
+          const Array& array = model.arrays[array_id];
+          const auto at = position_of(array, dim, cut);
+          is_kept = is_kept && (at || !step.reduce.contains(array_id));
+          if (!at) continue;
+          if (array.bytes() > largest) {
+            largest = array.bytes();
+            stride = stride_of(array, at->index);
+          }
+          if (array.stored && !array.stored->chunk.empty() && array.bytes() > largest_chunked) {
+            largest_chunked = array.bytes();
+            rules.grain = array.stored->chunk[at->index] / std::gcd(array.stored->chunk[at->index], at->scale);
+          }
+        }
+      }
+    }
+    // A row shorter than a page makes every read and write a system call of its own.
+    if (rules.grain == 1 && largest > 0 && stride < 1024) rules.grain = ceil_div(1024, stride);
+    rules.grain = std::lcm(rules.grain, rules.unit);
+    rules.margin = round_up(rules.margin, rules.unit);
+    if (const auto fixed = model.tile.find(dim); fixed != model.tile.end()) {
+      rules.fixed = std::min(fixed->second.value, rules.size);
+      if (*rules.fixed < rules.size && *rules.fixed % rules.unit != 0) {
+        refuse(fixed->second.place,
+               "a tile's length along '{}' must be a multiple of {}, because a kernel takes several elements at a time",
+               model.dims[dim].name, rules.unit);
+      }
+    }
+    ranked.push_back({{is_kept, stride}, rules});
+  }
+  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
+  std::vector<AxisRules> all;
+  all.reserve(ranked.size());
+  for (const auto& entry : ranked) all.push_back(entry.second);
+  return all;
+}
+
+Tiling make_tiling(const Model& model, const Cut& cut, const std::vector<AxisRules>& rules, const Shape& lengths) {
+  Tiling tiling;
+  tiling.sizes = model.everything().size;
+  for (std::size_t i = 0; i < rules.size(); ++i) {
+    if (lengths[i] >= rules[i].size) continue;
+    tiling.axes.push_back({rules[i].dim, lengths[i], rules[i].margin});
+    std::copy_if(cut.followers.begin(), cut.followers.end(), std::back_inserter(tiling.followers),
+                 [&](const Follower& follower) { return follower.leader == rules[i].dim; });
+  }
+  return tiling;
+}
+
+}  // namespace ferry

@@ -1,0 +1,26 @@
+// What limits a tile's length along each dim of a cut.
+#pragma once
+
+#include "plan/group.hpp"
+
+namespace ferry {
+
+struct AxisRules {
+  DimId dim = 0;
+  Index size = 0;
+  Index unit = 1;   ///< Every length is a multiple of it, so that a `float4` is never cut.
+  Index grain = 1;  ///< A good length is a multiple of it: whole chunks.
+  Index margin = 0;
+  std::optional<Index> fixed;  ///< By the user.
+
+  /// The shortest length that wastes little on margins and on chunks that are decoded twice.
+  [[nodiscard]] Index shortest_good() const { return std::min(size, round_up(std::max<Index>(1, 16 * margin), grain)); }
+};
+
+/// The cut's dims, in the order in which to cut them: those that every reduction keeps first, then the slowest.
+std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& groups, const Cut& cut);
+
+/// The tiling with a length for each of `rules`.
+Tiling make_tiling(const Model& model, const Cut& cut, const std::vector<AxisRules>& rules, const Shape& lengths);
+
+}  // namespace ferry

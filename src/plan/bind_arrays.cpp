@@ -1,0 +1,131 @@
+#include <fmt/format.h>
+
+#include "plan/bind.hpp"
+#include "plan/scope.hpp"
+
+namespace ferry {
+namespace {
+
+DimId declare_dim(Model& model, const Name& name, Index size, const std::string& origin) {
+  if (model.params.contains(name.value))
+    refuse(name.place, "'{}' names both a param and a dim; rename one", name.value);
+  const auto known = model.find_dim(name.value);
+  if (!known) {
+    model.dims.push_back({name.value, size, origin});
+    return model.dims.size() - 1;
+  }
+  if (const Dim& dim = model.dims[*known]; dim.size != size) {
+    refuse(name.place, "the dim '{}' is {} in {}, but {} in {}; one name has one size", name.value, size, origin,
+           dim.size, dim.origin);
+  }
+  return *known;
+}
+
+Element element_of(const Located<Number>& number, const Array& array) {
+  if (const auto element = to_element(number.value, array.type)) return *element;
+  refuse(number.place, "{} does not fit '{}', which is {}", to_string(number.value), array.name(), name_of(array.type));
+}
+
+void bind_input(Model& model, Array& array, const std::map<std::string, DatasetInfo>& stored) {
+  const ArraySpec& spec = array.spec;
+  if (spec.values) {
+    const auto& numbers = spec.values->numbers;
+    const bool whole = std::all_of(numbers.begin(), numbers.end(),
+                                   [](const auto& n) { return std::holds_alternative<Integer>(n.value); });
+    array.shape = spec.values->shape;
+    array.type = spec.type.value_or(whole && !numbers.empty() ? DType::kInt64 : DType::kFloat64);
+    for (const Located<Number>& number : numbers) array.values.push_back(element_of(number, array));
+  } else {
+    array.stored = stored.at(array.name());
+    array.shape = array.stored->shape;
+    array.type = spec.type.value_or(array.stored->type);
+  }
+  if (spec.dims && spec.dims->value.size() != array.shape.size()) {
+    refuse(spec.dims->place, "'{}' has the shape ({}), so 'dims' needs {}, not {}", array.name(),
+           fmt::join(array.shape, ", "), counted(std::ssize(array.shape), "name"), spec.dims->value.size());
+  }
+  for (std::size_t i = 0; i < array.shape.size(); ++i) {
+    const Name name = spec.dims ? spec.dims->value[i] : Name{fmt::format("{}[{}]", array.name(), i), spec.name.place};
+    array.dims.push_back(declare_dim(model, name, array.shape[i], fmt::format("'{}'", array.name())));
+  }
+}
+
+// `waiting` holds the arrays whose `like` is being followed.
+void bind_shape(Model& model, ArrayId id, std::set<ArrayId>& done, std::set<ArrayId> waiting) {
+  if (done.contains(id)) return;
+  Array& array = model.arrays[id];
+  const ArraySpec& spec = array.spec;
+  if (!waiting.insert(id).second) refuse(spec.like->place, "'like' leads from '{}' back to itself", array.name());
+  if (spec.like) {
+    const ArrayId other = model.array_named(*spec.like);
+    bind_shape(model, other, done, waiting);
+    array.dims = model.arrays[other].dims;
+    array.type = model.arrays[other].type;
+  } else if (!spec.dims || !spec.type) {
+    refuse(spec.name.place, "'{}' needs {}, or 'like'", array.name(),
+           spec.dims   ? "a 'dtype'"
+           : spec.type ? "'dims'"
+                       : "'dims' and 'dtype'");
+  }
+  array.type = spec.type.value_or(array.type);
+  if (spec.dims) {
+    array.dims.clear();
+    for (const Name& name : spec.dims->value) array.dims.push_back(model.dim_named(name));
+  }
+  array.shape = array.box_in(model.everything()).size;
+  done.insert(id);
+}
+
+void bind_init(const Model& model, Array& array) {
+  const Expr& init = *array.spec.init;
+  const auto id = init.root.type == ExprNode::Type::kName ? model.find_array(init.root.text) : std::nullopt;
+  if (!id) {
+    array.fill = element_of({evaluate(init, scope_of(model, model.everything())), init.place}, array);
+    return;
+  }
+  const Array& other = model.arrays[*id];
+  if (other.spec.role != Role::kInput)
+    refuse(init.place, "'init' takes a number or an input, and '{}' is not an input", other.name());
+  if (other.shape != array.shape ||
+      (other.dims != array.dims && std::is_permutation(other.dims.begin(), other.dims.end(), array.dims.begin()))) {
+    refuse(init.place, "'{}' with dims {} cannot start as a copy of '{}' with dims {}", array.name(),
+           model.names_of(array.dims), other.name(), model.names_of(other.dims));
+  }
+  array.copy_of = id;
+  array.stored = other.stored;
+}
+
+}  // namespace
+
+void bind_arrays(Model& model, const Job& job, const std::map<std::string, DatasetInfo>& stored) {
+  std::set<ArrayId> done;
+  for (const ArraySpec& spec : job.arrays) {
+    if (model.find_array(spec.name.value) || model.params.contains(spec.name.value)) {
+      refuse(spec.name.place, "'{}' is already the name of {}", spec.name.value,
+             model.params.contains(spec.name.value) ? "a param" : "another array");
+    }
+    Array& array = model.arrays.emplace_back();
+    array.spec = spec;
+    if (spec.role != Role::kInput) continue;
+    bind_input(model, array, stored);
+    done.insert(model.arrays.size() - 1);
+  }
+  for (const auto& [name, size] : job.sizes) {
+    for_each_name(size.root, [&, &size = size](const ExprNode& node) {
+      const auto id =
+          node.text == "size" && !node.operands.empty() ? model.find_array(node.operands[0].text) : std::nullopt;
+      if (id && !done.contains(*id)) size.refuse_at(node.offset, "'sizes' can use only the size of an input");
+    });
+    declare_dim(model, name, evaluate_count(size, scope_of(model, model.everything()), "a size"), "'sizes'");
+  }
+  for (ArrayId id = 0; id < model.arrays.size(); ++id) bind_shape(model, id, done, {});
+  for (Array& array : model.arrays) {
+    if (array.dims.size() > kMaxArrayDims || volume(array.shape) >= Index{1} << 56U) {
+      refuse(array.spec.name.place, "'{}' is too large: an array has at most {} dims and fewer than 2^56 elements",
+             array.name(), kMaxArrayDims);
+    }
+    if (array.spec.init) bind_init(model, array);
+  }
+}
+
+}  // namespace ferry

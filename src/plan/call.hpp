@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/launch.hpp"
+#include "plan/scope.hpp"
+
+namespace ferry {
+
+/// A step's numbers for one tile.
+struct Call {
+  Launch launch;
+  std::vector<Element> values;  ///< For each argument; unset for arrays.
+};
+
+/// Refuses a value that does not fit its parameter, and a launch beyond CUDA's limits. Without `scalars`, it leaves
+/// out whatever depends on an array's value.
+Call evaluate_call(const Model& model, const Step& step, const Box& region, const Scalars* scalars);
+
+}  // namespace ferry

@@ -1,0 +1,144 @@
+#include "plan/describe.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+namespace ferry {
+namespace {
+
+const char* name_of(Role role) { return role == Role::kInput ? "input" : role == Role::kOutput ? "output" : "scratch"; }
+const char* name_of(Home home) {
+  return home == Home::kOutput ? "output" : home == Home::kMemory ? "memory" : "scratch";
+}
+
+std::string describe_memory(const Footprint& memory, const Machine& machine) {
+  return format_bytes(memory.host) +
+         (machine.is_gpu ? " on the host and " + format_bytes(memory.device) + " on the GPU" : "");
+}
+
+std::string describe_tiles(const Model& model, const Tiling& tiling) {
+  Strings axes;
+  for (const Tiling::Axis& axis : tiling.axes) {
+    axes.push_back(fmt::format("{}={}{}", model.dims[axis.dim].name, axis.length,
+                               axis.margin > 0 ? fmt::format(" (halo {})", axis.margin) : ""));
+  }
+  return axes.empty() ? "1 tile, uncut" : fmt::format("{} of {}", counted(tiling.count(), "tile"), join(axes));
+}
+
+std::string describe_result(const Model& model, const Result& result) {
+  Strings homes;
+  if (result.across_tiles) homes.push_back(fmt::format("a {} over all tiles", name_of(*result.reduce)));
+  for (const Home home : result.homes) {
+    homes.emplace_back(home == Home::kOutput   ? "its file"
+                       : home == Home::kMemory ? "the ranks' memory"
+                                               : "the scratch folder");
+  }
+  return fmt::format("{} to {}", model.arrays[result.array].name(), join(homes, " and "));
+}
+
+class Narrator {
+ public:
+  Narrator(const Model& model, const Machine& machine) : model_(model), machine_(machine) {}
+
+  void tell(const std::vector<Stage>& stages, const std::string& indent) {
+    for (const Stage& stage : stages) std::visit([&](const auto& one) { tell(one, indent); }, stage);
+  }
+
+  Strings lines;
+
+ private:
+  void tell_results(const Pass& pass, const std::string& prefix) {
+    Strings results;
+    for (const Result& result : pass.results) results.push_back(describe_result(model_, result));
+    if (!results.empty()) lines.push_back(prefix + join(results, "; "));
+  }
+
+  void tell(const Pass& pass, const std::string& indent) {
+    Strings steps;
+    for (const StepId id : pass.steps) steps.push_back(model_.steps[id].label);
+    lines.push_back(fmt::format("{}pass {}: {}", indent, ++passes_, join(steps)));
+    lines.push_back(
+        fmt::format("{}  tiles:  {}, {} at a time on a rank", indent, describe_tiles(model_, pass.tiling), pass.lanes));
+    lines.push_back(fmt::format(
+        "{}  memory: {} for buffers{}", indent, describe_memory(pass.memory, machine_),
+        pass.held_bytes > 0 ? fmt::format(", and {} for arrays between passes", format_bytes(pass.held_bytes)) : ""));
+    tell_results(pass, indent + "  writes: ");
+    if (!pass.why_it_ends.empty()) lines.push_back(fmt::format("{}  ends:   {}", indent, pass.why_it_ends));
+  }
+
+  void tell(const Loop& loop, const std::string& indent) {
+    std::string how = "tiles are loaded again in each round, because " + loop.why_not_resident;
+    if (loop.residence) {
+      Strings names;
+      for (const ArrayId id : loop.residence->arrays) names.push_back(model_.arrays[id].name());
+      how = fmt::format("tiles stay on their devices ({}), in {}", join(names),
+                        describe_memory(loop.residence->memory, machine_));
+    }
+    lines.push_back(fmt::format("{}repeat {}: {}", indent, loop.count, how));
+    tell(loop.body, indent + "  ");
+    if (loop.residence) tell_results(loop.residence->leave, indent + "  then: ");
+  }
+
+  const Model& model_;
+  const Machine& machine_;
+  int passes_ = 0;
+};
+
+}  // namespace
+
+std::string describe_plan(const Model& model, const Plan& plan) {
+  Narrator narrator(model, plan.machine);
+  std::size_t width = 0;
+  for (const Array& array : model.arrays) width = std::max(width, array.name().size());
+  for (const Array& array : model.arrays) {
+    narrator.lines.push_back(fmt::format(
+        "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.type),
+        model.names_of(array.dims), fmt::join(array.shape, ", "), format_bytes(array.bytes()),
+        array.spec.file.value.empty() ? "" : fmt::format(", {}:{}", array.spec.file.value, array.spec.dataset.value)));
+  }
+  narrator.tell(plan.stages, "  ");
+  return join(narrator.lines, "\n");
+}
+
+nlohmann::ordered_json plan_to_json(const Model& model, const Plan& plan) {
+  using Json = nlohmann::ordered_json;
+  Json json{{"arrays", Json::array()}, {"passes", Json::array()}};
+  for (const Array& array : model.arrays) {
+    Strings dims;
+    for (const DimId dim : array.dims) dims.push_back(model.dims[dim].name);
+    json["arrays"].push_back({{"name", array.name()},
+                              {"role", name_of(array.spec.role)},
+                              {"dtype", name_of(array.type)},
+                              {"dims", dims},
+                              {"shape", array.shape}});
+  }
+  for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
+    if (pass.steps.empty()) return;
+    const bool resident = std::any_of(pass.slots.begin(), pass.slots.end(),
+                                      [](const Slot& slot) { return slot.owner == Slot::Owner::kTile; });
+    Json entry{{"steps", Json::array()},
+               {"rounds", rounds},
+               {"resident", resident},
+               {"tiles", pass.tiling.count()},
+               {"tile", Json::object()},
+               {"halo", Json::object()},
+               {"writes", Json::object()},
+               {"memory", {{"host", pass.memory.host + pass.held_bytes}, {"device", pass.memory.device}}},
+               {"ends", pass.why_it_ends}};
+    for (const StepId id : pass.steps) entry["steps"].push_back(model.steps[id].label);
+    for (const Tiling::Axis& axis : pass.tiling.axes) {
+      entry["tile"][model.dims[axis.dim].name] = axis.length;
+      entry["halo"][model.dims[axis.dim].name] = axis.margin;
+    }
+    for (const Result& result : pass.results) {
+      Json& homes = entry["writes"][model.arrays[result.array].name()];
+      if (result.across_tiles) homes.push_back("memory");
+      for (const Home home : result.homes) homes.push_back(name_of(home));
+    }
+    json["passes"].push_back(entry);
+  });
+  return json;
+}
+
+}  // namespace ferry

@@ -1,0 +1,15 @@
+// A plan, for people and for programs.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "plan/plan.hpp"
+
+namespace ferry {
+
+std::string describe_plan(const Model& model, const Plan& plan);
+
+/// An object with `arrays` and `passes`; docs/commands.md has the fields.
+nlohmann::ordered_json plan_to_json(const Model& model, const Plan& plan);
+
+}  // namespace ferry

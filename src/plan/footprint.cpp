@@ -1,0 +1,113 @@
+#include "plan/footprint.hpp"
+
+#include <bit>
+
+namespace ferry {
+namespace {
+
+using Owner = Slot::Owner;
+
+// The inputs' datasets that the pass may read, with the slots that they go to.
+std::vector<std::pair<const Array*, const Slot*>> stored_reads(const Model& model, const Pass& pass) {
+  std::vector<std::pair<const Array*, const Slot*>> reads;
+  for (SlotId id = 0; id < pass.slots.size(); ++id) {
+    const Slot& slot = pass.slots[id];
+    const auto loads = [&](const Op& op) {
+      return std::holds_alternative<op::Load>(op) && std::get<op::Load>(op).slot == id;
+    };
+    const bool is_read = slot.owner == Owner::kRank || std::any_of(pass.ops.begin(), pass.ops.end(), loads);
+    if (is_read && model.arrays[slot.array].stored) reads.emplace_back(&model.arrays[slot.array], &slot);
+  }
+  return reads;
+}
+
+// What a lane holds for a moment while it reads or writes.
+std::size_t transient_bytes(const Model& model, const Pass& pass) {
+  std::size_t bytes = 0;
+  for (const auto& [array, slot] : stored_reads(model, pass)) {
+    const DatasetInfo& stored = *array->stored;
+    const std::size_t unconverted = slot->bytes / size_of(array->type) * size_of(stored.type);
+    const std::size_t conversion =
+        stored.type == array->type ? 0 : std::min(unconverted, std::max(kConversionBytes, stored.chunk_bytes()));
+    bytes = std::max(bytes, (3 * stored.chunk_bytes()) + conversion);  // As stored, between two filters, and decoded.
+  }
+  for (const Result& result : pass.results) {
+    const bool is_copied = result.reduce || pass.tiling.has_margin() || result.homes != std::vector{Home::kOutput};
+    if (is_copied) bytes = std::max(bytes, pass.slots[result.slot].bytes);
+  }
+  return bytes;
+}
+
+// Enough to keep each chunk from the first tile that needs it to the last: the slowest axis that cuts the array comes
+// back to a layer of chunks only from the layers next to it.
+std::size_t chunk_cache_wanted(const Model& model, const Pass& pass) {
+  std::size_t wanted = 0;
+  const Box wide = pass.tiling.largest_region(Extent::kWide);
+  for (const auto& [array, slot] : stored_reads(model, pass)) {
+    const Shape& chunk = array->stored->chunk;
+    if (chunk.empty() || slot->owner == Owner::kRank) continue;
+    bool is_shared = pass.tiling.axes_of(*array) < pass.tiling.axes.size();
+    Shape layer = array->shape;
+    for (std::size_t i = 0; i < layer.size(); ++i) {
+      const DimId dim = array->dims[i];
+      layer[i] = round_up(layer[i], chunk[i]);
+      if (wide.size[dim] == array->shape[i] && !pass.tiling.has_margin()) continue;
+      is_shared = is_shared || pass.tiling.has_margin() || wide.size[dim] % chunk[i] != 0;
+      if (!pass.tiling.axes.empty() && pass.tiling.axes[0].dim == dim) {
+        layer[i] =
+            std::min(layer[i], round_up(wide.size[dim] * (pass.tiling.axes.size() == 1 ? pass.lanes : 1), chunk[i]) +
+                                   (2 * chunk[i]));
+      }
+    }
+    if (is_shared)
+      wanted += static_cast<std::size_t>(std::min(volume(layer), Index{1} << 40U)) * size_of(array->stored->type);
+  }
+  return wanted;
+}
+
+}  // namespace
+
+void Footprint::add(const Footprint& other, Index times) {
+  const auto sum = [&](std::size_t a, std::size_t b) {
+    return static_cast<std::size_t>(std::min(a + (Integer{b} * times), Integer{1} << 62U));
+  };
+  host = sum(host, other.host);
+  device = sum(device, other.device);
+}
+
+std::size_t working_set(const Pass& pass) {
+  Footprint total;
+  for (const Slot& slot : pass.slots) {
+    if (slot.owner != Owner::kRank) total.add({slot.bytes, 0});
+  }
+  return total.host;
+}
+
+Footprint footprint_of(const Model& model, const Pass& pass, int lanes, const Machine& machine) {
+  Footprint total;
+  for (const Slot& slot : pass.slots) {
+    const std::size_t own = slot.owner == Owner::kTile ? 0 : slot.bytes;
+    total.add(machine.is_gpu ? Footprint{slot.staged ? slot.bytes : 0, own} : Footprint{own, 0},
+              slot.owner == Owner::kRank ? 1 : lanes);
+  }
+  total.add({transient_bytes(model, pass), 0}, lanes);
+  for (const Result& result : pass.results) {
+    if (!result.across_tiles) continue;
+    // Sums in a fixed order wait for their neighbours: one for each level of the tree, and one for each lane.
+    const Array& array = model.arrays[result.array];
+    const auto levels = static_cast<Index>(std::bit_width(static_cast<std::size_t>(pass.tiling.count())));
+    total.add({array.bytes(), 0}, 2 + (needs_fixed_order(*result.reduce, array.type) ? levels + lanes : 0));
+  }
+  return total;
+}
+
+void size_pass(const Model& model, Pass& pass, const Machine& machine) {
+  pass.lanes = static_cast<int>(std::min<Index>(machine.lanes, ceil_div(pass.tiling.count(), machine.ranks)));
+  while (pass.lanes > 1 && !footprint_of(model, pass, pass.lanes, machine).fits(machine)) --pass.lanes;
+  pass.memory = footprint_of(model, pass, pass.lanes, machine);
+  const std::size_t spare = machine.host_bytes - std::min(machine.host_bytes, pass.memory.host);
+  pass.chunk_cache_bytes = std::min(chunk_cache_wanted(model, pass), spare / 4 * 3);
+  pass.memory.host += pass.chunk_cache_bytes;
+}
+
+}  // namespace ferry

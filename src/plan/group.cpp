@@ -1,0 +1,124 @@
+#include "plan/group.hpp"
+
+#include "plan/tile_search.hpp"
+
+namespace ferry {
+namespace {
+
+// Why the step cannot run on a tile straight after the group's steps; empty if it can.
+std::string obstacle(const Model& model, const Group& group, const Step& step) {
+  for (const StepId id : group.steps) {
+    const Step& earlier = model.steps[id];
+    for (const ArrayId array : earlier.writes) {
+      const std::string& name = model.arrays[array].name();
+      const bool wants_all = step.whole.contains(array) || step.scalars.contains(array);
+      if (earlier.reduce.contains(array) && (wants_all || step.tiled.contains(array))) {
+        return fmt::format("{} needs the finished reduction '{}'", step.label, name);
+      }
+      if (wants_all) return fmt::format("{} needs all of '{}'", step.label, name);
+      if (step.reduce.contains(array))
+        return fmt::format("{} reduces into '{}', which must be complete first", step.label, name);
+    }
+    if (!earlier.reduce.empty() && !step.halo.empty()) {
+      return fmt::format("{} needs a halo, and {} must see each element once", step.label, earlier.label);
+    }
+  }
+  return {};
+}
+
+// A reduction across tiles keeps its whole result on every rank, several times over. If that is too much, the tiles
+// are cut only along dims that the result has, so that each finishes its own part.
+Cut affordable_cut(const Model& model, const std::vector<StepId>& steps, const Machine& machine) {
+  Cut cut = common_cut(model, steps);
+  for (const StepId id : steps) {
+    for (const auto& [array_id, op] : model.steps[id].reduce) {
+      const Array& array = model.arrays[array_id];
+      if (array.bytes() <= machine.reference_bytes / (needs_fixed_order(op, array.type) ? 48 : 8)) continue;
+      Cut kept = cut;
+      std::erase_if(kept.dims, [&](DimId dim) {
+        return !array.has(dim) && std::none_of(cut.followers.begin(), cut.followers.end(),
+                                               [&](const Follower& f) { return f.leader == dim && array.has(f.dim); });
+      });
+      if (!kept.dims.empty()) cut = kept;
+    }
+  }
+  return cut;
+}
+
+}  // namespace
+
+Cut common_cut(const Model& model, const std::vector<StepId>& steps) {
+  Cut cut;
+  if (!steps.empty()) cut.dims = model.steps[steps.front()].split;
+  for (const StepId id : steps) {
+    const Step& step = model.steps[id];
+    std::erase_if(cut.dims, [&](DimId dim) { return !step.split.contains(dim); });
+    for (const Follower& follower : step.followers) {
+      if (std::count(cut.followers.begin(), cut.followers.end(), follower) == 0) cut.followers.push_back(follower);
+    }
+  }
+  // A dim can lead only if every step that notices its follower expects the same of it.
+  for (const Follower& follower : cut.followers) {
+    for (const StepId id : steps) {
+      const Step& step = model.steps[id];
+      if (step.dims.contains(follower.dim) && std::count(step.followers.begin(), step.followers.end(), follower) == 0) {
+        cut.dims.erase(follower.leader);
+      }
+    }
+  }
+  return cut;
+}
+
+std::vector<Group> form_groups(const Model& model, const std::vector<StepId>& steps, const Machine& machine) {
+  std::vector<Group> groups;
+  for (const StepId id : steps) {
+    const Step& step = model.steps[id];
+    if (!groups.empty()) {
+      Group& group = groups.back();
+      Group longer = group;
+      longer.steps.push_back(id);
+      longer.cut = affordable_cut(model, longer.steps, machine);
+      std::string reason = obstacle(model, group, step);
+      if (reason.empty() && longer.cut.dims.empty() && !(group.cut.dims.empty() && step.split.empty())) {
+        reason = step.split.empty() ? fmt::format("{} sees whole arrays", step.label)
+                                    : fmt::format("{} needs another cut, along {}", step.label,
+                                                  model.names_of({step.split.begin(), step.split.end()}));
+      }
+      if (reason.empty() && !smallest_tile_fits(model, longer, machine))
+        reason = fmt::format("a tile would not fit in memory with {} too", step.label);
+      if (reason.empty()) {
+        group = longer;
+        continue;
+      }
+      group.why_it_ends = reason;
+    }
+    Group& group = groups.emplace_back();
+    group.steps = {id};
+    group.cut = affordable_cut(model, group.steps, machine);
+  }
+  return groups;
+}
+
+std::map<ArrayId, Index> stale_widths(const Model& model, const std::vector<StepId>& steps, DimId dim) {
+  std::map<ArrayId, Index> stale;
+  for (const StepId id : steps) {
+    const Step& step = model.steps[id];
+    Index width = 0;
+    for (const ArrayId array : step.tiled) width = std::max(width, stale.contains(array) ? stale[array] : 0);
+    if (const auto halo = step.halo.find(dim); halo != step.halo.end())
+      width = std::min(width + halo->second, model.dims[dim].size);
+    for (const ArrayId array : step.writes) stale[array] = width;
+  }
+  return stale;
+}
+
+bool has_fixed_order(const Model& model, const std::vector<StepId>& steps) {
+  for (const StepId id : steps) {
+    for (const auto& [array, op] : model.steps[id].reduce) {
+      if (needs_fixed_order(op, model.arrays[array].type)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace ferry

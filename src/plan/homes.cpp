@@ -1,0 +1,81 @@
+#include "plan/homes.hpp"
+
+namespace ferry {
+namespace {
+
+class Ledger {
+ public:
+  Ledger(const Model& model, const Machine& machine, std::size_t spare)
+      : model_(model), machine_(machine), spare_(spare) {}
+
+  void walk(std::vector<Stage>& stages) {
+    for (Stage& stage : stages) {
+      if (auto* pass = std::get_if<Pass>(&stage)) {
+        place(*pass);
+        continue;
+      }
+      Loop& loop = std::get<Loop>(stage);
+      if (loop.residence) place(loop.residence->enter);
+      walk(loop.body);
+      if (depth_++ < 4) walk(loop.body);  // A later round starts with what the last one left.
+      --depth_;
+      if (loop.residence) place(loop.residence->leave);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::size_t held() const {
+    std::size_t bytes = 0;
+    for (const auto& entry : held_) bytes += entry.second;
+    return bytes;
+  }
+
+  // A pass never overwrites what it reads, so an array's old and new versions are held together until it ends.
+  void place(Pass& pass) {
+    std::map<ArrayId, std::size_t> next;
+    std::size_t total = held();
+    for (Result& result : pass.results) {
+      const Array& array = model_.arrays[result.array];
+      next[result.array] = result.across_tiles ? array.bytes() : 0;
+      for (Home& home : result.homes) {
+        if (home != Home::kMemory) continue;
+        Footprint share;
+        share.add({array.box_in(pass.tiling.largest_region(Extent::kCore)).count() * size_of(array.type), 0},
+                  ceil_div(pass.tiling.count(), machine_.ranks));
+        if (total + share.host > spare_) {
+          home = Home::kScratch;
+        } else {
+          total += next[result.array] = share.host;
+        }
+      }
+    }
+    pass.held_bytes = std::max(pass.held_bytes, total);
+    for (const auto& [array, bytes] : next) held_[array] = bytes;
+    for (const ArrayId array : pass.last_use) held_.erase(array);
+  }
+
+  const Model& model_;
+  const Machine& machine_;
+  std::size_t spare_;
+  std::map<ArrayId, std::size_t> held_;
+  int depth_ = 0;
+};
+
+std::size_t peak_buffers(const std::vector<Stage>& stages) {
+  std::size_t peak = 0;
+  for (const Stage& stage : stages) {
+    const auto* loop = std::get_if<Loop>(&stage);
+    peak = std::max(peak, loop == nullptr   ? std::get<Pass>(stage).memory.host
+                          : loop->residence ? loop->residence->memory.host
+                                            : peak_buffers(loop->body));
+  }
+  return peak;
+}
+
+}  // namespace
+
+void assign_homes(const Model& model, Plan& plan) {
+  Ledger(model, plan.machine, plan.machine.host_bytes - peak_buffers(plan.stages)).walk(plan.stages);
+}
+
+}  // namespace ferry

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace ferry {
+
+/// Sends to the scratch folder each result that the ranks have no room for.
+void assign_homes(const Model& model, Plan& plan);
+
+}  // namespace ferry

@@ -1,0 +1,138 @@
+// A job with its names resolved, and checked against its datasets and its kernels' signatures.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/dataset_info.hpp"
+#include "core/signature.hpp"
+#include "job/job.hpp"
+
+namespace ferry {
+
+// Positions in a Model's vectors.
+using DimId = std::size_t;
+using ArrayId = std::size_t;
+using StepId = std::size_t;
+
+inline constexpr std::size_t kMaxArrayDims = 32;
+
+struct Dim {
+  std::string name;  ///< For an unnamed axis, one that no job can spell: `x[0]`.
+  Index size = 0;
+  std::string origin;  ///< What gave it its size, for errors.
+};
+
+struct Array {
+  ArraySpec spec;
+  DType type = DType::kFloat32;
+  std::vector<DimId> dims;
+  Shape shape;
+  std::optional<DatasetInfo> stored;  ///< The dataset that its first contents come from.
+
+  // The first contents, if they are not its own dataset's.
+  std::vector<Element> values;
+  std::optional<ArrayId> copy_of;
+  Element fill;
+
+  [[nodiscard]] const std::string& name() const { return spec.name.value; }
+  [[nodiscard]] bool has(DimId dim) const { return std::find(dims.begin(), dims.end(), dim) != dims.end(); }
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(volume(shape)) * size_of(type); }
+  [[nodiscard]] DatasetInfo info() const { return {shape, type, {}}; }
+  /// Its part of a region, which has a range for each of the model's dims.
+  [[nodiscard]] Box box_in(const Box& region) const;
+};
+
+/// A dim that is cut in step with another: where `leader` has [a, b), it has [scale * a, scale * b + extra).
+struct Follower {
+  DimId dim = 0;
+  DimId leader = 0;
+  Index scale = 1;
+  Index extra = 0;
+
+  bool operator==(const Follower&) const = default;
+};
+
+struct Argument {
+  enum class Form {
+    kTile,     ///< A pointer to the tile's part of `array`.
+    kWhole,    ///< A pointer to all of `array`.
+    kElement,  ///< The one element of `array`, by value.
+    kValue,    ///< `expr`, by value.
+    kPointer,  ///< A pointer to the value of `expr`.
+    kStream,
+  };
+  Form form = Form::kValue;
+  Expr expr;
+  Parameter parameter;
+  ArrayId array = 0;
+
+  [[nodiscard]] bool is_array() const { return form == Form::kTile || form == Form::kWhole; }
+};
+
+/// What the compiler knows about a step's function.
+struct Callee {
+  Signature signature;
+  bool is_host_function = false;
+};
+
+struct Step {
+  KernelSpec spec;
+  std::string label;  ///< `step 2 (median3)`.
+
+  bool is_host_function = false;
+  bool takes_stream = false;
+  std::vector<Argument> args;
+  std::vector<ArrayId> constants;
+
+  std::set<DimId> split;
+  std::map<DimId, Index> halo;  ///< Only those above 0.
+  std::vector<Follower> followers;
+  std::map<ArrayId, ReduceOp> reduce;
+
+  std::set<ArrayId> tiled;    ///< Arrays of which it sees a tile, to read or to write.
+  std::set<ArrayId> whole;    ///< Arrays that it reads uncut.
+  std::set<ArrayId> scalars;  ///< Arrays without dims whose values its expressions use.
+  std::set<ArrayId> writes;   ///< Those that it reduces into too.
+  std::set<DimId> dims;       ///< Every dim whose range in a tile it can notice.
+
+  /// Whether it may scribble on an argument that is not its to change, and so needs a copy of its own.
+  [[nodiscard]] bool may_clobber(const Argument& argument, const std::vector<Array>& arrays) const;
+};
+
+struct Repeat;
+using Statement = std::variant<StepId, Repeat>;
+
+struct Repeat {
+  Index count = 0;
+  std::vector<Statement> body;
+};
+
+struct Model {
+  std::map<std::string, std::string, std::less<>> params;
+  std::vector<Dim> dims;
+  std::vector<Array> arrays;
+  std::vector<Step> steps;
+  std::vector<Statement> statements;
+  std::map<DimId, Located<Index>> tile;  ///< Lengths that the user has fixed.
+
+  [[nodiscard]] std::optional<DimId> find_dim(std::string_view name) const;
+  [[nodiscard]] std::optional<ArrayId> find_array(std::string_view name) const;
+  /// These refuse an unknown name, and suggest a known one.
+  [[nodiscard]] DimId dim_named(const Name& name) const;
+  [[nodiscard]] ArrayId array_named(const Name& name) const;
+
+  /// The region that holds everything.
+  [[nodiscard]] Box everything() const;
+  /// `[angle, h]`.
+  [[nodiscard]] std::string names_of(const std::vector<DimId>& ids) const;
+};
+
+/// Calls `visit` for each step beneath `statements`, in the order written.
+void for_each_step(const std::vector<Statement>& statements, const std::function<void(StepId)>& visit);
+
+}  // namespace ferry

@@ -1,0 +1,139 @@
+#include "plan/plan.hpp"
+
+#include "plan/footprint.hpp"
+#include "plan/homes.hpp"
+#include "plan/program.hpp"
+#include "plan/resident.hpp"
+#include "plan/tile_search.hpp"
+
+namespace ferry {
+namespace {
+
+/// The arrays that some steps use. A write may be partial, so it uses the earlier contents too.
+struct Uses {
+  std::set<ArrayId> read;
+  std::set<ArrayId> written;
+
+  void add(const Step& step) {
+    for (const auto* arrays : {&step.tiled, &step.whole, &step.scalars}) read.insert(arrays->begin(), arrays->end());
+    written.insert(step.writes.begin(), step.writes.end());
+  }
+};
+
+class Planner {
+ public:
+  Planner(const Model& model, const Machine& machine) : model_(model), machine_(machine) {
+    for (ArrayId id = 0; id < model.arrays.size(); ++id) untouched_.insert(id);
+  }
+
+  // `later` is what runs after these statements; in a loop, that is all of the loop too.
+  std::vector<Stage> plan(const std::vector<Statement>& statements, const Uses& later,
+                          std::vector<Group>* groups = nullptr) {
+    std::vector<Stage> stages;
+    for (auto at = statements.begin(); at != statements.end();) {
+      if (const auto* repeat = std::get_if<Repeat>(&*at)) {
+        stages.emplace_back(plan_loop(*repeat, with({++at, statements.end()}, later)));
+        continue;
+      }
+      std::vector<StepId> steps;
+      for (; at != statements.end() && std::holds_alternative<StepId>(*at); ++at)
+        steps.push_back(std::get<StepId>(*at));
+      auto next = at - std::ssize(steps);
+      for (Group& group : form_groups(model_, steps, machine_)) {
+        next += std::ssize(group.steps);
+        if (next == at && at != statements.end()) group.why_it_ends = "a loop follows";
+        stages.emplace_back(plan_pass(group, with({next, statements.end()}, later)));
+        if (groups != nullptr) groups->push_back(group);
+      }
+    }
+    return stages;
+  }
+
+ private:
+  [[nodiscard]] Uses with(const std::vector<Statement>& statements, Uses uses) const {
+    for_each_step(statements, [&](StepId id) { uses.add(model_.steps[id]); });
+    return uses;
+  }
+
+  void note_future(Group& group, const Uses& later) const {
+    group.read_later = later.read;
+    for (ArrayId id = 0; id < model_.arrays.size(); ++id) {
+      if (model_.arrays[id].spec.role == Role::kOutput && !later.written.contains(id)) group.final.insert(id);
+    }
+  }
+
+  // An output that has not gone to its file yet is needed at the end.
+  void note_last_uses(Pass& pass, const Uses& later) {
+    for (const Result& result : pass.results) {
+      if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) saved_.insert(result.array);
+    }
+    for (ArrayId id = 0; id < model_.arrays.size(); ++id) {
+      if (!later.read.contains(id) && (model_.arrays[id].spec.role != Role::kOutput || saved_.contains(id)))
+        pass.last_use.insert(id);
+    }
+  }
+
+  Pass plan_pass(Group& group, const Uses& later) {
+    group.untouched = untouched_;
+    note_future(group, later);
+    Pass pass = write_program(model_, group, choose_tiling(model_, {group}, group.cut, machine_), machine_);
+    size_pass(model_, pass, machine_);
+    note_last_uses(pass, later);
+    for (const ArrayId id : with({group.steps.begin(), group.steps.end()}, {}).written) untouched_.erase(id);
+    return pass;
+  }
+
+  Loop plan_loop(const Repeat& repeat, const Uses& later) {
+    for (const ArrayId id : with(repeat.body, {}).written) untouched_.erase(id);
+    Loop loop;
+    loop.count = repeat.count;
+    std::vector<Group> groups;
+    loop.body = plan(repeat.body, with(repeat.body, later), &groups);
+    if (groups.size() < loop.body.size()) {
+      loop.why_not_resident = "it holds another loop";
+      return loop;
+    }
+    Group after;
+    note_future(after, later);
+    make_resident(model_, loop, groups, after, machine_);
+    if (loop.residence) note_last_uses(loop.residence->leave, later);
+    return loop;
+  }
+
+  const Model& model_;
+  const Machine& machine_;
+  std::set<ArrayId> untouched_;
+  std::set<ArrayId> saved_;
+};
+
+}  // namespace
+
+Plan make_plan(const Model& model, const Machine& machine) {
+  Plan plan{machine, Planner(model, machine).plan(model.statements, {}), {}};
+  assign_homes(model, plan);
+  for (ArrayId id = 0; id < model.arrays.size(); ++id) {
+    if (model.arrays[id].spec.role == Role::kOutput) plan.saves.push_back(id);
+  }
+  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+    for (const Result& result : pass.results) {
+      if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) std::erase(plan.saves, result.array);
+    }
+  });
+  return plan;
+}
+
+void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,
+                   Index rounds) {
+  for (const Stage& stage : stages) {
+    if (const auto* pass = std::get_if<Pass>(&stage)) {
+      visit(*pass, rounds);
+      continue;
+    }
+    const Loop& loop = std::get<Loop>(stage);
+    if (loop.residence) visit(loop.residence->enter, rounds);
+    for_each_pass(loop.body, visit, volume(Shape{rounds, loop.count}));
+    if (loop.residence) visit(loop.residence->leave, rounds);
+  }
+}
+
+}  // namespace ferry

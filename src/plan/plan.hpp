@@ -1,0 +1,141 @@
+// How a model will run: passes, their tiles, what each tile does, and where arrays are in between. A plan is the same
+// on every rank.
+#pragma once
+
+#include "plan/model.hpp"
+#include "plan/tiling.hpp"
+
+namespace ferry {
+
+/// What a plan is made for.
+struct Machine {
+  bool is_gpu = false;
+  int ranks = 1;
+  int lanes = 1;               ///< How many tiles a rank would like to have under way, each with a stream and buffers.
+  std::size_t host_bytes = 0;  ///< For each rank.
+  std::size_t device_bytes = 0;  ///< For each rank, on a GPU.
+  /// Stands in for those two wherever a choice can change a result's bits, so it never depends on ranks or nodes.
+  std::size_t reference_bytes = std::size_t{1} << 30U;
+};
+
+struct Footprint {
+  std::size_t host = 0;
+  std::size_t device = 0;
+
+  /// Sums stop at 2^62, which nothing can hold.
+  void add(const Footprint& other, Index times = 1);
+  [[nodiscard]] bool fits(const Machine& machine) const {
+    return host <= machine.host_bytes && device <= machine.device_bytes;
+  }
+};
+
+/// A buffer on the device that holds a part of an array.
+struct Slot {
+  enum class Owner {
+    kLane,  ///< Each lane has one, and uses it for tile after tile.
+    kRank,  ///< It holds the whole array, is loaded before the first tile, and is only read.
+    kTile,  ///< Each tile has one, which lasts from round to round of a resident loop.
+  };
+  ArrayId array = 0;
+  Extent extent = Extent::kWide;
+  Owner owner = Owner::kLane;
+  bool staged = false;  ///< Whether the host reads or writes it, so that a GPU needs a pinned twin of it.
+  std::size_t bytes = 0;
+};
+
+using SlotId = std::size_t;
+
+/// Where a version of an array goes.
+enum class Home { kOutput, kMemory, kScratch };
+
+namespace op {
+
+/// From the array's home.
+struct Load {
+  SlotId slot;
+};
+struct Fill {
+  SlotId slot;
+  Element value;
+};
+/// What the two slots share. A `view` is only read, so it may point into the other slot in place of a copy.
+struct Copy {
+  SlotId to;
+  SlotId from;
+  bool view = false;
+};
+struct Invoke {
+  StepId step;
+  Extent extent;
+  std::vector<SlotId> args;  ///< For each argument; meaningful for arrays.
+  std::vector<SlotId> constants;
+};
+
+}  // namespace op
+
+using Op = std::variant<op::Load, op::Fill, op::Copy, op::Invoke>;
+
+/// An array that a pass leaves changed.
+struct Result {
+  ArrayId array = 0;
+  SlotId slot = 0;
+  /// If set, the slot holds one tile's contribution, which is combined with the array's earlier contents.
+  std::optional<ReduceOp> reduce;
+  /// Whether several tiles contribute to one element. The result is then on every rank, and has no `homes`.
+  bool across_tiles = false;
+  std::vector<Home> homes;
+};
+
+struct Pass {
+  std::vector<StepId> steps;
+  std::string why_it_ends;
+  Tiling tiling;
+  std::vector<Slot> slots;
+  std::vector<Op> ops;  ///< What each tile does, in order, before its results are taken.
+  std::vector<Result> results;
+  std::set<ArrayId> stale_rims;  ///< Resident arrays whose margins must be refreshed after it.
+  std::set<ArrayId> last_use;    ///< Arrays that nothing needs after it.
+
+  /// Whether it has a floating-point sum. Its tiling then does not depend on ranks, threads or streams.
+  bool fixed_order = false;
+  int lanes = 1;
+  std::size_t chunk_cache_bytes = 0;
+  Footprint memory;            ///< Of its buffers, on each rank.
+  std::size_t held_bytes = 0;  ///< Of the arrays that are in each rank's memory meanwhile.
+};
+
+/// Arrays that stay on their devices for all rounds of a loop. Each rank keeps its share of the tiles.
+struct Residence {
+  Tiling tiling;
+  std::set<ArrayId> arrays;
+  std::set<ArrayId> with_rims;  ///< Those whose margins some pass leaves stale.
+  Pass enter;                   ///< Loads them.
+  Pass leave;                   ///< Stores those that are needed afterwards.
+  Footprint memory;             ///< Of the arrays, and of all of the loop's passes, which keep their buffers.
+};
+
+struct Loop;
+using Stage = std::variant<Pass, Loop>;
+
+struct Loop {
+  Index count = 0;
+  std::vector<Stage> body;
+  std::optional<Residence> residence;
+  std::string why_not_resident;
+};
+
+struct Plan {
+  Machine machine;
+  std::vector<Stage> stages;
+  /// Outputs that no pass writes to their files. They are copied there at the end.
+  std::vector<ArrayId> saves;
+};
+
+/// Refuses a job that cannot be cut to fit the machine.
+Plan make_plan(const Model& model, const Machine& machine);
+
+/// Calls `visit(pass, rounds)` for each pass in order, a resident loop's first and last included.
+void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,
+                   Index rounds = 1);
+
+}  // namespace ferry

@@ -1,0 +1,119 @@
+#include "plan/resident.hpp"
+
+#include "plan/footprint.hpp"
+#include "plan/program.hpp"
+#include "plan/tile_search.hpp"
+
+namespace ferry {
+namespace {
+
+Tiling shared_tiling(const Model& model, const Loop& loop, const std::vector<Group>& groups, const Machine& machine) {
+  std::vector<Group> cut_groups;
+  std::vector<StepId> steps;
+  std::optional<Tiling> fixed;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    if (groups[i].cut.dims.empty()) continue;
+    cut_groups.push_back(groups[i]);
+    steps.insert(steps.end(), groups[i].steps.begin(), groups[i].steps.end());
+  }
+  if (cut_groups.empty()) return {model.everything().size, {}, {}};
+  Cut cut = common_cut(model, steps);
+  for (const Group& group : cut_groups)
+    std::erase_if(cut.dims, [&](DimId dim) { return !group.cut.dims.contains(dim); });
+  if (cut.dims.empty()) fail("its steps have no cut in common");
+
+  // A floating-point sum keeps the tiles that it would have without the loop, so that its bits do not depend on
+  // whether the arrays fit.
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const Pass& pass = std::get<Pass>(loop.body[i]);
+    if (!pass.fixed_order || groups[i].cut.dims.empty()) continue;
+    const Tiling adopted = adopt_tiling(model, cut_groups, cut, pass.tiling);
+    if (fixed && adopted != *fixed) fail("its floating-point sums are cut in different ways");
+    fixed = adopted;
+  }
+  return fixed ? *fixed : choose_tiling(model, cut_groups, cut, machine, true);
+}
+
+bool is_on(const Tiling& tiling, const Group& group) { return tiling.axes.empty() || !group.cut.dims.empty(); }
+
+Kept arrays_to_keep(const Model& model, const std::vector<Group>& groups, const Tiling& tiling) {
+  Kept kept;
+  std::set<ArrayId> barred;
+  for (const Group& group : groups) {
+    for (const StepId id : group.steps) {
+      const Step& step = model.steps[id];
+      for (const ArrayId array : step.tiled) {
+        if (!is_on(tiling, group)) kept.mirrored.insert(array);
+        if (step.reduce.contains(array) || (!is_on(tiling, group) && step.writes.contains(array))) barred.insert(array);
+        if (is_on(tiling, group) && tiling.axes_of(model.arrays[array]) == tiling.axes.size())
+          kept.arrays.insert(array);
+      }
+      kept.mirrored.insert(step.whole.begin(), step.whole.end());
+      kept.mirrored.insert(step.scalars.begin(), step.scalars.end());
+    }
+  }
+  std::erase_if(kept.arrays, [&](ArrayId array) { return barred.contains(array); });
+  return kept;
+}
+
+Footprint resident_bytes(const Model& model, const Residence& residence, const Machine& machine) {
+  const Tiling& tiling = residence.tiling;
+  const Index tiles = ceil_div(tiling.count(), machine.ranks);
+  Footprint total;
+  for (const Slot& slot : residence.enter.slots) {
+    const Array& array = model.arrays[slot.array];
+    total.add(machine.is_gpu ? Footprint{0, slot.bytes} : Footprint{slot.bytes, 0}, tiles);
+    // Rims on their way to and from other ranks. Along one axis only the tiles at the ends of a share have any.
+    const std::size_t rim =
+        slot.bytes - (array.box_in(tiling.largest_region(Extent::kCore)).count() * size_of(array.type));
+    const Index outer =
+        tiling.axes.size() == 1 ? std::min(tiles, ceil_div(tiling.axes[0].margin, tiling.axes[0].length)) : tiles;
+    if (machine.ranks > 1) total.add({2 * rim, machine.is_gpu ? 2 * rim : 0}, outer);
+  }
+  return total;
+}
+
+}  // namespace
+
+void make_resident(const Model& model, Loop& loop, const std::vector<Group>& groups, const Group& after,
+                   const Machine& machine) {
+  try {
+    Residence residence;
+    residence.tiling = shared_tiling(model, loop, groups, machine);
+    const Kept kept = arrays_to_keep(model, groups, residence.tiling);
+    residence.arrays = kept.arrays;
+    std::vector<Stage> body = loop.body;
+    std::set<ArrayId> written;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      Pass& pass = std::get<Pass>(body[i]);
+      if (is_on(residence.tiling, groups[i])) {
+        pass = write_program(model, groups[i], residence.tiling, machine, kept);
+        check_calls(model, pass);
+        size_pass(model, pass, machine);
+      }
+      residence.memory.add(pass.memory);
+      residence.with_rims.insert(pass.stale_rims.begin(), pass.stale_rims.end());
+      for (const StepId id : pass.steps) {
+        const auto& writes = model.steps[id].writes;
+        std::copy_if(writes.begin(), writes.end(), std::inserter(written, written.end()),
+                     [&](ArrayId a) { return kept.arrays.contains(a); });
+      }
+    }
+    residence.enter = write_entry(model, residence.tiling, kept);
+    residence.leave = write_exit(model, after, residence.tiling, written);
+    size_pass(model, residence.enter, machine);
+    size_pass(model, residence.leave, machine);
+    // Those two run before the others have their buffers, and after.
+    residence.memory.host = std::max({residence.memory.host, residence.enter.memory.host, residence.leave.memory.host});
+    residence.memory.add(resident_bytes(model, residence, machine));
+    if (!residence.memory.fits(machine)) {
+      fail("each rank would need {}", format_bytes(std::max(residence.memory.host, residence.memory.device)));
+    }
+    loop.body = std::move(body);
+    loop.residence = std::move(residence);
+  } catch (const Error& error) {
+    loop.why_not_resident = error.what();
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,280 @@
+#include "plan/tile_search.hpp"
+
+#include "plan/axes.hpp"
+#include "plan/call.hpp"
+#include "plan/footprint.hpp"
+#include "plan/program.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20U;
+constexpr Index kMaxTiles = Index{1} << 40U;
+
+class Search {
+ public:
+  Search(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Machine& machine)
+      : model_(model), groups_(groups), cut_(cut), machine_(machine), rules_(axis_rules(model, groups, cut)) {
+    for (const AxisRules& axis : rules_) lengths_.push_back(axis.fixed.value_or(axis.size));
+    for (const Group& group : groups) fixed_order_ = fixed_order_ || has_fixed_order(model, group.steps);
+  }
+
+  Tiling choose(bool resident) {
+    shrink_to(target_bytes(resident));
+    if (fixed_order_) {
+      // The shape may not depend on the ranks, so there are tiles enough for many, if each still fills a device.
+      spread_over(std::min<Index>(64, points() / (machine_.is_gpu ? 65536 : 256)), true);
+    } else {
+      if (resident) spread_over(round_up(tiling().count(), machine_.ranks), false);
+      if (!resident && !machine_.is_gpu && machine_.ranks > 1) spread_over(Index{4} * machine_.ranks, false);
+      spread_over(machine_.ranks, true);
+    }
+    fit_memory();
+    fit_calls();
+    if (tiling().count() > kMaxTiles) refuse(place(), "this would be cut into more than 2^40 tiles; allow larger ones");
+    return tiling();
+  }
+
+  [[nodiscard]] Shape smallest() const {
+    Shape lengths;
+    for (const AxisRules& axis : rules_) lengths.push_back(axis.fixed.value_or(std::min(axis.size, axis.unit)));
+    return lengths;
+  }
+
+  [[nodiscard]] Footprint need(const Shape& lengths) const {
+    Footprint most;
+    for (const Pass& pass : passes(lengths)) {
+      const Footprint one = footprint_of(model_, pass, 1, machine_);
+      most = {std::max(most.host, one.host), std::max(most.device, one.device)};
+    }
+    return most;
+  }
+
+ private:
+  [[nodiscard]] Tiling tiling() const { return make_tiling(model_, cut_, rules_, lengths_); }
+  [[nodiscard]] const Place& place() const { return model_.steps[groups_[0].steps[0]].spec.kernel.place; }
+
+  [[nodiscard]] std::vector<Pass> passes(const Shape& lengths) const {
+    const Tiling tiling = make_tiling(model_, cut_, rules_, lengths);
+    std::vector<Pass> all;
+    all.reserve(groups_.size());
+    for (const Group& group : groups_) all.push_back(write_program(model_, group, tiling, machine_));
+    return all;
+  }
+
+  // A measure of all the work: the elements of the largest array, or the points of the cut if those are more.
+  [[nodiscard]] Index points() const {
+    Shape sizes;
+    for (const AxisRules& axis : rules_) sizes.push_back(axis.size);
+    Index most = volume(sizes);
+    for (const StepId id : groups_[0].steps) {
+      for (const ArrayId array : model_.steps[id].tiled) most = std::max(most, volume(model_.arrays[array].shape));
+    }
+    return most;
+  }
+
+  // The bytes that a tile streams through, and those of them that start and end a reduction across tiles.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> cost(const Shape& lengths) const {
+    auto bytes = static_cast<std::size_t>(volume(lengths));  // Dims that no array has are work too.
+    std::size_t overhead = 0;
+    for (const Pass& pass : passes(lengths)) {
+      std::size_t partial = 0;
+      for (const Result& result : pass.results) partial += result.across_tiles ? pass.slots[result.slot].bytes : 0;
+      std::size_t streamed = working_set(pass) - partial;
+      // With one tile, arrays that are only read belong to the rank.
+      for (const Slot& slot : pass.slots) {
+        const auto is_along = [&](const AxisRules& axis) { return model_.arrays[slot.array].has(axis.dim); };
+        if (slot.owner == Slot::Owner::kRank && pass.tiling.axes.empty() &&
+            std::any_of(rules_.begin(), rules_.end(), is_along))
+          streamed += slot.bytes;
+      }
+      bytes = std::max(bytes, streamed);
+      overhead = std::max(overhead, partial);
+    }
+    return {bytes, overhead};
+  }
+
+  // On the CPU a tile should stay in the cache from its read to its write. A GPU's copies need to be long.
+  [[nodiscard]] std::size_t target_bytes(bool resident) const {
+    if (resident && machine_.is_gpu) return SIZE_MAX;
+    const std::size_t best = machine_.is_gpu ? 32 * kMiB : kMiB;
+    if (fixed_order_) return std::min(best, ceiling());
+    const std::size_t share = cost(lengths_).first / static_cast<std::size_t>(4 * machine_.ranks * machine_.lanes);
+    return std::min(std::clamp(share, best / 4, best), ceiling());
+  }
+
+  // All lanes together take at most half of the memory.
+  [[nodiscard]] std::size_t ceiling() const {
+    if (fixed_order_) return machine_.reference_bytes / 16;
+    const std::size_t memory =
+        machine_.is_gpu ? std::min(machine_.host_bytes, machine_.device_bytes) : machine_.host_bytes;
+    return memory / static_cast<std::size_t>(4 * machine_.lanes);
+  }
+
+  [[nodiscard]] Index evened(std::size_t i, Index length, Index step) const {
+    const Index size = rules_[i].size;
+    return std::min(size, round_up(ceil_div(size, ceil_div(size, length)), step));
+  }
+
+  void shrink_to(std::size_t target) {
+    const auto is_small = [&](const Shape& lengths) {
+      const auto [bytes, overhead] = cost(lengths);
+      return bytes <= std::max(target, std::min(16 * overhead, ceiling()));
+    };
+    for (std::size_t i = 0; i < rules_.size() && !is_small(lengths_); ++i) {
+      const AxisRules& axis = rules_[i];
+      if (axis.fixed || axis.size <= axis.shortest_good()) continue;
+      Index low = axis.shortest_good() / axis.grain;
+      for (Index high = (axis.size - 1) / axis.grain; low < high;) {
+        const Index middle = (low + high + 1) / 2;
+        lengths_[i] = middle * axis.grain;
+        is_small(lengths_) ? low = middle : high = middle - 1;
+      }
+      lengths_[i] = evened(i, low * axis.grain, axis.grain);
+    }
+  }
+
+  // Cuts further until there are `wanted` tiles; if `insist`, even through chunks.
+  void spread_over(Index wanted, bool insist) {
+    for (const bool well : {true, false}) {
+      for (std::size_t i = 0; i < rules_.size() && (well || insist); ++i) {
+        const AxisRules& axis = rules_[i];
+        const Index count = tiling().count();
+        if (count >= wanted || axis.fixed || axis.size == 0) continue;
+        const Index pieces = ceil_div(wanted, count / ceil_div(axis.size, lengths_[i]));
+        const Index shortest = well ? axis.shortest_good() : axis.margin;
+        lengths_[i] = std::min(
+            lengths_[i], round_up(std::max(ceil_div(axis.size, pieces), shortest), well ? axis.grain : axis.unit));
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Shape> halved(std::size_t i) const {
+    const AxisRules& axis = rules_[i];
+    if (axis.fixed || lengths_[i] <= axis.unit) return std::nullopt;
+    Shape lengths = lengths_;
+    lengths[i] = round_up(ceil_div(lengths[i], 2), lengths[i] > axis.grain ? axis.grain : axis.unit);
+    return lengths;
+  }
+
+  // Halves the length that lowers `measure` most; of equals, the first. False if none can be halved.
+  bool halve(const std::function<double(const Shape&)>& measure) {
+    std::optional<Shape> best;
+    for (std::size_t i = 0; i < rules_.size(); ++i) {
+      const auto lengths = halved(i);
+      if (lengths && (!best || measure(*lengths) < measure(*best))) best = lengths;
+    }
+    if (best) lengths_ = *best;
+    return best.has_value();
+  }
+
+  void fit_memory() {
+    const auto total = [&](const Shape& lengths) {
+      const Footprint bytes = need(lengths);
+      return static_cast<double>(bytes.host) + static_cast<double>(bytes.device);
+    };
+    while (!need(lengths_).fits(machine_)) {
+      if (!halve(total)) refuse_size();
+    }
+  }
+
+  [[noreturn]] void refuse_size() const {
+    const Footprint bytes = need(lengths_);
+    const bool on_gpu = bytes.device > machine_.device_bytes;
+    const Pass pass = passes(lengths_).front();
+    std::vector<Slot> slots = pass.slots;
+    std::stable_sort(slots.begin(), slots.end(), [](const Slot& a, const Slot& b) { return a.bytes > b.bytes; });
+    slots.resize(std::min<std::size_t>(slots.size(), 4));
+    Strings parts;
+    for (const Slot& slot : slots) {
+      const Array& array = model_.arrays[slot.array];
+      parts.push_back(fmt::format("'{}' {}", array.name(), format_bytes(slot.bytes)));
+      if (array.stored && array.stored->chunk_bytes() > slot.bytes)
+        parts.back() += fmt::format(" from chunks of {}", format_bytes(array.stored->chunk_bytes()));
+    }
+    const Step& step = model_.steps[pass.steps.front()];
+    const bool is_fixed =
+        std::any_of(rules_.begin(), rules_.end(), [](const AxisRules& axis) { return axis.fixed.has_value(); });
+    refuse(place(), "{} needs {} {} ({}), and a rank has {}{}. {}{}", step.label,
+           format_bytes(on_gpu ? bytes.device : bytes.host),
+           step.split.empty() ? "for its whole arrays" : "for its smallest tile", join(parts),
+           format_bytes(on_gpu ? machine_.device_bytes : machine_.host_bytes), on_gpu ? " on its GPU" : "",
+           step.split.empty() ? "Give it a 'split'"
+           : is_fixed         ? "Use a smaller tile"
+                              : "Add dims to its 'split'",
+           ", or raise --memory");
+  }
+
+  [[nodiscard]] std::optional<Error> call_error(const Shape& lengths) const {
+    try {
+      for (const Pass& pass : passes(lengths)) check_calls(model_, pass);
+    } catch (const Error& error) {
+      return error;
+    }
+    return std::nullopt;
+  }
+
+  // A parameter's type, a block's size or shared memory may limit a tile too.
+  void fit_calls() {
+    const auto first = call_error(lengths_);
+    if (!first) return;
+    const auto longest = [&](const Shape& lengths) {
+      return call_error(lengths) ? static_cast<double>(*std::max_element(lengths.begin(), lengths.end())) : 0.0;
+    };
+    while (call_error(lengths_)) {
+      if (!halve(longest)) throw Error(*first);
+    }
+  }
+
+  const Model& model_;
+  const std::vector<Group>& groups_;
+  const Cut& cut_;
+  const Machine& machine_;
+  std::vector<AxisRules> rules_;
+  Shape lengths_;
+  bool fixed_order_ = false;
+};
+
+}  // namespace
+
+Tiling choose_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Machine& machine,
+                     bool resident) {
+  return Search(model, groups, cut, machine).choose(resident);
+}
+
+Tiling adopt_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Tiling& tiling) {
+  const std::vector<AxisRules> all = axis_rules(model, groups, cut);
+  std::vector<AxisRules> rules;
+  Shape lengths;
+  for (const Tiling::Axis& axis : tiling.axes) {
+    const auto found = std::find_if(all.begin(), all.end(), [&](const AxisRules& r) { return r.dim == axis.dim; });
+    if (found == all.end() || axis.length % found->unit != 0)
+      fail("its steps cannot all be cut like its floating-point sum");
+    rules.push_back(*found);
+    lengths.push_back(axis.length);
+  }
+  return make_tiling(model, cut, rules, lengths);
+}
+
+bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine) {
+  std::vector<Group> groups{group};
+  for (const StepId id : group.steps)
+    groups[0].read_later.insert(model.steps[id].writes.begin(), model.steps[id].writes.end());
+  const Search search(model, groups, group.cut, machine);
+  const Footprint bytes = search.need(search.smallest());
+  return std::max(bytes.host, bytes.device) <= machine.reference_bytes / 2;
+}
+
+void check_calls(const Model& model, const Pass& pass) {
+  const Tiling& tiling = pass.tiling;
+  for (const Op& op : pass.ops) {
+    const auto* invoke = std::get_if<op::Invoke>(&op);
+    if (invoke == nullptr) continue;
+    for (const Box& region : {tiling.largest_region(invoke->extent), tiling.region(0, invoke->extent),
+                              tiling.region(tiling.count() - 1, invoke->extent)}) {
+      evaluate_call(model, model.steps[invoke->step], region, nullptr);
+    }
+  }
+}
+
+}  // namespace ferry

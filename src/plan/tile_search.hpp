@@ -1,0 +1,21 @@
+// Choosing a tile's shape.
+#pragma once
+
+#include "plan/group.hpp"
+
+namespace ferry {
+
+/// The tiling for one group, or for all groups of a resident loop. Refuses if none can run.
+Tiling choose_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Machine& machine,
+                     bool resident = false);
+
+/// `tiling`, with the margins and followers that the groups need under `cut`.
+Tiling adopt_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Tiling& tiling);
+
+/// Whether the group can run in the reference memory with room to spare.
+bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine);
+
+/// Refuses a tiling whose lengths or offsets do not fit a step's parameters, or CUDA's limits.
+void check_calls(const Model& model, const Pass& pass);
+
+}  // namespace ferry

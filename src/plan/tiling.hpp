@@ -1,0 +1,46 @@
+#pragma once
+
+#include "plan/model.hpp"
+
+namespace ferry {
+
+/// How much of a tile something covers.
+enum class Extent {
+  kCore,   ///< The tile itself. The cores of all tiles cover everything once.
+  kWide,   ///< The core and its margin, as far as the data goes.
+  kWhole,  ///< Everything.
+};
+
+/// A cut of the model's dims into tiles, numbered with the last axis fastest.
+struct Tiling {
+  struct Axis {
+    DimId dim = 0;
+    Index length = 1;  ///< Less than the dim's size.
+    Index margin = 0;
+
+    bool operator==(const Axis&) const = default;
+  };
+  Shape sizes;  ///< Of every dim of the model.
+  std::vector<Axis> axes;
+  std::vector<Follower> followers;  ///< Of the axes.
+
+  [[nodiscard]] Shape counts() const;
+  [[nodiscard]] Index count() const { return volume(counts()); }
+  [[nodiscard]] bool has_margin() const;
+  /// The tile's range in every dim.
+  [[nodiscard]] Box region(Index tile, Extent extent) const;
+  /// A region at least as long in each dim as any tile's.
+  [[nodiscard]] Box largest_region(Extent extent) const;
+  /// How many axes cut `array`, by one of its dims or by one that follows.
+  [[nodiscard]] std::size_t axes_of(const Array& array) const;
+  [[nodiscard]] bool cuts(const Array& array, const Axis& axis) const;
+  /// The tiles whose cores hold a part of `box` of `array`, which every axis cuts.
+  [[nodiscard]] std::vector<Index> tiles_holding(const Array& array, const Box& box) const;
+
+  bool operator==(const Tiling&) const = default;
+};
+
+/// `angle=0:4, h=128:256`.
+std::string describe_tile(const Model& model, const Tiling& tiling, Index tile);
+
+}  // namespace ferry

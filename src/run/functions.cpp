@@ -1,0 +1,49 @@
+#include "run/functions.hpp"
+
+#include "plan/call.hpp"
+
+namespace ferry {
+
+Functions::Functions(const Prepared& prepared, Device& device) : prepared_(prepared), device_(device) {
+  for (StepId id = 0; id < prepared.binaries.size(); ++id) {
+    const Binary& binary = prepared.binaries[id];
+    blame(model().steps[id].spec.kernel.place, [&] {
+      if (binary.is_host_function) {
+        host_functions_.try_emplace(id, binary);
+      } else {
+        kernels_[id] = device.load(binary);
+      }
+    });
+  }
+}
+
+std::shared_ptr<const Kernel> Functions::kernel(StepId step) const {
+  return model().steps[step].constants.empty() ? kernels_.at(step) : device_.load(prepared_.binaries[step]);
+}
+
+void Functions::check_tile(StepId id, const Box& region) const {
+  const Step& step = model().steps[id];
+  const Kernel& kernel = *kernels_.at(id);
+  blame(step.spec.block.empty() ? step.spec.kernel.place : step.spec.block[0].place,
+        [&] { return geometry_of(evaluate_call(model(), step, region, nullptr).launch, kernel.max_threads()); });
+  for (std::size_t i = 0; i < step.constants.size(); ++i) {
+    const Array& array = model().arrays[step.constants[i]];
+    const std::size_t bytes = array.box_in(region).count() * size_of(array.type);
+    if (const Name& symbol = step.spec.constants[i].first; bytes > kernel.constant(i).size()) {
+      refuse(symbol.place, "the constant '{}' has {} bytes, but '{}' has {} ({} of {})", symbol.value,
+             kernel.constant(i).size(), array.name(), bytes, array.box_in(region).count(), name_of(array.type));
+    }
+  }
+}
+
+void Functions::check(const Plan& plan) const {
+  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+    for (const Op& op : pass.ops) {
+      const auto* invoke = std::get_if<op::Invoke>(&op);
+      if (invoke != nullptr && kernels_.contains(invoke->step))
+        check_tile(invoke->step, pass.tiling.largest_region(invoke->extent));
+    }
+  });
+}
+
+}  // namespace ferry

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "plan/scope.hpp"
+#include "run/functions.hpp"
+
+namespace ferry {
+
+/// A part of an array, for one call.
+struct Operand {
+  std::byte* device = nullptr;
+  /// Where a host function finds it. If that is not `device`, it is copied there first, unless `host_is_current`.
+  std::byte* host = nullptr;
+  std::size_t bytes = 0;
+  bool host_is_current = false;
+};
+
+/// Calls one step's function on tiles, for one stream. The stream must be idle before the next call.
+class Invoker {
+ public:
+  Invoker(const Functions& functions, StepId step);
+
+  /// `args` has an entry for each argument, which only arrays use.
+  void call(Stream& stream, const Box& region, const Scalars& scalars, const std::vector<Operand>& args,
+            const std::vector<Operand>& constants, bool in_order) const;
+
+ private:
+  void call_on_host(Stream& stream, const std::vector<Operand>& args, std::span<void*> addresses) const;
+
+  const Functions& functions_;
+  StepId id_;
+  const Step& step_;
+  std::shared_ptr<const Kernel> kernel_;
+  // The values of scalars that a kernel takes by pointer.
+  Buffer host_values_;
+  Buffer device_values_;
+};
+
+}  // namespace ferry

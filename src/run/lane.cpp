@@ -1,0 +1,148 @@
+#include "run/lane.hpp"
+
+#include "core/stopwatch.hpp"
+
+namespace ferry {
+
+using Owner = Slot::Owner;
+
+SlotMemory::SlotMemory(const Slot& slot, Device& on) {
+  if (slot.owner != Owner::kTile) device = on.allocate(slot.bytes);
+  if (slot.staged && !on.shares_host_memory()) staging = on.allocate_host(slot.bytes);
+}
+
+Lane::Lane(const Pass& pass, const Functions& functions)
+    : pass_(pass),
+      model_(functions.model()),
+      is_apart_(!functions.device().shares_host_memory()),
+      data_(pass.slots.size()) {
+  Device& device = functions.device();
+  for (const Slot& slot : pass.slots)
+    memory_.push_back(slot.owner == Owner::kRank ? SlotMemory() : SlotMemory(slot, device));
+  for (const StepId id : pass.steps) invokers_.try_emplace(id, functions, id);
+  for (auto& mark : marks_) mark = device.make_event();
+  stream_ = device.make_stream();
+}
+
+Box Lane::box_of(SlotId slot) const {
+  return model_.arrays[pass_.slots[slot].array].box_in(regions_.at(static_cast<std::size_t>(pass_.slots[slot].extent)));
+}
+
+Operand Lane::operand(SlotId slot, const Round& round) const {
+  const bool is_shared = pass_.slots[slot].owner == Owner::kRank;
+  std::byte* staging = (is_shared ? round.shared.at(slot) : memory_[slot]).staging.get();
+  return {data_[slot], is_apart_ ? staging : data_[slot],
+          box_of(slot).count() * size_of(model_.arrays[pass_.slots[slot].array].type), is_shared};
+}
+
+void Lane::run(Index tile, const Round& round) {
+  for (const Extent extent : {Extent::kCore, Extent::kWide, Extent::kWhole}) {
+    regions_.at(static_cast<std::size_t>(extent)) = pass_.tiling.region(tile, extent);
+  }
+  for (SlotId id = 0; id < data_.size(); ++id) {
+    const Slot& slot = pass_.slots[id];
+    data_[id] = slot.owner == Owner::kTile
+                    ? round.resident->data(slot.array, tile)
+                    : (slot.owner == Owner::kRank ? round.shared.at(id) : memory_[id]).device.get();
+  }
+
+  Stopwatch stopwatch;
+  read(round);
+  tally_.seconds[Tally::kRead] += stopwatch.lap();
+  enqueue(round);
+  marks_[3]->wait();
+  suspects_.clear();
+  for (std::size_t i = 0; i < 3; ++i)
+    tally_.seconds.at(Tally::kCopyIn + i) += marks_.at(i + 1)->seconds_since(*marks_.at(i));
+  stopwatch.lap();
+  write(tile, round);
+  tally_.seconds[Tally::kWrite] += stopwatch.lap();
+  if (!pass_.steps.empty()) ++tally_.tiles;
+}
+
+void Lane::read(const Round& round) {
+  for (const Op& op : pass_.ops) {
+    const auto* load = std::get_if<op::Load>(&op);
+    if (load == nullptr) continue;
+    const ArrayId array = pass_.slots[load->slot].array;
+    const Operand to = operand(load->slot, round);
+    round.contents[array]->read(box_of(load->slot), to.host, round.reading);
+    tally_.bytes_read[array] += to.bytes;
+  }
+}
+
+// A load is the first thing that happens to its slot, so all of them can go first.
+void Lane::enqueue(const Round& round) {
+  stream_->record(*marks_[0]);
+  for (const Op& op : pass_.ops) {
+    if (const auto* load = std::get_if<op::Load>(&op); load != nullptr && is_apart_) {
+      const Operand part = operand(load->slot, round);
+      stream_->copy_in(part.device, part.host, part.bytes);
+    }
+  }
+  stream_->record(*marks_[1]);
+  for (const Op& op : pass_.ops) {
+    if (const auto* fill = std::get_if<op::Fill>(&op)) {
+      stream_->fill(data_[fill->slot], box_of(fill->slot).count(), fill->value,
+                    size_of(model_.arrays[pass_.slots[fill->slot].array].type));
+    }
+    if (const auto* move = std::get_if<op::Copy>(&op)) copy(*move);
+    if (const auto* call = std::get_if<op::Invoke>(&op)) invoke(*call, round);
+  }
+  stream_->record(*marks_[2]);
+  for (const Result& result : pass_.results) {
+    if (const Operand part = operand(result.slot, round); is_apart_)
+      stream_->copy_out(part.host, part.device, part.bytes);
+  }
+  stream_->record(*marks_[3]);
+}
+
+void Lane::copy(const op::Copy& copy) {
+  const Box to = box_of(copy.to);
+  const Box from = box_of(copy.from);
+  const Runs runs(intersect(to, from), to, from, size_of(model_.arrays[pass_.slots[copy.to].array].type));
+  // Kernels may count on an array's start being aligned for any vector type.
+  if (copy.view && runs.loops.empty() && runs.from % 32 == 0) {
+    data_[copy.to] = data_[copy.from] + runs.from;
+  } else {
+    stream_->copy(data_[copy.to], data_[copy.from], runs);
+  }
+}
+
+void Lane::invoke(const op::Invoke& invoke, const Round& round) {
+  const Step& step = model_.steps[invoke.step];
+  std::vector<Operand> args(step.args.size());
+  std::vector<Operand> constants;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (step.args[i].is_array()) args[i] = operand(invoke.args[i], round);
+  }
+  constants.reserve(invoke.constants.size());
+  for (const SlotId slot : invoke.constants) constants.push_back(operand(slot, round));
+  suspects_.push_back(invoke.step);
+  invokers_.at(invoke.step)
+      .call(*stream_, regions_.at(static_cast<std::size_t>(invoke.extent)), round.scalars, args, constants,
+            pass_.fixed_order);
+  // A GPU reports a fault later, and to every stream. With one stream asked for, there is no overlap to lose by
+  // waiting.
+  if (round.step_by_step) stream_->finish();
+  if (round.step_by_step || !is_apart_) suspects_.clear();
+}
+
+void Lane::write(Index tile, const Round& round) {
+  for (std::size_t i = 0; i < pass_.results.size(); ++i) {
+    const Result& result = pass_.results[i];
+    const Array& array = model_.arrays[result.array];
+    const Box core = array.box_in(regions_[static_cast<std::size_t>(Extent::kCore)]);
+    const std::byte* data = operand(result.slot, round).host;
+    Bytes combined;
+    if (result.reduce && !result.across_tiles) {
+      combined = Bytes(core.count() * size_of(array.type));
+      round.contents[result.array]->read(core, combined.data(), round.reading);
+      combine(*result.reduce, array.type, combined.data(), core, data, core);
+      data = combined.data();
+    }
+    for (Sink* sink : round.sinks[i]) sink->write(tile, core, data, box_of(result.slot));
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "run/invoker.hpp"
+#include "run/resident_arrays.hpp"
+#include "run/sink.hpp"
+#include "run/tally.hpp"
+
+namespace ferry {
+
+/// A slot's memory.
+struct SlotMemory {
+  Buffer device;
+  Buffer staging;  ///< Pinned; only where the device has memory of its own.
+
+  SlotMemory() = default;
+  SlotMemory(const Slot& slot, Device& device);
+  [[nodiscard]] std::byte* host() const { return (staging ? staging : device).get(); }
+};
+
+/// What the lanes share during one run of a pass.
+struct Round {
+  const std::vector<SourcePtr>& contents;
+  const std::vector<std::vector<Sink*>>& sinks;  ///< For each of the pass's results.
+  const std::map<SlotId, SlotMemory>& shared;
+  const Scalars& scalars;
+  const ResidentArrays* resident;
+  ReadContext reading;
+  bool step_by_step;  ///< Whether to wait for each step before starting the next.
+};
+
+/// One tile's way through a pass: read, copy in, invoke, copy out, write. A lane has its own stream and buffers, and
+/// one thread drives it, so the stages of different lanes overlap and nothing is allocated on the device meanwhile.
+class Lane {
+ public:
+  Lane(const Pass& pass, const Functions& functions);
+
+  [[nodiscard]] Stream& stream() const { return *stream_; }
+  void run(Index tile, const Round& round);
+
+  /// After `run` has thrown: the steps that may have been running, if the failure came from them or from the device.
+  [[nodiscard]] const std::vector<StepId>& suspects() const { return suspects_; }
+  Tally take_tally() { return std::exchange(tally_, {}); }
+
+ private:
+  [[nodiscard]] Box box_of(SlotId slot) const;
+  [[nodiscard]] Operand operand(SlotId slot, const Round& round) const;
+  void read(const Round& round);
+  void enqueue(const Round& round);
+  void copy(const op::Copy& copy);
+  void invoke(const op::Invoke& invoke, const Round& round);
+  void write(Index tile, const Round& round);
+
+  const Pass& pass_;
+  const Model& model_;
+  bool is_apart_;  // Whether the device has memory of its own.
+  std::vector<SlotMemory> memory_;
+  std::map<StepId, Invoker> invokers_;
+  std::array<std::unique_ptr<Event>, 4> marks_;  // Around the three stages on the device.
+  std::unique_ptr<Stream> stream_;               // Last, so that it drains before the rest goes.
+
+  // Of the current tile.
+  std::array<Box, 3> regions_;  // By Extent.
+  std::vector<std::byte*> data_;
+  std::vector<StepId> suspects_;
+  Tally tally_;
+};
+
+}  // namespace ferry

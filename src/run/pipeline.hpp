@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cluster/dealer.hpp"
+#include "run/lane.hpp"
+#include "run/progress.hpp"
+#include "run/session.hpp"
+
+namespace ferry {
+
+/// A rank's lanes for one pass, and the arrays that they share. It may run the pass for many rounds.
+class Pipeline {
+ public:
+  Pipeline(const Pass& pass, const Functions& functions, const Session& session);
+
+  /// Takes tiles until there are none. If one fails, it cancels the rest and throws with the step and the tile.
+  Tally run(Dealer& dealer, const std::vector<SourcePtr>& contents, const std::vector<std::vector<Sink*>>& sinks,
+            const ResidentArrays* resident, Progress& progress);
+
+ private:
+  struct Failure {
+    Error error;
+    Index tile;
+    std::vector<StepId> suspects;
+  };
+  void upload_shared(const std::vector<SourcePtr>& contents, const ReadContext& reading, Tally& tally);
+  [[nodiscard]] Scalars read_scalars(const std::vector<SourcePtr>& contents, const ReadContext& reading) const;
+  [[noreturn]] void report(std::vector<Failure> failures) const;
+
+  const Pass& pass_;
+  const Model& model_;
+  const Session& session_;
+  std::map<SlotId, SlotMemory> shared_;
+  std::map<SlotId, std::weak_ptr<const Source>> uploaded_;  // The version that each shared slot holds.
+  std::unique_ptr<Event> upload_done_;
+  std::unique_ptr<Stream> upload_stream_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,114 @@
+#include "run/prepare.hpp"
+
+#include <cstring>
+
+#include "compile/compiler.hpp"
+#include "compile/locate.hpp"
+#include "plan/bind.hpp"
+#include "store/dataset.hpp"
+
+namespace ferry {
+namespace {
+
+SourcePtr open_input(const ArraySpec& spec, const Promised& promised, std::vector<fs::path>& files) {
+  if (const auto found = promised.find({true_path(spec.file.value), spec.dataset.value}); found != promised.end()) {
+    return constant(found->second, {});
+  }
+  std::error_code missing;
+  const Place& place = fs::is_regular_file(spec.file.value, missing) ? spec.dataset.place : spec.file.place;
+  OpenedDataset opened = blame(place, [&] { return open_dataset(spec.file.value, spec.dataset.value); });
+  files.insert(files.end(), opened.files.begin(), opened.files.end());
+  return opened.source;
+}
+
+SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earlier,
+                         const std::map<std::string, SourcePtr>& inputs) {
+  if (array.copy_of) return converted(earlier.at(*array.copy_of), array.type);
+  if (array.stored) return converted(inputs.at(array.name()), array.type);
+  if (array.spec.role != Role::kInput) return constant(array.info(), array.fill);
+  Bytes bytes(array.bytes());
+  for (std::size_t i = 0; i < array.values.size(); ++i) {
+    std::memcpy(bytes.data() + (i * size_of(array.type)), array.values[i].bytes.data(), size_of(array.type));
+  }
+  return in_memory(array.info(), std::move(bytes));
+}
+
+void open_inputs(Prepared& prepared, const Promised& promised) {
+  std::map<std::string, SourcePtr> inputs;
+  std::map<std::string, DatasetInfo> stored;
+  for (const ArraySpec& spec : prepared.job.arrays) {
+    if (spec.role != Role::kInput || spec.values) continue;
+    inputs[spec.name.value] = open_input(spec, promised, prepared.files);
+    stored[spec.name.value] = inputs[spec.name.value]->info();
+  }
+  std::sort(prepared.files.begin(), prepared.files.end());
+  prepared.files.erase(std::unique(prepared.files.begin(), prepared.files.end()), prepared.files.end());
+  prepared.model = bind_job(prepared.job, stored);
+  for (const Array& array : prepared.model.arrays)
+    prepared.contents.push_back(first_contents(array, prepared.contents, inputs));
+}
+
+void build_steps(Prepared& prepared, const Target& target, Workers& workers) {
+  const std::vector<Step>& steps = prepared.model.steps;
+  if (steps.empty()) return;
+  const Compiler compiler = blame({}, [] { return Compiler(); });
+  prepared.binaries.resize(steps.size());
+  std::vector<std::exception_ptr> errors(steps.size());  // The first step's error is reported, not the quickest.
+  workers.for_each(steps.size(), [&](std::size_t i) {
+    try {
+      const KernelSpec& spec = steps[i].spec;
+      prepared.binaries[i] =
+          blame(spec.kernel.place, [&] { return compiler.build(request_for(spec, prepared.job.path), target); });
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void check_steps(Prepared& prepared, const Entries<Expr>& tile, const Target& target) {
+  std::vector<Callee> callees;
+  callees.reserve(prepared.binaries.size());
+  for (const Binary& binary : prepared.binaries) callees.push_back({binary.signature, binary.is_host_function});
+  bind_steps(prepared.model, callees);
+  bind_tile(prepared.model, prepared.job.tile);
+  bind_tile(prepared.model, tile);
+  for (const Step& step : prepared.model.steps) {
+    if (step.takes_stream && !target.is_cuda()) {
+      refuse(step.spec.args.place,
+             "{} takes 'stream', so it needs a GPU. Run this job on one, or check it with --arch sm_90", step.label);
+    }
+  }
+}
+
+}  // namespace
+
+fs::path true_path(const fs::path& path) {
+  fs::path target = fs::absolute(path);
+  std::error_code error;
+  // weakly_canonical leaves a link alone if nothing is at its end yet.
+  for (int hops = 0; hops < 40 && fs::is_symlink(target, error); ++hops)
+    target = target.parent_path() / fs::read_symlink(target);
+  const fs::path resolved = fs::weakly_canonical(target, error);
+  return error ? target.lexically_normal() : resolved;
+}
+
+Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const World& world, Workers& workers,
+                 const Promised& promised) {
+  Prepared prepared;
+  prepared.job = std::move(job);
+  // The first rank goes ahead, so that a mistake costs one attempt and the others find the kernels in the cache.
+  for (const bool first : {true, false}) {
+    world.agree([&] {
+      if (first != world.is_first()) return;
+      open_inputs(prepared, promised);
+      build_steps(prepared, target, workers);
+      check_steps(prepared, tile, target);
+    });
+  }
+  return prepared;
+}
+
+}  // namespace ferry

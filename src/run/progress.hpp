@@ -1,0 +1,35 @@
+#pragma once
+
+#include <mutex>
+
+#include "core/log.hpp"
+#include "core/stopwatch.hpp"
+#include "plan/plan.hpp"
+
+namespace ferry {
+
+/// A bar on a terminal, or a line now and then in a log.
+class Progress {
+ public:
+  Progress(const Plan& plan, const Log& log);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  /// Takes the bar away.
+  ~Progress();
+
+  /// `fraction` of one round of `pass` is done. Any thread may call it, as often as it likes.
+  void update(const Pass& pass, double fraction);
+  void complete(const Pass& pass);
+
+ private:
+  bool shown_;
+  bool is_terminal_;
+  double total_ = 0;
+  double done_ = 0;
+  double next_seconds_;
+  bool drawn_ = false;
+  Stopwatch stopwatch_;
+  std::mutex mutex_;
+};
+
+}  // namespace ferry

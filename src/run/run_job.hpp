@@ -1,0 +1,11 @@
+#pragma once
+
+#include "run/report.hpp"
+#include "run/session.hpp"
+
+namespace ferry {
+
+/// Checks, plans and runs a job, and notes in `report` how it went. All ranks call it together.
+void run_job(Job job, const Session& session, JobReport& report);
+
+}  // namespace ferry

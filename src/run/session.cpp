@@ -1,0 +1,51 @@
+#include "run/session.hpp"
+
+#include "device/cpu/cpu_device.hpp"
+
+namespace ferry {
+
+// A GPU has three engines, for copying in, computing and copying out. A lane for each keeps them busy while the other
+// lanes read and write.
+int lanes_for(const Options& options, int threads, bool is_gpu) {
+  return is_gpu ? options.streams.value_or(std::min(threads + 3, 16))
+                : std::min(threads, options.streams.value_or(threads));
+}
+
+Session::Session(const World& world, Options options, const Log& log)
+    : world_(world), options_(std::move(options)), log_(log), seats_(take_seats(world, options_.device)) {
+  for (Seat& seat : seats_) seat.threads = options_.threads.value_or(seat.threads);
+  const Seat& seat = seats_.at(static_cast<std::size_t>(world.rank()));
+  machine_.is_gpu = seat.gpu.has_value();
+  machine_.ranks = world.size();
+  const int lanes = lanes_for(options_, seat.threads, machine_.is_gpu);
+  world.agree([&] {
+    workers_ = std::make_unique<Workers>(std::max(seat.threads, lanes));
+    device_ = seat.gpu ? open_cuda_device(*seat.gpu) : open_cpu_device(*workers_);
+  });
+  // Only now does a shared GPU hold every rank's context. The rest is left for kernels' stacks and for libraries.
+  std::size_t device_bytes = 0;
+  world.agree([&] { device_bytes = device_->free_bytes() / 100 * 85 / static_cast<std::size_t>(seat.gpu_sharers); });
+
+  const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world.min(static_cast<Index>(value))); };
+  machine_.lanes = static_cast<int>(world.min(lanes));
+  machine_.host_bytes = least(options_.memory.value_or(seat.memory / 2));
+  machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
+  machine_.reference_bytes = options_.memory.value_or(machine_.reference_bytes);
+}
+
+std::string Session::describe() const {
+  const Seat& seat = seats_.front();
+  return fmt::format("{}, {}, {}{}", seat.gpu ? fmt::format("cuda ({})", seat.gpu->name) : "cpu",
+                     counted(world_.size(), "rank"), counted(seat.threads, "thread"), world_.size() > 1 ? " each" : "");
+}
+
+void Session::warn_if_pinned() const {
+  const auto pinned = std::count_if(seats_.begin(), seats_.end(), [](const Seat& seat) { return seat.pinned; });
+  if (pinned == 0 || options_.threads) return;
+  log_.warn(
+      fmt::format("{} pinned to one core, which reading, kernels and writing must share. If there are cores to spare, "
+                  "use 'mpirun --bind-to none' or 'srun --cpus-per-task=N'",
+                  pinned == 1 ? "a rank is" : fmt::format("{} ranks are each", pinned)));
+}
+
+}  // namespace ferry

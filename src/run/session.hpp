@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cluster/placement.hpp"
+#include "core/log.hpp"
+#include "core/workers.hpp"
+#include "plan/plan.hpp"
+#include "run/options.hpp"
+
+namespace ferry {
+
+/// A rank's device and threads, which last from job to job. All ranks construct it together.
+class Session {
+ public:
+  Session(const World& world, Options options, const Log& log);
+
+  [[nodiscard]] const World& world() const { return world_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
+  [[nodiscard]] Workers& workers() const { return *workers_; }
+  [[nodiscard]] Device& device() const { return *device_; }
+  /// The same on every rank: what the least equipped one has.
+  [[nodiscard]] const Machine& machine() const { return machine_; }
+
+  /// `cuda (NVIDIA H100), 4 ranks, 8 threads each`.
+  [[nodiscard]] std::string describe() const;
+  void warn_if_pinned() const;
+
+ private:
+  const World& world_;
+  Options options_;
+  const Log& log_;
+  std::vector<Seat> seats_;
+  std::unique_ptr<Workers> workers_;
+  std::unique_ptr<Device> device_;
+  Machine machine_;
+};
+
+/// How many tiles a rank with so many threads keeps under way.
+int lanes_for(const Options& options, int threads, bool is_gpu);
+
+}  // namespace ferry

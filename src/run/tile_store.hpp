@@ -1,0 +1,43 @@
+// Arrays between passes. Each is written in one pass's tiles, and read afterwards in boxes of any shape.
+#pragma once
+
+#include "cluster/world.hpp"
+#include "core/file.hpp"
+#include "plan/tiling.hpp"
+#include "run/sink.hpp"
+#include "store/source.hpp"
+
+namespace ferry {
+
+/// All ranks create one together, meet between the last write and the first read, and again before they drop it.
+class TileStore : public Source, public Sink {
+ public:
+  /// It borrows the array and the tiling.
+  TileStore(const Array& array, const Tiling& tiling) : Source(array.info()), array_(array), tiling_(tiling) {}
+
+  void read(const Box& box, std::byte* to, const ReadContext& context) const final;
+
+ protected:
+  /// Reads what the tile shares with `box` into the buffer that holds that.
+  virtual void read_tile(Index tile, const Box& box, std::byte* to) const = 0;
+
+  [[nodiscard]] Box box_of(Index tile) const { return array_.box_in(tiling_.region(tile, Extent::kCore)); }
+  [[nodiscard]] std::size_t element_bytes() const { return size_of(array_.type); }
+  /// From one tile's storage to the next's.
+  [[nodiscard]] std::size_t stride() const {
+    return array_.box_in(tiling_.largest_region(Extent::kCore)).count() * element_bytes();
+  }
+
+ private:
+  const Array& array_;
+  const Tiling& tiling_;
+};
+
+/// Each rank holds its even share of the tiles, and the others reach them by message.
+std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& tiling, const World& world);
+
+/// One file that all ranks share. It is removed with the store.
+std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tiling, const World& world,
+                                         const fs::path& path);
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/box.hpp"
+#include "core/bytes.hpp"
+
+namespace ferry {
+
+/// Decoded chunks that neighbouring tiles share. The least recently used go first.
+class ChunkCache {
+ public:
+  /// A dataset's number, and a chunk's in it.
+  using Key = std::pair<std::size_t, Index>;
+
+  explicit ChunkCache(std::size_t capacity) : capacity_(capacity) {}
+
+  [[nodiscard]] bool can_hold(std::size_t bytes) const { return bytes <= capacity_; }
+  /// The chunk, of `bytes`. Of the threads that want it at once, one calls `decode` and the others wait.
+  std::shared_ptr<const Bytes> get(const Key& key, std::size_t bytes, const std::function<void(std::byte*)>& decode);
+
+ private:
+  struct Entry {
+    Key key;
+    std::size_t bytes;
+    std::shared_future<std::shared_ptr<const Bytes>> chunk;
+  };
+
+  std::size_t capacity_;
+  std::mutex mutex_;
+  std::size_t used_ = 0;
+  std::list<Entry> entries_;  // Most recently used first.
+  std::map<Key, std::list<Entry>::iterator> index_;
+};
+
+}  // namespace ferry

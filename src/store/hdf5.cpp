@@ -1,0 +1,80 @@
+#include "store/hdf5.hpp"
+
+#include <fcntl.h>
+
+#include "core/text.hpp"
+
+namespace ferry::h5 {
+namespace {
+
+std::recursive_mutex& library_mutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
+}  // namespace
+
+Lock::Lock() : lock_(library_mutex()) {
+  static thread_local bool quiet = false;  // A thread-safe build has a setting for each thread.
+  if (std::exchange(quiet, true)) return;
+  H5dont_atexit();  // Its clean-up crashes on a file whose close has failed.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+std::string last_error() {
+  Strings messages;
+  const auto collect = [](unsigned, const H5E_error2_t* error, void* all) -> herr_t {
+    static_cast<Strings*>(all)->emplace_back(error->desc == nullptr ? "" : error->desc);
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, collect, &messages);
+  if (messages.empty()) return "libhdf5 gives no reason";
+  constexpr std::string_view kSystemCause = "error message = '";
+  const std::size_t at = messages.front().find(kSystemCause);
+  if (at == std::string::npos) return messages.front();
+  const std::string cause = messages.front().substr(at + kSystemCause.size());
+  return cause.substr(0, cause.find('\''));
+}
+
+Handle::~Handle() {
+  if (id_ < 0) return;
+  const Lock lock;
+  H5Idec_ref(id_);
+}
+
+void Handle::close(std::string_view doing) { check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)), doing); }
+
+Handle access_properties() {
+  Handle properties(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_file_locking(properties, false, true));
+  return properties;
+}
+
+Handle open_file(const fs::path& path) {
+  const File file(path, O_RDONLY | O_NONBLOCK);
+  if (!fs::is_regular_file(path)) fail("'{}' is not a file", path.string());
+  const Handle properties = access_properties();
+  const hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties);
+  if (id >= 0) return Handle(id);
+  const std::string reason = last_error();
+  if (reason.find("signature not found") != std::string::npos) fail("'{}' is not an HDF5 file", path.string());
+  fail("cannot open '{}': {}", path.string(), reason);
+}
+
+fs::path file_of(hid_t object) {
+  return get_name([&](char* name, std::size_t size) { return H5Fget_name(object, name, size); });
+}
+
+std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+Handle make_space(const Shape& shape) {
+  return Handle(H5Screate_simple(static_cast<int>(shape.size()), to_sizes(shape).data(), nullptr));
+}
+
+Shape shape_of(hid_t space) {
+  std::vector<hsize_t> sizes(static_cast<std::size_t>(check(H5Sget_simple_extent_ndims(space))));
+  check(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
+  return {sizes.begin(), sizes.end()};
+}
+
+}  // namespace ferry::h5

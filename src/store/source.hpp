@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "core/dataset_info.hpp"
+#include "core/workers.hpp"
+#include "store/chunk_cache.hpp"
+
+namespace ferry {
+
+/// What a read may use besides its own thread.
+struct ReadContext {
+  Workers& workers;
+  ChunkCache& chunks;
+};
+
+/// An array that can be read in boxes, from many threads at once.
+class Source {
+ public:
+  explicit Source(DatasetInfo info) : info_(std::move(info)) {}
+  virtual ~Source() = default;
+
+  [[nodiscard]] const DatasetInfo& info() const { return info_; }
+  /// Fills `to` with `box`: dense, in C order and native byte order.
+  virtual void read(const Box& box, std::byte* to, const ReadContext& context) const = 0;
+
+ private:
+  DatasetInfo info_;
+};
+
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// `source` with its elements converted as NumPy's `astype` does.
+SourcePtr converted(SourcePtr source, DType type);
+
+/// An array in this process's memory.
+SourcePtr in_memory(DatasetInfo info, Bytes bytes);
+
+/// An array whose elements are all `value`.
+SourcePtr constant(DatasetInfo info, const Element& value);
+
+}  // namespace ferry

@@ -1,0 +1,59 @@
+#include "verify/compare.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "core/element.hpp"
+
+namespace ferry {
+namespace {
+
+using Complex = std::complex<double>;
+
+double tolerance(DType type, bool is_sum) {
+  if (type == DType::kFloat16) return is_sum ? 5e-2 : 2e-3;
+  if (type == DType::kFloat32 || type == DType::kComplex64) return is_sum ? 2e-3 : 1e-5;
+  return is_sum ? 1e-9 : 1e-13;
+}
+
+std::string element_text(const Array& array, const std::vector<std::byte>& data, std::size_t index) {
+  Element element;
+  std::memcpy(element.bytes.data(), data.data() + (index * size_of(array.type)), size_of(array.type));
+  const Number number = to_number(element, array.type);
+  return is_inexact(array.type) ? fmt::format("{:.7g}", to_double(number)) : to_string(number);
+}
+
+}  // namespace
+
+std::optional<std::string> difference(const Array& array, const std::vector<std::byte>& uncut,
+                                      const std::vector<std::byte>& cut, bool is_sum) {
+  if (uncut == cut) return std::nullopt;
+  const std::size_t count = uncut.size() / size_of(array.type);
+  std::vector<std::size_t> wrong;
+  with_type(array.type, [&]<class T>(T) {
+    const auto* a = reinterpret_cast<const T*>(uncut.data());
+    const auto* b = reinterpret_cast<const T*>(cut.data());
+    // An element that cancels to nearly nothing still has the rounding of its terms, for which the mean size stands.
+    double typical = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (const double size = std::abs(cast<Complex>(a[i])); std::isfinite(size))
+        typical += size / static_cast<double>(count);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto x = cast<Complex>(a[i]);
+      const auto y = cast<Complex>(b[i]);
+      const bool close =
+          std::abs(x - y) <= tolerance(array.type, is_sum) * std::max(typical, std::min(std::abs(x), std::abs(y))) ||
+          (std::isnan(std::abs(x)) && std::isnan(std::abs(y)));
+      if (std::memcmp(&a[i], &b[i], sizeof(T)) != 0 && !(is_inexact(array.type) && close)) wrong.push_back(i);
+    }
+  });
+  if (wrong.empty()) return std::nullopt;
+  return fmt::format("{} of {} elements of '{}' change; at [{}], {} becomes {}", wrong.size(), count, array.name(),
+                     fmt::join(position_in(Box::whole(array.shape), static_cast<Index>(wrong[0])), ", "),
+                     element_text(array, uncut, wrong[0]), element_text(array, cut, wrong[0]));
+}
+
+}  // namespace ferry

@@ -1,0 +1,100 @@
+#include "verify/sample.hpp"
+
+namespace ferry {
+namespace {
+
+class Window final : public Source {
+ public:
+  Window(SourcePtr source, const Box& box)
+      : Source({box.size, source->info().type, {}}), source_(std::move(source)), start_(box.start) {}
+
+  void read(const Box& box, std::byte* to, const ReadContext& context) const override {
+    Box moved = box;
+    for (std::size_t i = 0; i < start_.size(); ++i) moved.start[i] += start_[i];
+    source_->read(moved, to, context);
+  }
+
+ private:
+  SourcePtr source_;
+  Shape start_;
+};
+
+struct Candidate {
+  DimId dim;
+  bool is_cut_everywhere;  // If not, some step sees less of it than it was written for.
+  Index shortest;
+};
+
+std::vector<Follower> all_followers(const Model& model) {
+  std::vector<Follower> followers;
+  for (const Step& step : model.steps) followers.insert(followers.end(), step.followers.begin(), step.followers.end());
+  return followers;
+}
+
+// An array that is passed whole may be indexed by data, so its dims stay. A follower shrinks with its leader.
+std::vector<Candidate> candidates(const Model& model) {
+  const std::vector<Follower> followers = all_followers(model);
+  std::vector<Candidate> all;
+  for (DimId dim = 0; dim < model.dims.size(); ++dim) {
+    Candidate candidate{dim, true, 16};
+    bool is_split = false;
+    bool must_stay = std::any_of(followers.begin(), followers.end(), [&](const Follower& f) { return f.dim == dim; });
+    for (const Step& step : model.steps) {
+      is_split = is_split || step.split.contains(dim);
+      candidate.is_cut_everywhere =
+          candidate.is_cut_everywhere && (step.split.contains(dim) || !step.dims.contains(dim));
+      if (step.halo.contains(dim)) candidate.shortest = std::max(candidate.shortest, 8 * step.halo.at(dim));
+      for (const ArrayId array : step.whole) must_stay = must_stay || model.arrays[array].has(dim);
+    }
+    if (is_split && !must_stay) all.push_back(candidate);
+  }
+  return all;
+}
+
+void halve(const Model& model, Box& region, DimId dim) {
+  const Index length = round_up(region.size[dim] / 2, 4);  // So that a float4 is not cut.
+  const Index cut = region.size[dim] - length;
+  const auto shrink = [&](const auto& self, DimId which, Index by, int depth) -> void {
+    region.start[which] += by / 8 * 4;
+    region.size[which] -= by;
+    std::set<DimId> moved;
+    for (const Follower& f : all_followers(model)) {
+      if (f.leader == which && depth < 8 && moved.insert(f.dim).second) self(self, f.dim, by * f.scale, depth + 1);
+    }
+  };
+  shrink(shrink, dim, cut, 0);
+}
+
+// Dims that no array has count a byte for each point.
+std::size_t weight(const Model& model, const Box& region) {
+  std::size_t bytes = 0;
+  for (const Array& array : model.arrays) bytes += array.box_in(region).count() * size_of(array.type);
+  for (const Index length : region.size) bytes = std::max(bytes, static_cast<std::size_t>(length) * 16);
+  return bytes;
+}
+
+}  // namespace
+
+void shrink_to_sample(Prepared& prepared, std::size_t bytes) {
+  Model& model = prepared.model;
+  Box region = model.everything();
+  const std::vector<Candidate> all = candidates(model);
+  while (weight(model, region) > bytes) {
+    const Candidate* best = nullptr;
+    const auto merit = [&](const Candidate& c) { return std::pair(c.is_cut_everywhere, region.size[c.dim]); };
+    for (const Candidate& candidate : all) {
+      if (region.size[candidate.dim] >= 2 * candidate.shortest && (best == nullptr || merit(candidate) > merit(*best)))
+        best = &candidate;
+    }
+    if (best == nullptr) break;
+    halve(model, region, best->dim);
+  }
+  for (DimId dim = 0; dim < model.dims.size(); ++dim) model.dims[dim].size = region.size[dim];
+  for (ArrayId id = 0; id < model.arrays.size(); ++id) {
+    const Box box = model.arrays[id].box_in(region);
+    model.arrays[id].shape = box.size;
+    prepared.contents[id] = std::make_shared<Window>(prepared.contents[id], box);
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,211 @@
+#include "verify/verify.hpp"
+
+#include "plan/axes.hpp"
+#include "plan/call.hpp"
+#include "verify/compare.hpp"
+#include "verify/sample.hpp"
+#include "verify/trial.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr std::size_t kSampleBytes = std::size_t{16} << 20U;
+/// A loop's first rounds may see only its starting values, which are often uniform.
+constexpr Index kRounds = 3;
+
+using Written = std::map<ArrayId, std::vector<std::byte>>;
+
+class StepCheck {
+ public:
+  StepCheck(const Functions& functions, StepId id, const State& before)
+      : functions_(functions),
+        model_(functions.model()),
+        id_(id),
+        step_(model_.steps[id]),
+        before_(before),
+        cut_(common_cut(model_, {id})) {
+    Group group;
+    group.steps = {id};
+    rules_ = axis_rules(model_, {group}, cut_);
+    uncut_ = run_trial(functions, id, make_tiling(model_, cut_, rules_, sizes()), before);
+  }
+
+  [[nodiscard]] const Written& uncut() const { return uncut_; }
+
+  /// Throws a Finding. Gives the number of cuts that it tried.
+  int try_cuts() {
+    int tried = 0;
+    Shape all = sizes();
+    for (std::size_t i = 0; i < rules_.size(); ++i) {
+      // Odd lengths, which no block or period in the data is likely to match.
+      const auto piece = [&](Index pieces) { return round_up((rules_[i].size / pieces) | 1, rules_[i].unit); };
+      for (const Index length : std::set{piece(2), piece(7)}) {
+        if (length >= rules_[i].size) continue;
+        Shape lengths = sizes();
+        lengths[i] = length;
+        if (const auto change = difference_with(rules_, lengths)) explain(i, lengths, *change);
+        ++tried;
+      }
+      all[i] = piece(3);
+    }
+    if (rules_.size() < 2) return tried;
+    if (const auto change = difference_with(rules_, all)) {
+      throw Finding(
+          step_.spec.split[0].place,
+          fmt::format("{} may be cut along each of its dims, but not along all at once: {}. Keep only one in 'split'",
+                      step_.label, *change));
+    }
+    return tried + 1;
+  }
+
+ private:
+  [[nodiscard]] Shape sizes() const {
+    Shape lengths;
+    for (const AxisRules& axis : rules_) lengths.push_back(axis.size);
+    return lengths;
+  }
+
+  [[nodiscard]] std::optional<std::string> difference_with(const std::vector<AxisRules>& rules,
+                                                           const Shape& lengths) const {
+    for (const auto& [id, data] : run_trial(functions_, id_, make_tiling(model_, cut_, rules, lengths), before_)) {
+      const bool is_sum = step_.reduce.contains(id) && step_.reduce.at(id) == ReduceOp::kSum;
+      if (auto change = difference(model_.arrays[id], uncut_.at(id), data, is_sum)) return change;
+    }
+    return std::nullopt;
+  }
+
+  // The narrowest halo that mends the cut, if one that is clearly less than everything does.
+  [[nodiscard]] std::optional<Index> halo_needed(std::size_t i, const Shape& lengths) const {
+    std::vector<AxisRules> rules = rules_;
+    const auto works = [&](Index width) {
+      rules[i].margin = round_up(width, rules[i].unit);
+      return !difference_with(rules, lengths);
+    };
+    Index enough = (rules[i].size - 1) / 3;
+    if (!step_.reduce.empty() || enough <= rules_[i].margin || !works(enough)) return std::nullopt;
+    for (Index too_few = rules_[i].margin; too_few + 1 < enough;) {
+      const Index middle = std::min((too_few + enough) / 2, (2 * too_few) + 1);
+      (works(middle) ? enough : too_few) = middle;
+    }
+    return enough;
+  }
+
+  [[noreturn]] void explain(std::size_t i, const Shape& lengths, const std::string& change) const {
+    const std::string& dim = model_.dims[rules_[i].dim].name;
+    const auto is_dim = [&](const Name& name) { return name.value == dim; };
+    Place place = std::find_if(step_.spec.split.begin(), step_.spec.split.end(), is_dim)->place;
+    const std::string symptom = fmt::format("cut into tiles of {}={}, {}", dim, lengths[i], change);
+    if (const auto halo = halo_needed(i, lengths)) {
+      for (const auto& [name, width] : step_.spec.halo) place = is_dim(name) ? width.place : place;
+      throw Finding(
+          place,
+          fmt::format(
+              "the halo of {} is too small: {}. Along '{}' it needs at least {}, not {}; write 'halo: {{{}: {}}}'",
+              step_.label, symptom, dim, *halo, rules_[i].margin, dim, *halo));
+    }
+    throw Finding(place,
+                  fmt::format("{0} may not be split along '{1}': {2}, and no halo mends that. Take '{1}' out of "
+                              "'split'; or, if it needs its position "
+                              "or the whole length, pass {1}.offset and {1}.total{3}",
+                              step_.label, dim, symptom,
+                              step_.reduce.empty() ? "" : "; and check that 'reduce' names what the kernel does"));
+  }
+
+  const Functions& functions_;
+  const Model& model_;
+  StepId id_;
+  const Step& step_;
+  const State& before_;
+  Cut cut_;
+  std::vector<AxisRules> rules_;
+  Written uncut_;
+};
+
+class Verifier {
+ public:
+  Verifier(const Functions& functions, State state) : functions_(functions), state_(std::move(state)) {}
+
+  /// False if a step could not run at all, so that later ones have no inputs.
+  bool walk(const std::vector<Statement>& statements) {
+    for (const Statement& statement : statements) {
+      const auto* repeat = std::get_if<Repeat>(&statement);
+      if (repeat == nullptr && !check(std::get<StepId>(statement))) return false;
+      for (Index round = 0; repeat != nullptr && round < std::min(repeat->count, kRounds); ++round) {
+        if (!walk(repeat->body)) return false;
+      }
+    }
+    return true;
+  }
+
+  std::map<StepId, Error> findings;
+  std::map<StepId, int> cuts_tried;
+
+ private:
+  bool check(StepId id) {
+    std::optional<StepCheck> check;
+    try {
+      check.emplace(functions_, id, state_);
+      if (!findings.contains(id)) cuts_tried[id] = check->try_cuts();
+    } catch (const Finding& finding) {
+      findings.emplace(id, finding);
+    }
+    if (!check) return false;
+    for (const auto& [array, data] : check->uncut()) state_[array] = data;
+    return true;
+  }
+
+  const Functions& functions_;
+  State state_;
+};
+
+State read_sample(const Prepared& prepared, const Session& session) {
+  std::size_t bytes = 0;
+  for (const Array& array : prepared.model.arrays) bytes += array.bytes();
+  if (bytes > session.machine().host_bytes / 4) {
+    refuse({prepared.job.path},
+           "the smallest sample of this job has {}, and verifying takes four times that; raise --memory, or verify it "
+           "on smaller data",
+           format_bytes(bytes));
+  }
+  ChunkCache no_chunks(0);
+  State state;
+  for (ArrayId id = 0; id < prepared.contents.size(); ++id) {
+    const Array& array = prepared.model.arrays[id];
+    prepared.contents[id]->read(Box::whole(array.shape), state.emplace_back(array.bytes()).data(),
+                                {session.workers(), no_chunks});
+  }
+  return state;
+}
+
+}  // namespace
+
+std::vector<Error> verify_job(Job job, const Session& session) {
+  Prepared prepared = prepare(std::move(job), {}, session.device().target(), session.world(), session.workers());
+  const Functions functions(prepared, session.device());
+  functions.check(make_plan(prepared.model, session.machine()));
+  Model& model = prepared.model;
+  model.tile.clear();
+  shrink_to_sample(prepared, std::min(kSampleBytes, session.machine().host_bytes / 4));
+
+  Strings lengths;
+  for (const Dim& dim : model.dims) lengths.push_back(fmt::format("{}={}", dim.name, dim.size));
+  session.log().info(fmt::format("ferry: verifying {} on {}, with a sample of {}", prepared.job.name,
+                                 session.device().name(), join(lengths)));
+  Verifier verifier(functions, read_sample(prepared, session));
+  verifier.walk(model.statements);
+
+  std::vector<Error> findings;
+  for (StepId id = 0; id < model.steps.size(); ++id) {
+    std::string outcome = "not run";
+    if (const auto finding = verifier.findings.find(id); finding != verifier.findings.end()) {
+      findings.push_back(finding->second);
+      outcome = "FAULT";
+    } else if (const auto tried = verifier.cuts_tried.find(id); tried != verifier.cuts_tried.end()) {
+      outcome = tried->second == 0 ? "ok, uncut" : fmt::format("ok, cut in {}", counted(tried->second, "way"));
+    }
+    session.log().info(fmt::format("  {}: {}", model.steps[id].label, outcome));
+  }
+  return findings;
+}
+
+}  // namespace ferry

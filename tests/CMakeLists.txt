@@ -1,0 +1,47 @@
+find_package(Boost REQUIRED CONFIG COMPONENTS unit_test_framework)
+find_package(Python3 COMPONENTS Interpreter)
+set(test_environment FERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+set(standin_folder ${CMAKE_CURRENT_BINARY_DIR}/standin)
+
+function(ferry_test_program name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(ferry_${name} ${sources})
+  target_link_libraries(ferry_${name} PRIVATE ferry_run ferry_warnings Boost::unit_test_framework)
+  target_compile_options(ferry_${name} PRIVATE -O0) # They build much faster so.
+  set_source_files_properties(${name}/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+function(ferry_add_test name)
+  cmake_parse_arguments(arg "" "" "COMMAND;ENVIRONMENT" ${ARGN})
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+ferry_test_program(unit)
+ferry_add_test(unit COMMAND ferry_unit)
+
+ferry_test_program(conformance)
+ferry_add_test(conformance.cpu COMMAND ferry_conformance -- cpu)
+ferry_add_test(conformance.gpu COMMAND ferry_conformance -- cuda)
+
+if(FERRY_HAS_CUDA)
+  file(GLOB sources CONFIGURE_DEPENDS standin/*.cpp)
+  add_library(ferry_standin SHARED ${sources})
+  target_link_libraries(ferry_standin PRIVATE ferry_device ferry_warnings ferry_dep::cuda_headers)
+  target_link_options(ferry_standin PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standin/exports.map)
+  set_target_properties(ferry_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
+  ferry_add_test(conformance.standin COMMAND ferry_conformance -- cuda
+    ENVIRONMENT LD_LIBRARY_PATH=${standin_folder}:$ENV{LD_LIBRARY_PATH})
+else()
+  ferry_add_test(conformance.standin COMMAND sh -c "exit 77")
+endif()
+
+# The program as a user runs it, against NumPy and h5py. Each file is a test of its own.
+file(GLOB scripts CONFIGURE_DEPENDS jobs/test_*.py)
+foreach(script IN LISTS scripts)
+  get_filename_component(name ${script} NAME_WE)
+  string(REPLACE test_ jobs. name ${name})
+  ferry_add_test(${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/jobs/run "${Python3_EXECUTABLE}" ${script}
+    ENVIRONMENT FERRY_BUILD=${PROJECT_BINARY_DIR} FERRY_MPIRUN=${MPIEXEC_EXECUTABLE})
+endforeach()

@@ -1,0 +1,134 @@
+"""Runs the ferry program as a user does, each test in a folder of its own."""
+
+import json
+import os
+import subprocess
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FERRY_BUILD", ROOT / "build"))
+STANDIN = BUILD / "tests/standin"
+SAMPLES = Path(os.environ.get("FERRY_SAMPLES", ROOT.parent / "shared/samples"))
+MPIRUN = [os.environ.get("FERRY_MPIRUN", "mpirun"), "--oversubscribe", "--bind-to", "none"]
+ENVIRONMENT = {
+    "FERRY_CACHE_DIR": os.environ.get("FERRY_CACHE_DIR", str(BUILD / "tests/cache")),
+    "FERRY_KERNEL_PATH": str(Path(__file__).parent),
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # One machine, with no network, starts fastest so.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+
+
+def need_cuda():
+    if not (STANDIN / "libcuda.so.1").exists():
+        pytest.skip("ferry was built without the CUDA Toolkit")
+
+
+def sample(name):
+    if not (SAMPLES / name).exists():
+        pytest.skip(f"the public sample file {name} is not in FERRY_SAMPLES")
+    return SAMPLES / name
+
+
+@dataclass
+class Ferry:
+    folder: Path
+    device: str = "cpu"
+
+    def text(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(content).lstrip("\n"))
+        return path
+
+    def data(self, name="in.h5", options=None, **arrays):
+        with h5py.File(self.folder / name, "w") as file:
+            for key, value in arrays.items():
+                file.create_dataset(key, data=value, **(options or {}))
+
+    def read(self, name="out.h5"):
+        with h5py.File(self.folder / name) as file:
+            return {key: value[()] for key, value in file.items() if isinstance(value, h5py.Dataset)}
+
+    def files(self):
+        return sorted(str(path.relative_to(self.folder)) for path in self.folder.rglob("*"))
+
+    def start(self, command, *args, ranks=0, env=None, prefix=(), **options):
+        """With ranks=0 there is no launcher."""
+        variables = os.environ | ENVIRONMENT | (env or {})
+        if self.device == "standin":
+            need_cuda()
+            variables["LD_LIBRARY_PATH"] = f"{STANDIN}:{variables.get('LD_LIBRARY_PATH', '')}"
+        chosen = "--device" in args or command not in ("run", "check", "verify")
+        device = [] if chosen else ["--device", "cpu" if self.device == "cpu" else "cuda"]
+        launcher = [*MPIRUN, "-n", ranks] if ranks else []
+        words = [str(word) for word in (*launcher, *prefix, BUILD / "ferry", command, *args, *device)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(words, cwd=self.folder, env=variables, text=True, **(pipes | options))
+
+    def call(self, *args, status=0, timeout=120, **options):
+        process = self.start(*args, **options)
+        try:
+            out, err = process.communicate(timeout=timeout)
+        finally:
+            process.terminate()
+        assert process.returncode == status, f"{' '.join(process.args)}\n{out}{err}"
+        return subprocess.CompletedProcess(process.args, status, out, err)
+
+    def run(self, job, *args, **options):
+        """Runs the job's text, and gives what it wrote to out.h5."""
+        self.text("job.yaml", job)
+        self.call("run", "job.yaml", "--overwrite", "--report", "report.json", *args, **options)
+        return self.read()
+
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())["jobs"][0]
+
+    def plan(self, *args):
+        return json.loads(self.call("check", "job.yaml", "--json", *args).stdout)["jobs"][0]["passes"]
+
+    def error(self, job, *args, status=2, command="run", **options):
+        """The one error that the job gives, having left no file behind."""
+        self.text("job.yaml", job)
+        before = self.files()
+        message = self.call(command, "job.yaml", *args, status=status, **options).stderr
+        assert len([line for line in message.splitlines() if ": error: " in line and line[0] != " "]) == 1, message
+        assert self.files() == before
+        return message
+
+    def counters(self):
+        """What each process did with the stand-in driver, given STANDIN_LOG=counters."""
+        logs = sorted(self.folder.glob("counters.*"))
+        found = [json.loads(path.read_text()) for path in logs]
+        for path in logs:
+            path.unlink()
+        return found
+
+
+@pytest.fixture
+def ferry(tmp_path):
+    return Ferry(tmp_path)
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    need_cuda()
+    return Ferry(tmp_path, "standin")
+
+
+@pytest.fixture(params=["cpu", "standin"])
+def each(request, tmp_path):
+    if request.param == "standin":
+        need_cuda()
+    return Ferry(tmp_path, request.param)

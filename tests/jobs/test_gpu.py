@@ -1,0 +1,98 @@
+"""How ferry uses GPUs, as the stand-in driver sees it."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+JOB = """
+    inputs:
+      frames: {file: in.h5, dims: [angle, h, w]}
+      dark: {file: in.h5, dims: [h, w]}
+      flat: {file: in.h5, dims: [h, w]}
+    outputs: {z: {file: out.h5, like: frames}}
+    steps:
+      kernel: flatfield<float>
+      source: flatfield.cu
+      args: [z, frames, dark, flat, angle, h * w, 1e-6]
+      threads: [h * w, angle]
+      split: [angle, h]
+"""
+LOG = {"STANDIN_LOG": "counters"}
+UUIDS = [f"GPU-{f'a{i}' * 4}-0000-0000-0000-000000000000" for i in range(4)]
+
+
+def run(gpu, *args, env=None, **options):
+    frames, dark, flat = (np.random.default_rng(1).random(shape, "f4") for shape in [(60, 20, 50), (20, 50), (20, 50)])
+    gpu.data(frames=frames + 2, dark=dark, flat=flat + 4)
+    z = gpu.run(JOB, *args, env=LOG | (env or {}), **options)["z"]
+    assert_allclose(z, -np.log((frames + 2 - dark) / (flat + 4 - dark)), rtol=1e-5)
+    return gpu.counters()
+
+
+@pytest.mark.parametrize("tile", ["angle=2", "angle=7,h=3"])
+def test_arrays_that_lack_the_cut_go_to_each_device_once(gpu, tile):
+    counters = run(gpu, "--tile", tile, ranks=2, env={"STANDIN_GPUS": "2"})
+    assert sorted(rank["gpu"] for rank in counters) == [0, 1]
+    assert sum(rank["bytes_in"] for rank in counters) == 4 * 20 * 50 * (60 + 2 * 2)
+    assert sum(rank["bytes_out"] for rank in counters) == 4 * 20 * 50 * 60
+
+
+def test_more_tiles_need_no_more_allocations(gpu):
+    [few] = run(gpu, "--tile", "angle=20", "--streams", "3")
+    [many] = run(gpu, "--tile", "angle=1", "--streams", "3")
+    assert (few["launches"], many["launches"]) == (3, 60)
+    assert few["allocations"] == many["allocations"]
+    assert many["most_busy_streams"] >= 3
+
+
+def test_tiles_fit_a_small_gpu(gpu):
+    [counters] = run(gpu, env={"STANDIN_MEMORY": "60000"})
+    assert counters["launches"] >= 10
+
+
+def test_rows_beyond_the_drivers_pitch_are_copied_one_by_one(gpu):
+    assert run(gpu, "--tile", "angle=30,h=7", env={"STANDIN_MAX_PITCH": "16"})
+
+
+def seats(gpu, ranks, visible=None):
+    prefix = ["sh", "-c", f'export CUDA_VISIBLE_DEVICES={visible}; exec "$0" "$@"'] if visible else []
+    return json.loads(gpu.call("devices", "--json", ranks=ranks, prefix=prefix, env={"STANDIN_GPUS": "4"}).stdout)["ranks"]
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"),
+    [
+        (None, [0, 1, 2, 3]),
+        ("$((3 - OMPI_COMM_WORLD_LOCAL_RANK))", [3, 2, 1, 0]),
+        (f"{UUIDS[2]},{UUIDS[1][:8]}", [2, 1, 2, 1]),
+    ],
+    ids=["all", "its-own", "uuids-shared"],
+)
+def test_each_rank_gets_a_gpu(gpu, visible, expected):
+    assert [seat["uuid"] for seat in seats(gpu, 4, visible)] == [UUIDS[i] for i in expected]
+
+
+def test_auto_takes_gpus_only_if_every_rank_has_one(gpu):
+    run(gpu)
+    auto = ["--device", "auto", "--overwrite"]
+    assert "on cuda" in gpu.call("run", "job.yaml", *auto).stdout
+    assert "on cpu" in gpu.call("run", "job.yaml", *auto, env={"CUDA_VISIBLE_DEVICES": ""}).stdout
+    only_rank_0 = ["sh", "-c", 'export CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK; exec "$0" "$@"']
+    assert "rank 1 on" in gpu.error(JOB, *auto, ranks=2, prefix=only_rank_0)
+    assert "has no GPU" in gpu.error(JOB, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "Slurm granted" in gpu.error(JOB, *auto, status=1, env={"CUDA_VISIBLE_DEVICES": "", "SLURM_JOB_GPUS": "0"})
+    assert "failed to open the GPU" in gpu.error(JOB, *auto, status=1, env={"STANDIN_BUSY": "1"})
+
+
+def test_a_rank_that_is_pinned_to_one_core_says_so(ferry):
+    if os.cpu_count() < 2:
+        pytest.skip("this needs two cores")
+    ferry.text("job.yaml", "outputs: {z: {file: out.h5, dims: [], dtype: int8}}")
+    core = min(os.sched_getaffinity(0))
+    pinned = ["taskset", "-c", core]
+    assert "pinned to one core" in ferry.call("run", "job.yaml", prefix=pinned).stderr
+    [seat] = json.loads(ferry.call("devices", "--json", prefix=pinned).stdout)["ranks"]
+    assert (seat["cores"], seat["threads"]) == ([core], 1)

@@ -1,0 +1,152 @@
+// Modules and launches. The image is the real NVRTC's; the kernel cache tells which source it came from.
+#include <algorithm>
+#include <cstring>
+
+#include "compile/compiler.hpp"
+#include "compile/host_compiler.hpp"
+#include "device/cpu/cpu_kernel.hpp"
+#include "state.hpp"
+
+namespace fs = ferry::fs;
+
+struct CUfunc_st {
+  ferry::Signature signature;
+  std::shared_ptr<ferry::CpuKernel> kernel;
+  int max_shared_bytes = 48 * 1024;
+};
+
+struct CUmod_st {
+  std::vector<fs::path> entries;  // Of the cache, with this image.
+  CUfunc_st function;
+  std::map<std::string, std::pair<CUdeviceptr, std::size_t>> globals;
+};
+
+namespace standin {
+namespace {
+
+// An image has no stated length, so it is read only as far as it matches.
+std::vector<fs::path> entries_with(const char* image) {
+  std::vector<fs::path> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(ferry::Cache::default_folder())) {
+    std::error_code missing;
+    if (entry.path().has_extension() || !fs::exists(entry.path() / ferry::kBinaryName, missing)) continue;
+    const std::string binary = ferry::read_file(entry.path() / ferry::kBinaryName);
+    std::size_t same = 0;
+    while (same < binary.size() && binary[same] == image[same]) ++same;
+    if (same == binary.size()) entries.push_back(entry.path());
+  }
+  return entries;
+}
+
+void load_function(CUmod_st& module, const std::string& name) {
+  std::optional<ferry::Request> request;
+  std::map<std::string, std::string> symbols;  // From the name in the image to the name in the source.
+  for (const fs::path& entry : module.entries) {
+    const ferry::Binary binary = ferry::binary_of_entry(entry);
+    if (binary.entry != name) continue;
+    request = ferry::request_of_entry(entry);
+    for (std::size_t i = 0; i < binary.symbols.size(); ++i) symbols[binary.symbols[i]] = request->symbols[i];
+  }
+  require(request && ferry::read_file(module.entries[0] / ferry::kBinaryName).find(name) != std::string::npos, CUDA_ERROR_NOT_FOUND);
+  if (request->language != ferry::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
+    request->origin = {fs::path(request->origin.file).replace_extension(".cu")};
+    request->text = ferry::read_file(request->origin.file);
+    request->language = ferry::Language::kCuda;
+    request->prototype.clear();
+  }
+  request->free_block = false;
+  request->symbols.clear();
+  for (const auto& symbol : symbols) request->symbols.push_back(symbol.second);
+  const ferry::Binary binary = ferry::Compiler().build(*request, {});
+  module.function = {binary.signature, std::make_shared<ferry::CpuKernel>(binary)};
+  for (const auto& symbol : symbols) {
+    const std::span<std::byte> memory = module.function.kernel->constant(module.globals.size());
+    module.globals[symbol.first] = {map_to_device(memory.data(), memory.size(), {}), memory.size()};
+  }
+}
+
+void run(CUcontext context, const ferry::CpuKernel& kernel, const ferry::Launch& launch, std::vector<ferry::Element> values) {
+  std::vector<void*> addresses;
+  addresses.reserve(values.size());
+  for (ferry::Element& value : values) addresses.push_back(&value);
+  try {
+    ferry::Workers alone(1);
+    kernel.run(launch, addresses, alone);
+  } catch (const ferry::Error& error) {
+    context->fault = std::strstr(error.what(), "assertion") != nullptr ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
+  }
+}
+
+}  // namespace
+}  // namespace standin
+
+using namespace standin;  // NOLINT(google-build-using-namespace): the driver's functions are global.
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return in_context([&] {
+    const auto* bytes = static_cast<const char*>(image);
+    require(std::strncmp(bytes, "\177ELF", 4) == 0 || std::strstr(bytes, ".target") != nullptr, CUDA_ERROR_INVALID_IMAGE);
+    *module = new CUmod_st{entries_with(bytes), {}, {}};
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return in_context([&] {
+    if (module->function.kernel.use_count() > 1) violation("a module was unloaded that a stream has yet to run");
+    for (const auto& global : module->globals) unmap_from_device(global.second.first);
+    delete module;
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return in_context([&] {
+    load_function(*module, name);
+    *function = &module->function;
+  });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  return in_context([&] {
+    require(module->globals.contains(name), CUDA_ERROR_NOT_FOUND);
+    std::tie(*address, *bytes) = module->globals.at(name);
+  });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  return in_context([&] {
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    *value = attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? 0 : static_cast<int>(function->kernel->max_threads());
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return in_context([&] {
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= ferry::kMaxSharedBytes);
+    function->max_shared_bytes = value;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
+                        unsigned block_z, unsigned shared_bytes, CUstream stream, void** params, void** extra) {
+  return in_context([&] {
+    require(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535 && grid_z >= 1 && grid_z <= 65535);
+    const ferry::Launch launch{{grid_x, grid_y, grid_z}, true, ferry::Dim3{block_x, block_y, block_z}, shared_bytes};
+    require(ferry::volume(*launch.block) >= 1 && ferry::volume(*launch.block) <= function->kernel->max_threads() && block_z <= 64);
+    require(extra == nullptr && launch.shared_bytes <= function->max_shared_bytes);
+
+    std::vector<ferry::Element> values(function->signature.size());
+    std::vector<Region> used;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const ferry::Parameter& parameter = function->signature[i];
+      if (!parameter.is_pointer) {
+        std::memcpy(values[i].bytes.data(), params[i], parameter.bytes);
+        continue;
+      }
+      const CUdeviceptr address = *static_cast<const CUdeviceptr*>(params[i]);
+      if (parameter.type && address % (parameter.bytes & -parameter.bytes) != 0) violation("a kernel was given a misaligned pointer");
+      std::memcpy(values[i].bytes.data(), static_cast<const void*>(&used.emplace_back(on_device(address, 0)).data), sizeof(void*));
+    }
+    ++state().counters["launches"];
+    enqueue(stream, [context = current_context(), kernel = function->kernel, launch, values, used] { run(context, *kernel, launch, values); });
+  });
+}

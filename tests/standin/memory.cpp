@@ -1,0 +1,155 @@
+// Allocation, copies and fills.
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "device/cpu/pages.hpp"
+#include "state.hpp"
+
+namespace standin {
+namespace {
+
+// New memory holds this, so that using it before it is written shows.
+constexpr int kPoison = 0xcd;
+
+std::size_t memory_limit() { return static_cast<std::size_t>(setting("STANDIN_MEMORY", 4LL << 30U)); }
+
+Region find(const std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address, std::size_t bytes, const char* kind) {
+  auto found = memory.upper_bound(address);
+  if (found == memory.begin() || address + bytes > std::prev(found)->first + std::prev(found)->second->bytes) {
+    violation(fmt::format("{} bytes were used that are not inside one allocation of {} memory", bytes, kind));
+  }
+  --found;
+  if (found->second->context != current_context()) violation("memory of another context was used");
+  return {found->second, found->second->data + (address - found->first)};
+}
+
+void release(std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address) {
+  const auto found = memory.find(address);
+  if (found == memory.end()) violation("memory was freed that is not allocated");
+  if (found->second.use_count() > 1) violation("memory was freed that a stream has yet to use");
+  memory.erase(found);
+}
+
+CUresult copy(CUstream stream, const char* counter, std::size_t bytes, const std::function<std::pair<Region, Region>()>& ends) {
+  return in_context([&] {
+    state().counters[counter] += static_cast<long long>(bytes);
+    enqueue(stream, [regions = ends(), bytes] { std::memcpy(regions.first.data, regions.second.data, bytes); });
+  });
+}
+
+CUresult fill(CUdeviceptr address, unsigned value, std::size_t width, std::size_t count, CUstream stream) {
+  return in_context([&] {
+    require(address % width == 0);
+    enqueue(stream, [=, to = on_device(address, count * width)] {
+      for (std::size_t i = 0; i < count; ++i) std::memcpy(to.data + (i * width), &value, width);
+    });
+  });
+}
+
+}  // namespace
+
+CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::Buffer owner) {
+  ferry::Buffer addresses = ferry::allocate_pages(bytes, 1);
+  ::mprotect(addresses.get(), bytes, PROT_NONE);
+  const auto address = reinterpret_cast<std::uintptr_t>(addresses.get());
+  state().device_memory[address] = std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(owner), std::move(addresses)});
+  return address;
+}
+
+void unmap_from_device(CUdeviceptr address) { release(state().device_memory, address); }
+Region on_device(CUdeviceptr address, std::size_t bytes) { return find(state().device_memory, address, bytes, "device"); }
+// A copy from other host memory is not asynchronous, so it would stall the pipeline.
+Region pinned(const void* pointer, std::size_t bytes) { return find(state().pinned_memory, reinterpret_cast<std::uintptr_t>(pointer), bytes, "pinned"); }
+
+}  // namespace standin
+
+using namespace standin;  // NOLINT(google-build-using-namespace): the driver's functions are global.
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return in_context([&] {
+    *total = memory_limit();
+    *free = *total - current_context()->allocated;
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return in_context([&] {
+    require(bytes > 0);
+    require(bytes <= memory_limit() - current_context()->allocated, CUDA_ERROR_OUT_OF_MEMORY);
+    current_context()->allocated += bytes;
+    ++state().counters["allocations"];
+    // It ends as close to a guard page as its alignment allows.
+    const auto padded = static_cast<std::size_t>(ferry::round_up(static_cast<ferry::Index>(bytes), 256));
+    const auto pages = static_cast<std::size_t>(ferry::round_up(static_cast<ferry::Index>(bytes), 4096));
+    ferry::Buffer memory = ferry::allocate_pages(pages, std::size_t{16} << 20U);
+    std::memset(memory.get(), kPoison, pages);
+    std::byte* data = memory.get() + (pages - padded);
+    *address = map_to_device(data, bytes, std::move(memory));
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return in_context([&] {
+    current_context()->allocated -= on_device(address, 0).allocation->bytes;
+    unmap_from_device(address);
+  });
+}
+
+CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return in_context([&] {
+    require(bytes > 0);
+    ++state().counters["allocations"];
+    ferry::Buffer memory = ferry::allocate_pages(bytes, 1);
+    std::byte* data = memory.get();
+    *pointer = std::memset(data, kPoison, bytes);
+    state().pinned_memory[reinterpret_cast<std::uintptr_t>(data)] = std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(memory), {}});
+  });
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  return in_context([&] { release(state().pinned_memory, reinterpret_cast<std::uintptr_t>(pointer)); });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return copy(stream, "bytes_in", bytes, [&] { return std::pair(on_device(to, bytes), pinned(from, bytes)); });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy(stream, "bytes_out", bytes, [&] { return std::pair(pinned(to, bytes), on_device(from, bytes)); });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  if (to < from + bytes && from < to + bytes) violation("a copy overlaps itself");
+  return copy(stream, "bytes_within", bytes, [&] { return std::pair(on_device(to, bytes), on_device(from, bytes)); });
+}
+
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* request, CUstream stream) {
+  return in_context([&, &c = *request] {
+    require(c.srcMemoryType == CU_MEMORYTYPE_DEVICE && c.dstMemoryType == CU_MEMORYTYPE_DEVICE && c.reserved0 == nullptr && c.reserved1 == nullptr);
+    require(c.WidthInBytes > 0 && c.WidthInBytes <= std::min(c.srcPitch, c.dstPitch) && c.Height > 0 && c.Height <= std::min(c.srcHeight, c.dstHeight));
+    require(std::max(c.srcPitch, c.dstPitch) <= static_cast<std::size_t>(setting("STANDIN_MAX_PITCH", INT32_MAX)));
+    const auto reach = [&](std::size_t pitch, std::size_t height) { return ((((c.Depth - 1) * height) + c.Height - 1) * pitch) + c.WidthInBytes; };
+    enqueue(stream, [c, to = on_device(c.dstDevice, reach(c.dstPitch, c.dstHeight)), from = on_device(c.srcDevice, reach(c.srcPitch, c.srcHeight))] {
+      for (std::size_t z = 0; z < c.Depth; ++z) {
+        for (std::size_t y = 0; y < c.Height; ++y) {
+          std::memcpy(to.data + (((z * c.dstHeight) + y) * c.dstPitch), from.data + (((z * c.srcHeight) + y) * c.srcPitch), c.WidthInBytes);
+        }
+      }
+    });
+  });
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* request, CUstream stream) {
+  CUDA_MEMCPY3D c{};
+  std::tie(c.srcMemoryType, c.srcDevice, c.srcPitch) = std::tie(request->srcMemoryType, request->srcDevice, request->srcPitch);
+  std::tie(c.dstMemoryType, c.dstDevice, c.dstPitch) = std::tie(request->dstMemoryType, request->dstDevice, request->dstPitch);
+  c.WidthInBytes = request->WidthInBytes;
+  c.Height = c.srcHeight = c.dstHeight = request->Height;
+  c.Depth = 1;
+  return cuMemcpy3DAsync(&c, stream);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) { return fill(to, value, 1, count, stream); }
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) { return fill(to, value, 2, count, stream); }
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { return fill(to, value, 4, count, stream); }
