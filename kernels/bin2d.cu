@@ -2,7 +2,8 @@
 //   kernel: bin2d<F>    args: [out, in, frame, rows, columns, h, w]    threads: [columns, rows, frame]
 //   split: [frame, rows]    follow: {h: rows * F}
 template <int F>
-__global__ void bin2d(float* __restrict__ out, const float* __restrict__ in, int frames, int rows, int columns, int h, int w) {
+__global__ void bin2d(float* __restrict__ out, const float* __restrict__ in, int frames, int rows, int columns, int h,
+                      int w) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x;
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   const int frame = blockIdx.z * blockDim.z + threadIdx.z;

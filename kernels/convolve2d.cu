@@ -7,7 +7,8 @@ constexpr int kWidth = 32;
 constexpr int kHeight = 8;
 
 template <int R>
-__global__ void __launch_bounds__(kWidth * kHeight) convolve2d(float* __restrict__ out, const float* __restrict__ in, int h, int w) {
+__global__ void __launch_bounds__(kWidth* kHeight)
+    convolve2d(float* __restrict__ out, const float* __restrict__ in, int h, int w) {
   static_assert(R <= 15, "the filter has room for a radius of 15");
   // The block's pixels and their surroundings, each read from global memory once.
   __shared__ float patch[kHeight + 2 * R][kWidth + 2 * R];
@@ -29,7 +30,8 @@ __global__ void __launch_bounds__(kWidth * kHeight) convolve2d(float* __restrict
 #pragma unroll
   for (int i = 0; i <= 2 * R; ++i) {
 #pragma unroll
-    for (int j = 0; j <= 2 * R; ++j) sum += filter[i * (2 * R + 1) + j] * patch[threadIdx.y + 2 * R - i][threadIdx.x + 2 * R - j];
+    for (int j = 0; j <= 2 * R; ++j)
+      sum += filter[i * (2 * R + 1) + j] * patch[threadIdx.y + 2 * R - i][threadIdx.x + 2 * R - j];
   }
   out[frame + size_t(y) * w + x] = sum;
 }

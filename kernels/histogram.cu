@@ -1,7 +1,8 @@
 // Counts values in `bins` equal bins from `low` to `high`. The last bin includes `high`; other values and NaNs are
 // not counted.
 //   args: [counts, x, x.size, bins, low, high]    threads: x.size / 64    shared: 4 * bins    reduce: {counts: sum}
-__global__ void histogram(unsigned long long* counts, const float* __restrict__ x, long long n, int bins, float low, float high) {
+__global__ void histogram(unsigned long long* counts, const float* __restrict__ x, long long n, int bins, float low,
+                          float high) {
   // Each block counts in shared memory, where atomics are cheap, and adds its counts to the result once.
   extern __shared__ unsigned block_counts[];
   for (int bin = threadIdx.x; bin < bins; bin += blockDim.x) block_counts[bin] = 0;

@@ -3,8 +3,9 @@ constexpr int kBlock = 128;
 
 // velocity += dt * acceleration, with Plummer softening, which must be above 0.
 //   args: [velocity, bodies, bodies.whole, n, n.total, dt, softening]    threads: n    block: 128    split: n
-__global__ void __launch_bounds__(kBlock) kick(float4* __restrict__ velocity, const float4* __restrict__ bodies,
-                                               const float4* __restrict__ all, int n, int total, float dt, float softening) {
+__global__ void __launch_bounds__(kBlock)
+    kick(float4* __restrict__ velocity, const float4* __restrict__ bodies, const float4* __restrict__ all, int n,
+         int total, float dt, float softening) {
   // The block loads a batch of bodies together, and each thread then meets all of them.
   __shared__ float4 batch[kBlock];
   const int i = blockIdx.x * kBlock + threadIdx.x;

@@ -3,7 +3,8 @@
 //   args: [out, in, centre, around, d, h, w]    threads: [w, h, d]    split: [d, h, w]    halo: 1
 //
 // A warp reads whole rows, and the cache serves the neighbours; shared memory would gain little here.
-__global__ void stencil7(float* __restrict__ out, const float* __restrict__ in, float centre, float around, int d, int h, int w) {
+__global__ void stencil7(float* __restrict__ out, const float* __restrict__ in, float centre, float around, int d,
+                         int h, int w) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x;
   const int y = blockIdx.y * blockDim.y + threadIdx.y;
   const int z = blockIdx.z * blockDim.z + threadIdx.z;

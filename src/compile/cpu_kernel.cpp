@@ -26,8 +26,7 @@ std::string entry_text(const Request& request) {
 
 bool is_shared_memory(const ObjectFile::Symbol& symbol) {
   const auto is_named = [&](std::string_view name) { return symbol.name.find(name) != std::string::npos; };
-  const Strings own{"threadIdx",        "blockIdx", "blockDim", "gridDim", "ferry_dynamic_shared",
-                            "_TLS_MODULE_BASE_"};
+  const Strings own{"threadIdx", "blockIdx", "blockDim", "gridDim", "ferry_dynamic_shared", "_TLS_MODULE_BASE_"};
   return symbol.is_thread_local && std::none_of(own.begin(), own.end(), is_named);
 }
 

@@ -108,7 +108,15 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const fs
   const std::string text = "#include <ferry/prelude.h>\n" + user_text(request) + entry_mark() +
                            fmt::format("using ferry_kernel = FERRY_DESCRIBE({});\n", request.name);
   nvrtcProgram program = nullptr;
-  nvrtc.check(nvrtc.nvrtcCreateProgram(&program, text.c_str(), "ferry-unit.cu", 0, nullptr, nullptr));
+  const auto headers = headers_without_marks(request);
+  std::vector<const char*> header_names;
+  std::vector<const char*> header_texts;
+  for (const auto& [name, header] : headers) {
+    header_names.push_back(name.c_str());
+    header_texts.push_back(header.c_str());
+  }
+  nvrtc.check(nvrtc.nvrtcCreateProgram(&program, text.c_str(), "ferry-unit.cu", static_cast<int>(headers.size()),
+                                       header_texts.data(), header_names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
 
   Strings names{"ferry_signature<ferry_kernel>", request.name};

@@ -27,7 +27,7 @@ std::map<std::string, std::string> runtime_files() {
       "string vector",
       "");
   // Each of libcu++'s takes about a second to compile, so a kernel pays only for those that it includes.
-  for (const std::string& name : split("array complex functional limits tuple type_traits utility", " ")) {
+  for (const std::string& name : split("array functional limits tuple type_traits utility", " ")) {
     add("nvrtc", name, fmt::format("#include <cuda/std/{}>\nnamespace std {{ using namespace ::cuda::std; }}\n", name));
   }
   for (const EmbeddedFile& file : embedded_runtime()) files[std::string(file.name)] = file.text;

@@ -6,6 +6,8 @@
 namespace ferry {
 namespace {
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 std::string line_mark(int line, std::string_view file) {
   std::string quoted;
   for (const char c : file) {
@@ -72,11 +74,15 @@ class Scanner {
       std::error_code missing;
       const fs::path path = fs::canonical(candidate / name, missing);
       if (missing || !fs::is_regular_file(path, missing) || !seen_.insert(path).second) continue;
-      scan(read_file(path), (candidate / name).parent_path());
+      const std::string text = read_file(path);
+      if (text.starts_with(kByteOrderMark)) marked.emplace(name, line_mark(1, path.string()) + text.substr(3));
+      scan(text, (candidate / name).parent_path());
     }
   }
 
   [[nodiscard]] std::string result() const { return digest(contents_); }
+
+  std::map<std::string, std::string> marked;
 
  private:
   std::vector<fs::path> folders_;
@@ -84,22 +90,7 @@ class Scanner {
   std::string contents_;
 };
 
-}  // namespace
-
-fs::path source_folder(const Request& request) { return fs::absolute(request.origin.file).parent_path(); }
-
-std::string user_text(const Request& request) {
-  std::string text = "\n#define __FERRY__ 1\n";
-  // The blank line ends a value that ends in a backslash.
-  for (const auto& [name, value] : request.defines) text += fmt::format("#define {} {}\n\n", name, value);
-  const bool has_mark = request.text.starts_with("\xEF\xBB\xBF");
-  return text + line_mark(std::max(request.origin.line, 1), request.origin.file) +
-         request.text.substr(has_mark ? 3 : 0) + "\n";
-}
-
-std::string entry_mark() { return line_mark(1, kEntryFile); }
-
-std::string hash_sources(const Request& request) {
+Scanner scan_sources(const Request& request) {
   std::vector<fs::path> folders{source_folder(request)};
   for (const std::string& flag : request.flags) {
     if (flag.starts_with("-I") || flag.starts_with("-L")) folders.emplace_back(flag.substr(2));
@@ -114,7 +105,28 @@ std::string hash_sources(const Request& request) {
     if (flag.starts_with("-include")) scanner.add(flag.substr(8), folders.front());
     for (const std::string& name : split(flag, "=\"<>")) scanner.add(name, ".");
   }
-  return scanner.result();
+  return scanner;
+}
+
+}  // namespace
+
+fs::path source_folder(const Request& request) { return fs::absolute(request.origin.file).parent_path(); }
+
+std::string user_text(const Request& request) {
+  std::string text = "\n#define __FERRY__ 1\n";
+  // The blank line ends a value that ends in a backslash.
+  for (const auto& [name, value] : request.defines) text += fmt::format("#define {} {}\n\n", name, value);
+  const bool has_mark = request.text.starts_with(kByteOrderMark);
+  return text + line_mark(std::max(request.origin.line, 1), request.origin.file) +
+         request.text.substr(has_mark ? 3 : 0) + "\n";
+}
+
+std::string entry_mark() { return line_mark(1, kEntryFile); }
+
+std::string hash_sources(const Request& request) { return scan_sources(request).result(); }
+
+std::map<std::string, std::string> headers_without_marks(const Request& request) {
+  return scan_sources(request).marked;
 }
 
 Strings flags_for(const Request& request, bool nvrtc) {

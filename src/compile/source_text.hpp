@@ -1,6 +1,7 @@
 // The text that a compiler is given for a request, and the files that it reads for it.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "compile/request.hpp"
@@ -20,6 +21,10 @@ std::string entry_mark();
 /// A digest of the source and of every file that it may include or link from its folder and from its flags. It reads
 /// `#include` lines whatever `#if` surrounds them, so it may cover more files than the compiler reads, never fewer.
 std::string hash_sources(const Request& request);
+
+/// The included files that start with a byte order mark, which NVRTC cannot read: their texts without it, by the names
+/// that they are included as.
+std::map<std::string, std::string> headers_without_marks(const Request& request);
 
 /// The request's flags for one compiler. A `.cu` file's flags for the other device's compiler are left out.
 Strings flags_for(const Request& request, bool nvrtc);

@@ -20,12 +20,13 @@ class Search {
   }
 
   Tiling choose(bool resident) {
-    shrink_to(target_bytes(resident));
+    if (!resident) shrink_to(target_bytes());
     if (fixed_order_) {
       // The shape may not depend on the ranks, so there are tiles enough for many, if each still fills a device.
       spread_over(std::min<Index>(64, points() / (machine_.is_gpu ? 65536 : 256)), true);
     } else {
-      if (resident) spread_over(round_up(tiling().count(), machine_.ranks), false);
+      // Resident tiles are neither read nor written, so the fewest have the least margin to compute and to exchange.
+      if (resident) spread_over(Index{machine_.ranks} * (machine_.is_gpu ? 1 : machine_.lanes), false);
       if (!resident && !machine_.is_gpu && machine_.ranks > 1) spread_over(Index{4} * machine_.ranks, false);
       spread_over(machine_.ranks, true);
     }
@@ -95,8 +96,7 @@ class Search {
   }
 
   // On the CPU a tile should stay in the cache from its read to its write. A GPU's copies need to be long.
-  [[nodiscard]] std::size_t target_bytes(bool resident) const {
-    if (resident && machine_.is_gpu) return SIZE_MAX;
+  [[nodiscard]] std::size_t target_bytes() const {
     const std::size_t best = machine_.is_gpu ? 32 * kMiB : kMiB;
     if (fixed_order_) return std::min(best, ceiling());
     const std::size_t share = cost(lengths_).first / static_cast<std::size_t>(4 * machine_.ranks * machine_.lanes);

@@ -33,7 +33,7 @@ SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earli
   return in_memory(array.info(), std::move(bytes));
 }
 
-void open_inputs(Prepared& prepared, const Promised& promised) {
+std::map<std::string, SourcePtr> open_inputs(Prepared& prepared, const Promised& promised) {
   std::map<std::string, SourcePtr> inputs;
   std::map<std::string, DatasetInfo> stored;
   for (const ArraySpec& spec : prepared.job.arrays) {
@@ -44,8 +44,7 @@ void open_inputs(Prepared& prepared, const Promised& promised) {
   std::sort(prepared.files.begin(), prepared.files.end());
   prepared.files.erase(std::unique(prepared.files.begin(), prepared.files.end()), prepared.files.end());
   prepared.model = bind_job(prepared.job, stored);
-  for (const Array& array : prepared.model.arrays)
-    prepared.contents.push_back(first_contents(array, prepared.contents, inputs));
+  return inputs;
 }
 
 void build_steps(Prepared& prepared, const Target& target, Workers& workers) {
@@ -103,9 +102,12 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
   for (const bool first : {true, false}) {
     world.agree([&] {
       if (first != world.is_first()) return;
-      open_inputs(prepared, promised);
+      const auto inputs = open_inputs(prepared, promised);
       build_steps(prepared, target, workers);
       check_steps(prepared, tile, target);
+      for (const Array& array : prepared.model.arrays) {
+        prepared.contents.push_back(first_contents(array, prepared.contents, inputs));
+      }
     });
   }
   return prepared;

@@ -60,7 +60,9 @@ std::vector<T> run_kernel(const std::string& source, const Launch& shape, const 
   return twin.fetch(*stream);
 }
 
-inline Launch blocks_of(Index grid, Dim3 block, Index shared_bytes = 0) { return {{grid, 1, 1}, true, block, shared_bytes}; }
+inline Launch blocks_of(Index grid, Dim3 block, Index shared_bytes = 0) {
+  return {{grid, 1, 1}, true, block, shared_bytes};
+}
 
 /// `count` values, from their indices.
 template <class Make>

@@ -15,7 +15,8 @@ BOOST_AUTO_TEST_CASE(static_and_dynamic_shared_memory_belong_to_the_block) {
       second[15000 + t] = 2 * first[95 - t];
       __syncthreads();
       data[i] = dynamic<int>()[15000 + (t + 1) % 96] + __syncthreads_count(t % 3 == 0) + __syncthreads_and(t < 96) + __syncthreads_or(t > 96);
-    })", blocks_of(7, {32, 3, 1}, 61000), table(7 * 96, [](int i) { return i; }));
+    })",
+                               blocks_of(7, {32, 3, 1}, 61000), table(7 * 96, [](int i) { return i; }));
   BOOST_TEST(seen == table(7 * 96, [](int i) { return (2 * ((i / 96 * 96) + 95 - ((i + 1) % 96))) + 32 + 1; }));
 }
 
@@ -27,7 +28,8 @@ BOOST_AUTO_TEST_CASE(threads_that_have_ended_do_not_hold_up_a_barrier) {
       kept[threadIdx.x] = threadIdx.x;
       __syncthreads();
       data[threadIdx.x] = kept[49 - threadIdx.x];
-    })", blocks_of(1, {128, 1, 1}), std::vector<int>(50));
+    })",
+                               blocks_of(1, {128, 1, 1}), std::vector<int>(50));
   BOOST_TEST(seen == table(50, [](int i) { return 49 - i; }));
 }
 
@@ -48,13 +50,24 @@ BOOST_AUTO_TEST_CASE(shuffles_and_votes_stay_within_their_warp_and_width) {
       else out[7] = __popc(__ballot_sync(0xaaaaaaaa, t % 32 < 8));
       __syncwarp();
       out[8] = __activemask() >> (t % 32) & 1;
-    })", blocks_of(1, {64, 1, 1}), std::vector<long long>(640));
-  BOOST_TEST(seen == table(640, [](int i) {
-               const int t = i / 10;
-               return std::array<long long, 10>{(t / 8 * 8) + 3, t % 16 >= 3 ? t - 3 : t, t % 32 < 27 ? t + 5 : t, t ^ 9,
-                                                t < 32 ? 0x49249249LL : 0x92492492LL, t < 32 ? 2 : 1, 0xffLL << (t % 32 / 8 * 8),
-                                                t % 2 == 0 ? t ^ 2 : 4, 1, 0}.at(i % 10);
-             }), boost::test_tools::per_element());
+    })",
+                               blocks_of(1, {64, 1, 1}), std::vector<long long>(640));
+  BOOST_TEST(seen == table(640,
+                           [](int i) {
+                             const int t = i / 10;
+                             return std::array<long long, 10>{(t / 8 * 8) + 3,
+                                                              t % 16 >= 3 ? t - 3 : t,
+                                                              t % 32 < 27 ? t + 5 : t,
+                                                              t ^ 9,
+                                                              t < 32 ? 0x49249249LL : 0x92492492LL,
+                                                              t < 32 ? 2 : 1,
+                                                              0xffLL << (t % 32 / 8 * 8),
+                                                              t % 2 == 0 ? t ^ 2 : 4,
+                                                              1,
+                                                              0}
+                                 .at(i % 10);
+                           }),
+             boost::test_tools::per_element());
 }
 
 BOOST_AUTO_TEST_CASE(atomics_lose_no_update) {
@@ -69,7 +82,8 @@ BOOST_AUTO_TEST_CASE(atomics_lose_no_update) {
       atomicInc((unsigned*)out + 5, 999);
       atomicAdd((float*)out + 6, 1.0f);
       for (int old = out[7], was; (was = atomicCAS(out + 7, old, old + (i % 64 == 0))) != old;) old = was;
-    })", blocks_of(100, {128, 1, 1}), std::vector<int>(8));
+    })",
+                               blocks_of(100, {128, 1, 1}), std::vector<int>(8));
   BOOST_TEST(seen == (std::vector<int>{25600, -12800, -12794, 12799, 0xfffff, 800, std::bit_cast<int>(12800.0F), 200}));
 }
 
@@ -93,11 +107,16 @@ BOOST_AUTO_TEST_CASE(cooperative_groups_cover_blocks_and_tiles) {
       out[2] = tile.ballot(t % 4 == 1);
       out[3] = cg::exclusive_scan(tile, 3);
       out[4] = cg::reduce(tile, t, cg::greater<int>()) + block.size();
-    })", blocks_of(2, {16, 4, 1}), std::vector<int>(640));
-  BOOST_TEST(seen == table(640, [](int i) {
-               const int t = i / 5 % 64;
-               return std::array{(64 * (7 - (t / 8))) + 28, t % 8 < 6 ? t + 2 : t, 0x22, 3 * (t % 8), (t / 8 * 8) + 7 + 64}.at(i % 5);
-             }), boost::test_tools::per_element());
+    })",
+                               blocks_of(2, {16, 4, 1}), std::vector<int>(640));
+  BOOST_TEST(seen == table(640,
+                           [](int i) {
+                             const int t = i / 5 % 64;
+                             return std::array{(64 * (7 - (t / 8))) + 28, t % 8 < 6 ? t + 2 : t, 0x22, 3 * (t % 8),
+                                               (t / 8 * 8) + 7 + 64}
+                                 .at(i % 5);
+                           }),
+             boost::test_tools::per_element());
 }
 
 }  // namespace ferry

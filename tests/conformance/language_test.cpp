@@ -10,7 +10,8 @@ void check(const std::string& preamble, const std::vector<std::pair<std::string,
   for (std::size_t i = 0; i < cases.size(); ++i) source += fmt::format("out[{}] = double({});\n", i, cases[i].first);
   const auto seen = run_kernel(source + "}", blocks_of(1, {1, 1, 1}), std::vector<double>(cases.size(), 1));
   for (std::size_t i = 0; i < cases.size(); ++i) {
-    BOOST_TEST(std::abs(seen[i] - cases[i].second) <= 1e-6 * std::abs(cases[i].second), cases[i].first << " is " << seen[i]);
+    BOOST_TEST(std::abs(seen[i] - cases[i].second) <= 1e-6 * std::abs(cases[i].second),
+               cases[i].first << " is " << seen[i]);
   }
 }
 

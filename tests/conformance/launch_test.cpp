@@ -16,7 +16,8 @@ BOOST_AUTO_TEST_CASE(arguments_of_every_width_arrive) {
     })");
   const Twin<double> out{std::vector<double>(8)};
   const auto stream = device().make_stream();
-  launch(*stream, *kernel, blocks_of(1, {1, 1, 1}), out.data(), true, std::int8_t{-5}, std::uint16_t{60000}, -70000, 1LL << 40U, 0.5F, 1e300);
+  launch(*stream, *kernel, blocks_of(1, {1, 1, 1}), out.data(), true, std::int8_t{-5}, std::uint16_t{60000}, -70000,
+         1LL << 40U, 0.5F, 1e300);
   BOOST_TEST(out.fetch(*stream) == (std::vector<double>{1, -5, 60000, -70000, 0x1p40, 0.5, 1e300, 3}));
 }
 
@@ -29,14 +30,16 @@ BOOST_AUTO_TEST_CASE(each_thread_runs_once_however_the_launch_is_given) {
       if (x < 70 && y < 9 && z < 5) visits[(z * 9 + y) * 70 + x] += 1;
     })";
   const std::vector<int> none(70UL * 9 * 5);
-  for (const Launch& shape : {Launch{{70, 9, 5}}, Launch{{70, 9, 5}, false, Dim3{16, 2, 3}}, Launch{{3, 9, 1}, true, Dim3{33, 1, 5}}, Launch{{1, 9, 5}, true}}) {
+  for (const Launch& shape : {Launch{{70, 9, 5}}, Launch{{70, 9, 5}, false, Dim3{16, 2, 3}},
+                              Launch{{3, 9, 1}, true, Dim3{33, 1, 5}}, Launch{{1, 9, 5}, true}}) {
     BOOST_TEST(run_kernel(source, shape, none) == std::vector<int>(none.size(), 1));
   }
   BOOST_TEST(run_kernel(source, {{0, 9, 5}}, none) == none);
 }
 
 BOOST_AUTO_TEST_CASE(a_grid_may_have_a_million_blocks) {
-  const auto seen = run_kernel("__global__ void test(int* out) { out[blockIdx.x] = gridDim.x - blockIdx.x; }", blocks_of(1000000, {1, 1, 1}), std::vector<int>(1000000));
+  const auto seen = run_kernel("__global__ void test(int* out) { out[blockIdx.x] = gridDim.x - blockIdx.x; }",
+                               blocks_of(1000000, {1, 1, 1}), std::vector<int>(1000000));
   BOOST_TEST((seen == table(1000000, [](int i) { return 1000000 - i; })));
 }
 
@@ -55,7 +58,8 @@ BOOST_AUTO_TEST_CASE(the_block_stays_within_launch_bounds_and_cudas_limits) {
 }
 
 BOOST_AUTO_TEST_CASE(each_loaded_kernel_has_its_own_constants) {
-  const std::string source = "__constant__ int table[100]; __global__ void test(int* out) { out[threadIdx.x] += table[threadIdx.x]; }";
+  const std::string source =
+      "__constant__ int table[100]; __global__ void test(int* out) { out[threadIdx.x] += table[threadIdx.x]; }";
   const std::array kernels{load_kernel("test", source, {"table"}), load_kernel("test", source, {"table"})};
   const Twin<int> sums({1, 2, 3});
   const Twin<int> hundreds({100, 200, 300});
@@ -82,7 +86,8 @@ BOOST_AUTO_TEST_CASE(maths_gives_the_same_bits_wherever_an_element_falls) {
   in.upload(*stream);
   launch(*stream, *kernel, {{4001, 1, 1}}, out.data(), in.data(), 4001);
   const std::vector<float> at_once = out.fetch(*stream);
-  for (std::size_t i = 0; i < 4001; ++i) launch(*stream, *kernel, {{1, 1, 1}}, out.data() + (4 * i), in.data() + (4 * i), 1);
+  for (std::size_t i = 0; i < 4001; ++i)
+    launch(*stream, *kernel, {{1, 1, 1}}, out.data() + (4 * i), in.data() + (4 * i), 1);
   BOOST_TEST(out.fetch(*stream) == at_once);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double x = values[i];

@@ -17,7 +17,9 @@ Device* under_test = nullptr;
 Device& device() { return *under_test; }
 
 std::unique_ptr<Kernel> load_kernel(const std::string& name, const std::string& source, const Strings& symbols) {
-  return device().load(Compiler().build({.name = name, .text = source, .origin = {"conformance.cu"}, .symbols = symbols, .free_block = true}, device().target()));
+  return device().load(Compiler().build(
+      {.name = name, .text = source, .origin = {"conformance.cu"}, .symbols = symbols, .free_block = true},
+      device().target()));
 }
 
 }  // namespace ferry

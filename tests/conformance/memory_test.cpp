@@ -6,7 +6,8 @@
 namespace ferry {
 
 BOOST_AUTO_TEST_CASE(buffers_are_aligned_and_may_be_empty) {
-  for (const std::size_t bytes : {0, 1, 1000}) BOOST_TEST(reinterpret_cast<std::uintptr_t>(device().allocate(bytes).get()) % 256 == 0U);
+  for (const std::size_t bytes : {0, 1, 1000})
+    BOOST_TEST(reinterpret_cast<std::uintptr_t>(device().allocate(bytes).get()) % 256 == 0U);
   const Twin<int> empty({});
   const auto stream = device().make_stream();
   empty.upload(*stream);
@@ -23,7 +24,8 @@ BOOST_AUTO_TEST_CASE(a_fill_repeats_an_element_of_any_width_and_stops) {
     twin.upload(*stream);
     stream->fill(twin.data(), 37, value, width);
     const auto step = static_cast<int>(width);
-    BOOST_TEST(twin.fetch(*stream) == table(1000, [&](int i) { return static_cast<char>(i < 37 * step ? (i % step) + 1 : 0); }));
+    BOOST_TEST(twin.fetch(*stream) ==
+               table(1000, [&](int i) { return static_cast<char>(i < 37 * step ? (i % step) + 1 : 0); }));
   }
 }
 

@@ -92,6 +92,13 @@ class Ferry:
         self.call("run", "job.yaml", "--overwrite", "--report", "report.json", *args, **options)
         return self.read()
 
+    def peak_kib(self, *args, **options):
+        """The most resident memory of any rank."""
+        self.call(*args, prefix=["/usr/bin/time", "-f", "%M", "-a", "-o", "peak"], **options)
+        peaks = [int(line) for line in (self.folder / "peak").read_text().split()]
+        (self.folder / "peak").unlink()
+        return max(peaks)
+
     def report(self):
         return json.loads((self.folder / "report.json").read_text())["jobs"][0]
 

@@ -118,7 +118,12 @@ class Draw:
         return state
 
     def split_dims(self, steps):
-        return {d for step in steps if step.get("repeat") != 0 for d in step.get("split") or self.split_dims(step.get("steps", []))}
+        return {
+            d
+            for step in steps
+            if step.get("repeat") != 0
+            for d in step.get("split") or self.split_dims(step.get("steps", []))
+        }
 
     def flags(self):
         pick = self.random.choice

@@ -25,7 +25,7 @@ MISTAKES = [
     ("x: {file: in.h5", "x: {file: no.h5", "2:13", "cannot open 'no.h5': No such file"),
     ("x: {file: in.h5", "x: {file: job.yaml", "2:3", "'job.yaml' is not an HDF5 file"),
     ("y: {", "y: {dataset: /shrot, ", "3:16", "'in.h5' has no '/shrot'; did you mean 'short'?"),
-    ("y: {", "y: {dataset: /short, ", "3:43", "the dim 'n' is 7 in 'y', but 100 in 'x'"),
+    ("y: {", "y: {dataset: /short, ", "3:44", "the dim 'n' is 7 in 'y', but 100 in 'x'"),
     ("dims: [n]}\n  y", "dims: [n, m]}\n  y", "2:26", "has the shape (100), so 'dims' needs 1 name, not 2"),
     ("y: {", "y: {dtype: float64, ", "9:23", "is 'float const*', but 'y' is float64"),
     ("x, y, n]", "x, y]", "9:11", "takes 5 arguments, but 'args' has 4"),

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from conftest import ROOT, Ferry, need_cuda
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
+
+from conftest import ROOT, Ferry, need_cuda
 
 JOBS = sorted(path.stem for path in (ROOT / "jobs").glob("*.yaml") if path.stem != "sample-data")
 

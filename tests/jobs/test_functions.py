@@ -5,8 +5,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import STANDIN
 from numpy.testing import assert_array_equal
+
+from conftest import STANDIN
 
 X = np.arange(100, dtype="f8")
 
@@ -98,7 +99,10 @@ def test_a_c_functions_arguments_are_checked_through_its_typedefs(ferry):
 
 
 def test_a_host_function_that_throws_is_named(each):
-    each.text("scale.cpp", '#include <stdexcept>\nvoid scale(double*, const double*, int, int) { throw std::range_error("no luck"); }')
+    each.text(
+        "scale.cpp",
+        '#include <stdexcept>\nvoid scale(double*, const double*, int, int) { throw std::range_error("no luck"); }',
+    )
     message = each.error(job(each, "source: scale.cpp"), "--streams", "1", status=1)
     assert "step 2 (scale) failed on the tile n=0:17: no luck" in message
 
@@ -167,10 +171,12 @@ def test_a_barrier_that_only_some_threads_reach_does_not_hang(ferry):
     ferry.text("scale.cu", SCALE.replace("{ ", "{ for (int i = 0; i < threadIdx.x % 3; ++i) __syncthreads(); "))
     check(ferry, text)
     ferry.text("scale.cu", SCALE.replace("{ ", "{ if (threadIdx.x == 0) __syncthreads(); else __syncwarp(); "))
-    assert "wait for each other for ever" in ferry.error(text, status=1)
+    assert "wait for each other for ever" in ferry.error(text, "--overwrite", status=1)
 
 
 def test_printf_reaches_standard_output(ferry):
-    ferry.text("scale.cu", SCALE.replace("{ ", '{ if (x[threadIdx.x] == 42) printf("found %d\\n", int(x[threadIdx.x])); '))
+    ferry.text(
+        "scale.cu", SCALE.replace("{ ", '{ if (x[threadIdx.x] == 42) printf("found %d\\n", int(x[threadIdx.x])); ')
+    )
     ferry.text("job.yaml", job(ferry, f"source: scale.cu, {LAUNCH}"))
     assert ferry.call("run", "job.yaml").stdout.count("found 42\n") == 1

@@ -59,7 +59,9 @@ def test_rows_beyond_the_drivers_pitch_are_copied_one_by_one(gpu):
 
 def seats(gpu, ranks, visible=None):
     prefix = ["sh", "-c", f'export CUDA_VISIBLE_DEVICES={visible}; exec "$0" "$@"'] if visible else []
-    return json.loads(gpu.call("devices", "--json", ranks=ranks, prefix=prefix, env={"STANDIN_GPUS": "4"}).stdout)["ranks"]
+    return json.loads(gpu.call("devices", "--json", ranks=ranks, prefix=prefix, env={"STANDIN_GPUS": "4"}).stdout)[
+        "ranks"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -125,23 +125,16 @@ RECUT = """
 """
 
 
-def peak_kib(ferry, *args, **options):
-    ferry.call(*args, prefix=["/usr/bin/time", "-f", "%M", "-a", "-o", "peak"], **options)
-    peaks = [int(line) for line in (ferry.folder / "peak").read_text().split()]
-    (ferry.folder / "peak").unlink()
-    return max(peaks)
-
-
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_a_recut_of_ten_times_the_memory_is_right_and_stays_within_it(ferry, ranks):
     ferry.text("job.yaml", RECUT)
     command = ["run", "job.yaml", "--overwrite", "--memory", "16MiB", "--scratch", "elsewhere"]
     ferry.data(x=np.ones((4, 4, 4), "u4"))
     ferry.call(*command)
-    program = peak_kib(ferry, *command, ranks=ranks)
+    program = ferry.peak_kib(*command, ranks=ranks)
     x = np.random.default_rng(3).integers(0, 2**32, (160, 512, 512), "u4")
     ferry.data(x=x)
-    assert peak_kib(ferry, *command, ranks=ranks) - program < 16 * 1024
+    assert ferry.peak_kib(*command, ranks=ranks) - program < 16 * 1024
     assert_array_equal(ferry.read()["z"], x.cumsum(1, "u4").cumsum(0, "u4"))
     assert ferry.files() == ["elsewhere", "in.h5", "job.yaml", "out.h5"]
     assert ferry.plan("--memory", "16MiB")[0]["writes"] == {"z": ["scratch"]}

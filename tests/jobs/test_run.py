@@ -7,8 +7,9 @@ import pty
 import h5py
 import numpy as np
 import pytest
-from conftest import sample
 from numpy.testing import assert_allclose, assert_array_equal
+
+from conftest import sample
 
 SAXPY = """
     params: {a: 2.5}

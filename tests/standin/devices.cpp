@@ -8,7 +8,9 @@
 namespace standin {
 namespace {
 
-std::string uuid_of(int gpu) { return fmt::format("GPU-{0:02x}{0:02x}{0:02x}{0:02x}-0000-0000-0000-000000000000", 0xa0 + gpu); }
+std::string uuid_of(int gpu) {
+  return fmt::format("GPU-{0:02x}{0:02x}{0:02x}{0:02x}-0000-0000-0000-000000000000", 0xa0 + gpu);
+}
 
 // As the real driver does, it stops at the first entry that names no GPU.
 std::vector<int> visible_gpus() {
@@ -34,7 +36,10 @@ CUresult on_gpu(CUdevice device, const std::function<void(CUctx_st&)>& body) {
 }
 
 CUresult describe(CUresult error, const char** text, bool name) {
-#define FERRY_ERROR(code, meaning) {code, {#code, meaning}}
+#define FERRY_ERROR(code, meaning) \
+  {                                \
+    code, { #code, meaning }       \
+  }
   static const std::map<CUresult, std::pair<const char*, const char*>> errors{
       FERRY_ERROR(CUDA_ERROR_INVALID_VALUE, "invalid argument"),
       FERRY_ERROR(CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
@@ -128,7 +133,8 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 }
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
-  return on_gpu(device, [&](CUctx_st&) { std::snprintf(name, static_cast<std::size_t>(length), "stand-in, not a GPU"); });
+  return on_gpu(device,
+                [&](CUctx_st&) { std::snprintf(name, static_cast<std::size_t>(length), "stand-in, not a GPU"); });
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
@@ -139,7 +145,9 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceGetPCIBusId(char* text, int length, CUdevice device) {
-  return on_gpu(device, [&](CUctx_st& context) { std::snprintf(text, static_cast<std::size_t>(length), "FFFF:%02X:00.0", context.gpu); });
+  return on_gpu(device, [&](CUctx_st& context) {
+    std::snprintf(text, static_cast<std::size_t>(length), "FFFF:%02X:00.0", context.gpu);
+  });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
@@ -165,7 +173,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return on_gpu(device, [](CUctx_st& context) {
     if (--context.users > 0) return;
-    if (context.fault == CUDA_SUCCESS && context.allocated > 0) standin::violation("a context ended with memory still allocated");
+    if (context.fault == CUDA_SUCCESS && context.allocated > 0)
+      standin::violation("a context ended with memory still allocated");
     context = {context.gpu};
   });
 }

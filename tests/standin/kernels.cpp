@@ -47,7 +47,8 @@ void load_function(CUmod_st& module, const std::string& name) {
     request = ferry::request_of_entry(entry);
     for (std::size_t i = 0; i < binary.symbols.size(); ++i) symbols[binary.symbols[i]] = request->symbols[i];
   }
-  require(request && ferry::read_file(module.entries[0] / ferry::kBinaryName).find(name) != std::string::npos, CUDA_ERROR_NOT_FOUND);
+  require(request && ferry::read_file(module.entries[0] / ferry::kBinaryName).find(name) != std::string::npos,
+          CUDA_ERROR_NOT_FOUND);
   if (request->language != ferry::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
     request->origin = {fs::path(request->origin.file).replace_extension(".cu")};
     request->text = ferry::read_file(request->origin.file);
@@ -65,7 +66,8 @@ void load_function(CUmod_st& module, const std::string& name) {
   }
 }
 
-void run(CUcontext context, const ferry::CpuKernel& kernel, const ferry::Launch& launch, std::vector<ferry::Element> values) {
+void run(CUcontext context, const ferry::CpuKernel& kernel, const ferry::Launch& launch,
+         std::vector<ferry::Element> values) {
   std::vector<void*> addresses;
   addresses.reserve(values.size());
   for (ferry::Element& value : values) addresses.push_back(&value);
@@ -85,7 +87,8 @@ using namespace standin;  // NOLINT(google-build-using-namespace): the driver's 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return in_context([&] {
     const auto* bytes = static_cast<const char*>(image);
-    require(std::strncmp(bytes, "\177ELF", 4) == 0 || std::strstr(bytes, ".target") != nullptr, CUDA_ERROR_INVALID_IMAGE);
+    require(std::strncmp(bytes, "\177ELF", 4) == 0 || std::strstr(bytes, ".target") != nullptr,
+            CUDA_ERROR_INVALID_IMAGE);
     *module = new CUmod_st{entries_with(bytes), {}, {}};
   });
 }
@@ -126,12 +129,14 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared_bytes, CUstream stream, void** params, void** extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** params,
+                        void** extra) {
   return in_context([&] {
     require(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535 && grid_z >= 1 && grid_z <= 65535);
     const ferry::Launch launch{{grid_x, grid_y, grid_z}, true, ferry::Dim3{block_x, block_y, block_z}, shared_bytes};
-    require(ferry::volume(*launch.block) >= 1 && ferry::volume(*launch.block) <= function->kernel->max_threads() && block_z <= 64);
+    require(ferry::volume(*launch.block) >= 1 && ferry::volume(*launch.block) <= function->kernel->max_threads() &&
+            block_z <= 64);
     require(extra == nullptr && launch.shared_bytes <= function->max_shared_bytes);
 
     std::vector<ferry::Element> values(function->signature.size());
@@ -143,10 +148,14 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         continue;
       }
       const CUdeviceptr address = *static_cast<const CUdeviceptr*>(params[i]);
-      if (parameter.type && address % (parameter.bytes & -parameter.bytes) != 0) violation("a kernel was given a misaligned pointer");
-      std::memcpy(values[i].bytes.data(), static_cast<const void*>(&used.emplace_back(on_device(address, 0)).data), sizeof(void*));
+      if (parameter.type && address % (parameter.bytes & -parameter.bytes) != 0)
+        violation("a kernel was given a misaligned pointer");
+      std::memcpy(values[i].bytes.data(), static_cast<const void*>(&used.emplace_back(on_device(address, 0)).data),
+                  sizeof(void*));
     }
     ++state().counters["launches"];
-    enqueue(stream, [context = current_context(), kernel = function->kernel, launch, values, used] { run(context, *kernel, launch, values); });
+    enqueue(stream, [context = current_context(), kernel = function->kernel, launch, values, used] {
+      run(context, *kernel, launch, values);
+    });
   });
 }

@@ -14,7 +14,8 @@ constexpr int kPoison = 0xcd;
 
 std::size_t memory_limit() { return static_cast<std::size_t>(setting("STANDIN_MEMORY", 4LL << 30U)); }
 
-Region find(const std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address, std::size_t bytes, const char* kind) {
+Region find(const std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address,
+            std::size_t bytes, const char* kind) {
   auto found = memory.upper_bound(address);
   if (found == memory.begin() || address + bytes > std::prev(found)->first + std::prev(found)->second->bytes) {
     violation(fmt::format("{} bytes were used that are not inside one allocation of {} memory", bytes, kind));
@@ -31,7 +32,8 @@ void release(std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std:
   memory.erase(found);
 }
 
-CUresult copy(CUstream stream, const char* counter, std::size_t bytes, const std::function<std::pair<Region, Region>()>& ends) {
+CUresult copy(CUstream stream, const char* counter, std::size_t bytes,
+              const std::function<std::pair<Region, Region>()>& ends) {
   return in_context([&] {
     state().counters[counter] += static_cast<long long>(bytes);
     enqueue(stream, [regions = ends(), bytes] { std::memcpy(regions.first.data, regions.second.data, bytes); });
@@ -53,14 +55,19 @@ CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::Buffer owne
   ferry::Buffer addresses = ferry::allocate_pages(bytes, 1);
   ::mprotect(addresses.get(), bytes, PROT_NONE);
   const auto address = reinterpret_cast<std::uintptr_t>(addresses.get());
-  state().device_memory[address] = std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(owner), std::move(addresses)});
+  state().device_memory[address] =
+      std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(owner), std::move(addresses)});
   return address;
 }
 
 void unmap_from_device(CUdeviceptr address) { release(state().device_memory, address); }
-Region on_device(CUdeviceptr address, std::size_t bytes) { return find(state().device_memory, address, bytes, "device"); }
+Region on_device(CUdeviceptr address, std::size_t bytes) {
+  return find(state().device_memory, address, bytes, "device");
+}
 // A copy from other host memory is not asynchronous, so it would stall the pipeline.
-Region pinned(const void* pointer, std::size_t bytes) { return find(state().pinned_memory, reinterpret_cast<std::uintptr_t>(pointer), bytes, "pinned"); }
+Region pinned(const void* pointer, std::size_t bytes) {
+  return find(state().pinned_memory, reinterpret_cast<std::uintptr_t>(pointer), bytes, "pinned");
+}
 
 }  // namespace standin
 
@@ -103,7 +110,8 @@ CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
     ferry::Buffer memory = ferry::allocate_pages(bytes, 1);
     std::byte* data = memory.get();
     *pointer = std::memset(data, kPoison, bytes);
-    state().pinned_memory[reinterpret_cast<std::uintptr_t>(data)] = std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(memory), {}});
+    state().pinned_memory[reinterpret_cast<std::uintptr_t>(data)] =
+        std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(memory), {}});
   });
 }
 
@@ -126,14 +134,20 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 
 CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* request, CUstream stream) {
   return in_context([&, &c = *request] {
-    require(c.srcMemoryType == CU_MEMORYTYPE_DEVICE && c.dstMemoryType == CU_MEMORYTYPE_DEVICE && c.reserved0 == nullptr && c.reserved1 == nullptr);
-    require(c.WidthInBytes > 0 && c.WidthInBytes <= std::min(c.srcPitch, c.dstPitch) && c.Height > 0 && c.Height <= std::min(c.srcHeight, c.dstHeight));
+    require(c.srcMemoryType == CU_MEMORYTYPE_DEVICE && c.dstMemoryType == CU_MEMORYTYPE_DEVICE &&
+            c.reserved0 == nullptr && c.reserved1 == nullptr);
+    require(c.WidthInBytes > 0 && c.WidthInBytes <= std::min(c.srcPitch, c.dstPitch) && c.Height > 0 &&
+            c.Height <= std::min(c.srcHeight, c.dstHeight));
     require(std::max(c.srcPitch, c.dstPitch) <= static_cast<std::size_t>(setting("STANDIN_MAX_PITCH", INT32_MAX)));
-    const auto reach = [&](std::size_t pitch, std::size_t height) { return ((((c.Depth - 1) * height) + c.Height - 1) * pitch) + c.WidthInBytes; };
-    enqueue(stream, [c, to = on_device(c.dstDevice, reach(c.dstPitch, c.dstHeight)), from = on_device(c.srcDevice, reach(c.srcPitch, c.srcHeight))] {
+    const auto reach = [&](std::size_t pitch, std::size_t height) {
+      return ((((c.Depth - 1) * height) + c.Height - 1) * pitch) + c.WidthInBytes;
+    };
+    enqueue(stream, [c, to = on_device(c.dstDevice, reach(c.dstPitch, c.dstHeight)),
+                     from = on_device(c.srcDevice, reach(c.srcPitch, c.srcHeight))] {
       for (std::size_t z = 0; z < c.Depth; ++z) {
         for (std::size_t y = 0; y < c.Height; ++y) {
-          std::memcpy(to.data + (((z * c.dstHeight) + y) * c.dstPitch), from.data + (((z * c.srcHeight) + y) * c.srcPitch), c.WidthInBytes);
+          std::memcpy(to.data + (((z * c.dstHeight) + y) * c.dstPitch),
+                      from.data + (((z * c.srcHeight) + y) * c.srcPitch), c.WidthInBytes);
         }
       }
     });
@@ -142,14 +156,22 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* request, CUstream stream) {
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* request, CUstream stream) {
   CUDA_MEMCPY3D c{};
-  std::tie(c.srcMemoryType, c.srcDevice, c.srcPitch) = std::tie(request->srcMemoryType, request->srcDevice, request->srcPitch);
-  std::tie(c.dstMemoryType, c.dstDevice, c.dstPitch) = std::tie(request->dstMemoryType, request->dstDevice, request->dstPitch);
+  std::tie(c.srcMemoryType, c.srcDevice, c.srcPitch) =
+      std::tie(request->srcMemoryType, request->srcDevice, request->srcPitch);
+  std::tie(c.dstMemoryType, c.dstDevice, c.dstPitch) =
+      std::tie(request->dstMemoryType, request->dstDevice, request->dstPitch);
   c.WidthInBytes = request->WidthInBytes;
   c.Height = c.srcHeight = c.dstHeight = request->Height;
   c.Depth = 1;
   return cuMemcpy3DAsync(&c, stream);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) { return fill(to, value, 1, count, stream); }
-CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) { return fill(to, value, 2, count, stream); }
-CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { return fill(to, value, 4, count, stream); }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return fill(to, value, 1, count, stream);
+}
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  return fill(to, value, 2, count, stream);
+}
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return fill(to, value, 4, count, stream);
+}

@@ -43,7 +43,8 @@ void enqueue(CUstream stream, std::function<void()> work) {
   known(stream)->waiting.push_back(std::move(work));
   const auto& streams = state().streams;
   long long& most = state().counters["most_busy_streams"];
-  most = std::max<long long>(most, std::count_if(streams.begin(), streams.end(), [](const auto& s) { return !s.second->waiting.empty(); }));
+  most = std::max<long long>(
+      most, std::count_if(streams.begin(), streams.end(), [](const auto& s) { return !s.second->waiting.empty(); }));
 }
 
 }  // namespace standin

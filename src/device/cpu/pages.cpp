@@ -15,6 +15,7 @@ Buffer allocate_pages(std::size_t bytes, std::size_t guard_bytes) {
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   Buffer buffer(static_cast<std::byte*>(mapping) + guard, [=](std::byte*) { ::munmap(mapping, total); });
   if (::mprotect(buffer.get(), in_pages(bytes), PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  if (bytes >= std::size_t{4} << 20U) ::madvise(buffer.get(), bytes, MADV_HUGEPAGE);  // Only a hint.
   return buffer;
 }
 

@@ -11,7 +11,8 @@ namespace {
 Offer offer_of(int node, const std::string& gpus, const std::string& cores = "0-15") {
   Offer offer{.host = fmt::format("node{}", node), .node = node, .cores = parse_cores(cores), .core_quota = 1000};
   for (const char gpu : gpus) {
-    offer.gpus.push_back({{static_cast<int>(offer.gpus.size()), "", std::string(1, gpu), ""}, parse_cores(gpu < 'c' ? "0-7" : "8-15")});
+    offer.gpus.push_back(
+        {{static_cast<int>(offer.gpus.size()), "", std::string(1, gpu), ""}, parse_cores(gpu < 'c' ? "0-7" : "8-15")});
   }
   return offer;
 }
@@ -34,7 +35,8 @@ BOOST_AUTO_TEST_CASE(each_rank_gets_its_own_gpu_whatever_it_sees) {
 
 BOOST_AUTO_TEST_CASE(a_rank_stays_inside_its_cores_and_near_its_gpu) {
   BOOST_TEST(gpus_of({offer_of(0, "ac", "8-15"), offer_of(0, "ac", "0-7")}) == "ca");
-  const std::vector<Seat> seats = assign_seats({offer_of(0, "a"), offer_of(0, "b"), offer_of(0, "c", "4-11"), offer_of(1, "d", "2")}, DeviceChoice::kAuto);
+  const std::vector<Seat> seats = assign_seats(
+      {offer_of(0, "a"), offer_of(0, "b"), offer_of(0, "c", "4-11"), offer_of(1, "d", "2")}, DeviceChoice::kAuto);
   for (const auto& [rank, cores, threads] : {std::tuple{0, "0-7", 4}, {1, "0-7", 4}, {2, "8-11", 4}, {3, "2", 1}}) {
     BOOST_TEST(to_string(seats.at(rank).cores) == cores);
     BOOST_TEST(seats.at(rank).threads == threads);

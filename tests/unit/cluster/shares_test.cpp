@@ -13,7 +13,8 @@ BOOST_AUTO_TEST_CASE(each_tile_is_handed_out_once_in_aligned_runs) {
     const Index unit = Index{1} << (random() % 4);
     Shares shares(ranks, tiles, unit);
     std::vector<int> times(static_cast<std::size_t>(tiles));
-    for (std::vector<int> asking(static_cast<std::size_t>(ranks), 1); std::count(asking.begin(), asking.end(), 1) > 0;) {
+    for (std::vector<int> asking(static_cast<std::size_t>(ranks), 1);
+         std::count(asking.begin(), asking.end(), 1) > 0;) {
       const auto rank = std::min(random() % ranks, random() % ranks);  // Low ranks are faster.
       if (asking[rank] == 0) continue;
       const TileRange range = shares.take(static_cast<int>(rank));

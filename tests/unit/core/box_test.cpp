@@ -38,8 +38,10 @@ BOOST_AUTO_TEST_CASE(copying_an_overlap_moves_each_shared_element_and_no_other) 
     std::vector<Index> from(from_box.count());
     std::iota(from.begin(), from.end(), 0);
     std::vector<Index> to(to_box.count(), -1);
-    copy_overlap(reinterpret_cast<std::byte*>(to.data()), to_box, reinterpret_cast<std::byte*>(from.data()), from_box, sizeof(Index));
-    for (std::size_t i = 0; i < to.size(); ++i) BOOST_REQUIRE_EQUAL(to[i], number_in(from_box, position_in(to_box, static_cast<Index>(i))));
+    copy_overlap(reinterpret_cast<std::byte*>(to.data()), to_box, reinterpret_cast<std::byte*>(from.data()), from_box,
+                 sizeof(Index));
+    for (std::size_t i = 0; i < to.size(); ++i)
+      BOOST_REQUIRE_EQUAL(to[i], number_in(from_box, position_in(to_box, static_cast<Index>(i))));
   }
 }
 

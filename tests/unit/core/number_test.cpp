@@ -8,8 +8,13 @@
 namespace ferry {
 
 BOOST_AUTO_TEST_CASE(numbers_are_read_as_people_mean_them) {
-  for (const auto& [text, expected] : {std::pair{"010", "10"}, {"-0x1f", "-31"}, {"1e-6", "1e-06"}, {"+.5", "0.5"},
-                                       {"18446744073709551615", "18446744073709551615"}, {"-.inf", "-inf"}, {"true", "1"}}) {
+  for (const auto& [text, expected] : {std::pair{"010", "10"},
+                                       {"-0x1f", "-31"},
+                                       {"1e-6", "1e-06"},
+                                       {"+.5", "0.5"},
+                                       {"18446744073709551615", "18446744073709551615"},
+                                       {"-.inf", "-inf"},
+                                       {"true", "1"}}) {
     BOOST_TEST(to_string(parse_number(text).value()) == expected);
   }
   for (const char* text : {"", "n", "y", "1,5", "1.2.3", "--1", "0x", "1 "}) BOOST_TEST(!parse_number(text), text);

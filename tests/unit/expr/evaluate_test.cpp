@@ -8,7 +8,8 @@ namespace ferry {
 namespace {
 
 std::string value_of(const std::string& source) {
-  return to_string(evaluate(parse_expr(source, {"job.yaml", 3, 7}), [](const Expr&, const ExprNode&) { return Integer{10}; }));
+  return to_string(
+      evaluate(parse_expr(source, {"job.yaml", 3, 7}), [](const Expr&, const ExprNode&) { return Integer{10}; }));
 }
 
 }  // namespace
@@ -28,7 +29,8 @@ BOOST_AUTO_TEST_CASE(scalar_arithmetic_is_pythons) {
 }
 
 BOOST_AUTO_TEST_CASE(a_bad_expression_is_refused_with_a_caret) {
-  BOOST_TEST(refusal([] { value_of("n // (n - 10)"); }) == "job.yaml:3:7: error: division by zero\n    n // (n - 10)\n      ^");
+  BOOST_TEST(refusal([] { value_of("n // (n - 10)"); }) ==
+             "job.yaml:3:7: error: division by zero\n    n // (n - 10)\n      ^");
   BOOST_TEST(holds(refusal([] { value_of("min(n"); }), "needs quotes"));
   BOOST_TEST(holds(refusal([] { value_of("2.5f"); }), "leave out the suffix"));
   BOOST_TEST(holds(refusal([] { value_of("sqr(2)"); }), "did you mean 'sqrt'"));

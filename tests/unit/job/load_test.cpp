@@ -70,7 +70,8 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_refused_at_its_place) {
     BOOST_TEST(holds(error_in(text), expected), text << " gave " << error_in(text));
   }
   // clang-format on
-  BOOST_TEST(holds(error_in("params: {gain: 1}", {{"gian", "2"}}), "--set gian: the job has no such param; did you mean 'gain'?"));
+  BOOST_TEST(holds(error_in("params: {gain: 1}", {{"gian", "2"}}),
+                   "--set gian: the job has no such param; did you mean 'gain'?"));
 }
 
 BOOST_AUTO_TEST_CASE(aliases_cannot_blow_a_job_up) {

@@ -20,7 +20,8 @@ float reduce(ReduceOp op, const std::vector<float>& values, std::mt19937& random
   });
   ChunkCache chunks(0);
   float result = 0;
-  reduction.finish(World(), *constant(scalar, identity_of(op, scalar.type)), {workers, chunks})->read({}, reinterpret_cast<std::byte*>(&result), {workers, chunks});
+  reduction.finish(World(), *constant(scalar, identity_of(op, scalar.type)), {workers, chunks})
+      ->read({}, reinterpret_cast<std::byte*>(&result), {workers, chunks});
   return result;
 }
 
@@ -30,7 +31,8 @@ BOOST_AUTO_TEST_CASE(a_sum_is_pairwise_over_tile_numbers_in_any_order_of_arrival
   std::mt19937 random(4);
   for (std::size_t count = 1; count < 70; ++count) {
     std::vector<float> values(count);
-    for (float& value : values) value = std::ldexp(static_cast<float>(random()) - 2e9F, static_cast<int>(random() % 20));
+    for (float& value : values)
+      value = std::ldexp(static_cast<float>(random()) - 2e9F, static_cast<int>(random() % 20));
     std::vector<float> sums = values;
     for (std::size_t step = 1; step < count; step *= 2) {
       for (std::size_t i = 0; i + step < count; i += 2 * step) sums[i] += sums[i + step];

@@ -54,9 +54,9 @@ inline double __hiloint2double(int high, int low) {
 }
 
 // To an integer: out of range saturates, and NaN gives 0.
-#define FERRY_ROUND(name, To, From, low, high, rounded)                            \
-  inline To name(From x) {                                                         \
-    const From r = rounded;                                                        \
+#define FERRY_ROUND(name, To, From, low, high, rounded)                        \
+  inline To name(From x) {                                                     \
+    const From r = rounded;                                                    \
     return r != r ? 0 : r <= From(low) ? low : r >= From(high) ? high : (To)r; \
   }
 #define FERRY_ROUNDINGS(name, To, From, low, high)           \

@@ -85,7 +85,7 @@ typedef unsigned long ulong;
 #define M_SQRT1_2 0.70710678118654752440
 
 // As in <cmath>, a float with a double is computed as doubles.
-#define FERRY_MIXED(name) \
+#define FERRY_MIXED(name)                                              \
   inline double name(float a, double b) { return name(double(a), b); } \
   inline double name(double a, float b) { return name(a, double(b)); }
 FERRY_MIXED(pow)

@@ -1,0 +1,90 @@
+"""Runs the benchmarks on the CPU device: all of them, or those that are named. See docs/performance.md."""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from measure import ROOT, build, compare, ferry, run, show
+
+
+def floor_program(folder: Path) -> Path:
+    hdf5 = subprocess.check_output(["pkg-config", "--cflags", "--libs", "hdf5-serial"], text=True).split()
+    return build("floor.cpp", folder, "-ffast-math", *hdf5, "-ldeflate", "-llz4", "-lmvec")
+
+
+def against_floor(name: str, folder: Path) -> None:
+    commands = {"ferry": ferry(ROOT / f"bench/workloads/{name}.yaml"), "floor": [floor_program(folder), name, "."]}
+    show(name, compare(commands, folder, {"ferry": "ferry.h5", "floor": "floor.h5"}), "floor", 1.5)
+
+
+def stream(folder: Path) -> None:
+    x, y = np.random.default_rng(7).random((2, 1 << 27), "f4")
+    with h5py.File(folder / "stream.h5", "w") as file:
+        file["x"], file["y"] = x, y
+    against_floor("stream", folder)
+    with h5py.File(folder / "ferry.h5") as file:
+        np.testing.assert_array_equal(file["z"], np.float32(2.5) * x + y)
+
+
+def startup(folder: Path) -> None:
+    with h5py.File(folder / "sample.h5", "w") as file:
+        file["x"] = file["y"] = np.ones(1000, "f4")
+    result = compare({"ferry": ferry(ROOT / "jobs/saxpy.yaml")}, folder, {"ferry": "saxpy.h5"}, runs=21)["ferry"]
+    print(f"startup    ferry {1000 * result.seconds:.0f} ms, target 100 ms{'' if result.seconds < 0.1 else '  MISSED'}")
+
+
+def jacobi(folder: Path) -> None:
+    side, rounds = 2048, 1000
+    start = np.random.default_rng(7).random((side, side), "f4")
+    start.tofile(folder / "start.raw")
+    with h5py.File(folder / "sample.h5", "w") as file:
+        file["flat"] = start
+
+    def two_ranks(count: int, *prefix: str) -> list[str | Path | int]:
+        job = ferry(ROOT / "jobs/jacobi.yaml", "--set", f"rounds={count}", "--threads", 1)
+        return ["mpirun", "-n", 2, *prefix, *job]
+
+    openmp: list[str | Path | int] = [
+        "env",
+        "OMP_NUM_THREADS=2",
+        "OMP_PROC_BIND=true",
+        build("jacobi_openmp.cpp", folder),
+    ]
+    commands = {"ferry": two_ranks(rounds), "OpenMP": [*openmp, "start.raw", "end.raw", side, rounds]}
+    show("jacobi", compare(commands, folder, {"ferry": "jacobi.h5", "OpenMP": "end.raw"}), "OpenMP", 1.5)
+    with h5py.File(folder / "jacobi.h5") as file:
+        np.testing.assert_array_equal(file["u"][()].ravel(), np.fromfile(folder / "end.raw", "f4"))
+
+    calls = []
+    for count in (1, rounds):
+        trace = f"trace{count}"
+        run(
+            two_ranks(count, "strace", "-ff", "-e", "trace=%file,pread64,pwrite64,fsync", "--seccomp-bpf", "-o", trace),
+            folder,
+        )
+        calls.append(sum(len(path.read_text().splitlines()) for path in folder.glob(f"{trace}.*")))
+    print(f"{'':10} calls on files: {calls[0]} with 1 round, {calls[1]} with {rounds}")
+
+
+BENCHMARKS: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (stream, startup, jacobi)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--folder", default="/dev/shm", help="where the data goes (default: %(default)s)")
+    arguments = parser.parse_args()
+    for name in arguments.names or BENCHMARKS:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no benchmark '{name}'")
+        with tempfile.TemporaryDirectory(prefix="ferry-bench-", dir=arguments.folder) as folder:
+            BENCHMARKS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
