@@ -17,7 +17,8 @@ __global__ void stencil(u* z, const u* x, int a, int b, int c, int da, int db, i
 // Runs along all of one axis, whose length and stride are given.
 __global__ void scan(u* z, int size, int length, int stride) {
   THREAD(size)
-  if (i / stride % length == 0) for (int k = 1; k < length; ++k) z[i + k * stride] += z[i + (k - 1) * stride];
+  if (i / stride % length == 0)
+    for (int k = 1; k < length; ++k) z[i + k * stride] += z[i + (k - 1) * stride];
 }
 __global__ void mirror(u* z, const u* all, int a, int b, int c, int a0, int b0, int c0, int bs, int cs, int size) {
   POINT z[i] += 7 * all[size - 1 - (((p + a0) * bs + q + b0) * cs + r + c0)];
