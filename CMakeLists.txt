@@ -6,6 +6,7 @@ project(ferry VERSION ${version} DESCRIPTION "Streams HDF5 arrays through GPU ke
 
 option(FERRY_CUDA "Build the CUDA device if the CUDA Toolkit is found" ON)
 option(FERRY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FERRY_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 option(FERRY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -12,6 +12,9 @@ import numpy as np
 from measure import ROOT, build, compare, ferry, run, show
 
 
+SIDE = 1024
+
+
 def floor_program(folder: Path) -> Path:
     hdf5 = subprocess.check_output(["pkg-config", "--cflags", "--libs", "hdf5-serial"], text=True).split()
     return build("floor.cpp", folder, "-ffast-math", *hdf5, "-ldeflate", "-llz4", "-lmvec")
@@ -29,6 +32,24 @@ def stream(folder: Path) -> None:
     against_floor("stream", folder)
     with h5py.File(folder / "ferry.h5") as file:
         np.testing.assert_array_equal(file["z"], np.float32(2.5) * x + y)
+
+
+def flatfield(folder: Path) -> None:
+    random = np.random.default_rng(7)
+    yy, xx = np.mgrid[:SIDE, :SIDE] / SIDE
+    dark, flat = np.full((SIDE, SIDE), 100, "f4"), (4100 + 200 * xx).astype("f4")
+    with h5py.File(folder / "flatfield.h5", "w") as file:
+        file["dark"], file["flat"] = dark, flat
+        proj = file.create_dataset(
+            "proj", (256, SIDE, SIDE), "u2", chunks=(1, SIDE, SIDE), compression="gzip", shuffle=True
+        )
+        for i in range(256):
+            mean = 2500 + 1200 * np.sin(6 * xx + i / 40) * np.cos(5 * yy)
+            proj[i] = mean + np.sqrt(mean) * random.standard_normal((SIDE, SIDE), "f4")
+        sampled = proj[::51]
+    against_floor("flatfield", folder)
+    with h5py.File(folder / "ferry.h5") as file:
+        np.testing.assert_allclose(file["z"][::51], -np.log((sampled - dark) / (flat - dark)), atol=1e-6)
 
 
 def startup(folder: Path) -> None:
@@ -71,7 +92,7 @@ def jacobi(folder: Path) -> None:
     print(f"{'':10} calls on files: {calls[0]} with 1 round, {calls[1]} with {rounds}")
 
 
-BENCHMARKS: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (stream, startup, jacobi)}
+BENCHMARKS: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (stream, flatfield, startup, jacobi)}
 
 
 def main() -> None:

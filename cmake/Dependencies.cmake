@@ -25,6 +25,10 @@ ferry_find_library(ffi ffi.h)
 ferry_find_library(hwloc hwloc.h)
 ferry_find_library(xxhash xxhash.h)
 
+find_path(FERRY_kissfft_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
+add_library(ferry_dep::kissfft INTERFACE IMPORTED)
+target_include_directories(ferry_dep::kissfft INTERFACE ${FERRY_kissfft_INCLUDE_DIR})
+
 # Only the Toolkit's headers are used. Its libraries and the driver are loaded at run time.
 if(FERRY_CUDA)
   find_package(CUDAToolkit 12 QUIET)
@@ -33,6 +37,7 @@ if(FERRY_CUDA AND CUDAToolkit_FOUND)
   set(FERRY_HAS_CUDA ON)
   add_library(ferry_dep::cuda_headers INTERFACE IMPORTED)
   target_include_directories(ferry_dep::cuda_headers INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(ferry_dep::cuda_headers INTERFACE FERRY_HAS_CUDA)
   message(STATUS "ferry: building the CUDA device against Toolkit ${CUDAToolkit_VERSION}, and the CPU device")
 else()
   set(FERRY_HAS_CUDA OFF)

@@ -31,11 +31,27 @@ if(FERRY_HAS_CUDA)
   target_link_libraries(ferry_standin PRIVATE ferry_device ferry_warnings ferry_dep::cuda_headers)
   target_link_options(ferry_standin PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standin/exports.map)
   set_target_properties(ferry_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
+  file(MAKE_DIRECTORY ${standin_folder})
+  foreach(name libcublas.so.13 libcublas.so.12 libcufft.so.12 libcufft.so.11)
+    file(CREATE_LINK libcuda.so.1 ${standin_folder}/${name} SYMBOLIC)
+  endforeach()
   ferry_add_test(conformance.standin COMMAND ferry_conformance -- cuda
     ENVIRONMENT LD_LIBRARY_PATH=${standin_folder}:$ENV{LD_LIBRARY_PATH})
 else()
   ferry_add_test(conformance.standin COMMAND sh -c "exit 77")
 endif()
+
+# They are always compiled, so that they stay current. scripts/fuzz links and runs them.
+function(ferry_fuzz_target name module)
+  add_library(fuzz_${name}_code OBJECT fuzz/${name}.cpp)
+  target_link_libraries(fuzz_${name}_code PUBLIC ferry_${module} PRIVATE ferry_warnings)
+  if(FERRY_FUZZ)
+    add_executable(fuzz_${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_code -fsanitize=fuzzer)
+  endif()
+endfunction()
+ferry_fuzz_target(expression compute)
+ferry_fuzz_target(job compute)
 
 # The program as a user runs it, against NumPy and h5py. Each file is a test of its own.
 file(GLOB scripts CONFIGURE_DEPENDS jobs/test_*.py)

@@ -49,6 +49,10 @@ Status check_command(const Arguments& arguments, const Log& log) {
     } else {
       log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
                            describe_plan(prepared.model, plan)));
+      for (const Step& step : prepared.model.steps) {
+        if (step.is_generated && !step.routine)
+          log.detail(fmt::format("\n// {}\n{}", step.label, step.spec.code.value));
+      }
     }
   }
   if (arguments.json)

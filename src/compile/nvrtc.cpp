@@ -22,31 +22,30 @@ namespace {
   X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
 // clang-format on
 
+// Where a CUDA Toolkit may be, most likely first.
+std::vector<fs::path> toolkit_folders() {
+  std::vector<fs::path> folders;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}) {
+    if (const auto folder = environment(variable)) folders.emplace_back(*folder);
+  }
+  if (const auto nvcc = find_program("nvcc")) folders.push_back(fs::canonical(*nvcc).parent_path().parent_path());
+  folders.insert(folders.end(), {"/usr/local/cuda", "/usr"});
+  return folders;
+}
+
 struct Nvrtc {
   FERRY_NVRTC_FUNCTIONS(FERRY_DECLARE_FUNCTION)
   fs::path path;
   int major = 0;
   int minor = 0;
 
-  // A driver loads cubins of its own major version and older ones.
-  explicit Nvrtc(int driver_major) {
-    Strings names;
-    for (const int version : {13, 12}) {
-      if (driver_major != 0 && version > driver_major) continue;
-      const std::string name = fmt::format("libnvrtc.so.{}", version);
-      names.push_back(name);
-      for (const fs::path& folder : toolkit_folders())
-        names.insert(names.end(), {folder / "lib64" / name, folder / "lib" / name});
-    }
-    if (names.empty()) fail("the NVIDIA driver is for CUDA {}, and ferry needs 12 or newer", driver_major);
-    try {
-      const SharedLibrary library(names);
-      FERRY_NVRTC_FUNCTIONS(FERRY_BIND_FUNCTION)
-      path = fs::canonical(library.path());
-    } catch (const Error& error) {
-      fail("cannot load NVRTC: {}. Load the CUDA Toolkit's module, or set CUDA_HOME{}", error.what(),
-           driver_major == 12 ? "; this driver needs Toolkit 12" : "");
-    }
+  explicit Nvrtc(const Target& target) {
+    if (target.driver_major != 0 && target.driver_major < 12)
+      fail("the NVIDIA driver is for CUDA {}, and ferry needs 12 or newer", target.driver_major);
+    const SharedLibrary library =
+        open_toolkit_library("NVRTC", "libnvrtc.so.13", "libnvrtc.so.12", target.driver_major);
+    FERRY_NVRTC_FUNCTIONS(FERRY_BIND_FUNCTION)
+    path = fs::canonical(library.path());
     check(nvrtcVersion(&major, &minor));
     // NVRTC opens this by name, which fails if its folder is not on the library path and it is not loaded yet.
     const fs::path builtins = path.parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
@@ -59,7 +58,7 @@ struct Nvrtc {
 };
 
 const Nvrtc& nvrtc_for(const Target& target) {
-  static const Nvrtc nvrtc(target.driver_major);
+  static const Nvrtc nvrtc(target);
   return nvrtc;
 }
 
@@ -90,14 +89,21 @@ Strings options_for(const Request& request, const Target& target, const fs::path
 
 bool built_with_cuda() { return true; }
 
-std::vector<fs::path> toolkit_folders() {
-  std::vector<fs::path> folders;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}) {
-    if (const auto folder = environment(variable)) folders.emplace_back(*folder);
+SharedLibrary open_toolkit_library(std::string_view name, const std::string& in_13, const std::string& in_12,
+                                   int driver_major) {
+  Strings paths;
+  for (const std::string& file : {in_13, in_12}) {
+    if (driver_major == 12 && file == in_13) continue;  // A driver runs its own major version and older ones.
+    paths.push_back(file);
+    for (const fs::path& folder : toolkit_folders())
+      paths.insert(paths.end(), {folder / "lib64" / file, folder / "lib" / file});
   }
-  if (const auto nvcc = find_program("nvcc")) folders.push_back(fs::canonical(*nvcc).parent_path().parent_path());
-  folders.insert(folders.end(), {"/usr/local/cuda", "/usr"});
-  return folders;
+  try {
+    return SharedLibrary(paths);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}. Load the CUDA Toolkit's module, or set CUDA_HOME{}", name, error.what(),
+         driver_major == 12 ? "; this driver needs Toolkit 12" : "");
+  }
 }
 
 std::string nvrtc_identity(const Target& target) { return file_stamp(nvrtc_for(target).path) + " " + target.arch; }

@@ -3,14 +3,16 @@
 #include <string>
 
 #include "compile/request.hpp"
+#include "core/shared_library.hpp"
 
 namespace ferry {
 
 /// Whether this ferry was built with the CUDA Toolkit's headers, and so can use GPUs.
 bool built_with_cuda();
 
-/// The folders in which a CUDA Toolkit may be, most likely first.
-std::vector<fs::path> toolkit_folders();
+/// Opens a library of the Toolkit, by its file's name in Toolkit 13 or else in 12. `name` is for the error.
+SharedLibrary open_toolkit_library(std::string_view name, const std::string& in_13, const std::string& in_12,
+                                   int driver_major);
 
 /// Whatever changes the code that NVRTC makes. Throws if NVRTC cannot be loaded.
 std::string nvrtc_identity(const Target& target);

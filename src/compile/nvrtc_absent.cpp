@@ -9,7 +9,6 @@ namespace {
 }  // namespace
 
 bool built_with_cuda() { return false; }
-std::vector<fs::path> toolkit_folders() { return {}; }
 std::string nvrtc_identity(const Target& /*target*/) { absent(); }
 Binary compile_with_nvrtc(const Request& /*request*/, const Target& /*target*/, const fs::path& /*runtime*/,
                           const fs::path& /*folder*/) {

@@ -9,7 +9,13 @@
 
 namespace ferry {
 
-enum class ReduceOp { kSum, kMin, kMax };
+enum class ReduceOp {
+  kSum,
+  kMin,
+  kMax,
+  kProduct,
+  kMoments,  ///< Of float64 in threes: a count, a mean, and the sum of squares about that mean.
+};
 
 std::string_view name_of(ReduceOp op);
 
@@ -17,7 +23,9 @@ std::string_view name_of(ReduceOp op);
 Element identity_of(ReduceOp op, DType type);
 
 /// Whether the order of combining changes the result's bits.
-inline bool needs_fixed_order(ReduceOp op, DType type) { return op == ReduceOp::kSum && is_inexact(type); }
+inline bool needs_fixed_order(ReduceOp op, DType type) {
+  return op != ReduceOp::kMin && op != ReduceOp::kMax && is_inexact(type);
+}
 
 /// `to = op(to, from)` where the boxes overlap. Integer sums wrap. A NaN wins `min` and `max`, and -0 is below +0.
 void combine(ReduceOp op, DType type, std::byte* to, const Box& to_box, const std::byte* from, const Box& from_box);

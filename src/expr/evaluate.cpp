@@ -37,6 +37,7 @@ class Evaluator {
 
   [[nodiscard]] Number value(const ExprNode& node) const {
     if (node.type == Type::kNumber) return node.number;
+    if (node.type == Type::kImaginary) expr_.refuse_at(node.offset, "only a compute step can have a complex number");
     if (node.type == Type::kUnary) return unary(node);
     if (node.type == Type::kBinary) return binary(node);
     if (node.type == Type::kCall) return call(node);

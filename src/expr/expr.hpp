@@ -15,6 +15,7 @@ inline constexpr int kMaxExprDepth = 200;
 struct ExprNode {
   enum class Type {
     kNumber,
+    kImaginary,  ///< `2j`.
     kName,       ///< `text`.
     kAttribute,  ///< `operands[0].text`.
     kUnary,      ///< `text` is the operator.
@@ -40,5 +41,8 @@ struct Expr {
 };
 
 Expr parse_expr(std::string source, Place place);
+
+/// Reads `NAME = EXPRESSION`.
+std::pair<std::string, Expr> parse_assignment(std::string source, Place place);
 
 }  // namespace ferry

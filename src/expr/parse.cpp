@@ -30,12 +30,22 @@ bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 |
 
 class Parser {
  public:
-  explicit Parser(const Expr& expr) : expr_(expr), text_(expr.source) {}
+  explicit Parser(const Expr& expr) : expr_(expr), text_(expr.source) {
+    if (text_.size() > kMaxExprLength)
+      refuse(expr.place, "an expression may have at most {} characters", kMaxExprLength);
+  }
 
   ExprNode parse() {
     ExprNode root = binary(0);
     if (peek() != '\0' || at_ < text_.size()) expr_.refuse_at(at_, "expected an operator or the end of the expression");
     return root;
+  }
+
+  std::string target() {
+    const bool has_name = is_word(peek()) && !is_digit(peek());
+    std::string text = has_name ? name(Type::kName).text : "";
+    if (!has_name || sees("==") || !take("=")) expr_.refuse_at(at_, "a compute step has the form NAME = EXPRESSION");
+    return text;
   }
 
  private:
@@ -123,6 +133,7 @@ class Parser {
     if (!take("(")) return node;
     node.type = Type::kCall;
     while (!take(")")) {
+      if (sees("=")) expr_.refuse_at(at_, "arguments have no names here; write sum(x, h), not sum(x, axis=0)");
       if (!node.operands.empty() && !take(",")) {
         expr_.refuse_at(at_, peek() == '\0' ? "expected ')'; inside [] or {}, YAML needs quotes around anything with "
                                               "a comma"
@@ -149,7 +160,8 @@ class Parser {
       if (!is_word(c) && c != '.' && !exponent_sign) break;
     }
     ExprNode node = leaf(Type::kNumber, text_.substr(start, at_ - start), start);
-    const auto value = parse_number(node.text);
+    if (node.text.ends_with('j')) node.type = Type::kImaginary;
+    const auto value = parse_number(text_.substr(start, node.text.size() - (node.text.ends_with('j') ? 1 : 0)));
     if (!value) {
       expr_.refuse_at(start, fmt::format("'{}' is not a number{}", node.text,
                                          node.text.ends_with('f') ? "; leave out the suffix" : ""));
@@ -175,10 +187,17 @@ void Expr::refuse_at(std::size_t offset, const std::string& message) const {
 }
 
 Expr parse_expr(std::string source, Place place) {
-  if (source.size() > kMaxExprLength) refuse(place, "an expression may have at most {} characters", kMaxExprLength);
   Expr expr{std::move(source), std::move(place), {}};
   expr.root = Parser(expr).parse();
   return expr;
+}
+
+std::pair<std::string, Expr> parse_assignment(std::string source, Place place) {
+  Expr expr{std::move(source), std::move(place), {}};
+  Parser parser(expr);
+  std::string target = parser.target();
+  expr.root = parser.parse();
+  return {std::move(target), std::move(expr)};
 }
 
 }  // namespace ferry

@@ -46,6 +46,7 @@ struct ArraySpec {
 enum class Origin { kSource, kInline, kLibrary };
 
 struct KernelSpec {
+  std::size_t number = 0;  ///< Among the job's kernel and compute steps, from 1.
   Name kernel;
   Origin origin = Origin::kSource;
   Name code;  ///< A file's name, or for `code:` the text, placed at its first line.
@@ -65,10 +66,17 @@ struct KernelSpec {
   Entries<Name> constants;  ///< Symbol to array.
 };
 
+struct ComputeSpec {
+  std::size_t number = 0;
+  Name target;
+  Expr value;
+  bool is_condition = false;  ///< An `until`, as the last step of its loop. No job can spell its target.
+};
+
 struct RepeatSpec;
 
-/// One entry of a `steps` list: the index of one of the job's kernel steps, or a loop.
-using StepSpec = std::variant<std::size_t, RepeatSpec>;
+/// One entry of a `steps` list: the index of one of the job's kernel steps, a compute step, or a loop.
+using StepSpec = std::variant<std::size_t, ComputeSpec, RepeatSpec>;
 
 struct RepeatSpec {
   Expr count;
@@ -83,6 +91,7 @@ struct Job {
   Entries<Expr> tile;
   std::vector<ArraySpec> arrays;
   std::vector<KernelSpec> kernels;  ///< Every kernel step, in the order written.
+  std::size_t step_count = 0;
   std::vector<StepSpec> steps;
   /// The job as JSON, after merges and substitution: equal for two files that say the same.
   std::string resolved;

@@ -65,12 +65,12 @@ void read_cut(const Node& node, KernelSpec& step) {
 }
 
 KernelSpec read_kernel(const Node& node) {
-  node.check_keys("a kernel step",
-                  {"kernel", "source", "code", "library", "signature", "args", "threads", "grid", "block", "shared",
-                   "split", "halo", "follow", "reduce", "writes", "defines", "flags", "constants"},
-                  {"tune", "tuned", "compute"});
+  node.check_keys("a kernel step", {"kernel", "source",  "code",   "library",   "signature", "args",   "threads",
+                                    "grid",   "block",   "shared", "split",     "halo",      "follow", "reduce",
+                                    "writes", "defines", "flags",  "constants", "compute",   "repeat"},
+                  {"tune", "tuned"});
   const Node* kernel = node.find("kernel");
-  if (kernel == nullptr) refuse(node.place, "a step needs 'kernel' or 'repeat'");
+  if (kernel == nullptr) refuse(node.place, "a step needs 'kernel', 'compute' or 'repeat'");
   KernelSpec step;
   step.kernel = read_text(*kernel, "'kernel'");
   read_code(node, step);
@@ -88,21 +88,42 @@ KernelSpec read_kernel(const Node& node) {
   return step;
 }
 
+ComputeSpec read_compute(const Node& node, std::size_t number) {
+  node.check_keys("a compute step", {"compute"});
+  const Node& text = *node.find("compute");
+  auto [target, value] = parse_assignment(text.as_text("'compute'"), text.place);
+  return {number, {std::move(target), text.place}, std::move(value)};
+}
+
+RepeatSpec read_repeat(const Node& node, Job& job) {
+  node.check_keys("a repeat step", {"repeat", "steps", "until"});
+  const Node* body = node.find("steps");
+  if (body == nullptr) refuse(node.place, "'repeat' needs 'steps' beneath it");
+  RepeatSpec repeat{read_expr(*node.find("repeat"), "'repeat'"), read_steps(*body, job)};
+  if (const Node* until = node.find("until")) {
+    const Name target{fmt::format("until#{}.{}", until->place.line, job.step_count), until->place};
+    repeat.steps.emplace_back(ComputeSpec{job.step_count, target, read_expr(*until, "'until'"), true});
+  }
+  return repeat;
+}
+
 }  // namespace
 
 std::vector<StepSpec> read_steps(const Node& node, Job& job) {
   std::vector<StepSpec> steps;
   for (const Node& item : node.as_list("'steps'")) {
-    if (const Node* count = item.as_map("a step").find("repeat")) {
-      item.check_keys("a repeat step", {"repeat", "steps"}, {"until"});
-      const Node* body = item.find("steps");
-      if (body == nullptr) refuse(item.place, "'repeat' needs 'steps' beneath it");
-      steps.emplace_back(RepeatSpec{read_expr(*count, "'repeat'"), read_steps(*body, job)});
+    if (item.as_map("a step").find("repeat") != nullptr) {
+      steps.emplace_back(read_repeat(item, job));
       continue;
     }
-    if (job.kernels.size() == kMaxSteps) refuse(item.place, "a job may have at most {} steps", kMaxSteps);
+    if (++job.step_count > kMaxSteps) refuse(item.place, "a job may have at most {} steps", kMaxSteps);
+    if (item.find("compute") != nullptr) {
+      steps.emplace_back(read_compute(item, job.step_count));
+      continue;
+    }
     steps.emplace_back(job.kernels.size());
     job.kernels.push_back(read_kernel(item));
+    job.kernels.back().number = job.step_count;
   }
   return steps;
 }

@@ -54,17 +54,21 @@ std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& 
     Index stride = INT64_MAX;  // A dim that no array has is free to cut.
     std::size_t largest = 0;
     std::size_t largest_chunked = 0;
+    Index least_grain = 1;
+    std::vector<std::pair<std::size_t, Index>> strides;
     for (const Group& group : groups) {
       for (const auto& [array, width] : stale_widths(model, group.steps, dim))
         rules.margin = std::max(rules.margin, width);
       for (const StepId id : group.steps) {
         const Step& step = model.steps[id];
         rules.unit = std::lcm(rules.unit, unit_of(model, step, dim, cut));
+        if (step.grain.contains(dim)) least_grain = std::max(least_grain, step.grain.at(dim));
         for (const ArrayId array_id : step.tiled) {
           const Array& array = model.arrays[array_id];
           const auto at = position_of(array, dim, cut);
           is_kept = is_kept && (at || !step.reduce.contains(array_id));
           if (!at) continue;
+          strides.emplace_back(array.bytes(), stride_of(array, at->index));
           if (array.bytes() > largest) {
             largest = array.bytes();
             stride = stride_of(array, at->index);
@@ -77,7 +81,10 @@ std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& 
       }
     }
     // A row shorter than a page makes every read and write a system call of its own.
-    if (rules.grain == 1 && largest > 0 && stride < 1024) rules.grain = ceil_div(1024, stride);
+    for (const auto& [bytes, elements] : strides) {
+      if (largest_chunked == 0 && bytes >= largest / 8) least_grain = std::max(least_grain, ceil_div(1024, elements));
+    }
+    rules.grain = round_up(least_grain, rules.grain);
     rules.grain = std::lcm(rules.grain, rules.unit);
     rules.margin = round_up(rules.margin, rules.unit);
     if (const auto fixed = model.tile.find(dim); fixed != model.tile.end()) {

@@ -5,31 +5,99 @@
 namespace ferry {
 namespace {
 
-std::vector<Statement> bind_statements(Model& model, const Job& job, const std::vector<StepSpec>& specs) {
-  std::vector<Statement> statements;
-  for (const StepSpec& spec : specs) {
-    if (const auto* repeat = std::get_if<RepeatSpec>(&spec)) {
-      const Index count = evaluate_count(repeat->count, scope_of(model, model.everything()), "'repeat'");
-      std::vector<Statement> body = bind_statements(model, job, repeat->steps);
-      if (count > 0 && !body.empty()) statements.emplace_back(Repeat{count, std::move(body)});
-      continue;
+class StatementBinder {
+ public:
+  StatementBinder(Model& model, const Job& job, const Lowering& lower) : model_(model), job_(job), lower_(lower) {
+    for (const KernelSpec& kernel : job.kernels) {
+      for (const auto* exprs : {&kernel.args.value, &kernel.threads, &kernel.grid, &kernel.block}) {
+        for (const Expr& expr : *exprs) count_names(expr.root, mentions_);
+      }
+      if (kernel.shared) count_names(kernel.shared->root, mentions_);
+      for (const auto& constant : kernel.constants) ++mentions_[constant.second.value];
     }
-    const std::size_t index = std::get<std::size_t>(spec);
-    statements.emplace_back(model.steps.size());
-    Step& step = model.steps.emplace_back();
-    step.spec = job.kernels[index];
-    step.label = fmt::format("step {} ({})", index + 1, step.spec.kernel.value);
+    declare_targets(job.steps);
   }
-  return statements;
-}
+
+  std::vector<Statement> bind(const std::vector<StepSpec>& specs, bool is_in_loop) {
+    std::vector<Statement> statements;
+    for (auto spec = specs.begin(); spec != specs.end();) {
+      if (const auto* repeat = std::get_if<RepeatSpec>(&*spec)) {
+        Repeat loop{evaluate_count(repeat->count, scope_of(model_, model_.everything()), "'repeat'"),
+                    bind(repeat->steps, true),
+                    {}};
+        const auto* last = repeat->steps.empty() ? nullptr : std::get_if<ComputeSpec>(&repeat->steps.back());
+        if (last != nullptr && last->is_condition) loop.until = model_.array_named(last->target);
+        if (loop.count > 0 && !loop.body.empty()) statements.emplace_back(std::move(loop));
+        ++spec;
+        continue;
+      }
+      for (Step& step : std::holds_alternative<ComputeSpec>(*spec)
+                            ? lower_(model_, take_run(spec, specs.end(), is_in_loop))
+                            : std::vector{kernel_step(*spec++)}) {
+        statements.emplace_back(model_.steps.size());
+        model_.steps.push_back(std::move(step));
+      }
+    }
+    return statements;
+  }
+
+ private:
+  using Counts = std::map<std::string, int>;
+  using Position = std::vector<StepSpec>::const_iterator;
+
+  static void count_names(const ExprNode& node, Counts& counts) {
+    if (node.type == ExprNode::Type::kName) ++counts[node.text];
+    for (const ExprNode& operand : node.operands) count_names(operand, counts);
+  }
+
+  // A new name on the left is a scratch array.
+  void declare_targets(const std::vector<StepSpec>& specs) {
+    for (const StepSpec& spec : specs) {
+      if (const auto* repeat = std::get_if<RepeatSpec>(&spec)) declare_targets(repeat->steps);
+      const auto* compute = std::get_if<ComputeSpec>(&spec);
+      if (compute == nullptr) continue;
+      count_names(compute->value.root, mentions_);
+      const Name& name = compute->target;
+      if (model_.params.contains(name.value))
+        refuse(name.place, "'{}' is a param, and cannot be assigned; use another name", name.value);
+      if (!model_.find_array(name.value))
+        model_.arrays.push_back({.spec = {.name = name, .role = Role::kScratch}, .is_shaped = false});
+    }
+  }
+
+  [[nodiscard]] Step kernel_step(const StepSpec& spec) const {
+    Step step;
+    step.spec = job_.kernels[std::get<std::size_t>(spec)];
+    step.label = fmt::format("step {} ({})", step.spec.number, step.spec.kernel.value);
+    return step;
+  }
+
+  ComputeRun take_run(Position& spec, Position end, bool is_in_loop) const {
+    ComputeRun run{{}, {}, is_in_loop};
+    Counts inside;
+    for (; spec != end && std::holds_alternative<ComputeSpec>(*spec); ++spec) {
+      count_names(run.statements.emplace_back(&std::get<ComputeSpec>(*spec))->value.root, inside);
+    }
+    for (const auto& [name, count] : mentions_) {
+      if (count > inside[name]) run.named_elsewhere.insert(name);
+    }
+    return run;
+  }
+
+  Model& model_;
+  const Job& job_;
+  const Lowering& lower_;
+  Counts mentions_;
+};
 
 }  // namespace
 
-Model bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored) {
+Model bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const Lowering& lower) {
   Model model;
   model.params = job.params;
   bind_arrays(model, job, stored);
-  model.statements = bind_statements(model, job, job.steps);
+  model.statements = StatementBinder(model, job, lower).bind(job.steps, false);
+  bind_first_contents(model);
   return model;
 }
 
@@ -37,7 +105,7 @@ void bind_steps(Model& model, const std::vector<Callee>& callees) {
   std::set<ArrayId> written;
   for (StepId id = 0; id < model.steps.size(); ++id) {
     Step& step = model.steps[id];
-    bind_arguments(model, step, callees.at(id));
+    bind_arguments(model, step, step.routine ? step.routine->callee : callees.at(id));
     bind_cut(model, step);
     for (const auto& [array_id, op] : step.reduce) {
       Array& array = model.arrays[array_id];

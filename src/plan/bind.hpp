@@ -5,9 +5,22 @@
 
 namespace ferry {
 
+/// Consecutive compute steps.
+struct ComputeRun {
+  std::vector<const ComputeSpec*> statements;
+  std::set<std::string> named_elsewhere;  ///< Every name that another step uses.
+  bool is_in_loop = false;
+};
+
+/// Gives the steps that do a run. It may add arrays and dims to the model.
+using Lowering = std::function<std::vector<Step>(Model&, const ComputeRun&)>;
+
 /// Gives every array its dims, type and first contents, and lists the steps. `stored` describes each input's dataset,
 /// by the input's name.
-Model bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored);
+Model bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const Lowering& lower = {});
+
+/// Gives an array those of `dims` and `type` that the job has left out, and so shapes the arrays that are like it.
+void shape_array(Model& model, ArrayId id, const std::vector<DimId>& dims, DType type);
 
 /// Checks each step against its function, and works out what it reads and writes.
 void bind_steps(Model& model, const std::vector<Callee>& callees);
@@ -17,6 +30,7 @@ void bind_tile(Model& model, const Entries<Expr>& tile);
 
 // The parts of those.
 void bind_arrays(Model& model, const Job& job, const std::map<std::string, DatasetInfo>& stored);
+void bind_first_contents(Model& model);
 void bind_arguments(const Model& model, Step& step, const Callee& callee);
 void bind_cut(const Model& model, Step& step);
 

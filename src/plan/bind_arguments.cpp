@@ -135,6 +135,7 @@ void bind_arguments(const Model& model, Step& step, const Callee& callee) {
   const KernelSpec& spec = step.spec;
   const Signature& signature = callee.signature;
   step.is_host_function = callee.is_host_function;
+  step.takes_stream = step.routine.has_value();
   if (spec.args.value.size() != signature.size()) {
     refuse(spec.args.place, "{} takes {}, but 'args' has {}", prototype_of(step, signature),
            counted(std::ssize(signature), "argument"), spec.args.value.size());

@@ -45,35 +45,44 @@ void bind_input(Model& model, Array& array, const std::map<std::string, DatasetI
            fmt::join(array.shape, ", "), counted(std::ssize(array.shape), "name"), spec.dims->value.size());
   }
   for (std::size_t i = 0; i < array.shape.size(); ++i) {
-    const Name name = spec.dims ? spec.dims->value[i] : Name{fmt::format("{}[{}]", array.name(), i), spec.name.place};
+    const Name name = spec.dims
+                          ? spec.dims->value[i]
+                          : Name{fmt::format("axis-{}:{}", array.shape.size() - i, array.shape[i]), spec.name.place};
     array.dims.push_back(declare_dim(model, name, array.shape[i], fmt::format("'{}'", array.name())));
   }
 }
 
-// `waiting` holds the arrays whose `like` is being followed.
-void bind_shape(Model& model, ArrayId id, std::set<ArrayId>& done, std::set<ArrayId> waiting) {
-  if (done.contains(id)) return;
-  Array& array = model.arrays[id];
-  const ArraySpec& spec = array.spec;
-  if (!waiting.insert(id).second) refuse(spec.like->place, "'like' leads from '{}' back to itself", array.name());
-  if (spec.like) {
-    const ArrayId other = model.array_named(*spec.like);
-    bind_shape(model, other, done, waiting);
-    array.dims = model.arrays[other].dims;
-    array.type = model.arrays[other].type;
-  } else if (!spec.dims || !spec.type) {
-    refuse(spec.name.place, "'{}' needs {}, or 'like'", array.name(),
-           spec.dims   ? "a 'dtype'"
-           : spec.type ? "'dims'"
-                       : "'dims' and 'dtype'");
-  }
-  array.type = spec.type.value_or(array.type);
-  if (spec.dims) {
-    array.dims.clear();
-    for (const Name& name : spec.dims->value) array.dims.push_back(model.dim_named(name));
+void set_shape(Model& model, Array& array, const std::vector<DimId>& dims, DType type) {
+  array.type = array.spec.type.value_or(type);
+  array.dims = array.spec.dims ? std::vector<DimId>{} : dims;
+  if (array.spec.dims) {
+    for (const Name& name : array.spec.dims->value) array.dims.push_back(model.dim_named(name));
   }
   array.shape = array.box_in(model.everything()).size;
-  done.insert(id);
+  array.is_shaped = true;
+}
+
+// Shapes each array of which the job, or an array that it is like, now says enough.
+void settle_shapes(Model& model) {
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (Array& array : model.arrays) {
+      if (array.is_shaped) continue;
+      const Array& other = array.spec.like ? model.arrays[model.array_named(*array.spec.like)] : array;
+      if (!other.is_shaped && !(array.spec.dims && array.spec.type)) continue;
+      set_shape(model, array, other.dims, other.type);
+      changed = true;
+    }
+  }
+}
+
+[[noreturn]] void refuse_unshaped(const ArraySpec& spec) {
+  if (spec.like)
+    refuse(spec.like->place, "'{}' is like '{}', which has no dims and type by then", spec.name.value,
+           spec.like->value);
+  refuse(spec.name.place, "'{}' needs {}, or 'like', or a compute step that assigns it", spec.name.value,
+         spec.dims   ? "a 'dtype'"
+         : spec.type ? "'dims'"
+                     : "'dims' and 'dtype'");
 }
 
 void bind_init(const Model& model, Array& array) {
@@ -98,7 +107,6 @@ void bind_init(const Model& model, Array& array) {
 }  // namespace
 
 void bind_arrays(Model& model, const Job& job, const std::map<std::string, DatasetInfo>& stored) {
-  std::set<ArrayId> done;
   for (const ArraySpec& spec : job.arrays) {
     if (model.find_array(spec.name.value) || model.params.contains(spec.name.value)) {
       refuse(spec.name.place, "'{}' is already the name of {}", spec.name.value,
@@ -106,20 +114,29 @@ void bind_arrays(Model& model, const Job& job, const std::map<std::string, Datas
     }
     Array& array = model.arrays.emplace_back();
     array.spec = spec;
-    if (spec.role != Role::kInput) continue;
-    bind_input(model, array, stored);
-    done.insert(model.arrays.size() - 1);
+    array.is_shaped = spec.role == Role::kInput;
+    if (array.is_shaped) bind_input(model, array, stored);
   }
   for (const auto& [name, size] : job.sizes) {
     for_each_name(size.root, [&, &size = size](const ExprNode& node) {
       const auto id =
           node.text == "size" && !node.operands.empty() ? model.find_array(node.operands[0].text) : std::nullopt;
-      if (id && !done.contains(*id)) size.refuse_at(node.offset, "'sizes' can use only the size of an input");
+      if (id && !model.arrays[*id].is_shaped) size.refuse_at(node.offset, "'sizes' can use only the size of an input");
     });
     declare_dim(model, name, evaluate_count(size, scope_of(model, model.everything()), "a size"), "'sizes'");
   }
-  for (ArrayId id = 0; id < model.arrays.size(); ++id) bind_shape(model, id, done, {});
+  settle_shapes(model);
+}
+
+void shape_array(Model& model, ArrayId id, const std::vector<DimId>& dims, DType type) {
+  if (model.arrays[id].spec.like) refuse_unshaped(model.arrays[id].spec);
+  set_shape(model, model.arrays[id], dims, type);
+  settle_shapes(model);
+}
+
+void bind_first_contents(Model& model) {
   for (Array& array : model.arrays) {
+    if (!array.is_shaped) refuse_unshaped(array.spec);
     if (array.dims.size() > kMaxArrayDims || volume(array.shape) >= Index{1} << 56U) {
       refuse(array.spec.name.place, "'{}' is too large: an array has at most {} dims and fewer than 2^56 elements",
              array.name(), kMaxArrayDims);

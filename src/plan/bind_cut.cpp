@@ -55,7 +55,7 @@ void bind_reduce(const Model& model, Step& step) {
     const ArrayId id = model.array_named(name);
     if (!step.writes.contains(id))
       refuse(name.place, "'{}' is in 'reduce', but the step does not write it", name.value);
-    if (op != ReduceOp::kSum && kind_of(model.arrays[id].type) == Kind::kComplex) {
+    if ((op == ReduceOp::kMin || op == ReduceOp::kMax) && kind_of(model.arrays[id].type) == Kind::kComplex) {
       refuse(name.place, "'{}' is complex, so it has no {}", name.value, name_of(op));
     }
     if (!step.halo.empty()) {

@@ -12,6 +12,9 @@ const char* name_of(Home home) {
   return home == Home::kOutput ? "output" : home == Home::kMemory ? "memory" : "scratch";
 }
 
+// One that compute steps need between their kernels.
+bool is_hidden(const Array& array) { return !is_identifier(array.name()); }
+
 std::string describe_memory(const Footprint& memory, const Machine& machine) {
   return format_bytes(memory.host) +
          (machine.is_gpu ? " on the host and " + format_bytes(memory.device) + " on the GPU" : "");
@@ -75,7 +78,7 @@ class Narrator {
       how = fmt::format("tiles stay on their devices ({}), in {}", join(names),
                         describe_memory(loop.residence->memory, machine_));
     }
-    lines.push_back(fmt::format("{}repeat {}: {}", indent, loop.count, how));
+    lines.push_back(fmt::format("{}repeat {}{}: {}", indent, loop.until ? "at most " : "", loop.count, how));
     tell(loop.body, indent + "  ");
     if (loop.residence) tell_results(loop.residence->leave, indent + "  then: ");
   }
@@ -92,6 +95,7 @@ std::string describe_plan(const Model& model, const Plan& plan) {
   std::size_t width = 0;
   for (const Array& array : model.arrays) width = std::max(width, array.name().size());
   for (const Array& array : model.arrays) {
+    if (is_hidden(array)) continue;
     narrator.lines.push_back(fmt::format(
         "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.type),
         model.names_of(array.dims), fmt::join(array.shape, ", "), format_bytes(array.bytes()),
@@ -105,6 +109,7 @@ nlohmann::ordered_json plan_to_json(const Model& model, const Plan& plan) {
   using Json = nlohmann::ordered_json;
   Json json{{"arrays", Json::array()}, {"passes", Json::array()}};
   for (const Array& array : model.arrays) {
+    if (is_hidden(array)) continue;
     Strings dims;
     for (const DimId dim : array.dims) dims.push_back(model.dims[dim].name);
     json["arrays"].push_back({{"name", array.name()},

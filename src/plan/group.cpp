@@ -26,6 +26,24 @@ std::string obstacle(const Model& model, const Group& group, const Step& step) {
   return {};
 }
 
+// Sharing a pass saves storing what the steps have in common. That is not worth a dim of the larger side's cut if they
+// have nothing in common, or only a small part of the data.
+bool is_worth_joining(const Model& model, const Group& group, const Step& step, const Cut& joint) {
+  std::size_t earlier = 0;
+  std::size_t later = 0;
+  std::size_t common = 0;
+  for (const ArrayId array : step.tiled) later = std::max(later, model.arrays[array].bytes());
+  for (const StepId id : group.steps) {
+    for (const ArrayId array : model.steps[id].tiled) {
+      earlier = std::max(earlier, model.arrays[array].bytes());
+      if (step.tiled.contains(array)) common = std::max(common, model.arrays[array].bytes());
+    }
+  }
+  const bool narrows =
+      (earlier >= later && joint.dims != group.cut.dims) || (later >= earlier && joint.dims != step.split);
+  return !narrows || common >= std::max(earlier, later) / 8;
+}
+
 // A reduction across tiles keeps its whole result on every rank, several times over. If that is too much, the tiles
 // are cut only along dims that the result has, so that each finishes its own part.
 Cut affordable_cut(const Model& model, const std::vector<StepId>& steps, const Machine& machine) {
@@ -84,6 +102,9 @@ std::vector<Group> form_groups(const Model& model, const std::vector<StepId>& st
                                     : fmt::format("{} needs another cut, along {}", step.label,
                                                   model.names_of({step.split.begin(), step.split.end()}));
       }
+      if (reason.empty() && !is_worth_joining(model, group, step, longer.cut)) {
+        reason = fmt::format("{} shares little data with it, and is better cut in its own way", step.label);
+      }
       if (reason.empty() && !smallest_tile_fits(model, longer, machine))
         reason = fmt::format("a tile would not fit in memory with {} too", step.label);
       if (reason.empty()) {
@@ -104,7 +125,9 @@ std::map<ArrayId, Index> stale_widths(const Model& model, const std::vector<Step
   for (const StepId id : steps) {
     const Step& step = model.steps[id];
     Index width = 0;
-    for (const ArrayId array : step.tiled) width = std::max(width, stale.contains(array) ? stale[array] : 0);
+    for (const ArrayId array : step.tiled) {
+      if (stale.contains(array) && !step.covers.contains(array)) width = std::max(width, stale[array]);
+    }
     if (const auto halo = step.halo.find(dim); halo != step.halo.end())
       width = std::min(width + halo->second, model.dims[dim].size);
     for (const ArrayId array : step.writes) stale[array] = width;

@@ -22,13 +22,17 @@ using StepId = std::size_t;
 inline constexpr std::size_t kMaxArrayDims = 32;
 
 struct Dim {
-  std::string name;  ///< For an unnamed axis, one that no job can spell: `x[0]`.
+  /// Unnamed axes with one place from the right and one size are one dim, such as `axis-1:640`.
+  std::string name;
   Index size = 0;
   std::string origin;  ///< What gave it its size, for errors.
+
+  [[nodiscard]] bool is_named() const { return !name.starts_with("axis-"); }
 };
 
 struct Array {
   ArraySpec spec;
+  bool is_shaped = true;  ///< False until a compute step has given it the dims or type that the job leaves out.
   DType type = DType::kFloat32;
   std::vector<DimId> dims;
   Shape shape;
@@ -84,6 +88,18 @@ struct Step {
   KernelSpec spec;
   std::string label;  ///< `step 2 (median3)`.
 
+  // Of a step that stands for compute steps.
+  struct Routine {
+    std::string name;
+    DType type;
+    Callee callee;
+  };
+  bool is_generated = false;
+  bool has_state = false;          ///< Whether its kernel has variables that two launches must not use at once.
+  std::optional<Routine> routine;  ///< A library call, in place of code.
+  std::set<ArrayId> covers;        ///< Arrays that it writes all of, whatever they held.
+  std::map<DimId, Index> grain;    ///< Tile lengths below which it is inefficient.
+
   bool is_host_function = false;
   bool takes_stream = false;
   std::vector<Argument> args;
@@ -110,6 +126,7 @@ using Statement = std::variant<StepId, Repeat>;
 struct Repeat {
   Index count = 0;
   std::vector<Statement> body;
+  std::optional<ArrayId> until;  ///< A boolean that ends the loop.
 };
 
 struct Model {

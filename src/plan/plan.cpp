@@ -9,13 +9,15 @@
 namespace ferry {
 namespace {
 
-/// The arrays that some steps use. A write may be partial, so it uses the earlier contents too.
+/// What some steps do with the arrays that they find. A write may be partial, so unless it covers the array, it reads
+/// it.
 struct Uses {
   std::set<ArrayId> read;
   std::set<ArrayId> written;
 
-  void add(const Step& step) {
+  void prepend(const Step& step) {
     for (const auto* arrays : {&step.tiled, &step.whole, &step.scalars}) read.insert(arrays->begin(), arrays->end());
+    for (const ArrayId id : step.covers) read.erase(id);
     written.insert(step.writes.begin(), step.writes.end());
   }
 };
@@ -51,8 +53,33 @@ class Planner {
 
  private:
   [[nodiscard]] Uses with(const std::vector<Statement>& statements, Uses uses) const {
-    for_each_step(statements, [&](StepId id) { uses.add(model_.steps[id]); });
+    for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
+      if (const auto* repeat = std::get_if<Repeat>(&*statement)) {
+        uses = with(repeat->body, after_a_round(*repeat, uses));
+      } else {
+        uses.prepend(model_.steps[std::get<StepId>(*statement)]);
+      }
+    }
     return uses;
+  }
+
+  // Either another round follows, or the rest of the job, which for an output ends with saving it.
+  [[nodiscard]] Uses after_a_round(const Repeat& repeat, Uses later) const {
+    Uses round;
+    for_each_step(repeat.body, [&](StepId id) {
+      const Step& step = model_.steps[id];
+      Uses one;
+      one.prepend(step);
+      std::set_difference(one.read.begin(), one.read.end(), round.written.begin(), round.written.end(),
+                          std::inserter(later.read, later.read.end()));
+      round.written.insert(step.covers.begin(), step.covers.end());
+      for (const ArrayId array : step.writes) {
+        later.written.insert(array);
+        if (model_.arrays[array].spec.role == Role::kOutput) later.read.insert(array);
+      }
+    });
+    if (repeat.until) later.read.insert(*repeat.until);
+    return later;
   }
 
   void note_future(Group& group, const Uses& later) const {
@@ -87,8 +114,9 @@ class Planner {
     for (const ArrayId id : with(repeat.body, {}).written) untouched_.erase(id);
     Loop loop;
     loop.count = repeat.count;
+    loop.until = repeat.until;
     std::vector<Group> groups;
-    loop.body = plan(repeat.body, with(repeat.body, later), &groups);
+    loop.body = plan(repeat.body, after_a_round(repeat, later), &groups);
     if (groups.size() < loop.body.size()) {
       loop.why_not_resident = "it holds another loop";
       return loop;

@@ -57,6 +57,7 @@ struct Load {
 struct Fill {
   SlotId slot;
   Element value;
+  bool once = false;  ///< Only before a lane's first tile.
 };
 /// What the two slots share. A `view` is only read, so it may point into the other slot in place of a copy.
 struct Copy {
@@ -84,6 +85,9 @@ struct Result {
   /// Whether several tiles contribute to one element. The result is then on every rank, and has no `homes`.
   bool across_tiles = false;
   std::vector<Home> homes;
+  bool replaces = false;  ///< Whether the earlier contents play no part in the reduction.
+  /// Whether a lane's slot gathers all of its tiles' contributions, and is taken only after the last.
+  bool accumulates = false;
 };
 
 struct Pass {
@@ -120,6 +124,7 @@ using Stage = std::variant<Pass, Loop>;
 struct Loop {
   Index count = 0;
   std::vector<Stage> body;
+  std::optional<ArrayId> until;
   std::optional<Residence> residence;
   std::string why_not_resident;
 };

@@ -61,10 +61,11 @@ class Writer {
     return shared_[id];
   }
 
-  SlotId first_contents(ArrayId id) {
+  SlotId first_contents(ArrayId id, bool is_covered) {
     const Array& array = model_.arrays[id];
     const std::size_t axes = pass_.tiling.axes_of(array);
     if (kept_.arrays.contains(id)) return resident_[id] = add(id, Extent::kWide, Owner::kTile);
+    if (is_covered) return add(id, extent_);
     if (!written_.contains(id)) {
       if (axes == 0) return shared(id);
       // Several tiles want each part of it, so it goes to the device once if there is room.
@@ -79,8 +80,8 @@ class Writer {
     return slot;
   }
 
-  SlotId tile_of(ArrayId id) {
-    if (!current_.contains(id)) current_[id] = first_contents(id);
+  SlotId tile_of(ArrayId id, bool is_covered) {
+    if (!current_.contains(id)) current_[id] = first_contents(id, is_covered);
     SlotId& slot = current_[id];
     if (extent_ == Extent::kCore && pass_.slots[slot].extent == Extent::kWide)
       slot = copy_of(slot, extent_, !written_.contains(id));
@@ -104,7 +105,8 @@ class Writer {
     std::map<ArrayId, SlotId> tiles;
     for (const ArrayId array : step.tiled) {
       --uses_left_[array];
-      tiles[array] = step.reduce.contains(array) ? start_reduction(array, step.reduce.at(array)) : tile_of(array);
+      tiles[array] =
+          step.reduce.contains(array) ? start_reduction(array, step) : tile_of(array, step.covers.contains(array));
       if (extent_ == Extent::kCore && step.writes.contains(array)) core_only_.insert(array);
     }
     std::map<SlotId, SlotId> copies;
@@ -128,12 +130,15 @@ class Writer {
     pass_.ops.emplace_back(std::move(invoke));
   }
 
-  SlotId start_reduction(ArrayId id, ReduceOp op) {
+  SlotId start_reduction(ArrayId id, const Step& step) {
     const Array& array = model_.arrays[id];
+    const ReduceOp op = step.reduce.at(id);
     const SlotId slot = add(id, extent_);
-    pass_.ops.emplace_back(op::Fill{slot, identity_of(op, array.type)});
     const std::size_t axes = pass_.tiling.axes_of(array);
-    Result result{id, slot, op, axes < pass_.tiling.axes.size(), {}};
+    Result result{id, slot, op, axes < pass_.tiling.axes.size(), {}, step.covers.contains(id)};
+    // A user's kernel is promised a fresh copy for each tile.
+    result.accumulates = step.is_generated && result.across_tiles && axes == 0 && !needs_fixed_order(op, array.type);
+    pass_.ops.emplace_back(op::Fill{slot, identity_of(op, array.type), result.accumulates});
     if (!result.across_tiles) result.homes = homes_for(group_, id);
     if (!homes_for(group_, id).empty()) pass_.results.push_back(result);
     return slot;

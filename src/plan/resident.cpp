@@ -40,12 +40,16 @@ Kept arrays_to_keep(const Model& model, const std::vector<Group>& groups, const 
   Kept kept;
   std::set<ArrayId> barred;
   for (const Group& group : groups) {
+    std::set<ArrayId> temporaries;
     for (const StepId id : group.steps) {
       const Step& step = model.steps[id];
       for (const ArrayId array : step.tiled) {
         if (!is_on(tiling, group)) kept.mirrored.insert(array);
         if (step.reduce.contains(array) || (!is_on(tiling, group) && step.writes.contains(array))) barred.insert(array);
-        if (is_on(tiling, group) && tiling.axes_of(model.arrays[array]) == tiling.axes.size())
+        const bool is_temporary = step.covers.contains(array) && !group.read_later.contains(array);
+        if (is_temporary) temporaries.insert(array);
+        if (is_on(tiling, group) && !temporaries.contains(array) &&
+            tiling.axes_of(model.arrays[array]) == tiling.axes.size())
           kept.arrays.insert(array);
       }
       kept.mirrored.insert(step.whole.begin(), step.whole.end());
@@ -80,7 +84,8 @@ void make_resident(const Model& model, Loop& loop, const std::vector<Group>& gro
   try {
     Residence residence;
     residence.tiling = shared_tiling(model, loop, groups, machine);
-    const Kept kept = arrays_to_keep(model, groups, residence.tiling);
+    Kept kept = arrays_to_keep(model, groups, residence.tiling);
+    if (loop.until) kept.mirrored.insert(*loop.until);
     residence.arrays = kept.arrays;
     std::vector<Stage> body = loop.body;
     std::set<ArrayId> written;

@@ -46,6 +46,7 @@ Number attribute_value(const Model& model, const Box& region, const Expr& expr, 
   if (owner.type != Type::kName) expr.refuse_at(node.offset, "only a dim or an array can stand before '.'");
   const auto dim = model.find_dim(owner.text);
   const auto array = model.find_array(owner.text);
+  if (dim && node.text == kLengthAttribute) return Integer{region.size[*dim]};
   if (dim && !of_whole && node.text == "offset") return Integer{region.start[*dim]};
   if (dim && !of_whole && node.text == "total") return Integer{model.dims[*dim].size};
   if (array && node.text == "size") {

@@ -6,6 +6,9 @@
 
 namespace ferry {
 
+/// How generated steps ask for a dim's length in the tile. Its bare name could also be an array's.
+inline constexpr std::string_view kLengthAttribute = "#length";
+
 /// The elements of arrays without dims.
 using Scalars = std::map<ArrayId, Element>;
 

@@ -23,7 +23,7 @@ class Search {
     if (!resident) shrink_to(target_bytes());
     if (fixed_order_) {
       // The shape may not depend on the ranks, so there are tiles enough for many, if each still fills a device.
-      spread_over(std::min<Index>(64, points() / (machine_.is_gpu ? 65536 : 256)), true);
+      spread_over(std::min<Index>(64, points() / (machine_.is_gpu ? 65536 : 256)), false);
     } else {
       // Resident tiles are neither read nor written, so the fewest have the least margin to compute and to exchange.
       if (resident) spread_over(Index{machine_.ranks} * (machine_.is_gpu ? 1 : machine_.lanes), false);
@@ -80,8 +80,11 @@ class Search {
     std::size_t overhead = 0;
     for (const Pass& pass : passes(lengths)) {
       std::size_t partial = 0;
-      for (const Result& result : pass.results) partial += result.across_tiles ? pass.slots[result.slot].bytes : 0;
-      std::size_t streamed = working_set(pass) - partial;
+      std::size_t streamed = working_set(pass);
+      for (const Result& result : pass.results) {
+        if (result.across_tiles) streamed -= pass.slots[result.slot].bytes;
+        if (result.across_tiles && !result.accumulates) partial += pass.slots[result.slot].bytes;
+      }
       // With one tile, arrays that are only read belong to the rank.
       for (const Slot& slot : pass.slots) {
         const auto is_along = [&](const AxisRules& axis) { return model_.arrays[slot.array].has(axis.dim); };

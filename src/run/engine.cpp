@@ -56,9 +56,21 @@ void Engine::run(const std::vector<Stage>& stages) {
   }
 }
 
+bool Engine::goes_on(const Loop& loop, Index round) const {
+  if (round == 0 || !loop.until) return round < loop.count;
+  bool is_met = false;
+  ChunkCache no_chunks(0);
+  world_.agree([&] {
+    if (world_.is_first()) contents_[*loop.until]->read({}, bytes_of(is_met).data(), {session_.workers(), no_chunks});
+  });
+  world_.broadcast(bytes_of(is_met));
+  if (is_met) session_.log().detail(fmt::format("ferry: 'until' was met after {}", counted(round, "round")));
+  return !is_met && round < loop.count;
+}
+
 void Engine::run(const Loop& loop) {
   if (!loop.residence) {
-    for (Index round = 0; round < loop.count; ++round) run(loop.body);
+    for (Index round = 0; goes_on(loop, round); ++round) run(loop.body);
     return;
   }
   std::optional<ResidentArrays> resident;
@@ -66,7 +78,7 @@ void Engine::run(const Loop& loop) {
   run_once(loop.residence->enter, &*resident);
   {
     std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
-    for (Index round = 0; round < loop.count; ++round) {
+    for (Index round = 0; goes_on(loop, round); ++round) {
       for (std::size_t i = 0; i < loop.body.size(); ++i) run(std::get<Pass>(loop.body[i]), pipelines[i], &*resident);
     }
   }
@@ -133,10 +145,15 @@ void Engine::run(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, Resident
   if (resident != nullptr) resident->exchange();
 
   ChunkCache no_chunks(0);
-  for (auto& [id, reduction] : reductions)
-    next[id] = reduction.finish(world_, *contents_[id], {session_.workers(), no_chunks});
+  for (const Result& result : pass.results) {
+    if (!result.across_tiles) continue;
+    const Array& array = model_.arrays[result.array];
+    const SourcePtr earlier =
+        result.replaces ? constant(array.info(), identity_of(*result.reduce, array.type)) : contents_[result.array];
+    next[result.array] = reductions.at(result.array).finish(world_, *earlier, {session_.workers(), no_chunks});
+  }
   for (auto& [id, store] : next) contents_[id] = std::move(store);
-  for (const ArrayId id : pass.last_use) contents_[id] = nullptr;
+  for (const ArrayId id : pass.last_use) contents_[id] = constant(model_.arrays[id].info(), {});
   progress_.complete(pass);
 }
 

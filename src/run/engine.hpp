@@ -22,6 +22,7 @@ class Engine {
  private:
   void run(const std::vector<Stage>& stages);
   void run(const Loop& loop);
+  [[nodiscard]] bool goes_on(const Loop& loop, Index round) const;
   /// `pipeline` is made if it is null, and kept for the next round.
   void run(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays* resident);
   void run_once(const Pass& pass, ResidentArrays* resident = nullptr);

@@ -8,7 +8,9 @@ Functions::Functions(const Prepared& prepared, Device& device) : prepared_(prepa
   for (StepId id = 0; id < prepared.binaries.size(); ++id) {
     const Binary& binary = prepared.binaries[id];
     blame(model().steps[id].spec.kernel.place, [&] {
-      if (binary.is_host_function) {
+      if (model().steps[id].routine) {
+        static_cast<void>(routine(id));
+      } else if (binary.is_host_function) {
         host_functions_.try_emplace(id, binary);
       } else {
         kernels_[id] = device.load(binary);
@@ -18,7 +20,13 @@ Functions::Functions(const Prepared& prepared, Device& device) : prepared_(prepa
 }
 
 std::shared_ptr<const Kernel> Functions::kernel(StepId step) const {
-  return model().steps[step].constants.empty() ? kernels_.at(step) : device_.load(prepared_.binaries[step]);
+  const bool has_variables = !model().steps[step].constants.empty() || model().steps[step].has_state;
+  return has_variables ? device_.load(prepared_.binaries[step]) : kernels_.at(step);
+}
+
+std::unique_ptr<Routine> Functions::routine(StepId step) const {
+  const Step::Routine& call = *model().steps[step].routine;
+  return make_routine(call.name, call.type, device_.target());
 }
 
 void Functions::check_tile(StepId id, const Box& region) const {

@@ -2,6 +2,7 @@
 
 #include "device/device.hpp"
 #include "device/host_function.hpp"
+#include "library/routine.hpp"
 #include "plan/plan.hpp"
 #include "run/prepare.hpp"
 
@@ -18,8 +19,9 @@ class Functions {
 
   [[nodiscard]] const Model& model() const { return prepared_.model; }
   [[nodiscard]] Device& device() const { return device_; }
-  /// A kernel with constants is loaded anew for each caller, so that tiles under way do not share them.
+  /// A kernel with variables is loaded anew for each caller, so that tiles under way do not share them.
   [[nodiscard]] std::shared_ptr<const Kernel> kernel(StepId step) const;
+  [[nodiscard]] std::unique_ptr<Routine> routine(StepId step) const;
   [[nodiscard]] const HostFunction& host_function(StepId step) const { return host_functions_.at(step); }
 
  private:

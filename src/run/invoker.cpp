@@ -10,6 +10,7 @@ using Form = Argument::Form;
 
 Invoker::Invoker(const Functions& functions, StepId step)
     : functions_(functions), id_(step), step_(functions.model().steps[step]) {
+  if (step_.routine) routine_ = functions.routine(step);
   if (step_.is_host_function) return;
   kernel_ = functions.kernel(step);
   if (std::any_of(step_.args.begin(), step_.args.end(), [](const Argument& a) { return a.form == Form::kPointer; })) {
@@ -22,6 +23,15 @@ void Invoker::call(Stream& stream, const Box& region, const Scalars& scalars, co
                    const std::vector<Operand>& constants, bool in_order) const {
   Call call = evaluate_call(functions_.model(), step_, region, &scalars);
   call.launch.in_order = in_order;
+  if (routine_) {
+    std::vector<std::byte*> arrays;
+    std::vector<int> sizes;
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      if (step_.args[i].is_array()) arrays.push_back(args[i].device);
+      if (!step_.args[i].is_array()) std::memcpy(&sizes.emplace_back(), call.values[i].bytes.data(), sizeof(int));
+    }
+    return routine_->run(stream, arrays, sizes);
+  }
   if (device_values_) {
     std::memcpy(host_values_.get(), call.values.data(), call.values.size() * sizeof(Element));
     stream.copy_in(device_values_.get(), host_values_.get(), call.values.size() * sizeof(Element));

@@ -30,6 +30,7 @@ class Invoker {
   StepId id_;
   const Step& step_;
   std::shared_ptr<const Kernel> kernel_;
+  std::unique_ptr<Routine> routine_;
   // The values of scalars that a kernel takes by pointer.
   Buffer host_values_;
   Buffer device_values_;

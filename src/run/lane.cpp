@@ -58,6 +58,19 @@ void Lane::run(Index tile, const Round& round) {
   write(tile, round);
   tally_.seconds[Tally::kWrite] += stopwatch.lap();
   if (!pass_.steps.empty()) ++tally_.tiles;
+  has_run_ = true;
+}
+
+void Lane::finish(const Round& round) {
+  if (!std::exchange(has_run_, false)) return;
+  for (std::size_t i = 0; i < pass_.results.size(); ++i) {
+    if (!pass_.results[i].accumulates) continue;
+    const SlotId slot = pass_.results[i].slot;
+    const Operand total = operand(slot, round);
+    if (is_apart_) stream_->copy_out(total.host, total.device, total.bytes);
+    stream_->finish();
+    round.sinks[i].front()->write(0, box_of(slot), total.host, box_of(slot));
+  }
 }
 
 void Lane::read(const Round& round) {
@@ -82,7 +95,7 @@ void Lane::enqueue(const Round& round) {
   }
   stream_->record(*marks_[1]);
   for (const Op& op : pass_.ops) {
-    if (const auto* fill = std::get_if<op::Fill>(&op)) {
+    if (const auto* fill = std::get_if<op::Fill>(&op); fill != nullptr && !(fill->once && has_run_)) {
       stream_->fill(data_[fill->slot], box_of(fill->slot).count(), fill->value,
                     size_of(model_.arrays[pass_.slots[fill->slot].array].type));
     }
@@ -91,7 +104,7 @@ void Lane::enqueue(const Round& round) {
   }
   stream_->record(*marks_[2]);
   for (const Result& result : pass_.results) {
-    if (const Operand part = operand(result.slot, round); is_apart_)
+    if (const Operand part = operand(result.slot, round); is_apart_ && !result.accumulates)
       stream_->copy_out(part.host, part.device, part.bytes);
   }
   stream_->record(*marks_[3]);
@@ -131,11 +144,12 @@ void Lane::invoke(const op::Invoke& invoke, const Round& round) {
 void Lane::write(Index tile, const Round& round) {
   for (std::size_t i = 0; i < pass_.results.size(); ++i) {
     const Result& result = pass_.results[i];
+    if (result.accumulates) continue;
     const Array& array = model_.arrays[result.array];
     const Box core = array.box_in(regions_[static_cast<std::size_t>(Extent::kCore)]);
     const std::byte* data = operand(result.slot, round).host;
     Bytes combined;
-    if (result.reduce && !result.across_tiles) {
+    if (result.reduce && !result.across_tiles && !result.replaces) {
       combined = Bytes(core.count() * size_of(array.type));
       round.contents[result.array]->read(core, combined.data(), round.reading);
       combine(*result.reduce, array.type, combined.data(), core, data, core);

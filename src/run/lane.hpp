@@ -36,6 +36,8 @@ class Lane {
 
   [[nodiscard]] Stream& stream() const { return *stream_; }
   void run(Index tile, const Round& round);
+  /// Hands over what the tiles since the last call have accumulated.
+  void finish(const Round& round);
 
   /// After `run` has thrown: the steps that may have been running, if the failure came from them or from the device.
   [[nodiscard]] const std::vector<StepId>& suspects() const { return suspects_; }
@@ -57,6 +59,8 @@ class Lane {
   std::map<StepId, Invoker> invokers_;
   std::array<std::unique_ptr<Event>, 4> marks_;  // Around the three stages on the device.
   std::unique_ptr<Stream> stream_;               // Last, so that it drains before the rest goes.
+
+  bool has_run_ = false;
 
   // Of the current tile.
   std::array<Box, 3> regions_;  // By Extent.

@@ -22,6 +22,7 @@ class DatasetSink final : public Sink {
 Provenance provenance_of(const Prepared& prepared) {
   nlohmann::json kernels = nlohmann::json::array();
   for (StepId id = 0; id < prepared.binaries.size(); ++id) {
+    if (prepared.model.steps[id].is_generated) continue;  // The job says what those do, on any device.
     kernels.push_back(
         {{"kernel", prepared.model.steps[id].spec.kernel.value}, {"hash", prepared.binaries[id].source_hash}});
   }

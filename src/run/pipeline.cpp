@@ -67,7 +67,10 @@ Tally Pipeline::run(Dealer& dealer, const std::vector<SourcePtr>& contents,
     }
   });
   if (!failures.empty()) report(std::move(failures));
-  for (const auto& lane : lanes_) tally.add(lane->take_tally());
+  for (const auto& lane : lanes_) {
+    lane->finish(round);
+    tally.add(lane->take_tally());
+  }
   return tally;
 }
 

@@ -4,6 +4,8 @@
 
 #include "compile/compiler.hpp"
 #include "compile/locate.hpp"
+#include "compute/lower.hpp"
+#include "library/routine.hpp"
 #include "plan/bind.hpp"
 #include "store/dataset.hpp"
 
@@ -33,7 +35,7 @@ SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earli
   return in_memory(array.info(), std::move(bytes));
 }
 
-std::map<std::string, SourcePtr> open_inputs(Prepared& prepared, const Promised& promised) {
+std::map<std::string, SourcePtr> open_inputs(Prepared& prepared, const Promised& promised, const Target& target) {
   std::map<std::string, SourcePtr> inputs;
   std::map<std::string, DatasetInfo> stored;
   for (const ArraySpec& spec : prepared.job.arrays) {
@@ -43,7 +45,7 @@ std::map<std::string, SourcePtr> open_inputs(Prepared& prepared, const Promised&
   }
   std::sort(prepared.files.begin(), prepared.files.end());
   prepared.files.erase(std::unique(prepared.files.begin(), prepared.files.end()), prepared.files.end());
-  prepared.model = bind_job(prepared.job, stored);
+  prepared.model = bind_job(prepared.job, stored, compute::lowering_for(target.is_cuda(), library_functions()));
   return inputs;
 }
 
@@ -55,6 +57,7 @@ void build_steps(Prepared& prepared, const Target& target, Workers& workers) {
   std::vector<std::exception_ptr> errors(steps.size());  // The first step's error is reported, not the quickest.
   workers.for_each(steps.size(), [&](std::size_t i) {
     try {
+      if (steps[i].routine) return;
       const KernelSpec& spec = steps[i].spec;
       prepared.binaries[i] =
           blame(spec.kernel.place, [&] { return compiler.build(request_for(spec, prepared.job.path), target); });
@@ -75,7 +78,7 @@ void check_steps(Prepared& prepared, const Entries<Expr>& tile, const Target& ta
   bind_tile(prepared.model, prepared.job.tile);
   bind_tile(prepared.model, tile);
   for (const Step& step : prepared.model.steps) {
-    if (step.takes_stream && !target.is_cuda()) {
+    if (step.takes_stream && !step.routine && !target.is_cuda()) {
       refuse(step.spec.args.place,
              "{} takes 'stream', so it needs a GPU. Run this job on one, or check it with --arch sm_90", step.label);
     }
@@ -102,7 +105,7 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
   for (const bool first : {true, false}) {
     world.agree([&] {
       if (first != world.is_first()) return;
-      const auto inputs = open_inputs(prepared, promised);
+      const auto inputs = open_inputs(prepared, promised, target);
       build_steps(prepared, target, workers);
       check_steps(prepared, tile, target);
       for (const Array& array : prepared.model.arrays) {

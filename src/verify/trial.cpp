@@ -78,6 +78,12 @@ class Trial {
     for (const ArrayId array : step_.scalars)
       std::memcpy(scalars_[array].bytes.data(), before[array].data(), before[array].size());
     for (const ArrayId array : step_.writes) after_[array] = before[array];
+    for (const auto& [id, op] : step_.reduce) {
+      const Array& array = model_.arrays[id];
+      if (step_.covers.contains(id))
+        fill_elements(after_[id].data(), Box::whole(array.shape).count(), identity_of(op, array.type),
+                      size_of(array.type));
+    }
   }
 
   std::map<ArrayId, std::vector<std::byte>> run() {

@@ -145,7 +145,7 @@ class Verifier {
     std::optional<StepCheck> check;
     try {
       check.emplace(functions_, id, state_);
-      if (!findings.contains(id)) cuts_tried[id] = check->try_cuts();
+      if (!findings.contains(id) && !functions_.model().steps[id].is_generated) cuts_tried[id] = check->try_cuts();
     } catch (const Finding& finding) {
       findings.emplace(id, finding);
     }
@@ -196,6 +196,7 @@ std::vector<Error> verify_job(Job job, const Session& session) {
 
   std::vector<Error> findings;
   for (StepId id = 0; id < model.steps.size(); ++id) {
+    if (model.steps[id].is_generated && !verifier.findings.contains(id)) continue;
     std::string outcome = "not run";
     if (const auto finding = verifier.findings.find(id); finding != verifier.findings.end()) {
       findings.push_back(finding->second);

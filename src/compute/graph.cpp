@@ -1,0 +1,230 @@
+#include "compute/graph.hpp"
+
+#include <fmt/format.h>
+
+namespace ferry::compute {
+
+using Form = Term::Form;
+
+Dims without(Dims dims, const Dims& removed) {
+  std::erase_if(dims, [&](DimId dim) { return contains(removed, dim); });
+  return dims;
+}
+
+Dims joined(Dims dims, const Dims& more) {
+  for (const DimId dim : more) {
+    if (!contains(dims, dim)) dims.push_back(dim);
+  }
+  return dims;
+}
+
+TermId Graph::add(Term term) {
+  std::string key = fmt::format("{} {} {} {} {} {}/{} {} {} {}|", static_cast<int>(term.form), name_of(term.type),
+                                term.weak, term.literal, fmt::join(term.dims, ","), term.number.index(),
+                                to_string(term.number), term.array, fmt::join(term.operands, ","), term.code);
+  for (const auto& dim : term.along) key += dim ? std::to_string(*dim) + "," : ",";
+  for (const auto& [axis, distance] : term.shifts) key += fmt::format("{}:{},", axis, distance);
+  const auto [known, is_new] = known_terms_.try_emplace(key, terms_.size());
+  if (!is_new) return known->second;
+  if (terms_.size() == kMaxTerms) fail("consecutive compute steps may have at most {} terms", kMaxTerms);
+  if (term.dims.size() > kMaxArrayDims || size_of(term.dims) >= Index{1} << 56U)
+    fail("this would have the dims {}, which is too large", model_.names_of(term.dims));
+  terms_.push_back(std::move(term));
+  return known->second;
+}
+
+TermId Graph::constant(const Number& number, DType type, bool weak, bool literal) {
+  return add({.form = Form::kConstant, .type = type, .weak = weak, .number = number, .literal = literal});
+}
+
+TermId Graph::load(ArrayId array) {
+  const Dims& dims = model_.arrays[array].dims;
+  return add({.form = Form::kLoad,
+              .type = model_.arrays[array].type,
+              .dims = dims,
+              .array = array,
+              .along = {dims.begin(), dims.end()}});
+}
+
+TermId Graph::index(DimId dim) { return add({.form = Form::kIndex, .type = DType::kInt64, .dims = {dim}}); }
+
+Index Graph::size_of(const Dims& dims) const {
+  Shape shape;
+  for (const DimId dim : dims) shape.push_back(model_.dims[dim].size);
+  return volume(shape);
+}
+
+std::vector<TermId> Graph::closure(const std::vector<TermId>& roots) const {
+  std::set<TermId> found(roots.begin(), roots.end());
+  for (std::vector<TermId> open = roots; !open.empty();) {
+    const TermId id = open.back();
+    open.pop_back();
+    for (const TermId operand : terms_[id].operands) {
+      if (found.insert(operand).second) open.push_back(operand);
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+bool Graph::has_shift(TermId id) const {
+  const std::vector<TermId> parts = closure({id});
+  return std::any_of(parts.begin(), parts.end(), [&](TermId part) { return !terms_[part].shifts.empty(); });
+}
+
+Dims Graph::natural_order(TermId id) const {
+  Dims largest;
+  for (const TermId part : closure({id})) {
+    Dims dims;
+    for (const auto& dim : terms_[part].along) {
+      if (dim) dims.push_back(*dim);
+    }
+    if (std::pair(dims.size(), size_of(dims)) > std::pair(largest.size(), size_of(largest))) largest = dims;
+  }
+  return joined(without(terms_[id].dims, largest), largest);
+}
+
+TermId Graph::renamed(TermId id, const std::map<DimId, std::optional<DimId>>& names) {
+  const auto rename = [&](DimId dim) { return names.contains(dim) ? names.at(dim) : dim; };
+  std::map<TermId, TermId> made;
+  for (const TermId part : closure({id})) {
+    Term term = terms_[part];
+    term.dims.clear();
+    for (const DimId dim : terms_[part].dims) {
+      if (const auto name = rename(dim)) term.dims.push_back(*name);
+    }
+    for (auto& dim : term.along) dim = dim ? rename(*dim) : dim;
+    for (TermId& operand : term.operands) operand = made.at(operand);
+    made[part] = term.form == Form::kIndex && term.dims.empty() ? constant(Integer{0}, DType::kInt64) : add(term);
+  }
+  return made.at(id);
+}
+
+TermId Graph::lined_up(TermId id, const Dims& dims) {
+  const Dims own = terms_[id].dims;
+  std::map<DimId, std::optional<DimId>> names;
+  for (std::size_t i = 1; i <= std::min(own.size(), dims.size()); ++i) {
+    const DimId from = own[own.size() - i];
+    const DimId to = dims[dims.size() - i];
+    const Dim& a = model_.dims[from];
+    const Dim& b = model_.dims[to];
+    if (from == to || (a.is_named() && (b.is_named() || contains(dims, from)))) continue;
+    if (a.size == b.size && !contains(own, to)) {
+      names[from] = to;
+    } else if (a.size == 1 && !a.is_named()) {
+      names[from] = std::nullopt;
+    } else if (b.size != 1) {
+      fail("the dims {} and {} do not line up from the right: {} against {}", model_.names_of(own),
+           model_.names_of(dims), a.size, b.size);
+    }
+  }
+  return names.empty() ? id : renamed(id, names);
+}
+
+// A value with few dims would be computed again for each element of a result with more.
+bool Graph::is_worth_storing(TermId id) const {
+  int cost = 0;
+  for (const TermId part : closure({id})) {
+    const Term& term = terms_[part];
+    if (term.form == Form::kApply) cost += term.code.find("::slow::") != std::string::npos ? 8 : 1;
+  }
+  return cost >= 8 && !terms_[id].weak;
+}
+
+TermId Graph::apply(DType type, std::string code, std::vector<TermId> operands) {
+  // Unnamed axes take the names that another operand has for them, and those of length one give way.
+  Dims frame;
+  for (const TermId id : operands) {
+    const Dims& dims = terms_[id].dims;
+    if (dims.size() > frame.size()) frame.insert(frame.begin(), dims.begin(), dims.end() - std::ssize(frame));
+    for (std::size_t i = 1; i <= dims.size(); ++i) {
+      DimId& held = frame[frame.size() - i];
+      const Dim& dim = model_.dims[dims[dims.size() - i]];
+      if (!model_.dims[held].is_named() && (dim.is_named() || model_.dims[held].size == 1))
+        held = dims[dims.size() - i];
+    }
+  }
+  Dims dims;
+  bool has_unnamed = false;
+  for (TermId& id : operands) {
+    const auto is_unnamed = [&](DimId dim) { return !model_.dims[dim].is_named(); };
+    if (std::any_of(terms_[id].dims.begin(), terms_[id].dims.end(), is_unnamed)) {
+      has_unnamed = true;
+      id = lined_up(id, frame);
+    }
+    dims = joined(dims, terms_[id].dims);
+  }
+  if (has_unnamed) dims = joined(joined({}, without(frame, without(frame, dims))), dims);
+  for (TermId& id : operands) {
+    if (size_of(dims) / 16 > size_of(terms_[id].dims) && is_worth_storing(id)) id = materialised(id);
+  }
+  return add(
+      {.form = Form::kApply, .type = type, .dims = dims, .code = std::move(code), .operands = std::move(operands)});
+}
+
+// Only loads are shifted. Anything else is stored first, and not computed again for each neighbour.
+TermId Graph::shifted(TermId id, DimId dim, Index distance) {
+  const Index reach = std::max<Index>(0, model_.dims[dim].size - 1);
+  distance = std::clamp(distance, -reach, reach);
+  if (distance == 0) return id;
+  Term term = terms_[materialised(id)];
+  term.shifts.emplace_back(std::find(term.along.begin(), term.along.end(), dim) - term.along.begin(), distance);
+  return add(term);
+}
+
+ArrayId Graph::temporary(DType type, const Dims& dims) {
+  Array& array = model_.arrays.emplace_back();
+  array.spec.name = {fmt::format("{}#{}", statement_->target.value, model_.arrays.size() - 1),
+                     statement_->target.place};
+  array.spec.role = Role::kScratch;
+  array.type = type;
+  array.dims = dims;
+  array.shape = array.box_in(model_.everything()).size;
+  return model_.arrays.size() - 1;
+}
+
+DimId Graph::hidden_dim(Index size) {
+  model_.dims.push_back({fmt::format("#{}", model_.dims.size()), size, {}});
+  return model_.dims.size() - 1;
+}
+
+ArrayId Graph::stored(TermId id, const Dims& dims) {
+  if (const Term term = terms_[id]; term.form == Form::kLoad && model_.arrays[term.array].dims == dims) {
+    Term plain = terms_[load(term.array)];
+    plain.dims = term.dims;
+    if (add(plain) == id) return term.array;
+  }
+  const std::string key = fmt::format("{} {}", id, fmt::join(dims, ","));
+  if (!known_tasks_.contains(key))
+    tasks_.push_back({known_tasks_[key] = temporary(terms_[id].type, dims), id, {}, {}, statement_});
+  return known_tasks_[key];
+}
+
+TermId Graph::materialised(TermId id) {
+  if (terms_[id].form == Form::kLoad) return id;
+  Term term = terms_[load(stored(id, natural_order(id)))];
+  term.dims = terms_[id].dims;
+  return add(term);
+}
+
+TermId Graph::reduced(TermId id, ReduceOp op, const Dims& removed) {
+  if (has_shift(id)) id = load(stored(id, natural_order(id)));  // A step that reduces has no halo.
+  const Dims kept = without(natural_order(id), removed);
+  const std::string key = fmt::format("{} {} {}", name_of(op), id, fmt::join(kept, ","));
+  if (!known_tasks_.contains(key)) {
+    const Dims dims = op == ReduceOp::kMoments ? joined(kept, {hidden_dim(3)}) : kept;
+    tasks_.push_back({known_tasks_[key] = temporary(terms_[id].type, dims), id, op, {}, statement_});
+  }
+  return add({.form = Form::kLoad,
+              .type = terms_[id].type,
+              .dims = kept,
+              .array = known_tasks_[key],
+              .along = {kept.begin(), kept.end()},
+              .code = op == ReduceOp::kMoments ? ".squares" : ""});
+}
+
+void Graph::call(RoutineCall routine) {
+  const ArrayId target = routine.outputs.front();
+  tasks_.push_back({target, 0, {}, std::move(routine), statement_});
+}
+
+}  // namespace ferry::compute

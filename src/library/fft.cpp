@@ -1,0 +1,207 @@
+// fft, ifft, rfft and irfft, on cuFFT or KISS FFT.
+#include <kissfft/kissfft.hh>
+
+#include "compile/nvrtc.hpp"
+#include "compute/elementwise.hpp"
+#include "compute/promotion.hpp"
+#include "core/convert.hpp"
+#include "core/shared_library.hpp"
+#include "library/routine.hpp"
+#ifdef FERRY_HAS_CUDA
+#include <cufft.h>
+#endif
+
+namespace ferry {
+namespace {
+
+struct Transform {
+  const char* name;
+  bool is_inverse;
+  bool is_real;  // On the side of the signal.
+
+  [[nodiscard]] DType signal_type(DType complex) const { return is_real ? compute::real_type(complex) : complex; }
+};
+
+Index transform_length(const Transform& transform, const Dim& signal, const Dim& spectrum) {
+  const Index least = transform.is_real ? (signal.size / 2) + 1 : signal.size;
+  if (signal.size == 0) fail("{} needs at least one element, and '{}' is empty", transform.name, signal.name);
+  if (spectrum.size < least) {
+    fail("'{}' has the size {}, and {} needs at least {} for the {} of '{}'", spectrum.name, spectrum.size,
+         transform.name, least, signal.size, signal.name);
+  }
+  return !transform.is_real ? spectrum.size : spectrum.size == least ? signal.size : 2 * (spectrum.size - 1);
+}
+
+// The routine gets the result, a workspace for the padded signal, one for the spectrum, and the operand.
+compute::TermId translate_fft(const Transform& transform, compute::Graph& graph, compute::TermId value, DimId from,
+                              DimId to) {
+  using namespace compute;  // NOLINT(google-build-using-namespace)
+  const Term operand = graph[value];
+  if (to != from && contains(operand.dims, to)) fail("the value has the dim '{}' already", graph.model().dims[to].name);
+  if (transform.is_real && !transform.is_inverse && is_complex(operand.type))
+    fail("rfft does not take {}; use fft", name_of(operand.type));
+  const auto [signal, spectrum] = transform.is_inverse ? std::pair(to, from) : std::pair(from, to);
+  const Index length = transform_length(transform, graph.model().dims[signal], graph.model().dims[spectrum]);
+  const DType type = is_inexact(operand.type) ? promote(operand.type, DType::kComplex64) : DType::kComplex128;
+  const DType signal_type = transform.signal_type(type);
+
+  value = cast(graph, value, transform.is_inverse ? type : signal_type);
+  if (transform.is_inverse && transform.is_real) {
+    // NumPy ignores the imaginary parts that a real signal's spectrum cannot have. For cuFFT they must be zero.
+    const TermId twice = elementwise(graph, "multiply", {graph.index(from), graph.constant(Integer{2}, DType::kInt64)});
+    const TermId is_complex_bin =
+        elementwise(graph, "remainder", {twice, graph.constant(Integer{length}, DType::kInt64, false, false)});
+    value = elementwise(graph, "where", {is_complex_bin, value, elementwise(graph, "real", {value})});
+  }
+  const Dims rows = without(operand.dims, {from});
+  const DimId padded = graph.hidden_dim(length);
+  RoutineCall call{
+      transform.name, type, {}, {graph.stored(value, joined(rows, {from}))}, {rows, {signal}, {padded}, {spectrum}},
+      rows,           {}};
+  call.outputs = {graph.temporary(transform.is_inverse ? signal_type : type, joined(rows, {to})),
+                  graph.temporary(signal_type, joined(rows, {padded})),
+                  graph.temporary(type, transform.is_inverse ? joined(rows, {spectrum}) : rows)};
+  graph.call(call);
+
+  Term result = graph[graph.load(call.outputs[0])];
+  result.dims = operand.dims;
+  std::replace(result.dims.begin(), result.dims.end(), from, to);
+  if (!transform.is_inverse) return graph.add(result);
+  return elementwise(
+      graph, "multiply",
+      {graph.add(result), graph.constant(1.0 / static_cast<double>(length), DType::kFloat64, true, false)});
+}
+
+/// Pads and crops around a transform of whole rows, which is not normalised.
+class Fft : public Routine {
+ public:
+  Fft(const Transform& transform, DType type) : transform_(transform), type_(type) {}
+
+  void run(Stream& stream, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) final {
+    const auto [rows, length, padded_length, bins] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
+    const auto [result, padded, spectrum, operand] = std::array{arrays[0], arrays[1], arrays[2], arrays[3]};
+    if (rows == 0) return;
+    const Box signal_box = Box::whole({rows, length});
+    const Box padded_box = Box::whole({rows, padded_length});
+    const std::size_t element_bytes = size_of(transform_.signal_type(type_));
+    if (transform_.is_inverse) {
+      stream.copy(spectrum, operand, Runs(size_of(type_) * rows * bins));  // cuFFT overwrites a real transform's input.
+      execute(stream, padded, spectrum, rows, padded_length, bins);
+      stream.copy(result, padded, Runs(signal_box, signal_box, padded_box, element_bytes));
+    } else {
+      if (padded_length > length) stream.fill(padded, padded_box.count(), {}, element_bytes);
+      stream.copy(padded, operand, Runs(signal_box, padded_box, signal_box, element_bytes));
+      execute(stream, result, padded, rows, padded_length, bins);
+    }
+  }
+
+ protected:
+  virtual void execute(Stream& stream, std::byte* to, std::byte* from, int rows, int length, int bins) = 0;
+
+  Transform transform_;
+  DType type_;
+};
+
+// Each row is transformed by itself, as complex128.
+class HostFft final : public Fft {
+ public:
+  using Fft::Fft;
+
+ private:
+  void execute(Stream& /*stream*/, std::byte* to, std::byte* from, int rows, int length, int bins) override {
+    const auto count = static_cast<std::size_t>(length);
+    if (!plan_) plan_.emplace(count, transform_.is_inverse);
+    std::vector<std::complex<double>> in(count);
+    std::vector<std::complex<double>> out(count);
+    std::pair source{transform_.signal_type(type_), count};
+    std::pair target{type_, static_cast<std::size_t>(bins)};
+    if (transform_.is_inverse) std::swap(source, target);
+    for (int row = 0; row < rows; ++row) {
+      convert(reinterpret_cast<std::byte*>(in.data()), DType::kComplex128,
+              from + (row * source.second * size_of(source.first)), source.first, source.second);
+      for (std::size_t i = source.second; i < count; ++i) in[i] = std::conj(in[count - i]);
+      plan_->transform(in.data(), out.data());
+      convert(to + (row * target.second * size_of(target.first)), target.first,
+              reinterpret_cast<std::byte*>(out.data()), DType::kComplex128, target.second);
+    }
+  }
+
+  std::optional<kissfft<double>> plan_;
+};
+
+#ifdef FERRY_HAS_CUDA
+// clang-format off
+#define FERRY_CUFFT_FUNCTIONS(X)                                                                         \
+  X(cufftPlanMany) X(cufftDestroy) X(cufftSetStream) X(cufftExecC2C) X(cufftExecR2C) X(cufftExecC2R) \
+  X(cufftExecZ2Z) X(cufftExecD2Z) X(cufftExecZ2D)
+// clang-format on
+
+class CudaFft final : public Fft {
+ public:
+  CudaFft(const Transform& transform, DType type, const Target& target) : Fft(transform, type) {
+    const SharedLibrary library =
+        open_toolkit_library("cuFFT", "libcufft.so.12", "libcufft.so.11", target.driver_major);
+    FERRY_CUFFT_FUNCTIONS(FERRY_BIND_FUNCTION)
+  }
+  CudaFft(const CudaFft&) = delete;
+  CudaFft& operator=(const CudaFft&) = delete;
+  ~CudaFft() override {
+    for (const auto& plan : plans_) cufftDestroy(plan.second);
+  }
+
+ private:
+  void execute(Stream& stream, std::byte* to, std::byte* from, int rows, int length, int /*bins*/) override {
+    const bool single = type_ == DType::kComplex64;
+    const cufftType kind = !transform_.is_real     ? (single ? CUFFT_C2C : CUFFT_Z2Z)
+                           : transform_.is_inverse ? (single ? CUFFT_C2R : CUFFT_Z2D)
+                                                   : (single ? CUFFT_R2C : CUFFT_D2Z);
+    auto* const native = static_cast<cudaStream_t>(stream.native());
+    if (!plans_.contains(rows)) {  // Only tiles at the edges have another number of rows.
+      cufftHandle plan = 0;
+      check(cufftPlanMany(&plan, 1, &length, nullptr, 1, 0, nullptr, 1, 0, kind, rows));
+      check(cufftSetStream(plans_[rows] = plan, native));
+    }
+    const auto call = [&]<class In, class Out, class... More>(cufftResult (*function)(cufftHandle, In*, Out*, More...),
+                                                              More... more) {
+      check(function(plans_[rows], reinterpret_cast<In*>(from), reinterpret_cast<Out*>(to), more...));
+    };
+    const int direction = transform_.is_inverse ? CUFFT_INVERSE : CUFFT_FORWARD;
+    if (kind == CUFFT_C2C) call(cufftExecC2C, direction);
+    if (kind == CUFFT_Z2Z) call(cufftExecZ2Z, direction);
+    if (kind == CUFFT_R2C) call(cufftExecR2C);
+    if (kind == CUFFT_D2Z) call(cufftExecD2Z);
+    if (kind == CUFFT_C2R) call(cufftExecC2R);
+    if (kind == CUFFT_Z2D) call(cufftExecZ2D);
+  }
+
+  static void check(cufftResult result) {
+    if (result != CUFFT_SUCCESS)
+      fail("cuFFT failed with status {}{}", static_cast<int>(result),
+           result == CUFFT_ALLOC_FAILED ? ": it is out of memory; lower --memory" : "");
+  }
+
+  FERRY_CUFFT_FUNCTIONS(FERRY_DECLARE_FUNCTION)
+  std::map<int, cufftHandle> plans_;
+};
+#endif
+
+}  // namespace
+
+void add_ffts(std::vector<LibraryEntry>& entries) {
+  for (const Transform transform :
+       {Transform{"fft", false, false}, {"ifft", true, false}, {"rfft", false, true}, {"irfft", true, true}}) {
+    const auto translate = [transform](compute::Graph& graph, const std::vector<compute::TermId>& values,
+                                       const compute::Dims& dims) {
+      return translate_fft(transform, graph, values[0], dims[0], dims[1]);
+    };
+    entries.push_back({{transform.name, fmt::format("{}(x, DIM, NEW_DIM)", transform.name), 1, 2, translate},
+                       [transform](DType type, [[maybe_unused]] const Target& target) -> std::unique_ptr<Routine> {
+#ifdef FERRY_HAS_CUDA
+                         if (target.is_cuda()) return std::make_unique<CudaFft>(transform, type, target);
+#endif
+                         return std::make_unique<HostFft>(transform, type);
+                       }});
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,152 @@
+// matmul(a, b, k), on cuBLAS or the host's BLAS.
+#include <array>
+
+#include "compile/nvrtc.hpp"
+#include "compute/elementwise.hpp"
+#include "compute/promotion.hpp"
+#include "compute/reductions.hpp"
+#include "core/shared_library.hpp"
+#include "library/routine.hpp"
+#ifdef FERRY_HAS_CUDA
+#include <cublas_v2.h>
+#endif
+
+namespace ferry {
+namespace {
+
+using compute::Dims;
+using compute::Graph;
+using compute::TermId;
+
+// c[batch, m, n] = a[batch, m, k] b[batch, k, n]. A dim that both have, other than k, is part of the batch.
+TermId translate_matmul(Graph& graph, const std::vector<TermId>& values, const Dims& k) {
+  using compute::joined;
+  using compute::without;
+  const DType type = compute::common_type(graph, values);
+  if (!is_inexact(type) || type == DType::kFloat16 || graph.size_of(k) == 0) {  // BLAS has none of these.
+    const auto wide = [&](TermId id) {
+      return compute::cast(graph, id, type == DType::kFloat16 ? DType::kFloat32 : type);
+    };
+    const TermId products = compute::elementwise(graph, "multiply", {wide(values[0]), wide(values[1])});
+    return compute::cast(graph, compute::reduce(graph, "sum", products, k), type);
+  }
+  const Dims a = graph[values[0]].dims;
+  const Dims b = graph[values[1]].dims;
+  const Dims m = without(a, b);
+  const Dims n = without(b, a);
+  const Dims batch = without(without(a, m), k);
+  const Dims result = joined(joined(batch, m), n);
+  compute::RoutineCall call{"matmul", type, {}, {}, {batch, m, n, k}, result, {}};
+  call.inputs = {graph.stored(compute::cast(graph, values[0], type), joined(joined(batch, m), k)),
+                 graph.stored(compute::cast(graph, values[1], type), joined(joined(batch, k), n))};
+  call.outputs = {graph.temporary(type, result)};
+  for (const Dims* side : {&m, &n}) {
+    if (!side->empty()) call.grain[side->back()] = 512;
+  }
+  graph.call(call);
+  compute::Term product = graph[graph.load(call.outputs[0])];
+  product.dims = without(joined(a, b), k);
+  return graph.add(product);
+}
+
+// BLAS reads a matrix in C order as its transpose, so both versions ask for b' a', which is c'.
+class HostMatmul final : public Routine {
+ public:
+  explicit HostMatmul(DType type) : type_(type) {
+    const auto chosen = environment("FERRY_BLAS");
+    try {
+      const SharedLibrary blas(chosen ? Strings{*chosen} : Strings{"libopenblas.so.0", "libblas.so.3", "libmkl_rt.so"});
+      blas.bind(gemm_, std::string(type == DType::kFloat32     ? "s"
+                                   : type == DType::kFloat64   ? "d"
+                                   : type == DType::kComplex64 ? "c"
+                                                               : "z") +
+                           "gemm_");
+      // The lanes already use every core.
+      if (void* set_threads = blas.find("openblas_set_num_threads")) reinterpret_cast<void (*)(int)>(set_threads)(1);
+    } catch (const Error& error) {
+      fail("matmul needs a BLAS: {}. Install OpenBLAS, or set FERRY_BLAS to a library's path", error.what());
+    }
+  }
+
+  void run(Stream& /*stream*/, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) override {
+    const auto [batch, m, n, k] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
+    const Element one = to_element(Integer{1}, type_).value();
+    const Element zero;
+    for (std::size_t i = 0; m > 0 && n > 0 && i < static_cast<std::size_t>(batch); ++i) {
+      const std::size_t bytes = i * size_of(type_);
+      gemm_("N", "N", &n, &m, &k, &one, arrays[2] + (bytes * k * n), &n, arrays[1] + (bytes * m * k), &k, &zero,
+            arrays[0] + (bytes * m * n), &n, 1, 1);
+    }
+  }
+
+ private:
+  DType type_;
+  // Fortran's interface, which every BLAS has. The last two are the lengths of the strings.
+  void (*gemm_)(const char*, const char*, const int*, const int*, const int*, const void*, const void*, const int*,
+                const void*, const int*, const void*, void*, const int*, std::size_t, std::size_t) = nullptr;
+};
+
+#ifdef FERRY_HAS_CUDA
+// clang-format off
+#define FERRY_CUBLAS_FUNCTIONS(X)                                                                         \
+  X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasGetStatusName) X(cublasSgemmStridedBatched) \
+  X(cublasDgemmStridedBatched) X(cublasCgemmStridedBatched) X(cublasZgemmStridedBatched)
+// clang-format on
+
+class CudaMatmul final : public Routine {
+ public:
+  CudaMatmul(DType type, const Target& target) : type_(type) {
+    const SharedLibrary library =
+        open_toolkit_library("cuBLAS", "libcublas.so.13", "libcublas.so.12", target.driver_major);
+    FERRY_CUBLAS_FUNCTIONS(FERRY_BIND_FUNCTION)
+  }
+  CudaMatmul(const CudaMatmul&) = delete;
+  CudaMatmul& operator=(const CudaMatmul&) = delete;
+  ~CudaMatmul() override {
+    if (handle_ != nullptr) cublasDestroy(handle_);
+  }
+
+  void run(Stream& stream, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) override {
+    if (std::count(sizes.begin(), sizes.end(), 0) > 0) return;
+    auto* const native = static_cast<cudaStream_t>(stream.native());
+    if (handle_ == nullptr) {
+      check(cublasCreate(&handle_));
+      check(cublasSetStream(handle_, native));
+    }
+    const auto multiply = [&]<class T>(T one, auto gemm) {
+      const auto [batch, m, n, k] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
+      const T zero{};
+      check(gemm(handle_, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, reinterpret_cast<const T*>(arrays[2]), n,
+                 1LL * k * n, reinterpret_cast<const T*>(arrays[1]), k, 1LL * m * k, &zero,
+                 reinterpret_cast<T*>(arrays[0]), n, 1LL * m * n, batch));
+    };
+    if (type_ == DType::kFloat32) multiply(1.0F, cublasSgemmStridedBatched);
+    if (type_ == DType::kFloat64) multiply(1.0, cublasDgemmStridedBatched);
+    if (type_ == DType::kComplex64) multiply(cuComplex{1, 0}, cublasCgemmStridedBatched);
+    if (type_ == DType::kComplex128) multiply(cuDoubleComplex{1, 0}, cublasZgemmStridedBatched);
+  }
+
+ private:
+  void check(cublasStatus_t status) const {
+    if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLAS failed: {}", cublasGetStatusName(status));
+  }
+
+  FERRY_CUBLAS_FUNCTIONS(FERRY_DECLARE_FUNCTION)
+  DType type_;
+  cublasHandle_t handle_ = nullptr;
+};
+#endif
+
+}  // namespace
+
+void add_matmul(std::vector<LibraryEntry>& entries) {
+  entries.push_back({{"matmul", "matmul(a, b, DIM)", 2, 1, translate_matmul},
+                     [](DType type, [[maybe_unused]] const Target& target) -> std::unique_ptr<Routine> {
+#ifdef FERRY_HAS_CUDA
+                       if (target.is_cuda()) return std::make_unique<CudaMatmul>(type, target);
+#endif
+                       return std::make_unique<HostMatmul>(type);
+                     }});
+}
+
+}  // namespace ferry

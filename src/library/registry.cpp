@@ -1,0 +1,37 @@
+#include "library/routine.hpp"
+
+namespace ferry {
+
+void add_matmul(std::vector<LibraryEntry>& entries);
+void add_ffts(std::vector<LibraryEntry>& entries);
+
+namespace {
+
+const std::vector<LibraryEntry>& entries() {
+  static const auto all = [] {
+    std::vector<LibraryEntry> list;
+    add_matmul(list);
+    add_ffts(list);
+    return list;
+  }();
+  return all;
+}
+
+}  // namespace
+
+const std::vector<compute::LibraryFunction>& library_functions() {
+  static const auto all = [] {
+    std::vector<compute::LibraryFunction> list;
+    for (const LibraryEntry& entry : entries()) list.push_back(entry.function);
+    return list;
+  }();
+  return all;
+}
+
+std::unique_ptr<Routine> make_routine(const std::string& name, DType type, const Target& target) {
+  return std::find_if(entries().begin(), entries().end(),
+                      [&](const LibraryEntry& entry) { return entry.function.name == name; })
+      ->make(type, target);
+}
+
+}  // namespace ferry

@@ -1,0 +1,31 @@
+// The input is a job file. It is loaded, bound to made-up datasets and kernels, and planned.
+#include "compute/lower.hpp"
+#include "job/load.hpp"
+#include "plan/plan.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ferry;  // NOLINT(google-build-using-namespace)
+  static const std::vector<compute::LibraryFunction> no_library;
+  try {
+    const Job job = parse_job({reinterpret_cast<const char*>(data), size}, "job.yaml");
+    std::map<std::string, DatasetInfo> stored;
+    for (const ArraySpec& array : job.arrays)
+      stored[array.name.value].shape.resize(array.dims ? array.dims->value.size() : 1, 40);
+    Model model = bind_job(job, stored, compute::lowering_for(false, no_library));
+    std::vector<Callee> callees;
+    for (const Step& step : model.steps) {
+      Signature& signature = callees.emplace_back().signature;
+      for (const Expr& arg : step.spec.args.value) {
+        const bool is_array = model.find_array(arg.root.text) || arg.root.text == "whole";
+        signature.push_back(is_array ? Parameter{"void*", true, !signature.empty() && !step.is_generated}
+                                     : Parameter{"double", false, false, DType::kFloat64, 8});
+      }
+    }
+    bind_steps(model, callees);
+    bind_tile(model, job.tile);
+    make_plan(model, {size % 2 == 0, 3, 2, 1U << 20U, 1U << 20U, 1U << 20U});
+  } catch (const Error& error) {
+    if (error.status() != Status::kBadInput) std::abort();
+  }
+  return 0;
+}
