@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 
 from measure import ROOT, build, compare, ferry, run, show
@@ -52,6 +53,52 @@ def flatfield(folder: Path) -> None:
         np.testing.assert_allclose(file["z"][::51], -np.log((sampled - dark) / (flat - dark)), atol=1e-6)
 
 
+def frames(folder: Path) -> None:
+    yy, xx = np.mgrid[:SIDE, :SIDE] / SIDE
+    base = np.random.default_rng(7).poisson(0.2 + 8 * np.exp(-20 * ((xx - 0.5) ** 2 + (yy - 0.5) ** 2))).astype("u2")
+    with h5py.File(folder / "frames.h5", "w") as file:
+        data = file.create_dataset("data", (SIDE, SIDE, SIDE), "u2", chunks=(1, SIDE, SIDE), **hdf5plugin.Bitshuffle())
+        for i in range(SIDE):
+            data[i] = np.roll(base, i, 1)
+    against_floor("frames", folder)
+    with h5py.File(folder / "ferry.h5") as file:
+        assert (file["z"][()].T == base.sum(1)).all() and (file["peak"][()].T == base.max(1)).all()
+
+
+def stencil(folder: Path) -> None:
+    random = np.random.default_rng(7)
+    xx = np.arange(512) / 512
+    slabs = [
+        np.round(100 * np.sin(xx * 9 + z / 50) + random.standard_normal((32, 512, 512)), 1) for z in range(0, 256, 32)
+    ]
+    u = np.concatenate(slabs).astype("f4")
+    with h5py.File(folder / "stencil.h5", "w") as file:
+        file.create_dataset("u", data=u, chunks=(32, 64, 64), compression="gzip", compression_opts=1, shuffle=True)
+    against_floor("stencil", folder)
+    p = np.pad(u, 1, "edge")
+    around = sum(np.roll(p, by, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for by in (1, -1))
+    with h5py.File(folder / "ferry.h5") as file:
+        np.testing.assert_allclose(file["z"], around - 6 * u, atol=1e-3)
+
+
+def chunks(folder: Path) -> None:
+    commands = {}
+    for name, count in (("ferry", 200_000), ("20,000 chunks", 20_000)):
+        x = np.random.default_rng(7).integers(0, 99, (count, 1024), "u1")
+        with h5py.File(folder / f"{count}.h5", "w") as file:
+            file.create_dataset("x", data=x, chunks=(1, 1024), compression="gzip")
+        output = f"z: {{file: z{count}.h5, compression: gzip-1, chunks: [1, 1024]}}"
+        (folder / f"{count}.yaml").write_text(
+            f"inputs: {{x: {{file: {count}.h5}}}}\noutputs: {{{output}}}\nsteps: {{compute: z = x + 1}}"
+        )
+        commands[name] = ferry(f"{count}.yaml")
+    show(
+        "chunks", compare(commands, folder, {"ferry": "z200000.h5", "20,000 chunks": "z20000.h5"}), "20,000 chunks", 12
+    )
+    with h5py.File(folder / "z20000.h5") as file:
+        np.testing.assert_array_equal(file["z"], x + 1)
+
+
 def startup(folder: Path) -> None:
     with h5py.File(folder / "sample.h5", "w") as file:
         file["x"] = file["y"] = np.ones(1000, "f4")
@@ -92,7 +139,9 @@ def jacobi(folder: Path) -> None:
     print(f"{'':10} calls on files: {calls[0]} with 1 round, {calls[1]} with {rounds}")
 
 
-BENCHMARKS: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (stream, flatfield, startup, jacobi)}
+BENCHMARKS: dict[str, Callable[[Path], None]] = {
+    f.__name__: f for f in (stream, flatfield, frames, stencil, chunks, startup, jacobi)
+}
 
 
 def main() -> None:

@@ -13,14 +13,16 @@ target_link_libraries(ferry_core PUBLIC fmt::fmt Threads::Threads)
 ferry_module(expr USES core)
 ferry_module(job USES expr PRIVATE yaml-cpp::yaml-cpp ${json})
 ferry_module(plan USES job PRIVATE ${json})
-ferry_module(store USES core PRIVATE HDF5::HDF5 ferry_dep::deflate $<$<BOOL:${HDF5_IS_PARALLEL}>:MPI::MPI_CXX>)
+ferry_module(store USES core PRIVATE HDF5::HDF5 ${HDF5_HL_LIBRARIES} $<$<BOOL:${HDF5_IS_PARALLEL}>:MPI::MPI_CXX>
+  ferry_dep::blosc ferry_dep::deflate ferry_dep::lz4 ferry_dep::lzf ferry_dep::zstd)
+ferry_module(input USES job store)
 ferry_module(compile USES job PRIVATE ${json} ${cuda_headers} EXCLUDE ${not_built})
 ferry_module(device USES compile PRIVATE Boost::context ferry_dep::ffi ${cuda_headers} EXCLUDE ${not_built})
 ferry_module(compute USES plan)
 ferry_module(library USES compute device PRIVATE ferry_dep::kissfft ${cuda_headers})
 target_compile_options(ferry_library PRIVATE -fcx-limited-range) # For KISS FFT's products.
 ferry_module(cluster USES device PRIVATE MPI::MPI_CXX ferry_dep::hwloc ${json})
-ferry_module(run USES cluster library store PRIVATE ${json})
+ferry_module(run USES cluster input library PRIVATE ${json})
 ferry_module(verify USES run)
 ferry_module(cli USES verify PRIVATE CLI11::CLI11 ${json} EXCLUDE cli/main.cpp)
 

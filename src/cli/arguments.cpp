@@ -97,7 +97,7 @@ void add_plan_options(CLI::App& command, Raw& raw) {
 void refuse_planned(int argc, const char* const* argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string word = split(argv[i] + std::string("= "), "=").front();
-    if ((i == 1 && (word == "init" || word == "tune" || word == "submit")) || word == "--trace") {
+    if ((i == 1 && (word == "tune" || word == "submit")) || word == "--trace") {
       refuse({}, "'{}' is not supported by this version of ferry", word);
     }
   }
@@ -145,6 +145,11 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   CLI::App& devices = add_command(Command::kDevices, "devices", "Show which rank gets which device and cores");
   add_machine_options(devices, raw);
   devices.add_flag("--json", arguments.json, "Print JSON");
+
+  add_command(Command::kInit, "init", "Print a starter job for a file's datasets")
+      .add_option("file", arguments.data_file, "An HDF5 file")
+      ->required()
+      ->option_text("FILE.h5");
 
   refuse_planned(argc, argv);
   if (argc > 1 && argv[1][0] != '-' && std::count(names.begin(), names.end(), argv[1]) == 0) {

@@ -7,12 +7,13 @@
 
 namespace ferry {
 
-enum class Command { kRun, kCheck, kVerify, kDevices };
+enum class Command { kRun, kCheck, kVerify, kDevices, kInit };
 
 struct Arguments {
   Command command = Command::kRun;
   std::string text;  ///< Help or the version, to print in place of running a command.
   Strings jobs;
+  std::string data_file;
   Params overrides;
   Options options;
   Verbosity verbosity = Verbosity::kNormal;

@@ -37,6 +37,7 @@ Status check_command(const Arguments& arguments, const Log& log) {
   for (Job& job : jobs) {
     const Prepared prepared = prepare(std::move(job), options.tile, target, alone, session.workers(), promised);
     check_outputs(prepared);
+    for (const std::string& warning : prepared.inputs.warnings) log.warn(warning);
     const Plan plan = make_plan(prepared.model, machine_for(arguments, session));
     if (!elsewhere) Functions(prepared, session.device()).check(plan);
     for (const Array& array : prepared.model.arrays) {

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "cli/commands.hpp"
+#include "input/starter.hpp"
 
 namespace ferry {
 namespace {
@@ -19,8 +20,10 @@ Status dispatch(int argc, const char* const* argv, const World& world) {
 
   Status status = Status::kDone;  // The other commands need one process.
   world.agree([&] {
-    if (world.is_first())
-      status = arguments.command == Command::kCheck ? check_command(arguments, log) : verify_command(arguments, log);
+    if (!world.is_first()) return;
+    if (arguments.command == Command::kInit) fmt::print("{}", starter_job(arguments.data_file));
+    if (arguments.command == Command::kCheck) status = check_command(arguments, log);
+    if (arguments.command == Command::kVerify) status = verify_command(arguments, log);
   });
   return status;
 }

@@ -51,6 +51,8 @@ class Translator {
       expr_.refuse_at(owner.offset,
                       fmt::format("'{}' is used before anything has given it dims and a type", owner.text));
     }
+    if (array && node.type == Syntax::kName && !model_.arrays[*array].record.empty())
+      fail("'{}' holds records; pick a member with 'field'", node.text);
     if (array && node.type == Syntax::kName)
       return assigned_.contains(*array) ? assigned_.at(*array) : graph_.load(*array);
     const Box everything = model_.everything();

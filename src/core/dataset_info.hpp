@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
+
 #include "core/box.hpp"
 #include "core/dtype.hpp"
 
@@ -8,15 +11,30 @@ namespace ferry {
 /// The most that a read holds beside its result to convert or gather elements, unless one chunk is more.
 inline constexpr std::size_t kConversionBytes = std::size_t{2} << 20U;
 
-/// What the planner needs to know about a stored dataset.
+/// What the planner needs to know about a stored array.
 struct DatasetInfo {
   Shape shape;
   DType type = DType::kFloat32;
   Shape chunk;  ///< Empty unless it is stored in chunks.
 
+  // Of a view of stored data, such as a slice.
+  std::size_t stored_chunk_bytes = 0;  ///< What is decoded to get at one chunk.
+  bool is_ragged = false;              ///< Whether chunks may start elsewhere than at multiples of `chunk`.
+
+  /// For whole records, their HDF5 type, encoded. The array is then their bytes, with one more axis.
+  std::string record;
+
   [[nodiscard]] std::size_t chunk_bytes() const {
-    return chunk.empty() ? 0 : static_cast<std::size_t>(volume(chunk)) * size_of(type);
+    return std::max(stored_chunk_bytes, chunk.empty() ? 0 : static_cast<std::size_t>(volume(chunk)) * size_of(type));
   }
+  /// The same storage, seen as another type.
+  [[nodiscard]] DatasetInfo as(DType other) const { return {shape, other, chunk, chunk_bytes(), is_ragged, {}}; }
+};
+
+struct Compression {
+  enum class Codec { kNone, kGzip, kZstd, kLz4 };
+  Codec codec = Codec::kNone;
+  int level = 0;
 };
 
 }  // namespace ferry

@@ -90,6 +90,16 @@ std::string file_stamp(const fs::path& path) {
   return fmt::format("{} {} {}.{:09}", path.string(), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+fs::path true_path(const fs::path& path) {
+  fs::path target = fs::absolute(path);
+  std::error_code error;
+  // weakly_canonical leaves a link alone if nothing is at its end yet.
+  for (int hops = 0; hops < 40 && fs::is_symlink(target, error); ++hops)
+    target = target.parent_path() / fs::read_symlink(target);
+  const fs::path resolved = fs::weakly_canonical(target, error);
+  return error ? target.lexically_normal() : resolved;
+}
+
 TemporaryFolder::TemporaryFolder(const fs::path& prefix) {
   make_folders(prefix.parent_path());
   std::string name = prefix.string() + "XXXXXX";

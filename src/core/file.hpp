@@ -35,6 +35,8 @@ class File {
 std::string read_file(const fs::path& path);
 void write_file(const fs::path& path, std::string_view text);
 void make_folders(const fs::path& path);
+/// The one spelling of a path that may not exist yet, with links resolved.
+fs::path true_path(const fs::path& path);
 /// `path` with its size and modification time, to notice that it has changed.
 std::string file_stamp(const fs::path& path);
 

@@ -70,6 +70,12 @@ std::optional<Element> to_element(const Number& number, DType type) {
   });
 }
 
+Number number_at(const std::byte* data, DType type, std::size_t index) {
+  Element element;
+  std::memcpy(element.bytes.data(), data + (index * size_of(type)), size_of(type));
+  return to_number(element, type);
+}
+
 Number to_number(const Element& element, DType type) {
   return with_type(type, [&]<class T>(T value) -> Number {
     std::memcpy(static_cast<void*>(&value), element.bytes.data(), sizeof value);

@@ -35,5 +35,7 @@ std::optional<Integer> to_integer(const Number& number);
 std::optional<Element> to_element(const Number& number, DType type);
 /// The value of an element; the real part of a complex one.
 Number to_number(const Element& element, DType type);
+/// The same for element number `index` of an array.
+Number number_at(const std::byte* data, DType type, std::size_t index);
 
 }  // namespace ferry

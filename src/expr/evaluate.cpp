@@ -14,8 +14,18 @@ using Type = ExprNode::Type;
 
 const std::map<std::string, double (*)(double), std::less<>>& real_functions() {
   static const std::map<std::string, double (*)(double), std::less<>> functions{
-      {"sqrt", std::sqrt}, {"exp", std::exp}, {"log", std::log}, {"log2", std::log2},   {"log10", std::log10},
-      {"sin", std::sin},   {"cos", std::cos}, {"tan", std::tan}, {"floor", std::floor}, {"ceil", std::ceil},
+      {"sqrt", std::sqrt},
+      {"exp", std::exp},
+      {"log", std::log},
+      {"log2", std::log2},
+      {"log10", std::log10},
+      {"sin", std::sin},
+      {"cos", std::cos},
+      {"tan", std::tan},
+      {"floor", std::floor},
+      {"ceil", std::ceil},
+      {"isnan", [](double x) { return std::isnan(x) ? 1.0 : 0.0; }},
+      {"float32", [](double x) -> double { return static_cast<float>(x); }},
   };
   return functions;
 }
@@ -139,7 +149,7 @@ class Evaluator {
     if (values.size() != 1) expr_.refuse_at(node.offset, fmt::format("{} takes one value", name));
     if (name == "abs") return std::visit([](auto x) { return Number{x < 0 ? -x : x}; }, values[0]);
     const Number result = function->second(to_double(values[0]));
-    const auto whole = name == "floor" || name == "ceil" ? to_integer(result) : std::nullopt;
+    const auto whole = name == "floor" || name == "ceil" || name == "isnan" ? to_integer(result) : std::nullopt;
     return whole ? Number{*whole} : result;
   }
 

@@ -1,9 +1,12 @@
 #include "job/document.hpp"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
+#include <utility>
 
 namespace ferry {
 namespace {
@@ -33,6 +36,7 @@ class Builder {
     if (yaml.IsScalar()) {
       node.type = Node::Type::kText;
       node.text = yaml.Scalar();
+      node.is_quoted = yaml.Tag() == "!";
       bytes_ += node.text.size();
       if (bytes_ > 16 * kMaxJobBytes) refuse(node.place, "the job's aliases expand to more than 16 MiB");
       const auto at = static_cast<std::size_t>(yaml.Mark().pos);
@@ -77,6 +81,29 @@ class Builder {
   const std::string& path_;
   std::size_t nodes_ = 0;
   std::size_t bytes_ = 0;
+};
+
+// Finds the documents that have contents. YAML::LoadAll would do, but never returns if a stray comma starts one.
+struct DocumentCounter final : YAML::EventHandler {
+  std::vector<YAML::Mark> filled;
+  bool is_empty = true;
+
+  void note(const YAML::Mark& mark) {
+    if (std::exchange(is_empty, false)) filled.push_back(mark);
+  }
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override { is_empty = true; }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override { note(mark); }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+    note(mark);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+    note(mark);
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
 };
 
 bool contains(const Strings& words, const std::string& word) {
@@ -124,11 +151,14 @@ Node parse_document(const std::string& text, const std::string& path) {
   if (text.size() > kMaxJobBytes) refuse({path}, "a job file may have at most {}", format_bytes(kMaxJobBytes));
   Builder builder(text, path);
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.empty()) refuse({path}, "the job file is empty");
-    if (documents.size() > 1) refuse(builder.place(documents[1].Mark()), "a job file holds one YAML document");
-    return builder.build(documents.front(), {path}, 0);
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    DocumentCounter counter;
+    for (int i = 0; i < 8 && parser.HandleNextDocument(counter);) ++i;
+    if (counter.filled.size() > 1) refuse(builder.place(counter.filled[1]), "a job file holds one YAML document");
+    const YAML::Node document = YAML::Load(text);
+    if (document.IsNull()) refuse({path}, "the job file is empty, or does not start with a key");
+    return builder.build(document, {path}, 0);
   } catch (const YAML::Exception& error) {
     std::string hint;
     if (error.msg.find("flow") != std::string::npos) {

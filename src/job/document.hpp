@@ -19,6 +19,7 @@ struct Node {
   Type type = Type::kNull;
   Place place;
   std::string text;
+  bool is_quoted = false;
   bool is_block = false;    ///< Text after `|` or `>`, which starts on the next line.
   std::vector<Node> keys;   ///< Of a map, with merges done and `x-` keys left out.
   std::vector<Node> items;  ///< Of a list, or a map's values.

@@ -7,8 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "core/attribute.hpp"
 #include "core/box.hpp"
 #include "core/combine.hpp"
+#include "core/dataset_info.hpp"
 #include "core/dtype.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -40,6 +42,19 @@ struct ArraySpec {
   std::optional<Name> like;
   std::optional<Expr> init;
   std::optional<Values> values;
+
+  // Of an input.
+  std::vector<Name> files;  ///< Names or patterns. `file` is the first.
+  Entries<Name> slice;
+  std::string field;
+  std::optional<bool> unpack;
+  std::optional<Name> concat;
+  std::optional<Name> stack;
+
+  // Of an output.
+  Compression compression;
+  std::optional<Located<std::vector<Expr>>> chunks;
+  Attributes attributes;
 };
 
 /// Where a step's code comes from.

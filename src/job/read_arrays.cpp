@@ -36,6 +36,66 @@ Values read_values(const Node& node, const Job& job) {
   return values;
 }
 
+Compression read_compression(const Node& node) {
+  using enum Compression::Codec;
+  const std::string& text = node.as_text("'compression'");
+  if (text == "none") return {};
+  for (const auto& [name, codec, usual, highest] :
+       {std::tuple{"gzip", kGzip, 4, 9}, {"zstd", kZstd, 3, 22}, {"lz4", kLz4, 0, 12}}) {
+    if (text == name) return {codec, usual};
+    if (!text.starts_with(name + std::string("-"))) continue;
+    for (int level = 1; level <= highest; ++level) {
+      if (text == fmt::format("{}-{}", name, level)) return {codec, level};
+    }
+    refuse(node.place, "the levels of {} are 1 to {}", name, highest);
+  }
+  refuse(node.place, "'compression' is none, gzip, zstd or lz4, with or without a level as in gzip-6; not '{}'", text);
+}
+
+// A value is a number if it reads as one and has no quotes.
+Attribute read_attribute(const Node& key, const Node& node) {
+  Attribute attribute{.name = read_text(key, "an attribute's name").value,
+                      .type = DType::kInt64,
+                      .is_list = node.type == Node::Type::kList};
+  for (const std::string_view reserved : {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST"}) {
+    if (attribute.name == reserved) refuse(key.place, "HDF5 keeps the attribute '{}' for dimension scales", reserved);
+  }
+  const std::string what = fmt::format("the attribute '{}'", attribute.name);
+  for (const Node& item : node.as_list(what)) {
+    attribute.texts.push_back(item.as_text(what));
+    const auto number = item.is_quoted || std::isalpha(static_cast<unsigned char>(item.text[0])) != 0
+                            ? std::nullopt
+                            : parse_number(item.text);
+    if (!number) continue;
+    attribute.numbers.push_back(*number);
+    if (std::holds_alternative<double>(*number) || !to_element(*number, DType::kInt64))
+      attribute.type = DType::kFloat64;
+  }
+  attribute.numbers.size() == attribute.texts.size() ? attribute.texts.clear() : attribute.numbers.clear();
+  return attribute;
+}
+
+void read_storage(const Node& node, ArraySpec& array) {
+  array.slice = read_entries(node, "slice", read_text);
+  if (const Node* field = node.find("field")) array.field = read_text(*field, "'field'").value;
+  if (const Node* concat = node.find("concat")) array.concat = read_name(*concat, "'concat'");
+  if (const Node* stack = node.find("stack")) array.stack = read_name(*stack, "'stack'");
+  if (array.concat && array.stack) refuse(array.stack->place, "give 'concat' or 'stack', not both");
+  if (const Node* unpack = node.find("unpack")) {
+    const std::string& text = unpack->as_text("'unpack'");
+    array.unpack = text == "true" || text == "True" || text == "yes";
+    if (!*array.unpack && text != "false" && text != "False" && text != "no")
+      refuse(unpack->place, "'unpack' is true or false, not '{}'", text);
+  }
+
+  if (const Node* compression = node.find("compression")) array.compression = read_compression(*compression);
+  if (const Node* chunks = node.find("chunks")) array.chunks = {read_exprs(*chunks, "'chunks'"), chunks->place};
+  if (const Node* attributes = node.find("attrs")) {
+    for (std::size_t i = 0; i < attributes->as_map("'attrs'").keys.size(); ++i)
+      array.attributes.push_back(read_attribute(attributes->keys[i], attributes->items[i]));
+  }
+}
+
 ArraySpec read_array(Name name, Role role, const Node& node, const Job& job) {
   ArraySpec array;
   array.name = std::move(name);
@@ -43,10 +103,10 @@ ArraySpec read_array(Name name, Role role, const Node& node, const Job& job) {
   const char* noun = role == Role::kInput ? "input" : role == Role::kOutput ? "output" : "scratch array";
   const std::string what = fmt::format("the {} '{}'", noun, array.name.value);
   if (role == Role::kInput) {
-    node.check_keys(what, {"file", "dataset", "dims", "dtype", "values"},
-                    {"slice", "field", "unpack", "concat", "stack"});
+    node.check_keys(what,
+                    {"file", "dataset", "dims", "dtype", "values", "slice", "field", "unpack", "concat", "stack"});
   } else if (role == Role::kOutput) {
-    node.check_keys(what, {"file", "dataset", "dims", "dtype", "like", "init"}, {"compression", "chunks", "attrs"});
+    node.check_keys(what, {"file", "dataset", "dims", "dtype", "like", "init", "compression", "chunks", "attrs"});
   } else {
     node.check_keys(what, {"dims", "dtype", "like", "init"});
   }
@@ -58,11 +118,17 @@ ArraySpec read_array(Name name, Role role, const Node& node, const Job& job) {
   const Node* file = node.find("file");
   const Node* dataset = node.find("dataset");
   if (const Node* values = node.find("values")) {
-    if (file != nullptr || dataset != nullptr) refuse(values->place, "{} has 'values', so it takes no file", what);
+    node.check_keys(what + ", which has 'values'", {"values", "dims", "dtype"});
     array.values = read_values(*values, job);
   } else if (role != Role::kScratch) {
     if (file == nullptr) refuse(array.name.place, "{} needs a 'file'", what);
-    array.file = read_text(*file, "'file'");
+    read_storage(node, array);
+    for (const Node& item : file->as_list("'file'")) array.files.push_back(read_text(item, "'file'"));
+    if (array.files.empty() || (array.files.size() > 1 && !array.concat && !array.stack)) {
+      refuse(file->place, "{} needs one file{}", what,
+             role == Role::kInput ? ", or 'concat' or 'stack' to join several" : "");
+    }
+    array.file = array.files[0];
     array.dataset = dataset == nullptr ? array.name : read_text(*dataset, "'dataset'");
     Strings parts = split(array.dataset.value, "/");
     std::erase(parts, ".");

@@ -30,6 +30,10 @@ Index stride_of(const Array& array, std::size_t index) {
   return volume(faster);
 }
 
+Index lengths_in(const Shape& chunk, const Position& at) {
+  return chunk[at.index] / std::gcd(chunk[at.index], at.scale);
+}
+
 Index unit_of(const Model& model, const Step& step, DimId dim, const Cut& cut) {
   Index unit = 1;
   for (const Argument& argument : step.args) {
@@ -53,7 +57,7 @@ std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& 
     bool is_kept = true;
     Index stride = INT64_MAX;  // A dim that no array has is free to cut.
     std::size_t largest = 0;
-    std::size_t largest_chunked = 0;
+    std::multimap<std::size_t, Index, std::greater<>> chunks;
     Index least_grain = 1;
     std::vector<std::pair<std::size_t, Index>> strides;
     for (const Group& group : groups) {
@@ -73,16 +77,21 @@ std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& 
             largest = array.bytes();
             stride = stride_of(array, at->index);
           }
-          if (array.stored && !array.stored->chunk.empty() && array.bytes() > largest_chunked) {
-            largest_chunked = array.bytes();
-            rules.grain = array.stored->chunk[at->index] / std::gcd(array.stored->chunk[at->index], at->scale);
-          }
+          if (array.stored && !array.stored->chunk.empty())
+            chunks.emplace(array.bytes(), lengths_in(array.stored->chunk, *at));
+          if (!array.chunk.empty()) chunks.emplace(array.bytes(), lengths_in(array.chunk, *at));
         }
       }
     }
+    // The chunks of the largest array, and of the others as far as that keeps tiles small.
+    for (const auto& [bytes, length] : chunks) {
+      if (const Index both = std::lcm(rules.grain, length);
+          bytes == chunks.begin()->first ? both <= 4 * std::max(rules.grain, length) : both <= 4 * rules.grain)
+        rules.grain = both;
+    }
     // A row shorter than a page makes every read and write a system call of its own.
     for (const auto& [bytes, elements] : strides) {
-      if (largest_chunked == 0 && bytes >= largest / 8) least_grain = std::max(least_grain, ceil_div(1024, elements));
+      if (chunks.empty() && bytes >= largest / 8) least_grain = std::max(least_grain, ceil_div(1024, elements));
     }
     rules.grain = round_up(least_grain, rules.grain);
     rules.grain = std::lcm(rules.grain, rules.unit);

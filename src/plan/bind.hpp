@@ -31,6 +31,7 @@ void bind_tile(Model& model, const Entries<Expr>& tile);
 // The parts of those.
 void bind_arrays(Model& model, const Job& job, const std::map<std::string, DatasetInfo>& stored);
 void bind_first_contents(Model& model);
+void bind_storage(const Model& model, Array& output);
 void bind_arguments(const Model& model, Step& step, const Callee& callee);
 void bind_cut(const Model& model, Step& step);
 

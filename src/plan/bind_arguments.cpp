@@ -26,6 +26,13 @@ bool points_to(const Parameter& parameter, DType element) {
 void check_array(const Model& model, const Argument& argument, const std::string& where) {
   const Array& array = model.arrays[argument.array];
   const Parameter& parameter = argument.parameter;
+  if (!array.record.empty() && parameter.bytes != 0 &&
+      (parameter.type || parameter.bytes != static_cast<std::size_t>(array.element_length()))) {
+    refuse(argument.expr.place,
+           "{} is '{}', of {} bytes, but '{}' holds records of {}; declare a struct with their members, or pick one "
+           "with 'field'",
+           where, parameter.spelling, parameter.bytes, array.name(), array.element_length());
+  }
   if (!points_to(parameter, array.type)) {
     refuse(
         argument.expr.place, "{} is '{}', but '{}' is {}{}", where, parameter.spelling, array.name(),

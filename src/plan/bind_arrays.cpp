@@ -38,6 +38,7 @@ void bind_input(Model& model, Array& array, const std::map<std::string, DatasetI
   } else {
     array.stored = stored.at(array.name());
     array.shape = array.stored->shape;
+    array.record = array.stored->record;
     array.type = spec.type.value_or(array.stored->type);
   }
   if (spec.dims && spec.dims->value.size() != array.shape.size()) {
@@ -45,7 +46,7 @@ void bind_input(Model& model, Array& array, const std::map<std::string, DatasetI
            fmt::join(array.shape, ", "), counted(std::ssize(array.shape), "name"), spec.dims->value.size());
   }
   for (std::size_t i = 0; i < array.shape.size(); ++i) {
-    const Name name = spec.dims
+    const Name name = spec.dims && !spec.dims->value[i].value.empty()
                           ? spec.dims->value[i]
                           : Name{fmt::format("axis-{}:{}", array.shape.size() - i, array.shape[i]), spec.name.place};
     array.dims.push_back(declare_dim(model, name, array.shape[i], fmt::format("'{}'", array.name())));
@@ -69,7 +70,14 @@ void settle_shapes(Model& model) {
       if (array.is_shaped) continue;
       const Array& other = array.spec.like ? model.arrays[model.array_named(*array.spec.like)] : array;
       if (!other.is_shaped && !(array.spec.dims && array.spec.type)) continue;
-      set_shape(model, array, other.dims, other.type);
+      std::vector<DimId> dims = other.dims;
+      dims.resize(other.rank());
+      set_shape(model, array, dims, other.type);
+      if (!other.record.empty() && !array.spec.type) {
+        array.record = other.record;
+        array.dims.push_back(other.dims.back());
+        array.shape.push_back(other.shape.back());
+      }
       changed = true;
     }
   }
@@ -142,6 +150,7 @@ void bind_first_contents(Model& model) {
              array.name(), kMaxArrayDims);
     }
     if (array.spec.init) bind_init(model, array);
+    if (array.spec.role == Role::kOutput) bind_storage(model, array);
   }
 }
 

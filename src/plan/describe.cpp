@@ -66,6 +66,8 @@ class Narrator {
     lines.push_back(fmt::format(
         "{}  memory: {} for buffers{}", indent, describe_memory(pass.memory, machine_),
         pass.held_bytes > 0 ? fmt::format(", and {} for arrays between passes", format_bytes(pass.held_bytes)) : ""));
+    if (pass.extra_chunk_bytes > 0)
+      lines.back() += fmt::format(", and {} beyond --memory for large chunks", format_bytes(pass.extra_chunk_bytes));
     tell_results(pass, indent + "  writes: ");
     if (!pass.why_it_ends.empty()) lines.push_back(fmt::format("{}  ends:   {}", indent, pass.why_it_ends));
   }

@@ -21,19 +21,27 @@ std::vector<std::pair<const Array*, const Slot*>> stored_reads(const Model& mode
   return reads;
 }
 
+// A chunk can only be decoded or encoded whole. One that would take most of the memory is held on top of it.
+bool is_oversized(std::size_t chunk_bytes, const Machine& machine) { return chunk_bytes > machine.reference_bytes / 8; }
+
+std::size_t chunk_work(std::size_t chunk_bytes, const Machine& machine) {
+  return is_oversized(chunk_bytes, machine) ? 0 : 3 * chunk_bytes;  // As stored, between two filters, and decoded.
+}
+
 // What a lane holds for a moment while it reads or writes.
-std::size_t transient_bytes(const Model& model, const Pass& pass) {
+std::size_t transient_bytes(const Model& model, const Pass& pass, const Machine& machine) {
   std::size_t bytes = 0;
   for (const auto& [array, slot] : stored_reads(model, pass)) {
     const DatasetInfo& stored = *array->stored;
     const std::size_t unconverted = slot->bytes / size_of(array->type) * size_of(stored.type);
     const std::size_t conversion =
         stored.type == array->type ? 0 : std::min(unconverted, std::max(kConversionBytes, stored.chunk_bytes()));
-    bytes = std::max(bytes, (3 * stored.chunk_bytes()) + conversion);  // As stored, between two filters, and decoded.
+    bytes = std::max(bytes, chunk_work(stored.chunk_bytes(), machine) + conversion);
   }
   for (const Result& result : pass.results) {
     const bool is_copied = result.reduce || pass.tiling.has_margin() || result.homes != std::vector{Home::kOutput};
-    if (is_copied) bytes = std::max(bytes, pass.slots[result.slot].bytes);
+    bytes = std::max(bytes, (is_copied ? pass.slots[result.slot].bytes : 0) +
+                                chunk_work(model.arrays[result.array].info().chunk_bytes(), machine));
   }
   return bytes;
 }
@@ -46,7 +54,7 @@ std::size_t chunk_cache_wanted(const Model& model, const Pass& pass) {
   for (const auto& [array, slot] : stored_reads(model, pass)) {
     const Shape& chunk = array->stored->chunk;
     if (chunk.empty() || slot->owner == Owner::kRank) continue;
-    bool is_shared = pass.tiling.axes_of(*array) < pass.tiling.axes.size();
+    bool is_shared = array->stored->is_ragged || pass.tiling.axes_of(*array) < pass.tiling.axes.size();
     Shape layer = array->shape;
     for (std::size_t i = 0; i < layer.size(); ++i) {
       const DimId dim = array->dims[i];
@@ -60,7 +68,8 @@ std::size_t chunk_cache_wanted(const Model& model, const Pass& pass) {
       }
     }
     if (is_shared)
-      wanted += static_cast<std::size_t>(std::min(volume(layer), Index{1} << 40U)) * size_of(array->stored->type);
+      wanted += static_cast<std::size_t>(std::min(volume(layer) / volume(chunk), Index{1} << 24U) + 1) *
+                array->stored->chunk_bytes();
   }
   return wanted;
 }
@@ -90,7 +99,7 @@ Footprint footprint_of(const Model& model, const Pass& pass, int lanes, const Ma
     total.add(machine.is_gpu ? Footprint{slot.staged ? slot.bytes : 0, own} : Footprint{own, 0},
               slot.owner == Owner::kRank ? 1 : lanes);
   }
-  total.add({transient_bytes(model, pass), 0}, lanes);
+  total.add({transient_bytes(model, pass, machine), 0}, lanes);
   for (const Result& result : pass.results) {
     if (!result.across_tiles) continue;
     // Sums in a fixed order wait for their neighbours: one for each level of the tree, and one for each lane.
@@ -108,6 +117,13 @@ void size_pass(const Model& model, Pass& pass, const Machine& machine) {
   const std::size_t spare = machine.host_bytes - std::min(machine.host_bytes, pass.memory.host);
   pass.chunk_cache_bytes = std::min(chunk_cache_wanted(model, pass), spare / 4 * 3);
   pass.memory.host += pass.chunk_cache_bytes;
+  for (const auto& [array, slot] : stored_reads(model, pass)) {
+    const std::size_t bytes = array->stored->chunk_bytes();
+    if (is_oversized(bytes, machine) && slot->owner != Owner::kRank &&
+        pass.chunk_cache_bytes < chunk_cache_wanted(model, pass))
+      pass.extra_chunk_bytes += bytes;
+  }
+  if (pass.extra_chunk_bytes > 0) pass.lanes = 1;  // Or each would want another chunk.
 }
 
 }  // namespace ferry

@@ -36,6 +36,8 @@ struct Array {
   DType type = DType::kFloat32;
   std::vector<DimId> dims;
   Shape shape;
+  std::string record;                 ///< As in DatasetInfo. Its last dim is then a record's bytes.
+  Shape chunk;                        ///< Of an output that is stored in chunks.
   std::optional<DatasetInfo> stored;  ///< The dataset that its first contents come from.
 
   // The first contents, if they are not its own dataset's.
@@ -46,7 +48,11 @@ struct Array {
   [[nodiscard]] const std::string& name() const { return spec.name.value; }
   [[nodiscard]] bool has(DimId dim) const { return std::find(dims.begin(), dims.end(), dim) != dims.end(); }
   [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(volume(shape)) * size_of(type); }
-  [[nodiscard]] DatasetInfo info() const { return {shape, type, {}}; }
+  [[nodiscard]] DatasetInfo info() const { return {shape, type, chunk, 0, false, record}; }
+  /// Its dims, without a record's bytes.
+  [[nodiscard]] std::size_t rank() const { return dims.size() - (record.empty() ? 0 : 1); }
+  /// How many of `type` make one of its elements.
+  [[nodiscard]] Index element_length() const { return record.empty() ? 1 : shape.back(); }
   /// Its part of a region, which has a range for each of the model's dims.
   [[nodiscard]] Box box_in(const Box& region) const;
 };

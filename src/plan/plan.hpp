@@ -104,8 +104,9 @@ struct Pass {
   bool fixed_order = false;
   int lanes = 1;
   std::size_t chunk_cache_bytes = 0;
-  Footprint memory;            ///< Of its buffers, on each rank.
-  std::size_t held_bytes = 0;  ///< Of the arrays that are in each rank's memory meanwhile.
+  std::size_t extra_chunk_bytes = 0;  ///< For one oversized chunk of each input, on top of the memory.
+  Footprint memory;                   ///< Of its buffers, on each rank.
+  std::size_t held_bytes = 0;         ///< Of the arrays that are in each rank's memory meanwhile.
 };
 
 /// Arrays that stay on their devices for all rounds of a loop. Each rank keeps its share of the tiles.

@@ -50,7 +50,8 @@ Number attribute_value(const Model& model, const Box& region, const Expr& expr, 
   if (dim && !of_whole && node.text == "offset") return Integer{region.start[*dim]};
   if (dim && !of_whole && node.text == "total") return Integer{model.dims[*dim].size};
   if (array && node.text == "size") {
-    return Integer{volume(of_whole ? model.arrays[*array].shape : model.arrays[*array].box_in(region).size)};
+    return Integer{volume(of_whole ? model.arrays[*array].shape : model.arrays[*array].box_in(region).size) /
+                   model.arrays[*array].element_length()};
   }
   if (!dim && !array && !model.params.contains(owner.text)) unknown(model, expr, owner);
   expr.refuse_at(node.offset,

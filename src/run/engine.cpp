@@ -160,8 +160,8 @@ void Engine::run(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, Resident
 void Engine::save(ArrayId id) {
   const Array& array = model_.arrays[id];
   const std::size_t slab_bytes = std::min(std::size_t{1} << 20U, plan_.machine.host_bytes / 8);
-  const Grid slabs =
-      Grid::of_slabs(array.shape, static_cast<Index>(slab_bytes / size_of(array.type)), contents_[id]->info().chunk);
+  const Grid slabs = Grid::of_slabs(array.shape, static_cast<Index>(slab_bytes / size_of(array.type)),
+                                    array.chunk.empty() ? contents_[id]->info().chunk : array.chunk);
   const TileRange mine = share_of(world_.rank(), world_.size(), slabs.count());
   ChunkCache no_chunks(0);
   world_.agree([&] {

@@ -1,23 +1,25 @@
 #include "run/outputs.hpp"
 
-#include <nlohmann/json.hpp>
+#include <fcntl.h>
 
-#include "store/raw_array.hpp"
+#include <nlohmann/json.hpp>
 
 namespace ferry {
 namespace {
 
-class DatasetSink final : public Sink {
- public:
-  explicit DatasetSink(RawArray array) : array_(std::move(array)) {}
-
-  void write(Index /*tile*/, const Box& core, const std::byte* data, const Box& data_box) override {
-    array_.write(core, data, data_box);
+OutputDataset dataset_of(const Model& model, const Array& array) {
+  OutputDataset dataset{array.spec.dataset.value, array.info(), array.spec.compression, {}, array.spec.attributes};
+  for (std::size_t i = 0; i < array.rank(); ++i) {
+    const Dim& dim = model.dims[array.dims[i]];
+    dataset.dims.push_back(dim.is_named() ? dim.name : "");
   }
+  return dataset;
+}
 
- private:
-  RawArray array_;
-};
+fs::path part_path(const fs::path& output, int rank) { return chunk_folder(output) / fmt::format("rank{}", rank); }
+fs::path pieces_path(const fs::path& output, std::size_t dataset) {
+  return chunk_folder(output) / fmt::format("pieces{}", dataset);
+}
 
 Provenance provenance_of(const Prepared& prepared) {
   nlohmann::json kernels = nlohmann::json::array();
@@ -28,7 +30,7 @@ Provenance provenance_of(const Prepared& prepared) {
   }
   Provenance provenance{prepared.job.resolved, kernels.dump(), {}};
   std::string everything = provenance.job + provenance.kernels;
-  for (const fs::path& file : prepared.files) everything += "\n" + file_stamp(file);
+  for (const fs::path& file : prepared.inputs.files) everything += "\n" + file_stamp(file);
   provenance.fingerprint = digest(everything);
   return provenance;
 }
@@ -38,7 +40,7 @@ void check_against_inputs(const Prepared& prepared, const Name& file) {
   if (file.value.ends_with('/') || (fs::exists(file.value, missing) && !fs::is_regular_file(file.value, missing))) {
     refuse(file.place, "'{}' is a folder or a device; an output must be a file", file.value);
   }
-  std::vector<fs::path> read = prepared.files;
+  std::vector<fs::path> read = prepared.inputs.files;
   read.emplace_back(prepared.job.path);
   for (const fs::path& input : read) {
     if (fs::equivalent(input, file.value, missing) ||
@@ -81,6 +83,7 @@ Outputs::Outputs(const Prepared& prepared, const World& world, bool overwrite) :
       file.name = arrays[id].spec.file;
       file.path = path;
       file.arrays.push_back(id);
+      file.datasets.push_back(dataset_of(prepared.model, arrays[id]));
     }
     if (world.is_first()) up_to_date_ = claim(overwrite);
   });
@@ -113,44 +116,69 @@ Strings Outputs::names() const {
   return names;
 }
 
-void Outputs::create() {
-  const std::vector<Array>& arrays = prepared_.model.arrays;
+void Outputs::create(Workers& workers) {
   for (Entry& file : files_) {
     std::vector<std::size_t> offsets(file.arrays.size());
     world_.agree([&] {
       if (!file.owner) return;
-      std::vector<OutputDataset> datasets;
-      for (const ArrayId id : file.arrays) datasets.push_back({arrays[id].spec.dataset.value, arrays[id].info()});
-      offsets = file.owner->create(datasets, provenance_);
+      offsets = file.owner->create(file.datasets, prepared_.inputs.coordinates, provenance_);
+      for (std::size_t i = 0; i < file.datasets.size(); ++i) {
+        if (file.datasets[i].info.chunk.empty()) continue;
+        make_folders(chunk_folder(file.path));
+        const File created(pieces_path(file.path, i), O_RDWR | O_CREAT | O_TRUNC);
+      }
     });
     world_.broadcast(std::as_writable_bytes(std::span(offsets)));
     world_.agree([&] {
       try {
-        file.data.emplace(partial_path(file.path), shared_write_flags(file.path.parent_path(), world_.spans_nodes()));
+        open_sinks(file, offsets, workers);
       } catch (const Error& error) {
         fail("{}; an output must be on a file system that all ranks share", error.what());
-      }
-      for (std::size_t i = 0; i < offsets.size(); ++i) {
-        const Array& array = arrays[file.arrays[i]];
-        sinks_[file.arrays[i]] = std::make_unique<DatasetSink>(
-            RawArray{*file.data, offsets[i], Box::whole(array.shape), size_of(array.type)});
       }
     });
   }
 }
 
+void Outputs::open_sinks(Entry& file, const std::vector<std::size_t>& offsets, Workers& workers) {
+  const int flags = shared_write_flags(file.path.parent_path(), world_.spans_nodes());
+  file.data.emplace(partial_path(file.path), flags);
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const DatasetInfo& info = file.datasets[i].info;
+    if (info.chunk.empty()) {
+      sinks_[file.arrays[i]] = std::make_unique<ContiguousSink>(
+          RawArray{*file.data, offsets[i], Box::whole(info.shape), size_of(info.type)});
+      continue;
+    }
+    if (!file.part) file.part.emplace(part_path(file.path, world_.rank()));
+    auto sink =
+        std::make_unique<ChunkedSink>(file.datasets[i], i, *file.part, pieces_path(file.path, i), flags, workers);
+    chunked_.push_back(sink.get());
+    sinks_[file.arrays[i]] = std::move(sink);
+  }
+}
+
 void Outputs::publish() {
+  std::set<const Entry*> with_parts;
   world_.agree([&] {
+    for (ChunkedSink* sink : std::exchange(chunked_, {})) sink->finish();
     sinks_.clear();
     for (Entry& file : files_) {
       file.data->sync();
       file.data.reset();
+      if (!file.part) continue;
+      if (world_.spans_nodes()) file.part->sync();
+      file.part.reset();
+      with_parts.insert(&file);
     }
   });
   world_.agree([&] {
-    for (const Entry& file : files_) {
-      if (file.owner) file.owner->publish();
+    if (!world_.is_first()) return;
+    for (const Entry* file : with_parts) {
+      std::vector<fs::path> parts;
+      for (int rank = 0; rank < world_.size(); ++rank) parts.push_back(part_path(file->path, rank));
+      move_chunks_in(partial_path(file->path), file->datasets, parts);
     }
+    for (const Entry& file : files_) file.owner->publish();
   });
 }
 

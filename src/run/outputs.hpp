@@ -2,9 +2,8 @@
 
 #include <list>
 
+#include "run/dataset_sink.hpp"
 #include "run/prepare.hpp"
-#include "run/sink.hpp"
-#include "store/output_file.hpp"
 
 namespace ferry {
 
@@ -23,7 +22,7 @@ class Outputs {
   [[nodiscard]] Strings names() const;
   [[nodiscard]] const fs::path& first_path() const { return files_.front().path; }
 
-  void create();
+  void create(Workers& workers);
   [[nodiscard]] Sink& sink(ArrayId array) const { return *sinks_.at(array); }
   /// Syncs the data, and gives the files their names.
   void publish();
@@ -35,8 +34,11 @@ class Outputs {
     std::vector<ArrayId> arrays;
     std::optional<OutputFile> owner;  // On the first rank.
     std::optional<File> data;
+    std::vector<OutputDataset> datasets;
+    std::optional<PartWriter> part;  // If any dataset is chunked.
   };
   bool claim(bool overwrite);
+  void open_sinks(Entry& file, const std::vector<std::size_t>& offsets, Workers& workers);
   [[nodiscard]] bool holds_result(const Entry& file, bool overwrite) const;
 
   const Prepared& prepared_;
@@ -44,6 +46,7 @@ class Outputs {
   Provenance provenance_;
   std::list<Entry> files_;
   std::map<ArrayId, std::unique_ptr<Sink>> sinks_;
+  std::vector<ChunkedSink*> chunked_;
   bool up_to_date_ = false;
 };
 

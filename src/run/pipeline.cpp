@@ -46,7 +46,7 @@ Scalars Pipeline::read_scalars(const std::vector<SourcePtr>& contents, const Rea
 Tally Pipeline::run(Dealer& dealer, const std::vector<SourcePtr>& contents,
                     const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident, Progress& progress) {
   Tally tally;
-  ChunkCache chunks(pass_.chunk_cache_bytes);
+  ChunkCache chunks(pass_.chunk_cache_bytes + pass_.extra_chunk_bytes);
   const ReadContext reading{session_.workers(), chunks};
   upload_shared(contents, reading, tally);
   const Scalars scalars = read_scalars(contents, reading);

@@ -7,21 +7,9 @@
 #include "compute/lower.hpp"
 #include "library/routine.hpp"
 #include "plan/bind.hpp"
-#include "store/dataset.hpp"
 
 namespace ferry {
 namespace {
-
-SourcePtr open_input(const ArraySpec& spec, const Promised& promised, std::vector<fs::path>& files) {
-  if (const auto found = promised.find({true_path(spec.file.value), spec.dataset.value}); found != promised.end()) {
-    return constant(found->second, {});
-  }
-  std::error_code missing;
-  const Place& place = fs::is_regular_file(spec.file.value, missing) ? spec.dataset.place : spec.file.place;
-  OpenedDataset opened = blame(place, [&] { return open_dataset(spec.file.value, spec.dataset.value); });
-  files.insert(files.end(), opened.files.begin(), opened.files.end());
-  return opened.source;
-}
 
 SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earlier,
                          const std::map<std::string, SourcePtr>& inputs) {
@@ -35,18 +23,11 @@ SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earli
   return in_memory(array.info(), std::move(bytes));
 }
 
-std::map<std::string, SourcePtr> open_inputs(Prepared& prepared, const Promised& promised, const Target& target) {
-  std::map<std::string, SourcePtr> inputs;
+void bind_to_inputs(Prepared& prepared, const Promised& promised, const Target& target) {
+  prepared.inputs = open_inputs(prepared.job, promised);
   std::map<std::string, DatasetInfo> stored;
-  for (const ArraySpec& spec : prepared.job.arrays) {
-    if (spec.role != Role::kInput || spec.values) continue;
-    inputs[spec.name.value] = open_input(spec, promised, prepared.files);
-    stored[spec.name.value] = inputs[spec.name.value]->info();
-  }
-  std::sort(prepared.files.begin(), prepared.files.end());
-  prepared.files.erase(std::unique(prepared.files.begin(), prepared.files.end()), prepared.files.end());
+  for (const auto& [name, source] : prepared.inputs.sources) stored[name] = source->info();
   prepared.model = bind_job(prepared.job, stored, compute::lowering_for(target.is_cuda(), library_functions()));
-  return inputs;
 }
 
 void build_steps(Prepared& prepared, const Target& target, Workers& workers) {
@@ -87,16 +68,6 @@ void check_steps(Prepared& prepared, const Entries<Expr>& tile, const Target& ta
 
 }  // namespace
 
-fs::path true_path(const fs::path& path) {
-  fs::path target = fs::absolute(path);
-  std::error_code error;
-  // weakly_canonical leaves a link alone if nothing is at its end yet.
-  for (int hops = 0; hops < 40 && fs::is_symlink(target, error); ++hops)
-    target = target.parent_path() / fs::read_symlink(target);
-  const fs::path resolved = fs::weakly_canonical(target, error);
-  return error ? target.lexically_normal() : resolved;
-}
-
 Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const World& world, Workers& workers,
                  const Promised& promised) {
   Prepared prepared;
@@ -105,11 +76,11 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
   for (const bool first : {true, false}) {
     world.agree([&] {
       if (first != world.is_first()) return;
-      const auto inputs = open_inputs(prepared, promised, target);
+      bind_to_inputs(prepared, promised, target);
       build_steps(prepared, target, workers);
       check_steps(prepared, tile, target);
       for (const Array& array : prepared.model.arrays) {
-        prepared.contents.push_back(first_contents(array, prepared.contents, inputs));
+        prepared.contents.push_back(first_contents(array, prepared.contents, prepared.inputs.sources));
       }
     });
   }

@@ -15,6 +15,8 @@ void run_job(Job job, const Session& session, JobReport& report) {
   const Prepared prepared = prepare(std::move(job), session.options().tile, target, world, session.workers());
   for (const Array& array : prepared.model.arrays) report.arrays.push_back(array.name());
 
+  for (const std::string& warning : prepared.inputs.warnings) log.warn(warning);
+
   Plan plan;
   std::optional<Functions> functions;
   world.agree([&] {
@@ -30,7 +32,7 @@ void run_job(Job job, const Session& session, JobReport& report) {
   }
   if (log.shows(Verbosity::kVerbose)) log.detail(describe_plan(prepared.model, plan));
 
-  outputs.create();
+  outputs.create(session.workers());
   RankReport mine{host_name(), session.device().name(), {}};
   {
     Engine engine(prepared, plan, *functions, session, outputs);

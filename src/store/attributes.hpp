@@ -1,17 +1,18 @@
 // The caller holds the h5::Lock.
 #pragma once
 
-#include <optional>
-#include <string>
-
+#include "core/attribute.hpp"
 #include "store/hdf5.hpp"
 
 namespace ferry::h5 {
 
-void write_text(hid_t object, const std::string& name, const std::string& text);
-void write_integer(hid_t object, const std::string& name, Index value);
+void write_attribute(hid_t object, const Attribute& attribute);
 
-/// Nothing if the attribute is absent or is not one string.
-std::optional<std::string> read_text(hid_t object, const std::string& name);
+/// Nothing if it is absent, or holds neither strings nor real numbers.
+std::optional<Attribute> read_attribute(hid_t object, const std::string& name);
+/// Its first string, or an empty one.
+std::string read_text(hid_t object, const std::string& name);
+/// All that can be read, but those that HDF5 and netCDF keep for themselves.
+Attributes read_attributes(hid_t object);
 
 }  // namespace ferry::h5

@@ -3,17 +3,32 @@
 #include <string>
 #include <vector>
 
+#include "core/attribute.hpp"
 #include "core/file.hpp"
 #include "store/source.hpp"
 
 namespace ferry {
 
-struct OpenedDataset {
-  SourcePtr source;
-  std::vector<fs::path> files;  ///< Every file that its data or its path is in.
+/// What an axis's dimension scale says. A dataset that is itself a scale has no coordinates but its own.
+struct Scale {
+  std::string name;         ///< Empty if the axis has none.
+  std::string coordinates;  ///< The path of a dataset in the same file; empty for a netCDF dimension without one.
 };
 
-/// Opens a dataset for reading, by the fastest way that its layout allows. It reads none of its data.
-OpenedDataset open_dataset(const fs::path& file, const std::string& name);
+struct OpenedDataset {
+  SourcePtr source;
+  std::vector<fs::path> files;     ///< Every file that its data or its path is in.
+  fs::path home;                   ///< The file that it is in, after any external link.
+  Attributes attributes;           ///< Without those that tie it to its scales.
+  bool is_bare_dimension = false;  ///< Whether it only stands for a netCDF dimension, and has no values.
+  std::vector<Scale> scales;       ///< For each axis.
+};
+
+/// Opens a dataset, or one `field` of its records, for reading. It reads none of its data.
+/// `depth` counts the virtual datasets on the way to it.
+OpenedDataset open_dataset(const fs::path& file, const std::string& name, const std::string& field = {}, int depth = 0);
+
+/// The paths of a file's datasets, without links that lead nowhere.
+Strings list_datasets(const fs::path& file);
 
 }  // namespace ferry

@@ -1,8 +1,12 @@
 #include "store/hdf5.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "core/text.hpp"
+#include "store/plugins.hpp"
 
 namespace ferry::h5 {
 namespace {
@@ -19,6 +23,7 @@ Lock::Lock() : lock_(library_mutex()) {
   if (std::exchange(quiet, true)) return;
   H5dont_atexit();  // Its clean-up crashes on a file whose close has failed.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  register_filters();
 }
 
 std::string last_error() {
@@ -57,6 +62,12 @@ Handle open_file(const fs::path& path) {
   const hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties);
   if (id >= 0) return Handle(id);
   const std::string reason = last_error();
+  std::array<char, 3> magic{};
+  if (::read(file.descriptor(), magic.data(), magic.size()) == 3 && std::string_view(magic.data(), 3) == "CDF") {
+    fail("'{0}' is a netCDF-3 file, and only netCDF-4 is HDF5; convert it with 'nccopy -k nc4'", path.string());
+  }
+  if (reason.starts_with("truncated file"))
+    fail("'{}' is cut short; its copy or its writer did not finish ({})", path.string(), reason);
   if (reason.find("signature not found") != std::string::npos) fail("'{}' is not an HDF5 file", path.string());
   fail("cannot open '{}': {}", path.string(), reason);
 }

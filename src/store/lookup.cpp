@@ -7,8 +7,6 @@
 namespace ferry::h5 {
 namespace {
 
-constexpr int kMaxVirtualDepth = 16;
-
 Strings members_of(hid_t group) {
   Strings names;
   const auto add = [](hid_t, const char* name, const H5L_info_t*, void* all) -> herr_t {
@@ -37,69 +35,6 @@ std::string link_target(hid_t group, const std::string& name) {
   const char* object = nullptr;
   check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &object));
   return fmt::format("'{}' in the file '{}'", object, file);
-}
-
-// Where libhdf5 looks for a virtual dataset's source, in its order.
-fs::path find_source_file(const fs::path& virtual_file, const std::string& name) {
-  if (name == ".") return virtual_file;
-  const fs::path origin = virtual_file.parent_path();
-  const fs::path relative = fs::path(name).is_absolute() ? fs::path(name).filename() : fs::path(name);
-  std::vector<fs::path> candidates;
-  if (fs::path(name).is_absolute()) candidates.emplace_back(name);
-  for (std::string prefix : split(environment("HDF5_VDS_PREFIX").value_or(""), ":")) {
-    if (prefix.starts_with("${ORIGIN}")) prefix.replace(0, 9, origin.empty() ? "." : origin.string());
-    candidates.push_back(prefix / relative);
-  }
-  candidates.insert(candidates.end(),
-                    {origin / relative, relative, fs::canonical(virtual_file).parent_path() / relative});
-  for (const fs::path& candidate : candidates) {
-    if (std::error_code missing; fs::exists(candidate, missing)) return candidate;
-  }
-  fail("its virtual source file '{}' is missing", name);
-}
-
-// In a source's name, %b stands for a block's number and %% for a percent sign.
-std::string name_of_block(const std::string& pattern, std::size_t block) {
-  std::string name;
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const bool escape = pattern[i] == '%' && i + 1 < pattern.size();
-    i += escape ? 1 : 0;
-    name += escape && pattern[i] == 'b' ? std::to_string(block) : std::string(1, pattern[i]);
-  }
-  return name;
-}
-
-void collect(hid_t dataset, std::vector<fs::path>& files, int depth) {
-  if (depth > kMaxVirtualDepth) fail("its virtual sources are nested more than {} deep", kMaxVirtualDepth);
-  const fs::path file = file_of(dataset);
-  files.push_back(file);
-  const Handle properties(H5Dget_create_plist(dataset));
-  for (int i = 0; i < H5Pget_external_count(properties); ++i) {
-    std::string name(4096, '\0');
-    check(H5Pget_external(properties, static_cast<unsigned>(i), name.size() - 1, name.data(), nullptr, nullptr));
-    files.emplace_back(name.c_str());
-    if (!fs::exists(files.back())) fail("its external data file '{}' is missing", files.back().string());
-  }
-  std::size_t count = 0;
-  if (H5Pget_layout(properties) == H5D_VIRTUAL) check(H5Pget_virtual_count(properties, &count));
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::string file_name =
-        get_name([&](char* to, std::size_t size) { return H5Pget_virtual_filename(properties, i, to, size); });
-    const std::string name =
-        get_name([&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(properties, i, to, size); });
-    const bool is_series = name_of_block(file_name + name, 0) != name_of_block(file_name + name, 1);
-    for (std::size_t block = 0; block == 0 || is_series; ++block) {
-      Handle source;
-      try {
-        source = find_dataset(open_file(find_source_file(file, name_of_block(file_name, block))),
-                              name_of_block(name, block));
-      } catch (const Error&) {
-        if (block == 0) throw;
-        break;  // A series ends at its first gap, and so does the dataset.
-      }
-      collect(source, files, depth + 1);
-    }
-  }
 }
 
 }  // namespace
@@ -132,6 +67,16 @@ Handle find_dataset(hid_t file, const std::string& name) {
   return object;
 }
 
-void collect_files(hid_t dataset, std::vector<fs::path>& files) { collect(dataset, files, 0); }
+Strings dataset_paths(hid_t file) {
+  Strings paths;
+  const auto add = [](hid_t group, const char* name, const H5L_info_t*, void* all) -> herr_t {
+    const hid_t object = H5Oopen(group, name, H5P_DEFAULT);
+    if (object >= 0 && H5Iget_type(Handle(object)) == H5I_DATASET)
+      static_cast<Strings*>(all)->push_back(std::string("/") + name);
+    return 0;
+  };
+  check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &paths), "list the file's contents");
+  return paths;
+}
 
 }  // namespace ferry::h5

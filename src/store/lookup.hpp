@@ -1,6 +1,7 @@
-// Finding a dataset and the files behind it. The caller holds the h5::Lock.
+// Finding datasets. The caller holds the h5::Lock.
 #pragma once
 
+#include "core/text.hpp"
 #include "store/hdf5.hpp"
 
 namespace ferry::h5 {
@@ -8,8 +9,7 @@ namespace ferry::h5 {
 /// Opens the dataset at the absolute path `name`, or says which part of the path leads nowhere.
 Handle find_dataset(hid_t file, const std::string& name);
 
-/// Adds the files that hold a dataset's data to `files`. Throws if one is missing: libhdf5 would read a virtual
-/// dataset's missing source as fill values.
-void collect_files(hid_t dataset, std::vector<fs::path>& files);
+/// Every dataset that a link leads to. Links to groups elsewhere are not followed.
+Strings dataset_paths(hid_t file);
 
 }  // namespace ferry::h5

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/dataset_info.hpp"
+#include "core/attribute.hpp"
 #include "core/file.hpp"
+#include "store/source.hpp"
 
 namespace ferry {
 
@@ -22,6 +23,19 @@ struct Provenance {
 struct OutputDataset {
   std::string name;
   DatasetInfo info;
+  Compression compression;
+  Strings dims;  ///< Empty names for unnamed axes. A record's bytes are no axis.
+  Attributes attributes;
+
+  [[nodiscard]] std::size_t element_bytes() const {
+    return info.record.empty() ? size_of(info.type) : static_cast<std::size_t>(info.shape.back());
+  }
+};
+
+/// The values along a dim.
+struct Coordinates {
+  SourcePtr source;
+  Attributes attributes;
 };
 
 /// The fingerprint in a finished output; nothing for any other file.
@@ -29,6 +43,8 @@ std::optional<std::string> fingerprint_of(const fs::path& path);
 
 /// Where the work on the output `path` is until it is complete.
 fs::path partial_path(const fs::path& path);
+/// The folder beside it for chunks that are not in it yet.
+fs::path chunk_folder(const fs::path& path);
 
 /// One output, from its creation to its appearance under its name. One rank owns it; all ranks write into it by offset.
 class OutputFile {
@@ -40,8 +56,9 @@ class OutputFile {
   /// Removes the work unless it has been published.
   ~OutputFile();
 
-  /// Writes the file's structure, and gives the offset of each dataset's data.
+  /// Writes the file's structure, and gives the offset of each contiguous dataset's data. `coordinates` are by dim.
   [[nodiscard]] std::vector<std::size_t> create(const std::vector<OutputDataset>& datasets,
+                                                const std::map<std::string, Coordinates>& coordinates,
                                                 const Provenance& provenance) const;
   /// Gives the file its name, in place of any earlier one. Every rank has synced its data by now.
   void publish() const;

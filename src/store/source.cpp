@@ -6,10 +6,10 @@
 namespace ferry {
 namespace {
 
-class Converted final : public Source {
+class Mapped final : public Source {
  public:
-  Converted(SourcePtr source, DType type)
-      : Source({source->info().shape, type, source->info().chunk}), source_(std::move(source)) {}
+  Mapped(SourcePtr source, DType type, ElementMap map)
+      : Source(source->info().as(type)), source_(std::move(source)), map_(std::move(map)) {}
 
   // In slabs of whole chunks, so that the unconverted copy stays small.
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
@@ -23,14 +23,14 @@ class Converted final : public Source {
       source_->read(part, stored.data(), context);
       const Runs runs(part, box, part, 1);
       runs.for_each([&](std::size_t to_at, std::size_t from_at) {
-        convert(to + (to_at * size_of(info().type)), info().type, stored.data() + (from_at * size_of(from)), from,
-                runs.bytes);
+        map_(to + (to_at * size_of(info().type)), stored.data() + (from_at * size_of(from)), runs.bytes);
       });
     });
   }
 
  private:
   SourcePtr source_;
+  ElementMap map_;
 };
 
 class InMemory final : public Source {
@@ -59,8 +59,25 @@ class Constant final : public Source {
 
 }  // namespace
 
+SourcePtr mapped(SourcePtr source, DType type, ElementMap map) {
+  return std::make_shared<Mapped>(std::move(source), type, std::move(map));
+}
+
 SourcePtr converted(SourcePtr source, DType type) {
-  return source->info().type == type ? source : std::make_shared<Converted>(std::move(source), type);
+  const DType from_type = source->info().type;
+  if (from_type == type) return source;
+  return mapped(std::move(source), type, [=](std::byte* to, const std::byte* from, std::size_t count) {
+    convert(to, type, from, from_type, count);
+  });
+}
+
+Bytes read_all(const Source& source) {
+  Workers alone(1);
+  ChunkCache no_chunks(0);
+  const Box whole = Box::whole(source.info().shape);
+  Bytes data(whole.count() * size_of(source.info().type));
+  source.read(whole, data.data(), {alone, no_chunks});
+  return data;
 }
 
 SourcePtr in_memory(DatasetInfo info, Bytes bytes) {

@@ -30,6 +30,13 @@ class Source {
 
 using SourcePtr = std::shared_ptr<const Source>;
 
+/// Makes `count` elements from as many others.
+using ElementMap = std::function<void(std::byte* to, const std::byte* from, std::size_t count)>;
+SourcePtr mapped(SourcePtr source, DType type, ElementMap map);
+
+/// All of a small array.
+Bytes read_all(const Source& source);
+
 /// `source` with its elements converted as NumPy's `astype` does.
 SourcePtr converted(SourcePtr source, DType type);
 

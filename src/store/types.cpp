@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "core/text.hpp"
+
 namespace ferry::h5 {
 namespace {
 
@@ -46,6 +48,72 @@ ElementType enum_type(hid_t stored) {
   return element;
 }
 
+std::vector<hsize_t> array_shape(hid_t type) {
+  std::vector<hsize_t> sizes(static_cast<std::size_t>(check(H5Tget_array_ndims(type))));
+  check(H5Tget_array_dims2(type, sizes.data()));
+  return sizes;
+}
+
+Handle array_of(hid_t element, const std::vector<hsize_t>& sizes) {
+  return Handle(H5Tarray_create2(element, static_cast<unsigned>(sizes.size()), sizes.data()));
+}
+
+// The type as a C compiler lays it out, and its alignment. H5Tget_native_type would widen a float16.
+std::pair<Handle, Index> native_layout(hid_t stored) {
+  const H5T_class_t kind = H5Tget_class(stored);
+  if (kind == H5T_ARRAY) {
+    const auto [element, alignment] = native_layout(Handle(H5Tget_super(stored)));
+    return {array_of(element, array_shape(stored)), alignment};
+  }
+  if (kind == H5T_OPAQUE || (kind == H5T_STRING && H5Tis_variable_str(stored) == 0))
+    return {Handle(H5Tcopy(stored)), 1};
+  if (kind == H5T_ENUM)
+    return {Handle(H5Tget_native_type(stored, H5T_DIR_ASCEND)), static_cast<Index>(H5Tget_size(stored))};
+  if (kind != H5T_COMPOUND) {
+    if (kind != H5T_INTEGER && kind != H5T_FLOAT)
+      fail("its records have a member of no fixed size; pick a numeric one with 'field'");
+    const DType type = element_type(stored).type;
+    return {make_type(type), static_cast<Index>(size_of(type))};
+  }
+  Handle record(H5Tcreate(H5T_COMPOUND, 1));
+  Index size = 0;
+  Index widest = 1;
+  for (unsigned i = 0; i < static_cast<unsigned>(check(H5Tget_nmembers(stored))); ++i) {
+    const auto [member, alignment] = native_layout(Handle(H5Tget_member_type(stored, i)));
+    const Index offset = round_up(size, alignment);
+    size = offset + static_cast<Index>(H5Tget_size(member));
+    widest = std::max(widest, alignment);
+    check(H5Tset_size(record, static_cast<std::size_t>(round_up(size, widest))));
+    check(H5Tinsert(record, member_name(stored, i).c_str(), static_cast<std::size_t>(offset), member));
+  }
+  return {std::move(record), widest};
+}
+
+ElementType array_type(hid_t stored) {
+  ElementType element = element_type(Handle(H5Tget_super(stored)));
+  const std::vector<hsize_t> sizes = array_shape(stored);
+  element.memory = array_of(element.memory, sizes);
+  element.axes.insert(element.axes.begin(), sizes.begin(), sizes.end());
+  return element;
+}
+
+// libhdf5 picks members by name.
+ElementType member_type(hid_t stored, const std::string& field) {
+  if (H5Tget_class(stored) != H5T_COMPOUND) fail("it holds no records, so it has no field '{}'", field);
+  const int index = H5Tget_member_index(stored, field.c_str());
+  if (index < 0) {
+    Strings names;
+    for (int i = 0; i < H5Tget_nmembers(stored); ++i) names.push_back(member_name(stored, static_cast<unsigned>(i)));
+    fail("it has no field '{}'; its fields are {}", field, join(names));
+  }
+  ElementType element = element_type(Handle(H5Tget_member_type(stored, static_cast<unsigned>(index))));
+  Handle alone(H5Tcreate(H5T_COMPOUND, H5Tget_size(element.memory)));
+  check(H5Tinsert(alone, field.c_str(), 0, element.memory));
+  element.memory = std::move(alone);
+  element.is_as_stored = false;
+  return element;
+}
+
 ElementType compound_type(hid_t stored) {
   for (const auto& [real, imaginary] : {std::pair{"r", "i"}, {"real", "imag"}}) {
     const int first = H5Tget_member_index(stored, real);
@@ -62,12 +130,20 @@ ElementType compound_type(hid_t stored) {
     element.is_as_stored = H5Tequal(stored, element.memory) > 0;
     return element;
   }
-  fail("it holds records (the first member is '{}'), which this version of ferry cannot read", member_name(stored, 0));
+  ElementType element{DType::kUint8, native_layout(stored).first};
+  element.is_as_stored = H5Tequal(stored, element.memory) > 0;
+  element.axes = {static_cast<Index>(H5Tget_size(element.memory))};
+  std::size_t size = 0;
+  check(H5Tencode(element.memory, nullptr, &size));
+  element.record.resize(size);
+  check(H5Tencode(element.memory, element.record.data(), &size));
+  return element;
 }
 
 }  // namespace
 
-ElementType element_type(hid_t stored) {
+ElementType element_type(hid_t stored, const std::string& field) {
+  if (!field.empty()) return member_type(stored, field);
   switch (H5Tget_class(stored)) {
     case H5T_INTEGER:
       return number_type(stored, H5Tget_sign(stored) == H5T_SGN_NONE ? Kind::kUnsigned : Kind::kSigned);
@@ -77,6 +153,13 @@ ElementType element_type(hid_t stored) {
       return enum_type(stored);
     case H5T_COMPOUND:
       return compound_type(stored);
+    case H5T_ARRAY:
+      return array_type(stored);
+    case H5T_BITFIELD:  // PyTables' booleans, which h5py reads as integers.
+      if (const auto type = find_dtype(Kind::kUnsigned, H5Tget_size(stored))) {
+        return {*type, Handle(H5Tcopy(stored)), true, H5Tget_order(stored) == kOtherOrder};
+      }
+      fail("it holds bit fields of an unusual width");
     case H5T_STRING:
       fail("it holds strings, not numbers");
     case H5T_VLEN:

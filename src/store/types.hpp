@@ -13,10 +13,12 @@ struct ElementType {
   Handle memory;
   bool is_as_stored = false;  ///< Whether that is the stored form, so that the file's bytes can be used as they are.
   bool is_swapped = false;    ///< Whether that form has the other byte order.
+  Shape axes;                 ///< Of an element that is itself an array, or a record's bytes.
+  std::string record;         ///< As in DatasetInfo.
 };
 
-/// Throws for a type that is no number, saying what it is.
-ElementType element_type(hid_t stored);
+/// The type of the elements, or of their member `field`. Throws for one that is not made of numbers, saying what it is.
+ElementType element_type(hid_t stored, const std::string& field = {});
 
 /// The type that h5py would store for `type`.
 Handle make_type(DType type);

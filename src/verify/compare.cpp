@@ -19,9 +19,7 @@ double tolerance(DType type, bool is_sum) {
 }
 
 std::string element_text(const Array& array, const std::vector<std::byte>& data, std::size_t index) {
-  Element element;
-  std::memcpy(element.bytes.data(), data.data() + (index * size_of(array.type)), size_of(array.type));
-  const Number number = to_number(element, array.type);
+  const Number number = number_at(data.data(), array.type, index);
   return is_inexact(array.type) ? fmt::format("{:.7g}", to_double(number)) : to_string(number);
 }
 

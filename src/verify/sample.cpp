@@ -1,23 +1,9 @@
 #include "verify/sample.hpp"
 
+#include "store/selection.hpp"
+
 namespace ferry {
 namespace {
-
-class Window final : public Source {
- public:
-  Window(SourcePtr source, const Box& box)
-      : Source({box.size, source->info().type, {}}), source_(std::move(source)), start_(box.start) {}
-
-  void read(const Box& box, std::byte* to, const ReadContext& context) const override {
-    Box moved = box;
-    for (std::size_t i = 0; i < start_.size(); ++i) moved.start[i] += start_[i];
-    source_->read(moved, to, context);
-  }
-
- private:
-  SourcePtr source_;
-  Shape start_;
-};
 
 struct Candidate {
   DimId dim;
@@ -93,7 +79,9 @@ void shrink_to_sample(Prepared& prepared, std::size_t bytes) {
   for (ArrayId id = 0; id < model.arrays.size(); ++id) {
     const Box box = model.arrays[id].box_in(region);
     model.arrays[id].shape = box.size;
-    prepared.contents[id] = std::make_shared<Window>(prepared.contents[id], box);
+    std::vector<Picks> window;
+    for (std::size_t i = 0; i < box.size.size(); ++i) window.push_back({box.start[i], 1, box.size[i]});
+    prepared.contents[id] = selected(prepared.contents[id], window);
   }
 }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
+import hdf5plugin  # noqa: F401 (it gives h5py its filters)
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,6 +18,7 @@ SAMPLES = Path(os.environ.get("FERRY_SAMPLES", ROOT.parent / "shared/samples"))
 MPIRUN = [os.environ.get("FERRY_MPIRUN", "mpirun"), "--oversubscribe", "--bind-to", "none"]
 ENVIRONMENT = {
     "FERRY_CACHE_DIR": os.environ.get("FERRY_CACHE_DIR", str(BUILD / "tests/cache")),
+    "HDF5_PLUGIN_PATH": "/nonexistent",
     "FERRY_KERNEL_PATH": str(Path(__file__).parent),
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -41,6 +43,13 @@ def sample(name):
     return SAMPLES / name
 
 
+def copy_job(names, more="", output=""):
+    """A job that copies each named dataset of in.h5 to NAME_ in out.h5."""
+    inputs = "".join(f"\n  {name}: {{file: in.h5, {more}}}" for name in names)
+    outputs = "".join(f"\n  {name}_: {{file: out.h5, like: {name}, init: {name}, {output}}}" for name in names)
+    return f"inputs:{inputs}\noutputs:{outputs}\n"
+
+
 @dataclass
 class Ferry:
     folder: Path
@@ -59,7 +68,10 @@ class Ferry:
 
     def read(self, name="out.h5"):
         with h5py.File(self.folder / name) as file:
-            return {key: value[()] for key, value in file.items() if isinstance(value, h5py.Dataset)}
+            datasets = {key: value for key, value in file.items() if isinstance(value, h5py.Dataset)}
+            return {
+                key: d[()] for key, d in datasets.items() if b"not a netCDF variable" not in d.attrs.get("NAME", b"")
+            }
 
     def files(self):
         return sorted(str(path.relative_to(self.folder)) for path in self.folder.rglob("*"))

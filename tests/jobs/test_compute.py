@@ -24,7 +24,7 @@ TOMOGRAPHY = """
       darks: {file: $scan, dataset: /exchange/data_dark,  dims: [d, h, w],     dtype: float32}
     sizes: {bins: 256}
     outputs:
-      clean: {file: out.h5, like: proj}
+      clean: {file: out.h5, like: proj, compression: gzip}
       hist:  {file: out.h5, dims: [bins], dtype: uint64}
     steps:
       - compute: dark = mean(darks, d)

@@ -147,6 +147,8 @@ class Draw:
                 lambda p: p.take(np.arange(SIZES[dim]) + by, "abc".index(dim), mode="clip"),
                 [x],
             )
+        if x.dtype == "i8" and name.endswith("mean") and np.abs(x.versions[0].astype("f8")).max() > 2**50:
+            return None  # Such terms cancel, and the order of the sum decides what is left.
         removed = [dim for dim in x.dims if self.random.random() < 0.5]
         axes = tuple("abc".index(dim) for dim in removed or x.dims)
 

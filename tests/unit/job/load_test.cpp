@@ -65,6 +65,8 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_refused_at_its_place) {
            {"inputs: {x: {file: a.h5, dtype: double}}", "write float64"},
            {"steps: [{kernel: k, code: c, source: k.cu}]", "exactly one of"},
            {"steps: [{kernel: k, code: c, tune: {}}]", "'tune' is not supported by this version"},
+           {",name: a", "does not start with a key"},
+           {"name: a\n---\nname: b", "3:1: error: a job file holds one YAML document"},
            {"# nothing", "the job file is empty"},
            {"name: &a [*a]", "nested more than 64"}}) {
     BOOST_TEST(holds(error_in(text), expected), text << " gave " << error_in(text));

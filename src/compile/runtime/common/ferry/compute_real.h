@@ -61,6 +61,9 @@ struct Convert {
     if constexpr (kIsFloat<From> && !kIsFloat<To> && !kIsBool<To> && (sizeof(To) < 4 || !kIsSigned<To>)) {
       if constexpr (sizeof(To) < 4) return To(int(x));
       return sizeof(To) == 4 || x < 0 ? To((long long)x) : To(x);
+    } else if constexpr (kIsFloat<From> && !kIsFloat<To> && !kIsBool<To>) {
+      // GCC 12 turns a conversion there and back into trunc(), which would keep the sign of a zero.
+      return To(::trunc(x) + From(0));
     } else {
       return To(x);
     }

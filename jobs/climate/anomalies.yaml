@@ -1,0 +1,11 @@
+# The mean of each month over many packed netCDF files, one for each year, and each year's departure from it.
+params: {files: tas_*.nc, variable: tas}
+inputs:
+  # The dims and their coordinates come from the files.
+  tas: {file: $files, dataset: $variable, stack: year, unpack: true, dtype: float32}
+outputs:
+  climatology: {file: anomalies.nc, attrs: {units: K}}
+  anomaly: {file: anomalies.nc, compression: gzip, attrs: {units: K}}
+steps:
+  - compute: climatology = nanmean(tas, year)
+  - compute: anomaly = tas - climatology

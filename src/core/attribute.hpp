@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/number.hpp"
+#include "core/text.hpp"
+
+namespace ferry {
+
+/// An attribute of a dataset: strings, or numbers of one type.
+struct Attribute {
+  std::string name;
+  Strings texts;
+  std::vector<Number> numbers;
+  DType type = DType::kFloat64;
+  bool is_list = false;
+};
+
+using Attributes = std::vector<Attribute>;
+
+inline const Attribute* find_attribute(const Attributes& attributes, std::string_view name) {
+  const auto found =
+      std::find_if(attributes.begin(), attributes.end(), [&](const Attribute& a) { return a.name == name; });
+  return found == attributes.end() ? nullptr : &*found;
+}
+
+}  // namespace ferry

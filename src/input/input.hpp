@@ -1,0 +1,44 @@
+// A job's inputs, from their files to arrays: joined, unpacked and sliced.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "job/job.hpp"
+#include "store/output_file.hpp"
+
+namespace ferry {
+
+/// An input on its way.
+struct Input {
+  SourcePtr source;
+  std::vector<Name> dims;  ///< For each axis; empty names for unnamed ones.
+  std::vector<std::optional<Coordinates>> coordinates;
+};
+
+struct Inputs {
+  std::map<std::string, SourcePtr> sources;        ///< By the input's name, before `dtype`.
+  std::map<std::string, Coordinates> coordinates;  ///< By the dim's name.
+  std::vector<fs::path> files;                     ///< Every file that they are read from, each once.
+  Strings warnings;
+};
+
+/// Datasets that do not exist yet, because an earlier job will write them: by their file's true path, and name.
+using Promised = std::map<std::pair<fs::path, std::string>, DatasetInfo>;
+
+/// Opens the inputs that have files, and sets each one's `dims` in the job to what is left of them. It reads only the
+/// arrays that slices' conditions use.
+Inputs open_inputs(Job& job, const Promised& promised = {});
+
+// The parts of that.
+/// One input, up to its slice.
+Input open_input(const ArraySpec& spec, const Promised& promised, Inputs& all);
+/// `unsliced` holds every input, for conditions.
+Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::string, Input>& unsliced,
+                  std::set<std::string>& in_conditions);
+/// The files that a `file` names, with patterns expanded in natural order: `2` before `10`.
+std::vector<Name> expand_patterns(const std::vector<Name>& patterns);
+/// `text` with whatever cannot be in a name replaced.
+std::string as_identifier(std::string text);
+
+}  // namespace ferry

@@ -1,0 +1,19 @@
+// Dimension scales, by which netCDF and xarray know an axis's name. The caller holds the h5::Lock.
+#pragma once
+
+#include "store/dataset.hpp"
+#include "store/hdf5.hpp"
+#include "store/output_file.hpp"
+
+namespace ferry::h5 {
+
+bool is_bare_dimension(hid_t dataset);
+
+/// One for each of the dataset's axes.
+std::vector<Scale> read_scales(hid_t dataset);
+
+/// Gives each named dim of the datasets, which exist already, a scale in the root group.
+void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
+                  const std::map<std::string, Coordinates>& coordinates);
+
+}  // namespace ferry::h5

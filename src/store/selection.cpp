@@ -1,0 +1,130 @@
+#include "store/selection.hpp"
+
+#include <cstring>
+
+namespace ferry {
+namespace {
+
+DatasetInfo info_of_selection(const DatasetInfo& whole, const std::vector<Picks>& picks) {
+  DatasetInfo info{{}, whole.type, {}, whole.chunk_bytes(), whole.is_ragged, whole.record};
+  for (std::size_t i = 0; i < picks.size(); ++i) {
+    const Picks& axis = picks[i];
+    if (axis.dropped) continue;
+    info.shape.push_back(axis.count);
+    if (whole.chunk.empty()) continue;
+    info.chunk.push_back(ceil_div(whole.chunk[i], std::abs(axis.step)));
+    const bool is_aligned = axis.list.empty() && axis.step > 0 && whole.chunk[i] % axis.step == 0 &&
+                            axis.start % whole.chunk[i] < axis.step;
+    info.is_ragged = info.is_ragged || (info.chunk.back() > 1 && axis.count > 1 && !is_aligned);
+  }
+  return info;
+}
+
+class Selection final : public Source {
+ public:
+  Selection(SourcePtr source, std::vector<Picks> picks)
+      : Source(info_of_selection(source->info(), picks)), source_(std::move(source)), picks_(std::move(picks)) {}
+
+  void read(const Box& box, std::byte* to, const ReadContext& context) const override {
+    if (box.empty()) return;
+    Box wanted = Box::whole(Shape(picks_.size(), 1));  // In picks, with the dropped axes.
+    for (std::size_t i = 0, k = 0; i < picks_.size(); ++i) {
+      if (picks_[i].dropped) continue;
+      wanted.start[i] = box.start[k];
+      wanted.size[i] = box.size[k++];
+    }
+    std::vector<Shape> bands;
+    Shape counts;
+    for (std::size_t i = 0; i < picks_.size(); ++i)
+      counts.push_back(std::ssize(bands.emplace_back(bands_of(i, wanted))) - 1);
+    context.workers.for_each(static_cast<std::size_t>(volume(counts)), [&](std::size_t number) {
+      Box part{position_in(Box::whole(counts), static_cast<Index>(number)), counts};
+      for (std::size_t i = 0; i < picks_.size(); ++i) {
+        const auto band = static_cast<std::size_t>(part.start[i]);
+        part.start[i] = bands[i][band];
+        part.size[i] = bands[i][band + 1] - bands[i][band];
+      }
+      read_band(part, to, wanted, context);
+    });
+  }
+
+ private:
+  // Picks that share a chunk, or are only a few pages apart, are read together with what lies between them.
+  // Gives the bands' bounds.
+  [[nodiscard]] Shape bands_of(std::size_t i, const Box& wanted) const {
+    const Picks& axis = picks_[i];
+    const Index end = wanted.start[i] + wanted.size[i];
+    Shape bounds{wanted.start[i]};
+    const DatasetInfo& whole = source_->info();
+    const Index stride = volume(Shape(whole.shape.begin() + static_cast<Index>(i) + 1, whole.shape.end())) *
+                         static_cast<Index>(size_of(whole.type));
+    for (Index k = bounds[0] + 1; k < end && !(axis.list.empty() && axis.step == 1); ++k) {
+      const Index span = std::abs(axis.at(k) - axis.at(bounds.back()));
+      const bool is_near = whole.chunk.empty()
+                               ? std::abs(axis.at(k) - axis.at(k - 1)) <= 4096 / stride && span <= 65536 / stride
+                               : axis.at(k) / whole.chunk[i] == axis.at(k - 1) / whole.chunk[i];
+      if (!is_near) bounds.push_back(k);
+    }
+    bounds.push_back(end);
+    return bounds;
+  }
+
+  void read_band(const Box& part, std::byte* to, const Box& wanted, const ReadContext& context) const {
+    Box span = part;
+    bool is_dense = true;
+    for (std::size_t i = 0; i < picks_.size(); ++i) {
+      const Index first = picks_[i].at(part.start[i]);
+      const Index last = picks_[i].at(part.start[i] + part.size[i] - 1);
+      span.start[i] = std::min(first, last);
+      span.size[i] = std::abs(last - first) + 1;
+      is_dense = is_dense && last - first + 1 == part.size[i];
+    }
+    if (is_dense) return read_into(*source_, span, part, to, wanted, context);
+    const std::size_t element_bytes = size_of(info().type);
+    const Bytes data(span.count() * element_bytes);
+    source_->read(span, data.data(), context);
+    const auto gather = [&](const auto& self, std::size_t i, Index to_at, Index from_at) -> void {
+      const bool is_row = i + 1 == picks_.size() && span.size[i] == part.size[i] && picks_[i].step > 0;
+      for (Index k = part.start[i]; k < part.start[i] + (is_row ? 1 : part.size[i]); ++k) {
+        const Index to_next = (to_at * wanted.size[i]) + k - wanted.start[i];
+        const Index from_next = (from_at * span.size[i]) + picks_[i].at(k) - span.start[i];
+        if (i + 1 < picks_.size()) {
+          self(self, i + 1, to_next, from_next);
+        } else {
+          std::memcpy(to + (to_next * element_bytes), data.data() + (from_next * element_bytes),
+                      (is_row ? part.size[i] : 1) * element_bytes);
+        }
+      }
+    };
+    gather(gather, 0, 0, 0);
+  }
+
+  SourcePtr source_;
+  std::vector<Picks> picks_;
+};
+
+}  // namespace
+
+SourcePtr selected(SourcePtr source, std::vector<Picks> picks) {
+  bool is_all = true;
+  for (std::size_t i = 0; i < picks.size(); ++i)
+    is_all = is_all && !picks[i].dropped && picks[i].step == 1 && picks[i].count == source->info().shape[i];
+  return is_all ? source : std::make_shared<Selection>(std::move(source), std::move(picks));
+}
+
+SourcePtr squeezed(SourcePtr source) {
+  std::vector<Picks> picks;
+  for (const Index size : source->info().shape) picks.push_back({0, 1, size, {}, size == 1});
+  return selected(std::move(source), picks);
+}
+
+void read_into(const Source& source, const Box& from, const Box& part, std::byte* to, const Box& to_box,
+               const ReadContext& context) {
+  const Runs runs(part, to_box, part, size_of(source.info().type));
+  if (runs.loops.empty()) return source.read(from, to + runs.to, context);
+  const Bytes data(part.count() * size_of(source.info().type));
+  source.read(from, data.data(), context);
+  copy_runs(to, data.data(), runs);
+}
+
+}  // namespace ferry

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "store/source.hpp"
+
+namespace ferry {
+
+/// Which indices of an axis are taken, in order.
+struct Picks {
+  Index start = 0;
+  Index step = 1;
+  Index count = 0;
+  Shape list;            ///< If not empty, the indices themselves, rising.
+  bool dropped = false;  ///< Whether the axis, of one index, is left out of the result.
+
+  static Picks all(Index size) { return {0, 1, size}; }
+  [[nodiscard]] Index at(Index i) const {
+    return list.empty() ? start + (i * step) : list[static_cast<std::size_t>(i)];
+  }
+};
+
+/// The part of `source` that `picks`, one for each axis, choose.
+SourcePtr selected(SourcePtr source, std::vector<Picks> picks);
+
+/// `source` without its axes of length 1.
+SourcePtr squeezed(SourcePtr source);
+
+/// Reads `from` of `source`, which has the shape of `part` but for axes of length 1, into that part of the buffer
+/// that holds `to_box`.
+void read_into(const Source& source, const Box& from, const Box& part, std::byte* to, const Box& to_box,
+               const ReadContext& context);
+
+}  // namespace ferry

@@ -1,0 +1,159 @@
+"""Inputs made of many files, packed values, and slices by condition."""
+
+import h5py
+import hdf5plugin
+import netCDF4
+import numpy as np
+import pytest
+import xarray
+from conftest import copy_job, sample
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def test_a_missing_virtual_source_or_linked_file_is_an_error(ferry):
+    ferry.data("part.h5", x=np.arange(5))
+    layout = h5py.VirtualLayout((5,), "i8")
+    layout[:] = h5py.VirtualSource("part.h5", "x", (5,))
+    with h5py.File(ferry.folder / "in.h5", "w") as file:
+        file.create_virtual_dataset("virtual", layout)
+        file["linked"] = h5py.ExternalLink("part.h5", "x")
+    for value in ferry.run(copy_job(["virtual", "linked"])).values():
+        assert_array_equal(value, np.arange(5))
+    for name in ("virtual", "linked"):
+        assert "a file that the job reads" in ferry.error(copy_job([name]).replace("out.h5", "part.h5"), "--overwrite")
+    (ferry.folder / "part.h5").unlink()
+    for name in ("virtual", "linked"):
+        assert "'part.h5'" in ferry.error(copy_job([name]))
+
+
+def write_virtual(ferry, shape, dtype, mappings, **options):
+    layout = h5py.VirtualLayout(shape, dtype)
+    for place, source in mappings:
+        layout[place] = source
+    with h5py.File(ferry.folder / "in.h5", "w") as file:
+        file.create_virtual_dataset("x", layout, **options)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u1"], ids=["direct", "converted-by-libhdf5"])
+def test_virtual_mappings_with_gaps_steps_and_overlaps(ferry, dtype):
+    for i in range(3):
+        ferry.data(f"{i}.h5", x=np.arange(240, dtype="u2").reshape(4, 6, 10) + 9 * i, options=hdf5plugin.Bitshuffle())
+    a, b, c = (h5py.VirtualSource(f"{i}.h5", "x", (4, 6, 10), "u2") for i in range(3))
+    mappings = [
+        (np.s_[0:8:2, :6], a),
+        (np.s_[1:8:2, :6], b),
+        (np.s_[2:4, 5, 1:6], c[1:3, 2, ::2]),
+        (np.s_[8, 3:], c[3, 2:]),
+    ]
+    write_virtual(ferry, (10, 7, 10), dtype, mappings, fillvalue=7)
+    assert_array_equal(
+        ferry.run(copy_job("x"), "--memory", "1KiB", ranks=2)["x_"], ferry.read("in.h5")["x"], strict=True
+    )
+
+
+def test_300_files_with_128_descriptors(ferry):
+    x = np.random.default_rng(1).integers(1, 99, (300, 4, 5))
+    for i, frame in enumerate(x):
+        ferry.data(f"part{i}.h5", x=frame, options={"compression": "gzip"} if i % 2 else {})
+    limited = {"prefix": ["prlimit", "--nofile=128"], "ranks": 2}
+    stacked = copy_job("x", "stack: t").replace("in.h5", "part*.h5")
+    assert_array_equal(ferry.run(stacked, **limited)["x_"], x)
+    mappings = [(i, h5py.VirtualSource(f"part{i}.h5", "x", (4, 5))) for i in range(300)]
+    write_virtual(ferry, x.shape, "i8", mappings)
+    assert_array_equal(ferry.run(copy_job("x"), **limited)["x_"], x)
+    write_virtual(ferry, x.shape, "i4", mappings)
+    assert "raise 'ulimit -n'" in ferry.error(copy_job("x"), **limited)
+
+
+def write_netcdf(path, raw, times=None, **attributes):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("station", raw.shape[1])
+        variable = file.createVariable(
+            "x", raw.dtype, ("time", "station"), fill_value=attributes.pop("_FillValue", False)
+        )
+        variable.set_auto_maskandscale(False)
+        variable.setncatts(attributes)
+        variable[:] = raw
+        if times is not None:
+            file.createVariable("time", "f8", ("time",))[:] = times
+            file["time"].units = "days since 2000-01-01"
+
+
+def as_netcdf4_reads(path, name="x"):
+    with netCDF4.Dataset(path) as file:
+        return file[name][:].astype("f8").filled(np.nan)
+
+
+@pytest.mark.parametrize("unsigned", ["true", "false", None])
+@pytest.mark.parametrize(
+    "more", [{}, {"_FillValue": np.int8(-1), "scale_factor": np.float32(0.5)}], ids=["plain", "packed"]
+)
+def test_unsigned_bytes_read_as_netcdf4_gives(ferry, unsigned, more):
+    raw = np.array([[-128, -100, -1, 0, 127]], "i1")
+    write_netcdf(ferry.folder / "in.h5", raw, **more, **({"_Unsigned": unsigned} if unsigned else {}))
+    assert_array_equal(ferry.run(copy_job("x", "unpack: true"))["x_"], as_netcdf4_reads(ferry.folder / "in.h5"))
+    ferry.text("job.yaml", copy_job("x"))
+    assert ("is read raw" in ferry.call("run", "job.yaml", "--overwrite").stderr) == (unsigned == "true" or bool(more))
+    assert_array_equal(ferry.read()["x_"], raw, strict=True)
+
+
+def test_a_real_packed_file(ferry):
+    path = sample("tmmx_20190121.nc")
+    ferry.run(copy_job(["air_temperature"], "unpack: true, slice: {lat: '10:300:7'}").replace("in.h5", str(path)))
+    with xarray.open_dataset(ferry.folder / "out.h5", engine="netcdf4") as out, xarray.open_dataset(path) as original:
+        assert_allclose(out["air_temperature_"], as_netcdf4_reads(path, "air_temperature")[10:300:7])
+        assert out["air_temperature_"].dims == ("lat", "lon")
+        assert_array_equal(out["lat"], original["lat"][10:300:7])
+        assert out["lat"].attrs["units"] == original["lat"].attrs["units"]
+
+
+def test_files_are_joined_in_natural_order_and_unpacked_one_by_one(ferry):
+    paths = [ferry.folder / f"day{i}.nc" for i in (2, 9, 10)]
+    for i, path in enumerate(paths):
+        raw = np.arange(3 * (i + 1), dtype="i2").reshape(-1, 3)
+        write_netcdf(
+            path,
+            raw,
+            10 * i + np.arange(i + 1),
+            scale_factor=0.1 + i,
+            add_offset=5.0 * i,
+            missing_value=np.int16(i),
+            units="K",
+        )
+    job = copy_job("x", "concat: time, unpack: true").replace("in.h5", "day*.nc")
+    out = ferry.run(job, ranks=2)
+    assert_allclose(out["x_"], np.concatenate([as_netcdf4_reads(path) for path in paths]))
+    assert_array_equal(out["time"], [0, 10, 11, 20, 21, 22])
+
+    assert "add 'unpack: true'" in ferry.error(job.replace(", unpack: true", ""))
+    assert "'day9.nc' has the shape (2, 3), but 'day2.nc' has (1, 3)" in ferry.error(
+        job.replace("concat: time", "stack: day")
+    )
+    assert "no file matches 'night*.nc'" in ferry.error(job.replace("day*", "night*"))
+    write_netcdf(paths[1], np.ones((1, 3), "i2"), units="degC")
+    assert "'day9.nc' has the units 'degC', but 'day2.nc' has 'K'" in ferry.error(job)
+
+
+def test_a_condition_picks_frames(ferry):
+    random = np.random.default_rng(2)
+    data, key, time = random.integers(0, 99, (40, 6, 5)), random.integers(0, 3, 40), np.arange(40, dtype="f4") / 10
+    job = """
+        params: {flat: 1}
+        inputs:
+          key: {file: in.h5, dims: [angle]}
+          time: {file: in.h5}
+          proj: {file: in.h5, dataset: data, dims: [angle, h, w], slice: {angle: key == 0, h: -1}}
+          flats: {file: in.h5, dataset: data, dims: [f, h2, w], slice: {f: (key == flat) & ~(time <= 1.1)}}
+          none: {file: in.h5, dataset: data, dims: [g, h2, w], slice: {g: key > 5}}
+        outputs: {a: {file: out.h5}, b: {file: out.h5}, c: {file: out.h5}}
+        steps: [compute: a = proj, compute: b = flats, compute: c = none]
+    """
+    key[11] = 1
+    ferry.data(data=data, key=key, time=time, options={"compression": "gzip", "chunks": True})
+    out = ferry.run(job, "--tile", "angle=3,f=2", ranks=2)
+    assert_array_equal(out["a"], data[key == 0, -1])
+    assert_array_equal(out["b"], data[(key == 1) & ~(time <= 1.1)])
+    assert out["c"].shape == (0, 6, 5)
+    assert "the index 6 is outside 'h'" in ferry.error(job.replace("h: -1", "h: 6"))
+    assert "did you mean 'key'?" in ferry.error(job.replace("key > 5", "kye > 5"))
