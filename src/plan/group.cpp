@@ -105,7 +105,8 @@ std::vector<Group> form_groups(const Model& model, const std::vector<StepId>& st
       if (reason.empty() && !is_worth_joining(model, group, step, longer.cut)) {
         reason = fmt::format("{} shares little data with it, and is better cut in its own way", step.label);
       }
-      if (reason.empty() && !smallest_tile_fits(model, longer, machine))
+      // A narrower cut that went through chunks would decode each of them many times.
+      if (reason.empty() && !smallest_tile_fits(model, longer, machine, longer.cut.dims != group.cut.dims))
         reason = fmt::format("a tile would not fit in memory with {} too", step.label);
       if (reason.empty()) {
         group = longer;

@@ -36,9 +36,10 @@ class Search {
     return tiling();
   }
 
-  [[nodiscard]] Shape smallest() const {
+  [[nodiscard]] Shape smallest(bool in_whole_chunks) const {
     Shape lengths;
-    for (const AxisRules& axis : rules_) lengths.push_back(axis.fixed.value_or(std::min(axis.size, axis.unit)));
+    for (const AxisRules& axis : rules_)
+      lengths.push_back(axis.fixed.value_or(std::min(axis.size, in_whole_chunks ? axis.grain : axis.unit)));
     return lengths;
   }
 
@@ -259,12 +260,12 @@ Tiling adopt_tiling(const Model& model, const std::vector<Group>& groups, const 
   return make_tiling(model, cut, rules, lengths);
 }
 
-bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine) {
+bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine, bool in_whole_chunks) {
   std::vector<Group> groups{group};
   for (const StepId id : group.steps)
     groups[0].read_later.insert(model.steps[id].writes.begin(), model.steps[id].writes.end());
   const Search search(model, groups, group.cut, machine);
-  const Footprint bytes = search.need(search.smallest());
+  const Footprint bytes = search.need(search.smallest(in_whole_chunks));
   return std::max(bytes.host, bytes.device) <= machine.reference_bytes / 2;
 }
 

@@ -13,7 +13,7 @@ Tiling choose_tiling(const Model& model, const std::vector<Group>& groups, const
 Tiling adopt_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Tiling& tiling);
 
 /// Whether the group can run in the reference memory with room to spare.
-bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine);
+bool smallest_tile_fits(const Model& model, const Group& group, const Machine& machine, bool in_whole_chunks);
 
 /// Refuses a tiling whose lengths or offsets do not fit a step's parameters, or CUDA's limits.
 void check_calls(const Model& model, const Pass& pass);

@@ -110,12 +110,9 @@ std::size_t decode_bitshuffle(const Filter& filter, ConstBytes from, std::span<s
   const Bytes work(planes.size());
   const std::size_t end = for_each_block(total, block, element_bytes, [&](std::size_t at, std::size_t size) {
     const ConstBytes stored = reader.take(codec == 0 ? size : reader.number(4));
-    if (codec == 0) {
-      std::copy(stored.begin(), stored.end(), planes.data());
-    } else {
-      expect_sizes((codec == kWithLz4 ? decode_lz4 : decode_zstd)(stored, planes.span().first(size)) == size);
-    }
-    unshuffle_bits(to.data() + at, planes.span().first(size), work.data(), element_bytes);
+    const std::span room = planes.span().first(size);
+    if (codec != 0) expect_sizes((codec == kWithLz4 ? decode_lz4 : decode_zstd)(stored, room) == size);
+    unshuffle_bits(to.data() + at, codec == 0 ? stored : room, work.data(), element_bytes);
   });
   const ConstBytes rest = reader.take(total - end);
   std::copy(rest.begin(), rest.end(), to.data() + end);

@@ -12,7 +12,6 @@ void unshuffle_bytes(std::byte* to, std::span<const std::byte> from, std::size_t
 
 /// The same with bits, lowest first, for a multiple of eight elements. `work` is as large as the data.
 void shuffle_bits(std::byte* to, std::span<const std::byte> from, std::byte* work, std::size_t element_bytes);
-/// It overwrites `from`.
-void unshuffle_bits(std::byte* to, std::span<std::byte> from, std::byte* work, std::size_t element_bytes);
+void unshuffle_bits(std::byte* to, std::span<const std::byte> from, std::byte* work, std::size_t element_bytes);
 
 }  // namespace ferry
