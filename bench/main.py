@@ -12,7 +12,6 @@ import numpy as np
 
 from measure import ROOT, build, compare, ferry, run, show
 
-
 SIDE = 1024
 
 

@@ -3,8 +3,9 @@
 import h5py
 import numpy as np
 import pytest
-from conftest import sample
 from numpy.testing import assert_allclose, assert_array_equal
+
+from conftest import sample
 
 RANDOM = np.random.default_rng(5)
 

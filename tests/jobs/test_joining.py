@@ -6,8 +6,9 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray
-from conftest import copy_job, sample
 from numpy.testing import assert_allclose, assert_array_equal
+
+from conftest import copy_job, sample
 
 
 def test_a_missing_virtual_source_or_linked_file_is_an_error(ferry):

@@ -3,9 +3,10 @@
 import h5py
 import numpy as np
 import xarray
-from conftest import ROOT, Ferry, need_cuda, sample
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.transform import iradon
+
+from conftest import ROOT, Ferry, need_cuda, sample
 
 JOBS = ROOT / "jobs"
 

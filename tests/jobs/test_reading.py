@@ -8,8 +8,9 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
-from conftest import SAMPLES, copy_job, sample
 from numpy.testing import assert_array_equal
+
+from conftest import SAMPLES, copy_job, sample
 
 TYPES = ["?", "i1", ">i2", "i4", ">i8", "u1", "u2", ">u4", "u8", "f2", ">f2", ">f4", "f8", "c8", ">c16"]
 LAYOUTS = {

@@ -8,8 +8,9 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray
-from conftest import copy_job
 from numpy.testing import assert_array_equal
+
+from conftest import copy_job
 
 CODECS = {
     "none": set(),
