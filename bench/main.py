@@ -10,7 +10,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 
-from measure import ROOT, build, compare, ferry, run, show
+from measure import ROOT, Command, build, compare, ferry, run, show
 
 SIDE = 1024
 
@@ -21,7 +21,10 @@ def floor_program(folder: Path) -> Path:
 
 
 def against_floor(name: str, folder: Path) -> None:
-    commands = {"ferry": ferry(ROOT / f"bench/workloads/{name}.yaml"), "floor": [floor_program(folder), name, "."]}
+    commands: dict[str, Command] = {
+        "ferry": ferry(ROOT / f"bench/workloads/{name}.yaml"),
+        "floor": [floor_program(folder), name, "."],
+    }
     show(name, compare(commands, folder, {"ferry": "ferry.h5", "floor": "floor.h5"}), "floor", 1.5)
 
 

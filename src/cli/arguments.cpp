@@ -17,6 +17,9 @@ struct Raw {
   std::string scratch;
   int streams = 0;
   int threads = 0;
+  std::string part;
+  bool overwrite = false;
+  bool update = false;
   bool quiet = false;
   bool verbose = false;
 };
@@ -56,6 +59,7 @@ void finish(const Raw& raw, Arguments& arguments) {
                                           : DeviceChoice::kAuto;
   if (!raw.memory.empty()) options.memory = parse_memory(raw.memory);
   if (!raw.scratch.empty()) options.scratch = raw.scratch;
+  options.replace = raw.overwrite ? Replace::kAlways : raw.update ? Replace::kIfChanged : Replace::kNever;
   if (raw.streams > 0) options.streams = raw.streams;
   if (raw.threads > 0) options.threads = raw.threads;
   arguments.verbosity = raw.quiet ? Verbosity::kQuiet : raw.verbose ? Verbosity::kVerbose : Verbosity::kNormal;
@@ -93,11 +97,45 @@ void add_plan_options(CLI::App& command, Raw& raw) {
       ->option_text("N");
 }
 
+void add_run_options(CLI::App& command, Raw& raw, Arguments& arguments) {
+  command
+      .add_option("--scratch", raw.scratch,
+                  "A folder that all ranks share, for arrays between passes (default: beside the output)")
+      ->option_text("DIR");
+  auto* overwrite = command.add_flag("--overwrite", raw.overwrite, "Replace existing outputs");
+  command.add_flag("--update", raw.update, "Replace only outputs that are not this job's result")->excludes(overwrite);
+  command.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")
+      ->option_text("FILE.json");
+}
+
+// Each option and its value stay two words, so that no value can be taken for anything else.
+Strings words_for_run(const CLI::App& submit, const Strings& jobs) {
+  Strings words;
+  for (const char* name : {"--set", "--device", "--threads", "--memory", "--tile", "--streams", "--scratch"}) {
+    for (const std::string& value : submit.get_option(name)->results()) words.insert(words.end(), {name, value});
+  }
+  for (const char* name : {"--quiet", "--verbose"}) {
+    if (submit.count(name) > 0) words.emplace_back(name);
+  }
+  for (const std::string& job : jobs) words.push_back(job.starts_with('-') ? "./" + job : job);
+  return words;
+}
+
+BatchPart parse_part(const std::string& text) {
+  Shape numbers;
+  for (const std::string& word : split(text, "/"))
+    numbers.push_back(word.size() < 9 && word.find_first_not_of("0123456789") == std::string::npos ? std::stoll(word)
+                                                                                                   : -1);
+  if (numbers.size() != 2 || numbers[0] < 0 || numbers[0] >= numbers[1])
+    refuse({}, "--part takes I/N, with I from 0 to N - 1, not '{}'", text);
+  return {numbers[0], numbers[1]};
+}
+
 // CLI11 would only say that it did not expect them.
 void refuse_planned(int argc, const char* const* argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string word = split(argv[i] + std::string("= "), "=").front();
-    if ((i == 1 && (word == "tune" || word == "submit")) || word == "--trace") {
+    if ((i == 1 && word == "tune") || word == "--trace") {
       refuse({}, "'{}' is not supported by this version of ferry", word);
     }
   }
@@ -112,7 +150,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("ferry {} ({})", kVersion,
                                                 built_with_cuda() ? "devices: cuda, cpu"
                                                                   : "devices: cpu; built without the CUDA Toolkit"));
-  app.footer("Exit status: 0 done, 1 failed while running, 2 the command line, job, kernel or input is wrong.");
+  app.footer(
+      "Exit status: 0 done, 1 failed while running, 2 the command line, job, kernel or input is wrong,\n75 stopped by "
+      "a signal and resumable.");
   app.require_subcommand(0, 1);
   Strings names;
   const auto add_command = [&](Command command, const std::string& name, const std::string& about) -> CLI::App& {
@@ -123,11 +163,22 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   CLI::App& run = add_command(Command::kRun, "run", "Run jobs in order, alone or under mpirun or srun");
   add_job_options(run, raw, arguments);
   add_plan_options(run, raw);
-  run.add_option("--scratch", raw.scratch,
-                 "A folder that all ranks share, for arrays between passes (default: beside the output)")
-      ->option_text("DIR");
-  run.add_flag("--overwrite", arguments.options.overwrite, "Replace existing outputs");
-  run.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")->option_text("FILE.json");
+  add_run_options(run, raw, arguments);
+  run.add_option("--part", raw.part, "Of a foreach, take only every Nth combination, from number I")
+      ->option_text("I/N");
+
+  CLI::App& submit =
+      add_command(Command::kSubmit, "submit", "Check jobs, and submit them to Slurm with their resources");
+  add_job_options(submit, raw, arguments);
+  add_plan_options(submit, raw);
+  add_run_options(submit, raw, arguments);
+  submit.add_option("--arch", arguments.arch, "The GPU to check the kernels for (default: sm_80)")
+      ->option_text("sm_90");
+  submit.add_option("--array", arguments.array_tasks, "Share a foreach among the tasks of a job array")
+      ->check(CLI::Range(1, 1 << 20))
+      ->option_text("TASKS");
+  auto* dry_run = submit.add_flag("--dry-run", arguments.dry_run, "Print the batch script, and submit nothing");
+  submit.add_flag("--wait", arguments.wait, "Wait for the job, and end with its status")->excludes(dry_run);
 
   CLI::App& check = add_command(Command::kCheck, "check", "Validate jobs, compile their kernels and print their plans");
   add_job_options(check, raw, arguments);
@@ -169,6 +220,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   }
   if (app.get_subcommands().empty()) refuse({}, "a command is needed\n{}", app.help());
   finish(raw, arguments);
+  if (!raw.part.empty()) arguments.part = parse_part(raw.part);
+  if (submit.parsed()) arguments.for_run = words_for_run(submit, arguments.jobs);
   return arguments;
 }
 

@@ -2,12 +2,13 @@
 
 #include <optional>
 
+#include "batch/run_batch.hpp"
 #include "core/log.hpp"
 #include "run/options.hpp"
 
 namespace ferry {
 
-enum class Command { kRun, kCheck, kVerify, kDevices, kInit };
+enum class Command { kRun, kCheck, kVerify, kDevices, kInit, kSubmit };
 
 struct Arguments {
   Command command = Command::kRun;
@@ -21,6 +22,14 @@ struct Arguments {
   std::string arch;
   int ranks = 1;
   bool json = false;
+  BatchPart part;
+  bool has_any_memory = false;  ///< For a check of a machine that is elsewhere.
+
+  // Of `submit`.
+  Strings for_run;  ///< What it passes on.
+  bool dry_run = false;
+  bool wait = false;
+  int array_tasks = 0;
 };
 
 /// Refuses a command line that is wrong.

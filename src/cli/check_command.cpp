@@ -2,8 +2,8 @@
 
 #include "cli/commands.hpp"
 #include "plan/describe.hpp"
+#include "run/claim.hpp"
 #include "run/functions.hpp"
-#include "run/outputs.hpp"
 #include "run/session.hpp"
 
 namespace ferry {
@@ -13,6 +13,7 @@ namespace {
 Machine machine_for(const Arguments& arguments, const Session& session) {
   Machine machine = session.machine();
   machine.ranks = arguments.ranks;
+  if (arguments.has_any_memory) machine.host_bytes = std::size_t{1} << 42U;
   if (arguments.arch.empty()) return machine;
   machine.is_gpu = true;
   machine.device_bytes = machine.host_bytes;
@@ -24,7 +25,7 @@ Machine machine_for(const Arguments& arguments, const Session& session) {
 
 Status check_command(const Arguments& arguments, const Log& log) {
   const World alone;
-  std::vector<Job> jobs = load_jobs(arguments, alone);
+  const std::vector<LoadedFile> files = load_job_files(arguments, alone);
   Options options = arguments.options;
   const bool elsewhere = !arguments.arch.empty();
   if (elsewhere) options.device = DeviceChoice::kCpu;
@@ -34,18 +35,27 @@ Status check_command(const Arguments& arguments, const Log& log) {
 
   Promised promised;
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
-  for (Job& job : jobs) {
-    const Prepared prepared = prepare(std::move(job), options.tile, target, alone, session.workers(), promised);
+  for (const LoadedFile& loaded : files) {
+    const Combinations combinations(loaded.file, loaded.overrides, alone);
+    if (combinations.is_batch()) static_cast<void>(combinations.survey());
+    if (combinations.is_batch() && !arguments.json) {
+      log.info(fmt::format("{}: {}; this is the first, {}", loaded.file.path(),
+                           counted(combinations.count(), "combination"), combinations.describe(0)));
+    }
+    const Prepared prepared = prepare(combinations.job(0), options.tile, target, session, promised);
     check_outputs(prepared);
     for (const std::string& warning : prepared.inputs.warnings) log.warn(warning);
     const Plan plan = make_plan(prepared.model, machine_for(arguments, session));
-    if (!elsewhere) Functions(prepared, session.device()).check(plan);
+    if (!elsewhere) Functions(prepared, session).check(plan);
     for (const Array& array : prepared.model.arrays) {
       if (array.spec.role == Role::kOutput)
         promised[{true_path(array.spec.file.value), array.spec.dataset.value}] = array.info();
     }
     if (arguments.json) {
-      list.push_back({{"name", prepared.job.name}, {"target", target_name}, {"ranks", arguments.ranks}});
+      list.push_back({{"name", prepared.job.name},
+                      {"target", target_name},
+                      {"ranks", arguments.ranks},
+                      {"combinations", combinations.count()}});
       list.back().update(plan_to_json(prepared.model, plan));
     } else {
       log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),

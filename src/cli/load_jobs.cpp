@@ -1,30 +1,32 @@
 #include "cli/commands.hpp"
-#include "job/load.hpp"
 
 namespace ferry {
 
-std::vector<Job> load_jobs(const Arguments& arguments, const World& world) {
+Job sample_job(const LoadedFile& loaded) {
+  Params params = loaded.overrides;
+  for (const auto& [name, values] : loaded.file.foreach (params)) params[name.value] = values[0].value;
+  return loaded.file.job(params);
+}
+
+std::vector<LoadedFile> load_job_files(const Arguments& arguments, const World& world) {
   Strings texts;  // Read once, so that every rank has the same job even if a file is being edited.
   for (const std::string& path : arguments.jobs) texts.push_back(world.on_first([&] { return read_job_file(path); }));
 
-  std::vector<Job> jobs;
+  std::vector<LoadedFile> files;
   world.agree([&] {
-    std::vector<Strings> declared;
     Params unclaimed = arguments.overrides;
     for (std::size_t i = 0; i < texts.size(); ++i) {
-      for (const std::string& name : declared.emplace_back(declared_params(texts[i], arguments.jobs[i])))
-        unclaimed.erase(name);
-    }
-    for (std::size_t i = 0; i < texts.size(); ++i) {
-      Params overrides = unclaimed;  // The first job refuses those.
-      for (const std::string& name : declared[i]) {
+      LoadedFile& loaded = files.emplace_back(LoadedFile{{texts[i], arguments.jobs[i]}, {}});
+      for (const std::string& name : loaded.file.declared_params()) {
         if (const auto given = arguments.overrides.find(name); given != arguments.overrides.end())
-          overrides.insert(*given);
+          loaded.overrides.insert(*given);
+        unclaimed.erase(name);
       }
-      jobs.push_back(parse_job(texts[i], arguments.jobs[i], overrides));
     }
+    files[0].overrides.merge(unclaimed);  // It refuses those.
+    for (const LoadedFile& loaded : files) sample_job(loaded);
   });
-  return jobs;
+  return files;
 }
 
 }  // namespace ferry

@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "input/starter.hpp"
+#include "run/stop.hpp"
 
 namespace ferry {
 namespace {
@@ -23,6 +24,7 @@ Status dispatch(int argc, const char* const* argv, const World& world) {
     if (!world.is_first()) return;
     if (arguments.command == Command::kInit) fmt::print("{}", starter_job(arguments.data_file));
     if (arguments.command == Command::kCheck) status = check_command(arguments, log);
+    if (arguments.command == Command::kSubmit) status = submit_command(arguments, log);
     if (arguments.command == Command::kVerify) status = verify_command(arguments, log);
   });
   return status;
@@ -53,6 +55,8 @@ Status start(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error with a message.
+  if (argc > 1 && std::string_view(argv[1]) == "run")
+    ferry::catch_stop_signals();  // Before MPI starts, which takes a while.
   try {
     return static_cast<int>(ferry::start(argc, argv));
   } catch (...) {

@@ -1,16 +1,15 @@
 #include <fcntl.h>
 
 #include "cli/commands.hpp"
-#include "core/stopwatch.hpp"
-#include "run/prepare.hpp"
 #include "run/run_job.hpp"
 
 namespace ferry {
 namespace {
 
 // Before the run, so that a mistake here does not cost its figures, or a data file.
-void check_report_path(const std::string& path, const std::vector<Job>& jobs) {
-  for (const Job& job : jobs) {
+void check_report_path(const std::string& path, const std::vector<LoadedFile>& files) {
+  for (const LoadedFile& loaded : files) {
+    const Job job = sample_job(loaded);
     bool is_used = true_path(job.path) == true_path(path);
     for (const ArraySpec& array : job.arrays)
       is_used = is_used || (!array.file.value.empty() && true_path(array.file.value) == true_path(path));
@@ -18,18 +17,18 @@ void check_report_path(const std::string& path, const std::vector<Job>& jobs) {
   }
   blame({}, [&] {
     make_folders(fs::path(path).parent_path());
-    const File writable(path, O_WRONLY | O_CREAT);
+    const File writable(path, O_WRONLY | O_CREAT | O_TRUNC);
   });
 }
 
 }  // namespace
 
 Status run_command(const Arguments& arguments, const World& world, const Log& log) {
-  std::vector<Job> jobs = load_jobs(arguments, world);
+  const std::vector<LoadedFile> files = load_job_files(arguments, world);
   const Session session(world, arguments.options, log);
   const bool reports_here = world.is_first() && !arguments.report.empty();
   world.agree([&] {
-    if (reports_here) check_report_path(arguments.report, jobs);
+    if (reports_here) check_report_path(arguments.report, files);
   });
 
   std::vector<JobReport> reports;
@@ -38,18 +37,22 @@ Status run_command(const Arguments& arguments, const World& world, const Log& lo
       if (reports_here) write_file(arguments.report, to_json(reports));
     });
   };
-  for (Job& job : jobs) {
-    log.info(fmt::format("ferry: {} on {}", job.name, session.describe()));
-    if (reports.empty()) session.warn_if_pinned();
-    const Stopwatch stopwatch;
-    try {
-      run_job(std::move(job), session, reports.emplace_back());
-    } catch (const SharedError& error) {
-      reports.back().error = error.str();
-      reports.back().seconds = stopwatch.seconds();
-      write_report();
-      throw;
+  try {
+    for (const LoadedFile& loaded : files) {
+      const Combinations combinations(loaded.file, loaded.overrides,
+                                      world);  // Now, so that a pattern sees earlier outputs.
+      Job job = combinations.job(0);
+      log.info(fmt::format("ferry: {} on {}", job.name, session.describe()));
+      if (&loaded == files.data()) session.warn_if_pinned();
+      if (combinations.is_batch()) {
+        run_batch(combinations, arguments.part, session, !arguments.report.empty(), reports);
+      } else if (arguments.part.index == 0) {
+        run_job(std::move(job), session, reports.emplace_back());
+      }
     }
+  } catch (const SharedError&) {
+    write_report();
+    throw;
   }
   write_report();
   return Status::kDone;

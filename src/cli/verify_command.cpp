@@ -5,11 +5,11 @@ namespace ferry {
 
 Status verify_command(const Arguments& arguments, const Log& log) {
   const World alone;
-  std::vector<Job> jobs = load_jobs(arguments, alone);
+  const std::vector<LoadedFile> files = load_job_files(arguments, alone);
   const Session session(alone, arguments.options, log);
   Status status = Status::kDone;
-  for (Job& job : jobs) {
-    for (const Error& finding : verify_job(std::move(job), session)) {
+  for (const LoadedFile& loaded : files) {
+    for (const Error& finding : verify_job(Combinations(loaded.file, loaded.overrides, alone).job(0), session)) {
       fmt::print(stderr, "{}\n", finding.str());
       status = Status::kFailed;
     }

@@ -1,6 +1,7 @@
 #include "cluster/dealer.hpp"
 
 #include <cstring>
+#include <utility>
 
 namespace ferry {
 namespace {
@@ -9,13 +10,14 @@ constexpr int kCancel = -1;
 
 }  // namespace
 
-Dealer::Dealer(const World& world, Index tiles, Index unit) : rank_(world.rank()), tiles_(tiles) {
-  if (world.size() == 1 || tiles == 1) {
-    held_ = share_of(rank_, world.size(), tiles);
+Dealer::Dealer(const World& world, TileSet tiles, Index unit)
+    : rank_(world.rank()), numbers_(std::move(tiles)), tiles_(numbers_.count()) {
+  if (world.size() == 1 || tiles_ == 1) {
+    held_ = share_of(rank_, world.size(), tiles_);
     return;
   }
   may_ask_ = true;
-  if (world.is_first()) shares_.emplace(world.size(), tiles, unit);
+  if (world.is_first()) shares_.emplace(world.size(), tiles_, unit);
   channel_.emplace(world.service(), [this](std::span<const std::byte> request, std::span<std::byte> reply) {
     int rank = 0;
     std::memcpy(&rank, request.data(), sizeof rank);
@@ -40,14 +42,13 @@ std::optional<Index> Dealer::next() {
     return std::nullopt;
   }
   ++given_;
-  return held_.first++;
+  return numbers_.at(held_.first++);
 }
 
 void Dealer::cancel() {
   const std::lock_guard lock(mutex_);
   held_ = {};
-  may_ask_ = false;
-  if (channel_) ask(kCancel);
+  if (std::exchange(may_ask_, false)) ask(kCancel);
 }
 
 double Dealer::progress() const {

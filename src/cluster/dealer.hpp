@@ -14,12 +14,12 @@ namespace ferry {
 class Dealer {
  public:
   /// Only this rank's own share, with no messages.
-  explicit Dealer(TileRange share) : held_(share) {}
-  /// Whichever tiles are free, by asking the first rank. It opens a Service::Channel, whose rules apply.
-  Dealer(const World& world, Index tiles, Index unit);
+  explicit Dealer(TileRange share) : numbers_{{share}}, held_{0, share.size()} {}
+  /// Whichever of `tiles` are free, by asking the first rank. It opens a Service::Channel, whose rules apply.
+  Dealer(const World& world, TileSet tiles, Index unit);
 
   std::optional<Index> next();
-  /// After a failure: no rank is given more tiles.
+  /// No rank is given more tiles.
   void cancel();
   /// On the first rank, the fraction of the tiles that has been handed out.
   [[nodiscard]] double progress() const;
@@ -29,7 +29,8 @@ class Dealer {
 
   int rank_ = 0;
   std::mutex mutex_;
-  TileRange held_;
+  TileSet numbers_;
+  TileRange held_;  // Positions in `numbers_`.
   Index tiles_ = held_.size();
   std::atomic<Index> given_ = 0;
   bool may_ask_ = false;

@@ -67,12 +67,6 @@ Cores parse_cores(const std::string& list) {
   return cores;
 }
 
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 Cores allowed_cores() {
   Mask mask{};
   if (::sched_getaffinity(0, sizeof mask, mask.data()) != 0)

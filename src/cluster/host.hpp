@@ -13,7 +13,6 @@ using Cores = std::set<int>;
 std::string to_string(const Cores& cores);
 Cores parse_cores(const std::string& list);
 
-std::string host_name();
 Cores allowed_cores();
 /// The cores on the same side of the machine as a PCI device; none if that is unknown.
 Cores cores_near(const std::string& bus_id);

@@ -2,18 +2,9 @@
 
 #include <vector>
 
-#include "core/box.hpp"
+#include "core/tile_set.hpp"
 
 namespace ferry {
-
-/// The tiles [first, last).
-struct TileRange {
-  Index first = 0;
-  Index last = 0;
-
-  [[nodiscard]] Index size() const { return last - first; }
-  bool operator==(const TileRange&) const = default;
-};
 
 /// A rank's even, contiguous share of `tiles`. Low ranks get the odd ones, so a lone tile is the first rank's.
 TileRange share_of(int rank, int ranks, Index tiles);

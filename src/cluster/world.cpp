@@ -79,7 +79,9 @@ void World::agree(const std::function<void()>& body) const {
   broadcast(bytes_of(place.column), failed);
   broadcast(place.file, failed);
   broadcast(message, failed);
-  throw SharedError({status, place, failed == 0 ? message : fmt::format("{} (on rank {})", message, failed)});
+  throw SharedError(
+      {status, place,
+       failed == 0 || status == Status::kStopped ? message : fmt::format("{} (on rank {})", message, failed)});
 }
 
 std::string World::on_first(const std::function<std::string()>& body) const {

@@ -52,7 +52,7 @@ void HostCompiler::run(Language language, const Strings& arguments) const {
                   "-ffp-contract=off"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   const ProcessResult result = run_process(command);
-  if (!result.ok) explain_failure(request_, {}, result.output);
+  if (result.status != 0) explain_failure(request_, {}, result.output);
 }
 
 fs::path HostCompiler::compile(Language language, const std::string& text, const Strings& options) const {

@@ -10,6 +10,7 @@ std::string Place::str() const {
 }
 
 std::string Error::str() const {
+  if (status_ == Status::kStopped) return fmt::format("ferry: {}", what());
   return fmt::format("{}: error: {}", place_.file.empty() ? "ferry" : place_.str(), what());
 }
 

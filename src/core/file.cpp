@@ -45,6 +45,16 @@ void File::sync() const {
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail("cannot write '{}': {}", path_.string(), os_error(errno));
 }
 
+void File::truncate(std::size_t bytes) const {
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0)
+    fail("cannot write '{}': {}", path_.string(), os_error(errno));
+}
+
+void rename_durably(const fs::path& from, const fs::path& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) fail("cannot rename '{}': {}", from.string(), os_error(errno));
+  File(fs::absolute(to).parent_path(), O_RDONLY).sync();
+}
+
 bool File::lock(bool wait) const {
   while (::flock(descriptor_, LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
     if (errno != EINTR) return errno != EWOULDBLOCK;

@@ -23,6 +23,7 @@ class File {
   void read(void* to, std::size_t bytes, std::size_t offset) const;
   void write(const void* from, std::size_t bytes, std::size_t offset) const;
   void sync() const;
+  void truncate(std::size_t bytes) const;
   /// Locks the file until it is closed. False if another process holds it and `wait` is off.
   /// On a file system without locks it succeeds.
   [[nodiscard]] bool lock(bool wait) const;
@@ -35,6 +36,8 @@ class File {
 std::string read_file(const fs::path& path);
 void write_file(const fs::path& path, std::string_view text);
 void make_folders(const fs::path& path);
+/// Renames a file, and syncs its folder.
+void rename_durably(const fs::path& from, const fs::path& to);
 /// The one spelling of a path that may not exist yet, with links resolved.
 fs::path true_path(const fs::path& path);
 /// `path` with its size and modification time, to notice that it has changed.

@@ -22,11 +22,12 @@ std::vector<char*> pointers_to(Strings& strings) {
 
 }  // namespace
 
-ProcessResult run_process(const Strings& command) {
+ProcessResult run_process(const Strings& command, bool in_english) {
   Strings arguments = command;
-  Strings variables{"LC_ALL=C"};
+  Strings variables;
+  if (in_english) variables.emplace_back("LC_ALL=C");
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("LC_ALL=")) variables.emplace_back(*entry);
+    if (!in_english || !std::string_view(*entry).starts_with("LC_ALL=")) variables.emplace_back(*entry);
   }
 
   std::array<int, 2> ends{};
@@ -53,7 +54,7 @@ ProcessResult run_process(const Strings& command) {
   int status = -1;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  result.ok = status == 0;
+  result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;
 }
 

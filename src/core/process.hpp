@@ -9,12 +9,12 @@
 namespace ferry {
 
 struct ProcessResult {
-  bool ok = false;
+  int status = 0;      ///< As a shell would give it.
   std::string output;  ///< Standard output and standard error together.
 };
 
-/// Runs a program, without a shell, and waits for it. Its messages are in English.
-ProcessResult run_process(const Strings& command);
+/// Runs a program, without a shell, and waits for it. With `in_english`, so are its messages.
+ProcessResult run_process(const Strings& command, bool in_english = true);
 
 /// Where `name` is along PATH; `name` itself if it has a slash.
 std::optional<fs::path> find_program(const std::string& name);

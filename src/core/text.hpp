@@ -31,6 +31,7 @@ std::string format_seconds(double seconds);
 /// 32 hexadecimal digits that identify `text`. Not for use against an attacker.
 std::string digest(std::string_view text);
 
+std::string host_name();
 /// An environment variable, unless it is unset.
 std::optional<std::string> environment(const std::string& name);
 

@@ -98,6 +98,13 @@ struct RepeatSpec {
   std::vector<StepSpec> steps;
 };
 
+/// What `ferry submit` asks of Slurm.
+struct Resources {
+  std::map<std::string, Name> values;  ///< By key.
+  std::vector<Name> modules;
+  std::vector<Name> sbatch;
+};
+
 struct Job {
   std::string path;
   std::string name;
@@ -108,7 +115,8 @@ struct Job {
   std::vector<KernelSpec> kernels;  ///< Every kernel step, in the order written.
   std::size_t step_count = 0;
   std::vector<StepSpec> steps;
-  /// The job as JSON, after merges and substitution: equal for two files that say the same.
+  Resources resources;
+  /// The job as JSON, without its resources, after merges and substitution: equal for two files that say the same.
   std::string resolved;
 };
 

@@ -18,6 +18,34 @@ nlohmann::json to_json(const Node& node) {
   return json;
 }
 
+Resources read_resources(const Node& node) {
+  const Strings counts{"nodes", "gpus_per_node", "cpus_per_gpu", "ranks_per_node"};
+  Strings known{"memory", "time", "partition", "account", "qos", "constraint", "modules", "sbatch"};
+  known.insert(known.begin(), counts.begin(), counts.end());
+  node.check_keys("'resources'", known);
+  Resources resources;
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    const std::string& key = node.keys[i].text;
+    const std::string what = fmt::format("'{}'", key);
+    const bool is_list = key == "modules" || key == "sbatch";
+    for (const Node& item : is_list ? node.items[i].as_list(what) : std::vector{node.items[i]}) {
+      Name value = read_text(item, what);
+      if (value.value.find_first_of("\r\n") != std::string::npos) refuse(value.place, "{} must be one line", what);
+      if (key == "sbatch" && !value.value.starts_with('-'))
+        refuse(value.place, "an item of 'sbatch' is one option, such as --exclusive");
+      if (std::count(counts.begin(), counts.end(), key) > 0) {
+        const auto number = parse_number(value.value);
+        const auto count = number ? to_integer(*number) : std::nullopt;
+        if (!count || *count < 1) refuse(value.place, "{} must be a whole number from 1, not '{}'", what, value.value);
+        value.value = to_string(*count);
+      }
+      if (is_list) (key == "modules" ? resources.modules : resources.sbatch).push_back(value);
+      if (!is_list) resources.values[key] = value;
+    }
+  }
+  return resources;
+}
+
 void check_version(const Node& root) {
   const Node* node = root.find("version");
   if (node == nullptr) return;
@@ -40,36 +68,67 @@ std::string read_job_file(const std::string& path) {
   return text;
 }
 
-Strings declared_params(const std::string& text, const std::string& path) {
-  const Node root = parse_document(text, path);
+JobFile::JobFile(const std::string& text, std::string path)
+    : path_(std::move(path)), root_(parse_document(text, path_)) {
+  check_version(root_.as_map("a job"));  // First: a later version's keys are not misspellings.
+  root_.check_keys("the job", {"version", "name", "params", "foreach", "sizes", "inputs", "outputs", "scratch", "steps",
+                               "tile", "resources"});
+}
+
+Strings JobFile::declared_params() const {
   Strings names;
-  if (const Node* params = root.find("params")) {
-    for (const Node& key : params->keys) names.push_back(key.text);
+  for (const char* section : {"params", "foreach"}) {
+    if (const Node* params = root_.find(section)) {
+      for (const Node& key : params->keys) names.push_back(key.text);
+    }
   }
   return names;
 }
 
-Job parse_job(const std::string& text, const std::string& path, const Params& overrides) {
-  Node root = parse_document(text, path);
-  check_version(root.as_map("a job"));  // First: a later version's keys are not misspellings.
-  root.check_keys("the job", {"version", "name", "params", "sizes", "inputs", "outputs", "scratch", "steps", "tile"},
-                  {"foreach", "resources"});
+Entries<std::vector<Name>> JobFile::foreach (const Params& overrides) const {
+  const Node* declared = root_.find("params");
+  auto entries = read_entries(root_, "foreach", [&](Node node, std::string_view what) {
+    substitute_from(node, declared, overrides);
+    std::vector<Name> values;
+    for (const Node& item : node.as_list(what)) values.push_back(read_text(item, what));
+    if (values.empty()) refuse(node.place, "{} has no values", what);
+    return values;
+  });
+  for (auto& [name, values] : entries) {
+    if (declared != nullptr && declared->find(name.value) != nullptr)
+      refuse(name.place, "'{}' is in both 'params' and 'foreach'", name.value);
+    if (const auto given = overrides.find(name.value); given != overrides.end()) values = {{given->second, name.place}};
+  }
+  return entries;
+}
+
+Job JobFile::job(const Params& overrides) const {
+  const Strings names = declared_params();
+  for (const auto& [name, value] : overrides) {
+    if (std::count(names.begin(), names.end(), name) == 0)
+      refuse({path_}, "--set {}: the job has no such param{}", name, suggest(name, names));
+  }
   Job job;
-  job.path = path;
-  job.params = resolve_params(root.find("params"), overrides, path);
+  job.path = path_;
+  job.params = resolve_params(root_.find("params"), overrides);
+  Node root = root_;
   for (std::size_t i = 0; i < root.keys.size(); ++i) {
-    if (root.keys[i].text != "params") substitute(root.items[i], job.params);
+    if (root.keys[i].text != "params" && root.keys[i].text != "foreach") substitute(root.items[i], job.params);
   }
 
   const Node* name = root.find("name");
-  job.name = name == nullptr ? fs::path(path).stem().string() : read_text(*name, "'name'").value;
+  job.name = name == nullptr ? fs::path(path_).stem().string() : read_text(*name, "'name'").value;
   job.sizes = read_entries(root, "sizes", read_expr);
   job.tile = read_entries(root, "tile", read_expr);
   read_arrays(root, job);
   if (const Node* steps = root.find("steps")) job.steps = read_steps(*steps, job);
 
+  if (const Node* resources = root.find("resources")) job.resources = read_resources(*resources);
+
   nlohmann::json resolved = to_json(root);
   resolved["params"] = job.params;
+  resolved.erase("resources");
+  resolved.erase("foreach");  // A combination's result does not depend on the others.
   job.resolved = resolved.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   return job;
 }

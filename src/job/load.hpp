@@ -7,13 +7,30 @@
 
 namespace ferry {
 
-/// The job that `text` describes. `path` names it in errors, and `overrides` are the values of `--set`.
-Job parse_job(const std::string& text, const std::string& path, const Params& overrides = {});
+/// A job file, before its params have values.
+class JobFile {
+ public:
+  /// `path` names it in errors.
+  JobFile(const std::string& text, std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// The names in `params` and in `foreach`.
+  [[nodiscard]] Strings declared_params() const;
+  /// Each param of `foreach` with its values or file patterns. One that `overrides` sets has just that value.
+  [[nodiscard]] Entries<std::vector<Name>> foreach (const Params& overrides) const;
+  /// `overrides` are the values of `--set`, and one for each param of `foreach`.
+  [[nodiscard]] Job job(const Params& overrides) const;
+
+ private:
+  std::string path_;
+  Node root_;
+};
+
+inline Job parse_job(const std::string& text, const std::string& path, const Params& overrides = {}) {
+  return JobFile(text, path).job(overrides);
+}
 
 /// The text of a job file, refused unread if it is too large.
 std::string read_job_file(const std::string& path);
-
-/// The names of the params that a job declares.
-Strings declared_params(const std::string& text, const std::string& path);
 
 }  // namespace ferry

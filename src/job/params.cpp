@@ -51,42 +51,56 @@ std::string expand(const Node& node, const FindParam& find, const Strings& names
   return result;
 }
 
-}  // namespace
-
-Params resolve_params(const Node* declared, const Params& overrides, const std::string& job_path) {
-  const Node none;
-  const Node& map = declared == nullptr ? none : declared->as_map("'params'");
-  Strings names;
-  for (const Node& key : map.keys) names.push_back(key.text);
-  for (const auto& [name, value] : overrides) {
-    if (map.find(name) == nullptr) {
-      refuse({job_path, map.place.line, map.place.column}, "--set {}: the job has no such param{}", name,
-             suggest(name, names));
+class Resolver {
+ public:
+  Resolver(const Node* declared, Params overrides)
+      : params(std::move(overrides)), map_(declared == nullptr ? Node{} : declared->as_map("'params'")) {
+    for (const Node& key : map_.keys) {
+      if (!is_identifier(key.text))
+        refuse(key.place, "'{}' cannot be a param's name: use letters, digits and _", key.text);
+      names.push_back(key.text);
     }
   }
 
-  Params params = overrides;
-  Strings open;  // The params being expanded. Within its own value, a param's name means the environment's.
-  const FindParam find = [&](const std::string& name) -> std::optional<std::string> {
+  std::string text_of(const Node& node) {
+    return expand(node, [this](const std::string& name) { return find(name); }, names);
+  }
+
+  std::optional<std::string> find(const std::string& name) {
     if (const auto known = params.find(name); known != params.end()) return known->second;
-    const Node* node = map.find(name);
-    if (node == nullptr || (!open.empty() && open.back() == name)) return std::nullopt;
+    const Node* node = map_.find(name);
+    if (node == nullptr || (!open_.empty() && open_.back() == name)) return std::nullopt;
     if (node->type == Node::Type::kNull) refuse(node->place, "the param '{0}' has no value; add --set {0}=VALUE", name);
-    if (std::find(open.begin(), open.end(), name) != open.end() || open.size() > kMaxJobDepth) {
+    if (std::find(open_.begin(), open_.end(), name) != open_.end() || open_.size() > kMaxJobDepth) {
       refuse(node->place, "the param '{}' depends on itself, or on a chain of more than {} others", name, kMaxJobDepth);
     }
     static_cast<void>(node->as_text(fmt::format("the param '{}'", name)));
-    open.push_back(name);
-    const std::string value = expand(*node, find, names);
-    open.pop_back();
+    open_.push_back(name);
+    const std::string value = text_of(*node);
+    open_.pop_back();
     return params[name] = value;
-  };
-  for (const Node& key : map.keys) {
-    if (!is_identifier(key.text))
-      refuse(key.place, "'{}' cannot be a param's name: use letters, digits and _", key.text);
-    find(key.text);
   }
-  return params;
+
+  Params params;
+  Strings names;
+
+ private:
+  Node map_;
+  Strings open_;  // The params being expanded. Within its own value, a param's name means the environment's.
+};
+
+}  // namespace
+
+Params resolve_params(const Node* declared, const Params& overrides) {
+  Resolver resolver(declared, overrides);
+  for (const std::string& name : resolver.names) resolver.find(name);
+  return resolver.params;
+}
+
+void substitute_from(Node& node, const Node* declared, const Params& overrides) {
+  Resolver resolver(declared, overrides);
+  node.text = resolver.text_of(node);
+  for (Node& item : node.items) item.text = resolver.text_of(item);
 }
 
 void substitute(Node& node, const Params& params) {

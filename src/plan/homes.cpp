@@ -51,13 +51,19 @@ class Ledger {
     }
     pass.held_bytes = std::max(pass.held_bytes, total);
     for (const auto& [array, bytes] : next) held_[array] = bytes;
-    for (const ArrayId array : pass.last_use) held_.erase(array);
+    for (const Result& result : pass.results) {
+      if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) saved_.insert(result.array);
+    }
+    for (const ArrayId array : pass.last_use) {
+      if (model_.arrays[array].spec.role != Role::kOutput || saved_.contains(array)) held_.erase(array);
+    }
   }
 
   const Model& model_;
   const Machine& machine_;
   std::size_t spare_;
   std::map<ArrayId, std::size_t> held_;
+  std::set<ArrayId> saved_;
   int depth_ = 0;
 };
 
@@ -75,7 +81,8 @@ std::size_t peak_buffers(const std::vector<Stage>& stages) {
 }  // namespace
 
 void assign_homes(const Model& model, Plan& plan) {
-  Ledger(model, plan.machine, plan.machine.host_bytes - peak_buffers(plan.stages)).walk(plan.stages);
+  Ledger(model, plan.machine, plan.machine.host_bytes - std::min(plan.machine.host_bytes, peak_buffers(plan.stages)))
+      .walk(plan.stages);
 }
 
 }  // namespace ferry

@@ -24,7 +24,8 @@ struct Uses {
 
 class Planner {
  public:
-  Planner(const Model& model, const Machine& machine) : model_(model), machine_(machine) {
+  Planner(const Model& model, const Machine& machine, const std::optional<Interruption>& interruption)
+      : model_(model), machine_(machine), interruption_(interruption) {
     for (ArrayId id = 0; id < model.arrays.size(); ++id) untouched_.insert(id);
   }
 
@@ -89,21 +90,23 @@ class Planner {
     }
   }
 
-  // An output that has not gone to its file yet is needed at the end.
-  void note_last_uses(Pass& pass, const Uses& later) {
-    for (const Result& result : pass.results) {
-      if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) saved_.insert(result.array);
-    }
+  void note_last_uses(Pass& pass, const Uses& later) const {
     for (ArrayId id = 0; id < model_.arrays.size(); ++id) {
-      if (!later.read.contains(id) && (model_.arrays[id].spec.role != Role::kOutput || saved_.contains(id)))
-        pass.last_use.insert(id);
+      if (!later.read.contains(id)) pass.last_use.insert(id);
     }
+  }
+
+  [[nodiscard]] bool was_interrupted(const Group& group) const {
+    return interruption_ && interruption_->first_step == group.steps.front();
   }
 
   Pass plan_pass(Group& group, const Uses& later) {
     group.untouched = untouched_;
     note_future(group, later);
-    Pass pass = write_program(model_, group, choose_tiling(model_, {group}, group.cut, machine_), machine_);
+    const bool is_begun = was_interrupted(group) && interruption_->tiling;
+    Pass pass = write_program(model_, group,
+                              is_begun ? *interruption_->tiling : choose_tiling(model_, {group}, group.cut, machine_),
+                              machine_);
     size_pass(model_, pass, machine_);
     note_last_uses(pass, later);
     for (const ArrayId id : with({group.steps.begin(), group.steps.end()}, {}).written) untouched_.erase(id);
@@ -121,6 +124,11 @@ class Planner {
       loop.why_not_resident = "it holds another loop";
       return loop;
     }
+    if (std::any_of(groups.begin(), groups.end(),
+                    [&](const Group& group) { return was_interrupted(group) && interruption_->is_mid_round; })) {
+      loop.why_not_resident = "it was interrupted in the middle of a round";
+      return loop;
+    }
     Group after;
     note_future(after, later);
     make_resident(model_, loop, groups, after, machine_);
@@ -130,23 +138,19 @@ class Planner {
 
   const Model& model_;
   const Machine& machine_;
+  const std::optional<Interruption>& interruption_;
   std::set<ArrayId> untouched_;
-  std::set<ArrayId> saved_;
 };
 
 }  // namespace
 
-Plan make_plan(const Model& model, const Machine& machine) {
-  Plan plan{machine, Planner(model, machine).plan(model.statements, {}), {}};
+Plan make_plan(const Model& model, const Machine& machine, const std::optional<Interruption>& interruption) {
+  Plan plan{machine, Planner(model, machine, interruption).plan(model.statements, {}), {}};
   assign_homes(model, plan);
   for (ArrayId id = 0; id < model.arrays.size(); ++id) {
-    if (model.arrays[id].spec.role == Role::kOutput) plan.saves.push_back(id);
+    if (model.arrays[id].spec.role == Role::kOutput)
+      size_pass(model, plan.saves[id] = write_save(model, id, machine), machine);
   }
-  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
-    for (const Result& result : pass.results) {
-      if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) std::erase(plan.saves, result.array);
-    }
-  });
   return plan;
 }
 

@@ -98,10 +98,11 @@ struct Pass {
   std::vector<Op> ops;  ///< What each tile does, in order, before its results are taken.
   std::vector<Result> results;
   std::set<ArrayId> stale_rims;  ///< Resident arrays whose margins must be refreshed after it.
-  std::set<ArrayId> last_use;    ///< Arrays that nothing needs after it.
+  std::set<ArrayId> last_use;    ///< Arrays that no step needs after it.
 
   /// Whether it has a floating-point sum. Its tiling then does not depend on ranks, threads or streams.
   bool fixed_order = false;
+  bool on_host = false;  ///< Whether it only copies from a home to a file, and so leaves the device out.
   int lanes = 1;
   std::size_t chunk_cache_bytes = 0;
   std::size_t extra_chunk_bytes = 0;  ///< For one oversized chunk of each input, on top of the memory.
@@ -115,6 +116,7 @@ struct Residence {
   std::set<ArrayId> arrays;
   std::set<ArrayId> with_rims;  ///< Those whose margins some pass leaves stale.
   Pass enter;                   ///< Loads them.
+  Pass snapshot;                ///< Stores all that change, for a checkpoint.
   Pass leave;                   ///< Stores those that are needed afterwards.
   Footprint memory;             ///< Of the arrays, and of all of the loop's passes, which keep their buffers.
 };
@@ -133,12 +135,19 @@ struct Loop {
 struct Plan {
   Machine machine;
   std::vector<Stage> stages;
-  /// Outputs that no pass writes to their files. They are copied there at the end.
-  std::vector<ArrayId> saves;
+  /// For each output, a pass that copies it to its file, in case no other has written it there.
+  std::map<ArrayId, Pass> saves;
+};
+
+/// A pass that an earlier run has left unfinished.
+struct Interruption {
+  StepId first_step = 0;
+  std::optional<Tiling> tiling;  ///< Which it must keep, because some of its tiles are done.
+  bool is_mid_round = false;     ///< If so, its loop cannot be resident.
 };
 
 /// Refuses a job that cannot be cut to fit the machine.
-Plan make_plan(const Model& model, const Machine& machine);
+Plan make_plan(const Model& model, const Machine& machine, const std::optional<Interruption>& interruption = {});
 
 /// Calls `visit(pass, rounds)` for each pass in order, a resident loop's first and last included.
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,

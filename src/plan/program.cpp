@@ -1,5 +1,7 @@
 #include "plan/program.hpp"
 
+#include "core/grid.hpp"
+
 namespace ferry {
 namespace {
 
@@ -177,6 +179,23 @@ class Writer {
 Pass write_program(const Model& model, const Group& group, const Tiling& tiling, const Machine& machine,
                    const Kept& kept) {
   return Writer(model, group, tiling, machine, kept).write();
+}
+
+Pass write_save(const Model& model, ArrayId output, const Machine& machine) {
+  const Array& array = model.arrays[output];
+  const std::size_t bytes = std::min(std::size_t{1} << 20U, machine.reference_bytes / 8);
+  const Shape unit = array.chunk.empty() && array.stored ? array.stored->chunk : array.chunk;
+  const Shape slab = Grid::of_slabs(array.shape, static_cast<Index>(bytes / size_of(array.type)), unit).cell_shape();
+  Pass pass;
+  pass.on_host = true;
+  pass.tiling.sizes = model.everything().size;
+  for (std::size_t i = 0; i < slab.size(); ++i) {
+    if (slab[i] < array.shape[i]) pass.tiling.axes.push_back({array.dims[i], slab[i], 0});
+  }
+  const SlotId slot = add_slot(model, pass, output, Extent::kCore, Owner::kLane, false);
+  pass.ops = {op::Load{slot}};
+  pass.results = {{output, slot, std::nullopt, false, {Home::kOutput}}};
+  return pass;
 }
 
 Pass write_entry(const Model& model, const Tiling& tiling, const Kept& kept) {

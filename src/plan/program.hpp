@@ -15,6 +15,9 @@ struct Kept {
 Pass write_program(const Model& model, const Group& group, const Tiling& tiling, const Machine& machine,
                    const Kept& kept = {});
 
+/// The pass that copies an output to its file. Its tiles depend on no rank count.
+Pass write_save(const Model& model, ArrayId output, const Machine& machine);
+
 /// The passes that load a resident loop's arrays, and that store `written` after it.
 Pass write_entry(const Model& model, const Tiling& tiling, const Kept& kept);
 Pass write_exit(const Model& model, const Group& after, const Tiling& tiling, const std::set<ArrayId>& written);

@@ -106,6 +106,11 @@ void make_resident(const Model& model, Loop& loop, const std::vector<Group>& gro
     }
     residence.enter = write_entry(model, residence.tiling, kept);
     residence.leave = write_exit(model, after, residence.tiling, written);
+    Group all;
+    all.read_later = written;
+    residence.snapshot = write_exit(model, all, residence.tiling, written);
+    for (Result& result : residence.snapshot.results) result.homes = {Home::kScratch};
+    residence.snapshot.lanes = 1;
     size_pass(model, residence.enter, machine);
     size_pass(model, residence.leave, machine);
     // Those two run before the others have their buffers, and after.

@@ -26,14 +26,12 @@ void ChunkedSink::write(Index /*tile*/, const Box& core, const std::byte* data, 
       });
     }
     pieces_of(chunks[i]).write(part, data, data_box);
-    const std::lock_guard lock(mutex_);
-    if (part.start == whole.start) unfinished_.push_back(chunks[i]);
   });
 }
 
-void ChunkedSink::finish() {
-  workers_.for_each(unfinished_.size(), [&](std::size_t i) {
-    encode(unfinished_[i], [&](std::byte* to, const Box& cell) { pieces_of(unfinished_[i]).read(to, cell); });
+void ChunkedSink::encode_from_pieces(const std::vector<Index>& chunks) {
+  workers_.for_each(chunks.size(), [&](std::size_t i) {
+    encode(chunks[i], [&](std::byte* to, const Box& cell) { pieces_of(chunks[i]).read(to, cell); });
   });
 }
 

@@ -1,8 +1,6 @@
 // Where an output's tiles go.
 #pragma once
 
-#include <mutex>
-
 #include "core/grid.hpp"
 #include "run/sink.hpp"
 #include "store/chunk_parts.hpp"
@@ -24,7 +22,7 @@ class ContiguousSink final : public Sink {
 };
 
 /// A chunk that one tile holds is encoded at once. The pieces of any other meet in a file that the ranks share, and
-/// the rank that had its first element encodes it at the end.
+/// it is encoded at the end.
 class ChunkedSink final : public Sink {
  public:
   /// `index` is the dataset's number in its file.
@@ -39,7 +37,8 @@ class ChunkedSink final : public Sink {
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
   /// Once every rank has written all of its tiles.
-  void finish();
+  void encode_from_pieces(const std::vector<Index>& chunks);
+  void sync() const { pieces_.sync(); }
 
  private:
   [[nodiscard]] RawArray pieces_of(Index chunk) const;
@@ -52,8 +51,6 @@ class ChunkedSink final : public Sink {
   PartWriter& part_;
   File pieces_;
   Workers& workers_;
-  std::mutex mutex_;
-  std::vector<Index> unfinished_;
 };
 
 }  // namespace ferry

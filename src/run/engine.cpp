@@ -1,20 +1,10 @@
 #include "run/engine.hpp"
 
 #include <bit>
-
-#include "core/grid.hpp"
-#include "run/reduction.hpp"
-#include "run/tile_store.hpp"
+#include <cstring>
 
 namespace ferry {
 namespace {
-
-// The output's lock makes the folder this run's, and the same command finds what a killed run left there.
-fs::path scratch_folder(const Options& options, const fs::path& output) {
-  if (!options.scratch) return partial_path(output).string() + ".scratch";
-  return *options.scratch /
-         fmt::format("{}.{}.scratch", output.filename().string(), digest(output.string()).substr(0, 12));
-}
 
 // A sum in a fixed order is handed out in whole subtrees, each of which a rank can add up by itself.
 Index dealing_unit(const Pass& pass, int ranks) {
@@ -22,157 +12,164 @@ Index dealing_unit(const Pass& pass, int ranks) {
   return pass.fixed_order ? static_cast<Index>(std::bit_floor(std::max<std::size_t>(1, share / 8))) : 1;
 }
 
+TileSet union_over_ranks(const World& world, const TileSet& mine) {
+  const std::string bytes = join(
+      world.gather({reinterpret_cast<const char*>(mine.ranges.data()), mine.ranges.size() * sizeof(TileRange)}), "");
+  TileSet all;
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(TileRange)) {
+    TileRange range;
+    std::memcpy(&range, bytes.data() + at, sizeof range);
+    all.add(range);
+  }
+  return all;
+}
+
 }  // namespace
 
-Engine::Engine(const Prepared& prepared, const Plan& plan, const Functions& functions, const Session& session,
-               Outputs& outputs)
-    : model_(prepared.model),
+Engine::Engine(const Plan& plan, const Functions& functions, const Session& session, Ledger& ledger,
+               const Checkpoint& start)
+    : model_(functions.model()),
       plan_(plan),
       functions_(functions),
       session_(session),
       world_(session.world()),
-      outputs_(outputs),
-      scratch_(scratch_folder(session.options(), outputs.first_path())),
-      contents_(prepared.contents),
-      progress_(plan, session.log()) {}
-
-Engine::~Engine() {
-  contents_.clear();
-  if (std::error_code ignored; world_.is_first()) fs::remove_all(scratch_, ignored);
+      ledger_(ledger),
+      resume_at_(start.position),
+      progress_(plan, session.log()) {
+  progress_.skip(start.tiles + start.done.count());
 }
+
+void Engine::descend() { position_.push_back(resume_at_.empty() ? 0 : resume_at_.at(position_.size())); }
 
 void Engine::run() {
   run(plan_.stages);
-  for (const ArrayId id : plan_.saves) save(id);
+  for (const auto& [id, pass] : plan_.saves) {
+    position_ = {std::ssize(plan_.stages) + static_cast<Index>(id)};
+    if (!ledger_.is_finished(id)) stream(pass);
+  }
+  ledger_.seal({std::ssize(plan_.stages) + std::ssize(model_.arrays)});
 }
 
 void Engine::run(const std::vector<Stage>& stages) {
-  for (const Stage& stage : stages) {
+  for (descend(); position_.back() < std::ssize(stages); ++position_.back()) {
+    const Stage& stage = stages[static_cast<std::size_t>(position_.back())];
     if (const auto* pass = std::get_if<Pass>(&stage)) {
-      run_once(*pass);
+      stream(*pass);
     } else {
       run(std::get<Loop>(stage));
     }
   }
+  position_.pop_back();
 }
 
 bool Engine::goes_on(const Loop& loop, Index round) const {
-  if (round == 0 || !loop.until) return round < loop.count;
+  if (round == 0 || !loop.until || !resume_at_.empty()) return round < loop.count;
   bool is_met = false;
   ChunkCache no_chunks(0);
   world_.agree([&] {
-    if (world_.is_first()) contents_[*loop.until]->read({}, bytes_of(is_met).data(), {session_.workers(), no_chunks});
+    if (world_.is_first())
+      ledger_.contents()[*loop.until]->read({}, bytes_of(is_met).data(), {session_.workers(), no_chunks});
   });
   world_.broadcast(bytes_of(is_met));
   if (is_met) session_.log().detail(fmt::format("ferry: 'until' was met after {}", counted(round, "round")));
   return !is_met && round < loop.count;
 }
 
+bool Engine::checkpoint_is_due() const { return world_.min(ledger_.is_due() ? 0 : 1) == 0; }
+
 void Engine::run(const Loop& loop) {
-  if (!loop.residence) {
-    for (Index round = 0; goes_on(loop, round); ++round) run(loop.body);
-    return;
+  descend();
+  if (loop.residence) {
+    run_resident(loop);
+  } else {
+    for (; goes_on(loop, position_.back()); ++position_.back()) run(loop.body);
   }
+  position_.pop_back();
+}
+
+// Its tiles change in place, so it can be saved only between rounds.
+void Engine::run_resident(const Loop& loop) {
   std::optional<ResidentArrays> resident;
   world_.agree([&] { resident.emplace(model_, *loop.residence, session_.device(), world_); });
-  run_once(loop.residence->enter, &*resident);
-  {
-    std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
-    for (Index round = 0; goes_on(loop, round); ++round) {
-      for (std::size_t i = 0; i < loop.body.size(); ++i) run(std::get<Pass>(loop.body[i]), pipelines[i], &*resident);
+  const auto run_once = [&](const Pass& pass) {
+    std::unique_ptr<Pipeline> pipeline;
+    run_in_place(pass, pipeline, *resident);
+  };
+  run_once(loop.residence->enter);
+  std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
+  for (const Index first = position_.back(); goes_on(loop, position_.back()); ++position_.back()) {
+    resume_at_.clear();
+    if (position_.back() > first && checkpoint_is_due()) {
+      run_once(loop.residence->snapshot);
+      Shape next = position_;
+      next.push_back(0);
+      Harvest nothing;
+      ledger_.checkpoint(next, std::get<Pass>(loop.body.front()), nothing);
     }
+    for (std::size_t i = 0; i < loop.body.size(); ++i)
+      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], *resident);
   }
-  run_once(loop.residence->leave, &*resident);
+  pipelines.clear();
+  run_once(loop.residence->leave);
 }
 
-void Engine::run_once(const Pass& pass, ResidentArrays* resident) {
-  std::unique_ptr<Pipeline> pipeline;
-  run(pass, pipeline, resident);
+void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident) {
+  Harvest harvest;
+  ledger_.begin(pass, harvest, false);
+  const TileRange mine = share_of(world_.rank(), world_.size(), pass.tiling.count());
+  world_.agree([&] {
+    resident.finish_refresh();
+    if (mine.size() > 0) {
+      Dealer dealer(mine);
+      if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, functions_, session_);
+      tally_.add(pipeline->run(dealer, ledger_.contents(), harvest.sinks, &resident, [](Index) {}));
+    }
+    resident.start_refresh(pass.stale_rims);
+  });
+  resident.exchange();
+  ledger_.complete(pass, harvest);
+  progress_.complete(pass, 1);
 }
 
-// Gives the store if the array can be read from that home afterwards.
-SourcePtr Engine::add_home(const Pass& pass, const Result& result, Home home, std::vector<Sink*>& sinks) {
-  const Array& array = model_.arrays[result.array];
-  if (home == Home::kOutput) {
-    sinks.push_back(&outputs_.sink(result.array));
-    return nullptr;
-  }
-  const auto store = home == Home::kMemory
-                         ? store_in_memory(array, pass.tiling, world_)
-                         : store_in_file(array, pass.tiling, world_, scratch_ / std::to_string(scratch_files_++));
-  sinks.push_back(store.get());
-  return store;
-}
+void Engine::stream(const Pass& pass) {
+  const bool is_resumed = std::exchange(resume_at_, {}) == position_;
+  Harvest harvest;
+  if (!is_resumed && checkpoint_is_due()) ledger_.checkpoint(position_, pass, harvest);
+  ledger_.begin(pass, harvest, is_resumed);
 
-void Engine::run(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays* resident) {
   const Index tiles = pass.tiling.count();
-  std::vector<std::vector<Sink*>> sinks(pass.results.size());
-  std::map<ArrayId, SourcePtr> next;
-  std::map<ArrayId, Reduction> reductions;
-  for (std::size_t i = 0; i < sinks.size(); ++i) {
-    const Result& result = pass.results[i];
-    if (result.across_tiles) {
-      sinks[i].push_back(
-          &reductions.try_emplace(result.array, *result.reduce, model_.arrays[result.array].info(), tiles)
-               .first->second);
-    }
-    for (const Home home : result.homes) {
-      if (SourcePtr store = add_home(pass, result, home, sinks[i])) next[result.array] = std::move(store);
-    }
-  }
-
-  const Index unit = resident != nullptr ? 1 : dealing_unit(pass, world_.size());
-  std::optional<Dealer> dealer;
-  if (resident != nullptr) {
-    dealer.emplace(share_of(world_.rank(), world_.size(), tiles));
-  } else {
-    dealer.emplace(world_, tiles, unit);
+  const Index unit = dealing_unit(pass, world_.size());
+  std::unique_ptr<Pipeline> pipeline;
+  while (true) {
+    const TileSet left = harvest.done.missing_from({0, tiles});
+    const double fraction = static_cast<double>(left.count()) / static_cast<double>(tiles);
+    Dealer dealer(world_, left, unit);
     world_.agree([] {});
-  }
-  world_.agree([&] {
-    if (resident != nullptr) resident->finish_refresh();
-    try {
-      if (share_of(world_.rank(), world_.size(), ceil_div(tiles, unit)).size() > 0) {
+    std::mutex mutex;
+    TileSet mine;
+    const auto on_tile = [&](Index tile) {
+      if (ledger_.is_due()) dealer.cancel();
+      progress_.update(pass, fraction * dealer.progress());
+      const std::lock_guard lock(mutex);
+      mine.add({tile, tile + 1});
+    };
+    world_.agree([&] {
+      try {
+        if (share_of(world_.rank(), world_.size(), ceil_div(left.count(), unit)).size() == 0) return;
         if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, functions_, session_);
-        tally_.add(pipeline->run(*dealer, contents_, sinks, resident, progress_));
+        tally_.add(pipeline->run(dealer, ledger_.contents(), harvest.sinks, nullptr, on_tile));
+      } catch (...) {
+        dealer.cancel();
+        throw;
       }
-    } catch (...) {
-      dealer->cancel();
-      throw;
-    }
-    if (resident != nullptr) resident->start_refresh(pass.stale_rims);
-  });
-  if (resident != nullptr) resident->exchange();
-
-  ChunkCache no_chunks(0);
-  for (const Result& result : pass.results) {
-    if (!result.across_tiles) continue;
-    const Array& array = model_.arrays[result.array];
-    const SourcePtr earlier =
-        result.replaces ? constant(array.info(), identity_of(*result.reduce, array.type)) : contents_[result.array];
-    next[result.array] = reductions.at(result.array).finish(world_, *earlier, {session_.workers(), no_chunks});
-  }
-  for (auto& [id, store] : next) contents_[id] = std::move(store);
-  for (const ArrayId id : pass.last_use) contents_[id] = constant(model_.arrays[id].info(), {});
-  progress_.complete(pass);
-}
-
-void Engine::save(ArrayId id) {
-  const Array& array = model_.arrays[id];
-  const std::size_t slab_bytes = std::min(std::size_t{1} << 20U, plan_.machine.host_bytes / 8);
-  const Grid slabs = Grid::of_slabs(array.shape, static_cast<Index>(slab_bytes / size_of(array.type)),
-                                    array.chunk.empty() ? contents_[id]->info().chunk : array.chunk);
-  const TileRange mine = share_of(world_.rank(), world_.size(), slabs.count());
-  ChunkCache no_chunks(0);
-  world_.agree([&] {
-    session_.workers().for_each(static_cast<std::size_t>(mine.size()), [&](std::size_t i) {
-      const Index number = mine.first + static_cast<Index>(i);
-      const Box box = slabs.clipped_cell(number);
-      const Bytes data(box.count() * size_of(array.type));
-      contents_[id]->read(box, data.data(), {session_.workers(), no_chunks});
-      outputs_.sink(id).write(number, box, data.data(), box);
     });
-  });
+    const TileSet done = union_over_ranks(world_, mine);
+    harvest.done.add(done);
+    progress_.complete(pass, static_cast<double>(done.count()) / static_cast<double>(tiles));
+    if (harvest.done.count() == tiles) break;
+    ledger_.checkpoint(position_, pass, harvest);
+  }
+  ledger_.complete(pass, harvest);
 }
 
 }  // namespace ferry

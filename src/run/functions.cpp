@@ -4,7 +4,8 @@
 
 namespace ferry {
 
-Functions::Functions(const Prepared& prepared, Device& device) : prepared_(prepared), device_(device) {
+Functions::Functions(const Prepared& prepared, const Session& session)
+    : prepared_(prepared), device_(session.device()) {
   for (StepId id = 0; id < prepared.binaries.size(); ++id) {
     const Binary& binary = prepared.binaries[id];
     blame(model().steps[id].spec.kernel.place, [&] {
@@ -13,7 +14,7 @@ Functions::Functions(const Prepared& prepared, Device& device) : prepared_(prepa
       } else if (binary.is_host_function) {
         host_functions_.try_emplace(id, binary);
       } else {
-        kernels_[id] = device.load(binary);
+        kernels_[id] = session.shelf().load(binary, device_);
       }
     });
   }

@@ -12,7 +12,7 @@ namespace ferry {
 class Functions {
  public:
   /// Refuses code that does not load.
-  Functions(const Prepared& prepared, Device& device);
+  Functions(const Prepared& prepared, const Session& session);
 
   /// Refuses what only the loaded code can show: a block beyond its bound, an array larger than its constant.
   void check(const Plan& plan) const;

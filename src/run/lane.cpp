@@ -6,19 +6,19 @@ namespace ferry {
 
 using Owner = Slot::Owner;
 
-SlotMemory::SlotMemory(const Slot& slot, Device& on) {
-  if (slot.owner != Owner::kTile) device = on.allocate(slot.bytes);
+SlotMemory::SlotMemory(const Slot& slot, Device& on, bool on_host) {
+  if (slot.owner != Owner::kTile) device = on_host ? on.allocate_host(slot.bytes) : on.allocate(slot.bytes);
   if (slot.staged && !on.shares_host_memory()) staging = on.allocate_host(slot.bytes);
 }
 
 Lane::Lane(const Pass& pass, const Functions& functions)
     : pass_(pass),
       model_(functions.model()),
-      is_apart_(!functions.device().shares_host_memory()),
+      is_apart_(!functions.device().shares_host_memory() && !pass.on_host),
       data_(pass.slots.size()) {
   Device& device = functions.device();
   for (const Slot& slot : pass.slots)
-    memory_.push_back(slot.owner == Owner::kRank ? SlotMemory() : SlotMemory(slot, device));
+    memory_.push_back(slot.owner == Owner::kRank ? SlotMemory() : SlotMemory(slot, device, pass.on_host));
   for (const StepId id : pass.steps) invokers_.try_emplace(id, functions, id);
   for (auto& mark : marks_) mark = device.make_event();
   stream_ = device.make_stream();

@@ -13,7 +13,7 @@ struct SlotMemory {
   Buffer staging;  ///< Pinned; only where the device has memory of its own.
 
   SlotMemory() = default;
-  SlotMemory(const Slot& slot, Device& device);
+  SlotMemory(const Slot& slot, Device& device, bool on_host = false);
   [[nodiscard]] std::byte* host() const { return (staging ? staging : device).get(); }
 };
 

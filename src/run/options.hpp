@@ -9,6 +9,9 @@
 
 namespace ferry {
 
+/// Whether a run may replace an existing output.
+enum class Replace { kNever, kIfChanged, kAlways };
+
 /// What the command line says about how to run.
 struct Options {
   DeviceChoice device = DeviceChoice::kAuto;
@@ -17,7 +20,7 @@ struct Options {
   std::optional<int> threads;
   std::optional<std::size_t> memory;
   std::optional<fs::path> scratch;
-  bool overwrite = false;
+  Replace replace = Replace::kNever;
 };
 
 }  // namespace ferry

@@ -2,52 +2,46 @@
 
 #include <list>
 
+#include "run/claim.hpp"
 #include "run/dataset_sink.hpp"
-#include "run/prepare.hpp"
 
 namespace ferry {
 
-/// Refuses outputs that would collide with each other, or replace a file that the job reads.
-void check_outputs(const Prepared& prepared);
-
-/// A job's output files. All ranks construct it and call each method together, but for `sink`.
+/// A job's output files while they are written. All ranks construct it and call each method together, but for `sink`.
 class Outputs {
  public:
-  /// Claims the files, and refuses to replace another result unless told to.
-  Outputs(const Prepared& prepared, const World& world, bool overwrite);
+  /// Creates the files, or with a `resumed` checkpoint takes them back to it. Only the first rank's `provenance`
+  /// counts.
+  Outputs(const Prepared& prepared, const Provenance& provenance, const std::optional<Checkpoint>& resumed,
+          const World& world, Workers& workers);
 
-  /// Whether every file is already this job's result.
-  [[nodiscard]] bool up_to_date() const { return up_to_date_; }
-  /// As the job names them.
-  [[nodiscard]] Strings names() const;
-  [[nodiscard]] const fs::path& first_path() const { return files_.front().path; }
-
-  void create(Workers& workers);
   [[nodiscard]] Sink& sink(ArrayId array) const { return *sinks_.at(array); }
-  /// Syncs the data, and gives the files their names.
+  [[nodiscard]] const fs::path& first_path() const { return first_path_; }
+  /// Syncs what has been written, and gives the lengths for a Checkpoint's `parts`.
+  std::map<std::string, std::size_t> sync();
+  /// Completes the files, and gives them their names.
   void publish();
 
  private:
   struct Entry {
-    Name name;
-    fs::path path;
-    std::vector<ArrayId> arrays;
-    std::optional<OutputFile> owner;  // On the first rank.
-    std::optional<File> data;
+    OutputFile file;
+    std::size_t number = 0;
     std::vector<OutputDataset> datasets;
+    std::optional<File> data;
     std::optional<PartWriter> part;  // If any dataset is chunked.
-  };
-  bool claim(bool overwrite);
-  void open_sinks(Entry& file, const std::vector<std::size_t>& offsets, Workers& workers);
-  [[nodiscard]] bool holds_result(const Entry& file, bool overwrite) const;
+    std::map<std::size_t, ChunkedSink*> chunked;
 
-  const Prepared& prepared_;
+    [[nodiscard]] fs::path chunk_folder() const { return partial_path(file.path, ".chunks"); }
+  };
+  std::vector<std::size_t> create(const Entry& entry, const OutputLayout& layout, bool is_resumed) const;
+  void open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, Workers& workers);
+  void move_chunks(Entry& entry);
+
   const World& world_;
-  Provenance provenance_;
-  std::list<Entry> files_;
+  fs::path first_path_;
+  std::list<Entry> entries_;
   std::map<ArrayId, std::unique_ptr<Sink>> sinks_;
-  std::vector<ChunkedSink*> chunked_;
-  bool up_to_date_ = false;
+  std::map<std::string, std::size_t> earlier_parts_;
 };
 
 }  // namespace ferry

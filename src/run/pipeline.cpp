@@ -44,7 +44,8 @@ Scalars Pipeline::read_scalars(const std::vector<SourcePtr>& contents, const Rea
 }
 
 Tally Pipeline::run(Dealer& dealer, const std::vector<SourcePtr>& contents,
-                    const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident, Progress& progress) {
+                    const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident,
+                    const std::function<void(Index)>& on_tile) {
   Tally tally;
   ChunkCache chunks(pass_.chunk_cache_bytes + pass_.extra_chunk_bytes);
   const ReadContext reading{session_.workers(), chunks};
@@ -58,7 +59,7 @@ Tally Pipeline::run(Dealer& dealer, const std::vector<SourcePtr>& contents,
     while (const auto tile = dealer.next()) {
       try {
         lanes_[i]->run(*tile, round);
-        progress.update(pass_, dealer.progress());
+        on_tile(*tile);
       } catch (...) {
         dealer.cancel();
         const std::lock_guard lock(mutex);

@@ -2,7 +2,6 @@
 
 #include "cluster/dealer.hpp"
 #include "run/lane.hpp"
-#include "run/progress.hpp"
 #include "run/session.hpp"
 
 namespace ferry {
@@ -12,9 +11,10 @@ class Pipeline {
  public:
   Pipeline(const Pass& pass, const Functions& functions, const Session& session);
 
-  /// Takes tiles until there are none. If one fails, it cancels the rest and throws with the step and the tile.
+  /// Takes tiles until there are none, and calls `on_tile` from its lanes as each is done. If one fails, it cancels the
+  /// rest and throws with the step and the tile.
   Tally run(Dealer& dealer, const std::vector<SourcePtr>& contents, const std::vector<std::vector<Sink*>>& sinks,
-            const ResidentArrays* resident, Progress& progress);
+            const ResidentArrays* resident, const std::function<void(Index)>& on_tile);
 
  private:
   struct Failure {

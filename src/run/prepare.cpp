@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "compile/compiler.hpp"
-#include "compile/locate.hpp"
 #include "compute/lower.hpp"
 #include "library/routine.hpp"
 #include "plan/bind.hpp"
@@ -30,18 +28,16 @@ void bind_to_inputs(Prepared& prepared, const Promised& promised, const Target& 
   prepared.model = bind_job(prepared.job, stored, compute::lowering_for(target.is_cuda(), library_functions()));
 }
 
-void build_steps(Prepared& prepared, const Target& target, Workers& workers) {
+void build_steps(Prepared& prepared, const Target& target, const Session& session) {
   const std::vector<Step>& steps = prepared.model.steps;
-  if (steps.empty()) return;
-  const Compiler compiler = blame({}, [] { return Compiler(); });
   prepared.binaries.resize(steps.size());
   std::vector<std::exception_ptr> errors(steps.size());  // The first step's error is reported, not the quickest.
-  workers.for_each(steps.size(), [&](std::size_t i) {
+  session.workers().for_each(steps.size(), [&](std::size_t i) {
     try {
       if (steps[i].routine) return;
       const KernelSpec& spec = steps[i].spec;
       prepared.binaries[i] =
-          blame(spec.kernel.place, [&] { return compiler.build(request_for(spec, prepared.job.path), target); });
+          blame(spec.kernel.place, [&] { return session.shelf().build(spec, prepared.job.path, target); });
     } catch (...) {
       errors[i] = std::current_exception();
     }
@@ -68,8 +64,9 @@ void check_steps(Prepared& prepared, const Entries<Expr>& tile, const Target& ta
 
 }  // namespace
 
-Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const World& world, Workers& workers,
+Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const Session& session,
                  const Promised& promised) {
+  const World& world = session.world();
   Prepared prepared;
   prepared.job = std::move(job);
   // The first rank goes ahead, so that a mistake costs one attempt and the others find the kernels in the cache.
@@ -77,7 +74,7 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
     world.agree([&] {
       if (first != world.is_first()) return;
       bind_to_inputs(prepared, promised, target);
-      build_steps(prepared, target, workers);
+      build_steps(prepared, target, session);
       check_steps(prepared, tile, target);
       for (const Array& array : prepared.model.arrays) {
         prepared.contents.push_back(first_contents(array, prepared.contents, prepared.inputs.sources));

@@ -5,6 +5,7 @@
 #include "core/workers.hpp"
 #include "input/input.hpp"
 #include "plan/model.hpp"
+#include "run/session.hpp"
 
 namespace ferry {
 
@@ -18,7 +19,7 @@ struct Prepared {
 };
 
 /// All ranks call it together. It reads no bulk data, and whatever it throws is bad input.
-Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const World& world, Workers& workers,
+Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const Session& session,
                  const Promised& promised = {});
 
 }  // namespace ferry

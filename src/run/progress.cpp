@@ -32,8 +32,10 @@ Progress::Progress(const Plan& plan, const Log& log)
     : shown_(log.shows(Verbosity::kNormal)),
       is_terminal_(shown_ && writes_to_terminal()),
       next_seconds_(is_terminal_ ? 0.3 : 5) {
-  for_each_pass(plan.stages,
-                [&](const Pass& pass, Index rounds) { total_ += work_of(pass) * static_cast<double>(rounds); });
+  for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
+    total_ += work_of(pass) * static_cast<double>(rounds);
+    all_tiles_ += static_cast<double>(pass.tiling.count()) * static_cast<double>(rounds);
+  });
 }
 
 Progress::~Progress() {
@@ -42,9 +44,13 @@ Progress::~Progress() {
   std::fflush(stdout);
 }
 
-void Progress::complete(const Pass& pass) {
-  update(pass, 1);
-  done_ += work_of(pass);
+void Progress::skip(Index tiles) {
+  skipped_ = total_ * std::min(1.0, static_cast<double>(tiles) / std::max(1.0, all_tiles_));
+}
+
+void Progress::complete(const Pass& pass, double fraction) {
+  done_ += work_of(pass) * fraction;
+  update(pass, 0);
 }
 
 void Progress::update(const Pass& pass, double fraction) {
@@ -53,10 +59,11 @@ void Progress::update(const Pass& pass, double fraction) {
   if (!shown_ || !lock || seconds < next_seconds_) return;
   next_seconds_ = seconds + (is_terminal_ ? 0.2 : std::clamp(seconds, 10.0, 300.0));
   const double done = std::max(1.0, done_ + (fraction * work_of(pass)));
-  const std::string text = fmt::format("{:3.0f}%  {}/s  {} left", 100 * done / total_, format_bytes(done / seconds),
-                                       format_seconds(seconds * std::max(0.0, total_ - done) / done));
+  const double share = std::min(1.0, (skipped_ + done) / std::max(1.0, total_));
+  const std::string text = fmt::format("{:3.0f}%  {}/s  {} left", 100 * share, format_bytes(done / seconds),
+                                       format_seconds(seconds * (1 - share) * total_ / done));
   if (is_terminal_) {
-    const auto filled = static_cast<std::size_t>(kBarWidth * done / total_);
+    const auto filled = static_cast<std::size_t>(kBarWidth * share);
     fmt::print("\r[{:{}}] {}\033[K", std::string(filled, '='), kBarWidth, text);
     drawn_ = true;
   } else {

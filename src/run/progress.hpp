@@ -17,15 +17,19 @@ class Progress {
   /// Takes the bar away.
   ~Progress();
 
-  /// `fraction` of one round of `pass` is done. Any thread may call it, as often as it likes.
+  /// `fraction` of one round of `pass` is done since the last `complete`. Any thread may call it, as often as it likes.
   void update(const Pass& pass, double fraction);
-  void complete(const Pass& pass);
+  void complete(const Pass& pass, double fraction);
+  /// An earlier run has done that many of the job's tiles.
+  void skip(Index tiles);
 
  private:
   bool shown_;
   bool is_terminal_;
   double total_ = 0;
+  double all_tiles_ = 0;
   double done_ = 0;
+  double skipped_ = 0;
   double next_seconds_;
   bool drawn_ = false;
   Stopwatch stopwatch_;

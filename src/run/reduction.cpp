@@ -1,5 +1,9 @@
 #include "run/reduction.hpp"
 
+#include <fcntl.h>
+
+#include <utility>
+
 namespace ferry {
 
 Reduction::Partial Reduction::identity(const Box& box) const {
@@ -50,14 +54,28 @@ void Reduction::insert(Key key, Partial partial) {
   nodes_.emplace(key, std::move(partial));
 }
 
+Shape Reduction::header_of(const Key& key, const Box& box) {
+  Shape header{key.first, key.second};
+  header.insert(header.end(), box.start.begin(), box.start.end());
+  header.insert(header.end(), box.size.begin(), box.size.end());
+  return header;
+}
+
+void Reduction::insert_from(const std::function<void(std::span<std::byte>)>& fill) {
+  Shape header(2 + (2 * info_.shape.size()));
+  fill(std::as_writable_bytes(std::span(header)));
+  const auto middle = header.begin() + 2 + std::ssize(info_.shape);
+  Partial partial = identity({{header.begin() + 2, middle}, {middle, header.end()}});
+  fill(partial.data.span());
+  insert({header[0], header[1]}, std::move(partial));
+}
+
 void Reduction::send_to(const World& world, int rank) {
   std::size_t count = nodes_.size();
   world.exchange({{rank, bytes_of(count)}}, {});
   for (; !nodes_.empty(); nodes_.erase(nodes_.begin())) {
     auto& [key, partial] = *nodes_.begin();
-    Shape header{key.first, key.second};
-    header.insert(header.end(), partial.box.start.begin(), partial.box.start.end());
-    header.insert(header.end(), partial.box.size.begin(), partial.box.size.end());
+    Shape header = header_of(key, partial.box);
     world.exchange({{rank, std::as_writable_bytes(std::span(header))}, {rank, partial.data.span()}}, {});
   }
 }
@@ -65,23 +83,47 @@ void Reduction::send_to(const World& world, int rank) {
 void Reduction::receive_from(const World& world, int rank) {
   std::size_t count = 0;
   world.exchange({}, {{rank, bytes_of(count)}});
-  for (; count > 0; --count) {
-    Shape header(2 + (2 * info_.shape.size()));
-    world.exchange({}, {{rank, std::as_writable_bytes(std::span(header))}});
-    const auto middle = header.begin() + 2 + std::ssize(info_.shape);
-    Partial partial = identity({{header.begin() + 2, middle}, {middle, header.end()}});
-    world.exchange({}, {{rank, partial.data.span()}});
-    insert({header[0], header[1]}, std::move(partial));
-  }
+  for (; count > 0; --count) insert_from([&](std::span<std::byte> data) { world.exchange({}, {{rank, data}}); });
 }
 
-SourcePtr Reduction::finish(const World& world, const Source& earlier, const ReadContext& context) {
+void Reduction::gather_on_first(const World& world) {
   // Neighbouring ranks hold neighbouring tiles, so most nodes meet their siblings on the way to the first rank.
   for (int distance = 1; distance < world.size(); distance *= 2) {
     if (world.rank() % (2 * distance) == distance) send_to(world, world.rank() - distance);
     if (world.rank() % (2 * distance) == 0 && world.rank() + distance < world.size())
       receive_from(world, world.rank() + distance);
   }
+}
+
+void Reduction::save(const World& world, const fs::path& path) {
+  gather_on_first(world);
+  world.agree([&] {
+    if (!world.is_first()) return;
+    make_folders(path.parent_path());
+    const File file(path, O_RDWR | O_CREAT | O_TRUNC);
+    std::size_t at = 0;
+    for (const auto& [key, partial] : nodes_) {
+      const Shape header = header_of(key, partial.box);
+      for (const std::span<const std::byte> bytes :
+           {std::as_bytes(std::span(header)), std::as_bytes(partial.data.span())}) {
+        file.write(bytes.data(), bytes.size(), at);
+        at += bytes.size();
+      }
+    }
+    file.sync();
+  });
+}
+
+void Reduction::restore(const fs::path& path) {
+  const File file(path, O_RDONLY);
+  for (std::size_t at = 0, end = fs::file_size(path); at < end;) {
+    insert_from(
+        [&](std::span<std::byte> data) { file.read(data.data(), data.size(), std::exchange(at, at + data.size())); });
+  }
+}
+
+SourcePtr Reduction::finish(const World& world, const Source& earlier, const ReadContext& context) {
+  gather_on_first(world);
   const Box whole = Box::whole(info_.shape);
   Bytes result;
   world.agree([&] {

@@ -8,7 +8,20 @@
 namespace ferry {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, tiles, seconds, bytes_read)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, host, device, tally)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, host, device, uuid, tally)
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobReport, name, outcome, error, seconds, tiles_resumed, has_progressed, params,
+                                   arrays, ranks)
+
+std::string encode_reports(const std::vector<JobReport>& jobs) {
+  std::string bytes;
+  nlohmann::json::to_cbor(jobs, bytes);
+  return bytes;
+}
+
+std::vector<JobReport> decode_reports(const std::string& bytes) {
+  return nlohmann::json::from_cbor(bytes).get<std::vector<JobReport>>();
+}
 
 Tally JobReport::total() const {
   Tally sum;
@@ -26,29 +39,37 @@ std::vector<RankReport> gather_reports(const World& world, const RankReport& min
 
 std::string to_json(const std::vector<JobReport>& jobs) {
   using Json = nlohmann::ordered_json;
-  constexpr std::array kOutcomes{"done", "up-to-date", "failed"};
+  constexpr std::array kOutcomes{"done", "up-to-date", "failed", "stopped"};
   Json list = Json::array();
   for (const JobReport& job : jobs) {
     const Tally total = job.total();
-    Json entry{{"name", job.name},       {"status", kOutcomes.at(static_cast<std::size_t>(job.outcome))},
-               {"seconds", job.seconds}, {"tiles", total.tiles},
-               {"tiles_resumed", 0},     {"bytes_read", Json::object()},
+    Json entry{{"name", job.name},
+               {"status", kOutcomes.at(static_cast<std::size_t>(job.outcome))},
+               {"seconds", job.seconds},
+               {"tiles", total.tiles},
+               {"tiles_resumed", job.tiles_resumed},
+               {"bytes_read", Json::object()},
                {"ranks", Json::array()}};
+    if (!job.params.empty()) entry["params"] = job.params;
     if (!job.error.empty()) entry["error"] = job.error;
     for (const auto& [array, bytes] : total.bytes_read) entry["bytes_read"][job.arrays.at(array)] = bytes;
     for (const RankReport& rank : job.ranks) {
       Json seconds;
       for (std::size_t i = 0; i < Tally::kStageNames.size(); ++i)
         seconds[Tally::kStageNames.at(i)] = rank.tally.seconds.at(i);
-      entry["ranks"].push_back({{"rank", entry["ranks"].size()},
+      entry["ranks"].push_back({{"rank", rank.rank},
                                 {"host", rank.host},
                                 {"device", rank.device},
+                                {"uuid", rank.uuid.empty() ? Json() : Json(rank.uuid)},
                                 {"tiles", rank.tally.tiles},
                                 {"seconds", seconds}});
     }
     list.push_back(entry);
   }
-  return Json{{"jobs", list}}.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  const bool has_progressed =
+      std::any_of(jobs.begin(), jobs.end(), [](const JobReport& job) { return job.has_progressed; });
+  return Json{{"progressed", has_progressed}, {"jobs", list}}.dump(2, ' ', false, Json::error_handler_t::replace) +
+         "\n";
 }
 
 std::string summarise(const JobReport& job, const Strings& outputs) {

@@ -5,18 +5,24 @@
 namespace ferry {
 
 struct RankReport {
+  int rank = 0;
   std::string host;
   std::string device;
+  std::string uuid;  ///< Of a GPU.
   Tally tally;
 };
 
 struct JobReport {
-  enum class Outcome { kDone, kUpToDate, kFailed };
+  enum class Outcome { kDone, kUpToDate, kFailed, kStopped };
   std::string name;
   Outcome outcome = Outcome::kFailed;
   std::string error;
+  Strings warnings;
   double seconds = 0;
-  Strings arrays;  ///< Names, by ArrayId.
+  Index tiles_resumed = 0;
+  bool has_progressed = false;                ///< Whether this run got anything done that the next need not do.
+  std::map<std::string, std::string> params;  ///< Of a combination of a batch.
+  Strings arrays;                             ///< Names, by ArrayId.
   std::vector<RankReport> ranks;
 
   [[nodiscard]] Tally total() const;
@@ -24,6 +30,9 @@ struct JobReport {
 
 /// The text of `--report`.
 std::string to_json(const std::vector<JobReport>& jobs);
+
+std::string encode_reports(const std::vector<JobReport>& jobs);
+std::vector<JobReport> decode_reports(const std::string& bytes);
 
 /// The closing line of a job that ran, with its slowest stage.
 std::string summarise(const JobReport& job, const Strings& outputs);

@@ -5,7 +5,7 @@
 
 namespace ferry {
 
-/// Checks, plans and runs a job, and notes in `report` how it went. All ranks call it together.
+/// Checks, plans and runs a job, and notes in `report` how it went, also if it throws. All ranks call it together.
 void run_job(Job job, const Session& session, JobReport& report);
 
 }  // namespace ferry

@@ -1,5 +1,6 @@
 #include "run/session.hpp"
 
+#include "device/buffer_pool.hpp"
 #include "device/cpu/cpu_device.hpp"
 
 namespace ferry {
@@ -12,7 +13,11 @@ int lanes_for(const Options& options, int threads, bool is_gpu) {
 }
 
 Session::Session(const World& world, Options options, const Log& log)
-    : world_(world), options_(std::move(options)), log_(log), seats_(take_seats(world, options_.device)) {
+    : world_(world),
+      options_(std::move(options)),
+      log_(log),
+      seats_(take_seats(world, options_.device)),
+      rank_(world.rank()) {
   for (Seat& seat : seats_) seat.threads = options_.threads.value_or(seat.threads);
   const Seat& seat = seats_.at(static_cast<std::size_t>(world.rank()));
   machine_.is_gpu = seat.gpu.has_value();
@@ -21,6 +26,7 @@ Session::Session(const World& world, Options options, const Log& log)
   world.agree([&] {
     workers_ = std::make_unique<Workers>(std::max(seat.threads, lanes));
     device_ = seat.gpu ? open_cuda_device(*seat.gpu) : open_cpu_device(*workers_);
+    shelf_ = std::make_shared<KernelShelf>();
   });
   // Only now does a shared GPU hold every rank's context. The rest is left for kernels' stacks and for libraries.
   std::size_t device_bytes = 0;
@@ -31,6 +37,22 @@ Session::Session(const World& world, Options options, const Log& log)
   machine_.host_bytes = least(options_.memory.value_or(seat.memory / 2));
   machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
   machine_.reference_bytes = options_.memory.value_or(machine_.reference_bytes);
+}
+
+Session::Session(const Session& whole, const World& alone, const Log& log, int sharers)
+    : world_(alone),
+      options_(whole.options_),
+      log_(log),
+      seats_{whole.seats_.at(static_cast<std::size_t>(whole.rank_))},
+      rank_(whole.rank_),
+      workers_(whole.workers_),
+      shelf_(whole.shelf_),
+      machine_(whole.machine_) {
+  machine_.ranks = 1;
+  machine_.lanes = std::max(1, machine_.lanes / sharers);
+  machine_.host_bytes /= static_cast<std::size_t>(sharers);
+  machine_.device_bytes /= static_cast<std::size_t>(sharers);
+  device_ = with_buffer_pool(whole.device_, std::min(machine_.host_bytes / 4, std::size_t{256} << 20U));
 }
 
 std::string Session::describe() const {

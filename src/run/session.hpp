@@ -4,6 +4,7 @@
 #include "core/log.hpp"
 #include "core/workers.hpp"
 #include "plan/plan.hpp"
+#include "run/kernel_shelf.hpp"
 #include "run/options.hpp"
 
 namespace ferry {
@@ -13,12 +14,18 @@ class Session {
  public:
   Session(const World& world, Options options, const Log& log);
 
+  /// For one of `sharers` jobs that run at once on this rank alone, with the threads and the device of `whole`.
+  Session(const Session& whole, const World& alone, const Log& log, int sharers);
+
   [[nodiscard]] const World& world() const { return world_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] const std::vector<Seat>& seats() const { return seats_; }
   [[nodiscard]] Workers& workers() const { return *workers_; }
   [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] KernelShelf& shelf() const { return *shelf_; }
+  /// Of this rank, among all.
+  [[nodiscard]] int rank() const { return rank_; }
   /// The same on every rank: what the least equipped one has.
   [[nodiscard]] const Machine& machine() const { return machine_; }
 
@@ -31,8 +38,10 @@ class Session {
   Options options_;
   const Log& log_;
   std::vector<Seat> seats_;
-  std::unique_ptr<Workers> workers_;
-  std::unique_ptr<Device> device_;
+  int rank_;
+  std::shared_ptr<Workers> workers_;
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<KernelShelf> shelf_;
   Machine machine_;
 };
 

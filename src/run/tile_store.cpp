@@ -83,13 +83,9 @@ class FileStore final : public TileStore {
   FileStore(const Array& array, const Tiling& tiling, const World& world, const fs::path& path)
       : TileStore(array, tiling),
         file_(path, shared_write_flags(path.parent_path(), world.spans_nodes())),
-        stride_(stride()),
-        owns_(world.is_first()) {}
-  FileStore(const FileStore&) = delete;
-  FileStore& operator=(const FileStore&) = delete;
-  ~FileStore() override {
-    if (std::error_code ignored; owns_) fs::remove(file_.path(), ignored);
-  }
+        stride_(stride()) {}
+
+  void sync() const override { file_.sync(); }
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override {
     stored(tile).write(core, data, data_box);
@@ -104,7 +100,6 @@ class FileStore final : public TileStore {
 
   File file_;
   std::size_t stride_;
-  bool owns_;
 };
 
 }  // namespace
@@ -125,7 +120,7 @@ std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tilin
   world.agree([&] {
     if (!world.is_first()) return;
     make_folders(path.parent_path());
-    const File created(path, O_RDWR | O_CREAT | O_TRUNC);
+    const File created(path, O_RDWR | O_CREAT);
   });
   std::shared_ptr<TileStore> store;
   world.agree([&] {

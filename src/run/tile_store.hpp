@@ -12,8 +12,12 @@ namespace ferry {
 /// All ranks create one together, meet between the last write and the first read, and again before they drop it.
 class TileStore : public Source, public Sink {
  public:
-  /// It borrows the array and the tiling.
-  TileStore(const Array& array, const Tiling& tiling) : Source(array.info()), array_(array), tiling_(tiling) {}
+  /// It borrows the array.
+  TileStore(const Array& array, Tiling tiling)
+      : Source({array.shape, array.type}), array_(array), tiling_(std::move(tiling)) {}
+
+  /// Of one in a file.
+  virtual void sync() const {}
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const final;
 
@@ -30,13 +34,13 @@ class TileStore : public Source, public Sink {
 
  private:
   const Array& array_;
-  const Tiling& tiling_;
+  Tiling tiling_;
 };
 
 /// Each rank holds its even share of the tiles, and the others reach them by message.
 std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& tiling, const World& world);
 
-/// One file that all ranks share. It is removed with the store.
+/// One file that all ranks share, which is created unless it is there.
 std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tiling, const World& world,
                                          const fs::path& path);
 

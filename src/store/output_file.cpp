@@ -1,7 +1,6 @@
 #include "store/output_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "ferry/version.hpp"
 #include "store/attributes.hpp"
@@ -11,13 +10,6 @@
 
 namespace ferry {
 namespace {
-
-bool is_still_at_its_path(const File& file) {
-  struct stat opened{};
-  struct stat named{};
-  return ::fstat(file.descriptor(), &opened) == 0 && ::stat(file.path().c_str(), &named) == 0 &&
-         opened.st_ino == named.st_ino;
-}
 
 std::size_t create_dataset(hid_t file, const OutputDataset& dataset) {
   const DatasetInfo& info = dataset.info;
@@ -48,64 +40,65 @@ std::size_t create_dataset(hid_t file, const OutputDataset& dataset) {
 
 }  // namespace
 
-std::optional<std::string> fingerprint_of(const fs::path& path) {
+std::optional<Provenance> provenance_in(const fs::path& path) {
   const h5::Lock lock;
   try {
-    const std::string fingerprint = h5::read_text(h5::open_file(path), "ferry_fingerprint");
-    return fingerprint.empty() ? std::nullopt : std::optional(fingerprint);
+    const h5::Handle file = h5::open_file(path);
+    const Provenance found{h5::read_text(file, "ferry_job"), h5::read_text(file, "ferry_kernels"),
+                           h5::read_text(file, "ferry_inputs"), h5::read_text(file, "ferry_fingerprint")};
+    return found.fingerprint.empty() ? std::nullopt : std::optional(found);
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-fs::path partial_path(const fs::path& path) { return path.string() + ".partial"; }
-
-fs::path chunk_folder(const fs::path& path) { return partial_path(path).string() + ".chunks"; }
-
-OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
-  make_folders(path_.parent_path());
-  do {  // The run that held the lock removes its file as it ends.
-    lock_.emplace(partial_path(path_).string() + ".lock", O_RDWR | O_CREAT);
-    if (!lock_->lock(false))
-      fail("another ferry is writing '{}' now; wait for it, or choose another output", path_.string());
-  } while (!is_still_at_its_path(*lock_));
+fs::path partial_path(const fs::path& path, std::string_view suffix) {
+  return fmt::format("{}.partial{}", path.string(), suffix);
 }
 
-OutputFile::~OutputFile() {
-  std::error_code ignored;
-  fs::remove(partial_path(path_), ignored);
-  fs::remove_all(chunk_folder(path_), ignored);
-  fs::remove(lock_->path(), ignored);
-}
-
-std::vector<std::size_t> OutputFile::create(const std::vector<OutputDataset>& datasets,
-                                            const std::map<std::string, Coordinates>& coordinates,
-                                            const Provenance& provenance) const {
-  const fs::path partial = partial_path(path_);
-  fs::remove(partial);  // Truncating it would write through a link.
-  const std::string doing = fmt::format("write '{}'", partial.string());
+std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout) {
+  fs::remove(path);  // Truncating it would write through a link.
+  const std::string doing = fmt::format("write '{}'", path.string());
   const h5::Lock lock;
   const h5::Handle access = h5::access_properties();
   h5::check(H5Pset_alignment(access, 1U << 16U, 4096));
-  h5::Handle file(H5Fcreate(partial.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access), doing);
+  h5::Handle file(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access), doing);
   h5::write_attribute(file, {"ferry_format", {}, {Integer{kOutputFormat}}, DType::kInt64});
   h5::write_attribute(file, {"ferry_version", {std::string(kVersion)}});
-  h5::write_attribute(file, {"ferry_job", {provenance.job}});
-  h5::write_attribute(file, {"ferry_kernels", {provenance.kernels}});
-  h5::write_attribute(file, {"ferry_fingerprint", {provenance.fingerprint}});
+  h5::write_attribute(file, {"ferry_job", {layout.provenance.job}});
+  h5::write_attribute(file, {"ferry_kernels", {layout.provenance.kernels}});
+  h5::write_attribute(file, {"ferry_inputs", {layout.provenance.inputs}});
+  h5::write_attribute(file, {"ferry_fingerprint", {layout.provenance.fingerprint}});
   std::vector<std::size_t> offsets;
-  offsets.reserve(datasets.size());
-  for (const OutputDataset& dataset : datasets) offsets.push_back(create_dataset(file, dataset));
-  h5::write_scales(file, datasets, coordinates);
+  offsets.reserve(layout.datasets.size());
+  for (const OutputDataset& dataset : layout.datasets) offsets.push_back(create_dataset(file, dataset));
+  h5::write_scales(file, layout.datasets, layout.coordinates);
   file.close(doing);
   return offsets;
 }
 
-void OutputFile::publish() const {
-  std::error_code error;
-  fs::rename(partial_path(path_), path_, error);
-  if (error) fail("cannot rename '{}': {}", partial_path(path_).string(), error.message());
-  File(fs::absolute(path_).parent_path(), O_RDONLY).sync();
+// One layout always gives the same offsets, so all that lies between the datasets of a new file is copied over.
+std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout) {
+  const fs::path fresh_path = path.string() + ".new";
+  std::vector<std::size_t> offsets = create_output(fresh_path, layout);
+  std::map<std::size_t, std::size_t> data{{fs::file_size(fresh_path), 0}};  // Offsets and lengths.
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const DatasetInfo& info = layout.datasets[i].info;
+    if (info.chunk.empty() && volume(info.shape) > 0)
+      data[offsets[i]] = Box::whole(info.shape).count() * size_of(info.type);
+  }
+  const File fresh(fresh_path, O_RDONLY);
+  const File kept(path, O_RDWR);
+  std::size_t at = 0;
+  for (const auto& [offset, length] : data) {
+    const Bytes structure(offset - at);
+    fresh.read(structure.data(), structure.size(), at);
+    kept.write(structure.data(), structure.size(), at);
+    at = offset + length;
+  }
+  kept.truncate(at);
+  fs::remove(fresh_path);
+  return offsets;
 }
 
 }  // namespace ferry

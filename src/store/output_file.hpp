@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,11 +14,12 @@ namespace ferry {
 /// The version of the layout of an output file, which it records as `ferry_format`.
 inline constexpr int kOutputFormat = 1;
 
-/// What an output file records about the run that made it.
+/// What an output file records about the run that made it. The first three are JSON.
 struct Provenance {
-  std::string job;          ///< JSON.
-  std::string kernels;      ///< JSON.
-  std::string fingerprint;  ///< Equal for two runs that give the same result.
+  std::string job;
+  std::string kernels;
+  std::string inputs;
+  std::string fingerprint;  ///< Of those three: equal for two runs that give the same result.
 };
 
 struct OutputDataset {
@@ -38,34 +40,23 @@ struct Coordinates {
   Attributes attributes;
 };
 
-/// The fingerprint in a finished output; nothing for any other file.
-std::optional<std::string> fingerprint_of(const fs::path& path);
-
-/// Where the work on the output `path` is until it is complete.
-fs::path partial_path(const fs::path& path);
-/// The folder beside it for chunks that are not in it yet.
-fs::path chunk_folder(const fs::path& path);
-
-/// One output, from its creation to its appearance under its name. One rank owns it; all ranks write into it by offset.
-class OutputFile {
- public:
-  /// Claims the output for this run, or throws because another live run has.
-  explicit OutputFile(fs::path path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  /// Removes the work unless it has been published.
-  ~OutputFile();
-
-  /// Writes the file's structure, and gives the offset of each contiguous dataset's data. `coordinates` are by dim.
-  [[nodiscard]] std::vector<std::size_t> create(const std::vector<OutputDataset>& datasets,
-                                                const std::map<std::string, Coordinates>& coordinates,
-                                                const Provenance& provenance) const;
-  /// Gives the file its name, in place of any earlier one. Every rank has synced its data by now.
-  void publish() const;
-
- private:
-  fs::path path_;
-  std::optional<File> lock_;
+/// Everything that an output file holds but its datasets' elements.
+struct OutputLayout {
+  std::vector<OutputDataset> datasets;
+  std::map<std::string, Coordinates> coordinates;  ///< By dim.
+  Provenance provenance;
 };
+
+/// Of a finished output; nothing for any other file.
+std::optional<Provenance> provenance_in(const fs::path& path);
+
+/// Where the work on the output `path` is until it is complete. The other names of that work add `suffix` to it.
+fs::path partial_path(const fs::path& path, std::string_view suffix = {});
+
+/// Writes the structure of a new file, and gives the offset of each contiguous dataset's data.
+std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout);
+
+/// The same for a file whose contiguous data is to be kept, and whose structure a crash may have left in any state.
+std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout);
 
 }  // namespace ferry

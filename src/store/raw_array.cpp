@@ -46,6 +46,11 @@ void RawArray::write(const Box& part, const std::byte* from, const Box& from_box
   }
   runs.for_each(
       [&](std::size_t to_at, std::size_t from_at) { file.write(from + from_at, runs.bytes, offset + to_at); });
+  // Start the disk on it now, so that the next checkpoint has little to wait for.
+  if (runs.loops.empty() && runs.bytes >= std::size_t{1} << 17U) {
+    ::sync_file_range(file.descriptor(), static_cast<off_t>(offset + runs.to), static_cast<off_t>(runs.bytes),
+                      SYNC_FILE_RANGE_WRITE);
+  }
 }
 
 // An NFS client writes back whole pages, so two nodes that write parts of one page lose each other's bytes.

@@ -180,8 +180,8 @@ State read_sample(const Prepared& prepared, const Session& session) {
 }  // namespace
 
 std::vector<Error> verify_job(Job job, const Session& session) {
-  Prepared prepared = prepare(std::move(job), {}, session.device().target(), session.world(), session.workers());
-  const Functions functions(prepared, session.device());
+  Prepared prepared = prepare(std::move(job), {}, session.device().target(), session);
+  const Functions functions(prepared, session);
   functions.check(make_plan(prepared.model, session.machine()));
   Model& model = prepared.model;
   model.tile.clear();

@@ -89,6 +89,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     const auto* bytes = static_cast<const char*>(image);
     require(std::strncmp(bytes, "\177ELF", 4) == 0 || std::strstr(bytes, ".target") != nullptr,
             CUDA_ERROR_INVALID_IMAGE);
+    ++state().counters["modules"];
     *module = new CUmod_st{entries_with(bytes), {}, {}};
   });
 }

@@ -1,0 +1,102 @@
+#include "batch/combinations.hpp"
+
+#include <unordered_map>
+
+#include "input/input.hpp"
+
+namespace ferry {
+namespace {
+
+/// true_path, which asks the file system about each folder only once.
+class PathNamer {
+ public:
+  std::string operator()(const fs::path& path) {
+    if (std::error_code missing; fs::is_symlink(path, missing)) return true_path(path);
+    const auto [folder, is_new] = folders_.try_emplace(path.parent_path());
+    if (is_new) folder->second = true_path(path.parent_path() / ".");
+    return (folder->second / path.filename()).lexically_normal();
+  }
+
+ private:
+  std::map<fs::path, fs::path> folders_;
+};
+
+}  // namespace
+
+Combinations::Combinations(JobFile file, Params overrides, const World& world)
+    : file_(std::move(file)), overrides_(std::move(overrides)) {
+  Entries<std::vector<Name>> declared;
+  world.agree([&] { declared = file_.foreach (overrides_); });
+  for (const auto& [name, patterns] : declared) {
+    const std::string all = world.on_first([&, &patterns = patterns] {
+      std::string text;
+      for (const Name& value : expand_patterns(patterns)) text += value.value + '\0';
+      return text;
+    });
+    values_.emplace_back(name.value, split(all, std::string_view("\0", 1)));
+  }
+  world.agree([&] {
+    if (count() > kMaxCombinations)
+      refuse(declared[0].first.place, "'foreach' has more than {} combinations", kMaxCombinations);
+    if (count() == 0) refuse(declared[0].first.place, "a param of 'foreach' has no value");
+    static_cast<void>(job(0));
+  });
+}
+
+Index Combinations::count() const {
+  Shape counts;
+  for (const auto& entry : values_) counts.push_back(std::ssize(entry.second));
+  return volume(counts);
+}
+
+Params Combinations::params(Index number) const {
+  Params params;
+  for (auto entry = values_.rbegin(); entry != values_.rend(); number /= std::ssize(entry++->second)) {
+    params[entry->first] = entry->second[static_cast<std::size_t>(number % std::ssize(entry->second))];
+  }
+  return params;
+}
+
+Job Combinations::job(Index number) const {
+  Params all = params(number);
+  all.insert(overrides_.begin(), overrides_.end());
+  return file_.job(all);
+}
+
+std::string Combinations::describe(Index number) const {
+  Params all = params(number);
+  Strings parts;
+  for (const auto& entry : values_) parts.push_back(entry.first + "=" + all[entry.first]);
+  return join(parts);
+}
+
+std::vector<std::size_t> Combinations::survey() const {
+  struct User {
+    Index number;
+    bool writes;
+  };
+  std::unordered_map<std::string, User> users;
+  PathNamer name_of_path;
+  std::vector<std::size_t> sizes(static_cast<std::size_t>(count()));
+  for (Index number = 0; number < count(); ++number) {
+    for (const ArraySpec& array : job(number).arrays) {
+      const bool writes = array.role == Role::kOutput;
+      if (array.concat || array.stack)
+        sizes[static_cast<std::size_t>(number)] += std::size_t{1} << 40U;  // Unknown, so large.
+      for (const Name& file : array.files) {
+        std::error_code missing;
+        if (const std::size_t bytes = writes ? 0 : fs::file_size(file.value, missing); !missing)
+          sizes[static_cast<std::size_t>(number)] += bytes;
+        const User other = users.try_emplace(name_of_path(file.value), User{number, writes}).first->second;
+        if (other.number == number || !(writes || other.writes)) continue;
+        refuse(file.place, "the combinations ({}) and ({}) {} '{}'; {}", describe(other.number), describe(number),
+               writes && other.writes ? "both write" : "write and read", file.value,
+               writes && other.writes ? "put each param of 'foreach' into the output's name"
+                                      : "write the outputs where the pattern does not match them");
+      }
+    }
+  }
+  return sizes;
+}
+
+}  // namespace ferry

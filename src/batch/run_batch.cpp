@@ -1,0 +1,156 @@
+#include "batch/run_batch.hpp"
+
+#include <mutex>
+
+#include "cluster/dealer.hpp"
+#include "core/stopwatch.hpp"
+#include "run/run_job.hpp"
+#include "run/stop.hpp"
+
+namespace ferry {
+namespace {
+
+using Outcome = JobReport::Outcome;
+
+/// A combination whose inputs are larger is worth the ranks' meeting for.
+constexpr std::size_t kLargeBytes = std::size_t{256} << 20U;
+constexpr std::size_t kFailuresShown = 20;
+
+class BatchRun {
+ public:
+  BatchRun(const Combinations& combinations, const Session& session, bool in_detail)
+      : combinations_(combinations), session_(session), world_(session.world()), in_detail_(in_detail) {}
+
+  void run(BatchPart part) {
+    const std::string is_large = world_.on_first([&] {
+      std::string flags;
+      for (const std::size_t bytes : combinations_.survey()) flags += bytes > kLargeBytes ? '1' : '0';
+      return flags;
+    });
+    std::vector<Index> small;
+    std::vector<Index> large;
+    for (Index number = part.index; number < combinations_.count(); number += part.count) {
+      (is_large[static_cast<std::size_t>(number)] == '1' ? large : small).push_back(number);
+    }
+    total_ = std::ssize(small) + std::ssize(large);
+    run_side_by_side(small);
+    for (const Index number : large) {
+      if (world_.min(stop_requested() ? 0 : 1) == 0) break;
+      session_.log().info(fmt::format("ferry: {}", combinations_.describe(number)));
+      run_one(number, session_);
+    }
+  }
+
+  void finish(std::vector<JobReport>& reports) {
+    std::array<Index, 4> counts{};
+    for (const std::string& bytes : world_.gather({reinterpret_cast<const char*>(counts_.data()), sizeof counts_})) {
+      for (std::size_t i = 0; i < counts.size(); ++i) counts.at(i) += reinterpret_cast<const Index*>(bytes.data())[i];
+    }
+    Strings failures;
+    for (const std::string& bytes : world_.gather(encode_reports(reports_))) {
+      for (JobReport& report : world_.is_first() ? decode_reports(bytes) : std::vector<JobReport>{}) {
+        if (report.outcome == Outcome::kFailed) failures.push_back(report.error);
+        reports.push_back(std::move(report));
+      }
+    }
+    const auto [done, up_to_date, failed, stopped] = counts;
+    const Index left = total_ - done - up_to_date - failed;
+    session_.log().info(fmt::format("ferry: {} in {}: {} done, {} up to date, {} failed",
+                                    counted(total_, "combination"), format_seconds(stopwatch_.seconds()), done,
+                                    up_to_date, failed));
+    std::sort(failures.begin(), failures.end());
+    failures.resize(std::min(failures.size(), kFailuresShown));
+    const std::string list = failures.empty()
+                                 ? ""
+                                 : fmt::format("\n  {}{}", join(failures, "\n  "),
+                                               failed > std::ssize(failures) ? "\n  ... (--report lists all)" : "");
+    if (left > 0) {
+      throw SharedError({Status::kStopped,
+                         {},
+                         fmt::format("stopped by a signal, with {} left; run the same command again to resume{}",
+                                     counted(left, "combination"), list)});
+    }
+    if (failed > 0) {
+      throw SharedError({Status::kFailed,
+                         {},
+                         fmt::format("{} of {} failed; the same command again runs only those{}", failed,
+                                     counted(total_, "combination"), list)});
+    }
+  }
+
+ private:
+  // Even a rank with one thread has two under way, so that one's waits for its files overlap the other's work.
+  void run_side_by_side(const std::vector<Index>& numbers) {
+    if (numbers.empty()) return;
+    const auto at_once = static_cast<int>(
+        std::min<Index>(std::max(2, session_.machine().lanes), ceil_div(std::ssize(numbers), world_.size())));
+    Dealer dealer(world_, {{{0, std::ssize(numbers)}}}, 1);
+    world_.agree([] {});
+    world_.agree([&] {
+      Workers(at_once).for_each(static_cast<std::size_t>(at_once), [&](std::size_t) {
+        const World alone;
+        const Log silent(Verbosity::kSilent);
+        const Session share(session_, alone, silent, at_once);
+        for (std::optional<Index> next; !stop_requested() && (next = dealer.next());) {
+          run_one(numbers[static_cast<std::size_t>(*next)], share);
+          show_progress(dealer.progress());
+        }
+        if (stop_requested()) dealer.cancel();
+      });
+    });
+  }
+
+  void show_progress(double fraction) {
+    const std::lock_guard lock(mutex_);
+    const double seconds = stopwatch_.seconds();
+    if (seconds < next_line_) return;
+    next_line_ = seconds + std::clamp(seconds, 10.0, 300.0);
+    session_.log().info(
+        fmt::format("ferry: {:3.0f}%  {} left", 100 * fraction, format_seconds(seconds * (1 - fraction) / fraction)));
+  }
+
+  void run_one(Index number, const Session& session) {
+    JobReport report;
+    try {
+      Job job;
+      session.world().agree([&] { job = combinations_.job(number); });
+      run_job(std::move(job), session, report);
+    } catch (const SharedError& error) {
+      if (error.status() != Status::kStopped)
+        report.error = fmt::format("{}: {}", combinations_.describe(number), error.str());
+    }
+    if (!session.world().is_first()) return;
+    const std::lock_guard lock(mutex_);
+    for (const std::string& warning : report.warnings) {
+      if (&session != &session_ && !std::exchange(has_warned_, true)) session_.log().warn(warning);
+    }
+    const bool is_first_of_its_kind = ++counts_.at(static_cast<std::size_t>(report.outcome)) == 1;
+    if (!in_detail_ && !is_first_of_its_kind && report.outcome != Outcome::kFailed) return;
+    const Params params = combinations_.params(number);
+    report.params = {params.begin(), params.end()};
+    reports_.push_back(std::move(report));
+  }
+
+  const Combinations& combinations_;
+  const Session& session_;
+  const World& world_;
+  bool in_detail_;
+  Stopwatch stopwatch_;
+  Index total_ = 0;
+  std::mutex mutex_;
+  double next_line_ = 5;
+  bool has_warned_ = false;
+  std::array<Index, 4> counts_{};  // By Outcome.
+  std::vector<JobReport> reports_;
+};
+
+}  // namespace
+
+void run_batch(const Combinations& combinations, BatchPart part, const Session& session, bool in_detail,
+               std::vector<JobReport>& reports) {
+  BatchRun batch(combinations, session, in_detail);
+  batch.run(part);
+  batch.finish(reports);
+}
+
+}  // namespace ferry

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "batch/combinations.hpp"
+#include "run/report.hpp"
+#include "run/session.hpp"
+
+namespace ferry {
+
+/// One of several runs that share a batch, such as the tasks of a job array. It takes every `count`th combination.
+struct BatchPart {
+  Index index = 0;
+  Index count = 1;
+};
+
+/// Runs the combinations: small ones side by side on single ranks, and large ones one after another on all. If any has
+/// failed it throws a summary at the end. All ranks call it together, and the first gets the reports: with `in_detail`
+/// every combination's, and otherwise those that did not succeed and one that did.
+void run_batch(const Combinations& combinations, BatchPart part, const Session& session, bool in_detail,
+               std::vector<JobReport>& reports);
+
+}  // namespace ferry

@@ -1,0 +1,51 @@
+#include "cli/commands.hpp"
+#include "slurm/script.hpp"
+
+namespace ferry {
+namespace {
+
+bool asks_for_gpus(const Resources& resources) {
+  const auto is_gpu = [](const Name& option) {
+    return option.value.starts_with("--gpus") || option.value.starts_with("--gres=gpu");
+  };
+  return resources.values.contains("gpus_per_node") ||
+         std::any_of(resources.sbatch.begin(), resources.sbatch.end(), is_gpu);
+}
+
+// The login node's memory and cores say nothing about the compute nodes'.
+void check_here(Arguments arguments, const Resources& resources, const Log& log) {
+  const bool on_gpus = arguments.options.device == DeviceChoice::kCuda ||
+                       (arguments.options.device == DeviceChoice::kAuto && asks_for_gpus(resources));
+  if (on_gpus && arguments.arch.empty()) arguments.arch = "sm_80";
+  if (!on_gpus) arguments.options.device = DeviceChoice::kCpu;
+  arguments.has_any_memory = !arguments.options.memory;
+  check_command(arguments,
+                Log(log.shows(Verbosity::kVerbose) && !arguments.dry_run ? Verbosity::kNormal : Verbosity::kQuiet));
+}
+
+}  // namespace
+
+Status submit_command(const Arguments& arguments, const Log& log) {
+  const std::vector<LoadedFile> files = load_job_files(arguments, World());
+  const Job first = sample_job(files[0]);
+  Submission submission{first.name,
+                        first.resources,
+                        fs::read_symlink("/proc/self/exe"),
+                        fs::current_path(),
+                        arguments.for_run,
+                        arguments.report,
+                        arguments.options.replace == Replace::kAlways,
+                        arguments.options.replace == Replace::kIfChanged,
+                        arguments.array_tasks,
+                        find_mpi_plugin()};
+  if (arguments.array_tasks > 0 && (files.size() > 1 || files[0].file.foreach (files[0].overrides).empty())) {
+    refuse({}, "--array shares out the combinations of one job file with 'foreach'");
+  }
+  const std::string script = batch_script(submission);
+  check_here(arguments, first.resources, log);
+  if (!arguments.dry_run) return static_cast<Status>(submit(script, arguments.wait));
+  fmt::print("{}", script);
+  return Status::kDone;
+}
+
+}  // namespace ferry

@@ -1,0 +1,186 @@
+#include "run/claim.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "run/provenance.hpp"
+
+namespace ferry {
+namespace {
+
+fs::path journal_path(const OutputFile& file) { return partial_path(file.path, ".journal"); }
+
+bool is_there(const fs::path& path) {
+  std::error_code missing;
+  return fs::exists(path, missing);
+}
+
+void check_against_inputs(const Prepared& prepared, const Name& file) {
+  std::error_code missing;
+  if (file.value.ends_with('/') || (fs::exists(file.value, missing) && !fs::is_regular_file(file.value, missing))) {
+    refuse(file.place, "'{}' is a folder or a device; an output must be a file", file.value);
+  }
+  std::vector<fs::path> read = prepared.inputs.files;
+  read.emplace_back(prepared.job.path);
+  for (const fs::path& input : read) {
+    if (fs::equivalent(input, file.value, missing) ||
+        fs::equivalent(input, partial_path(true_path(file.value)), missing)) {
+      refuse(file.place, "the output '{}' is {}a file that the job reads; write to another file", file.value,
+             input == file.value ? "" : fmt::format("also '{}', ", input.string()));
+    }
+  }
+}
+
+}  // namespace
+
+void check_outputs(const Prepared& prepared) {
+  std::vector<const ArraySpec*> seen;
+  for (const ArraySpec& spec : prepared.job.arrays) {
+    if (spec.role != Role::kOutput) continue;
+    check_against_inputs(prepared, spec.file);
+    for (const ArraySpec* other : seen) {
+      const std::string a = spec.dataset.value + "/";
+      const std::string b = other->dataset.value + "/";
+      if ((a.starts_with(b) || b.starts_with(a)) && true_path(spec.file.value) == true_path(other->file.value)) {
+        refuse(spec.dataset.place, "'{}' at {} collides with '{}' at {} in '{}'", spec.name.value, spec.dataset.value,
+               other->name.value, other->dataset.value, spec.file.value);
+      }
+    }
+    seen.push_back(&spec);
+  }
+  if (seen.empty()) refuse({prepared.job.path}, "the job has no 'outputs', so running it would save nothing");
+}
+
+std::vector<OutputFile> output_files(const Model& model) {
+  std::vector<OutputFile> files;
+  for (ArrayId id = 0; id < model.arrays.size(); ++id) {
+    const ArraySpec& spec = model.arrays[id].spec;
+    if (spec.role != Role::kOutput) continue;
+    const fs::path path = true_path(spec.file.value);
+    const auto known =
+        std::find_if(files.begin(), files.end(), [&](const OutputFile& file) { return file.path == path; });
+    (known == files.end() ? files.emplace_back(OutputFile{spec.file, path, {}}) : *known).arrays.push_back(id);
+  }
+  return files;
+}
+
+fs::path scratch_folder(const Options& options, const fs::path& first_output) {
+  if (!options.scratch) return partial_path(first_output, ".scratch");
+  return *options.scratch /
+         fmt::format("{}.{}.scratch", first_output.filename().string(), digest(first_output.string()).substr(0, 12));
+}
+
+Claim::Claim(const Prepared& prepared, const Options& options)
+    : files_(output_files(prepared.model)), replace_(options.replace) {
+  check_outputs(prepared);
+  scratch_ = scratch_folder(options, files_[0].path);
+  header_.provenance = provenance_of(prepared);
+  header_.id = digest(
+      fmt::format("{} {} {}", host_name(), ::getpid(), std::chrono::system_clock::now().time_since_epoch().count()));
+  const auto all_done = [&] {
+    return std::count_if(files_.begin(), files_.end(), [&](const OutputFile& file) { return holds_result(file); }) ==
+           std::ssize(files_);
+  };
+  // Before anything is created, so that it works in a folder that cannot be written.
+  if (up_to_date_ = all_done();
+      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !is_there(journal_path(files_[0])))
+    return;
+  for (const OutputFile& file : files_) {
+    blame(file.name.place, [&] {
+      make_folders(file.path.parent_path());
+      locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value);
+    });
+  }
+  up_to_date_ = all_done();  // Another run may have finished meanwhile.
+  blame(files_[0].name.place, [&] { look_at_journals(); });
+}
+
+Claim::~Claim() {
+  if (!locks_.empty() && !checkpoint_) remove_work();
+}
+
+bool Claim::holds_result(const OutputFile& file) const {
+  if (replace_ == Replace::kAlways || !is_there(file.path)) return false;
+  const auto found = provenance_in(file.path);
+  if (found && found->fingerprint == provenance().fingerprint) return true;
+  if (replace_ == Replace::kIfChanged) return false;
+  refuse(file.name.place, "'{}' exists, and {}; pass --overwrite to replace it", file.name.value,
+         found ? what_changed(*found, provenance()) + " since it was written" : "is not an output of ferry");
+}
+
+void Claim::look_at_journals() {
+  std::vector<std::optional<Journal>> journals;
+  for (const OutputFile& file : files_) {
+    const auto& journal = journals.emplace_back(read_journal(journal_path(file)));
+    if (!journal || journal->header.provenance.fingerprint == provenance().fingerprint) continue;
+    if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.
+    return start_again(what_changed(journal->header.provenance, provenance()) + " since it was started");
+  }
+  if (up_to_date_) return;
+  if (!journals[0] || !journals[0]->checkpoint) {
+    if (journals[0] || is_there(scratch_)) remove_work();
+    return;
+  }
+
+  const Checkpoint& last = *journals[0]->checkpoint;
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    const auto published = last.is_last ? provenance_in(files_[i].path) : std::nullopt;
+    const bool is_named = published && published->fingerprint == provenance().fingerprint;
+    if (!journals[i] || journals[i]->header.id != journals[0]->header.id ||
+        (!is_there(partial_path(files_[i].path)) && !is_named)) {
+      return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
+    }
+  }
+  for (const std::string& name : last.scratch_files()) {
+    if (!is_there(scratch_ / name))
+      return start_again(
+          fmt::format("'{}' is missing; if it was started with --scratch, give the same", (scratch_ / name).string()));
+  }
+  header_ = journals[0]->header;
+  journal_bytes_ = journals[0]->bytes;
+  checkpoint_ = last;
+}
+
+void Claim::start_again(const std::string& reason) {
+  if (replace_ == Replace::kNever) {
+    refuse(files_[0].name.place, "the unfinished work on '{}' cannot be resumed: {}. Pass --overwrite to start again",
+           files_[0].name.value, reason);
+  }
+  remove_work();
+  checkpoint_.reset();
+  journal_bytes_ = 0;
+}
+
+// The first journal goes first: without it, nothing else is taken for work that can be resumed.
+void Claim::remove_work() const {
+  std::error_code ignored;
+  for (const char* suffix : {".journal", "", ".new", ".chunks"}) {
+    for (const OutputFile& file : files_) fs::remove_all(partial_path(file.path, suffix), ignored);
+  }
+  fs::remove_all(scratch_, ignored);
+}
+
+void Claim::record(const Checkpoint& checkpoint) {
+  const auto append = [](const OutputFile& file, std::size_t at, const std::string& line) {
+    const File journal(journal_path(file), O_RDWR | O_CREAT);
+    journal.write(line.data(), line.size(), at);
+    journal.truncate(at + line.size());  // A torn line may have been longer.
+    journal.sync();
+    return at + line.size();
+  };
+  if (journal_bytes_ == 0) {
+    for (const OutputFile& file : files_) journal_bytes_ = append(file, 0, journal_line(header_));
+  }
+  std::set<fs::path> folders;
+  if (is_there(scratch_)) folders = {scratch_, fs::absolute(scratch_).parent_path()};
+  for (const OutputFile& file : files_) folders.insert({file.path.parent_path(), partial_path(file.path, ".chunks")});
+  for (const fs::path& folder : folders) {
+    if (is_there(folder)) File(folder, O_RDONLY).sync();
+  }
+  journal_bytes_ = append(files_[0], journal_bytes_, journal_line(checkpoint));
+  checkpoint_ = checkpoint;
+}
+
+}  // namespace ferry

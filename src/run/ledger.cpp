@@ -1,0 +1,197 @@
+#include "run/ledger.hpp"
+
+#include "cluster/shares.hpp"
+#include "run/stop.hpp"
+
+namespace ferry {
+namespace {
+
+// With the time that syncing takes, finished work is then in the journal within about five seconds.
+double checkpoint_seconds() {
+  const auto text = environment("FERRY_CHECKPOINT_SECONDS");
+  const auto number = text ? parse_number(*text) : Number{4.0};
+  if (!number) refuse({}, "FERRY_CHECKPOINT_SECONDS must be a number, not '{}'", *text);
+  return to_double(*number);
+}
+
+}  // namespace
+
+Ledger::Ledger(const Prepared& prepared, const Session& session, Outputs& outputs, Claim* claim, Checkpoint start)
+    : model_(prepared.model),
+      session_(session),
+      world_(session.world()),
+      outputs_(outputs),
+      claim_(claim),
+      contents_(prepared.contents),
+      state_(std::move(start)),
+      has_journal_(!state_.position.empty()) {
+  world_.agree([&] {
+    interval_ = least_interval_ = checkpoint_seconds();
+    scratch_ = scratch_folder(session.options(), outputs.first_path());
+    if (std::error_code missing; has_journal_ && claim_ != nullptr) {
+      for (const fs::directory_entry& file : fs::directory_iterator(scratch_, missing))
+        files_.insert(file.path().filename());
+      remove_unused_files();
+    }
+  });
+  if (has_journal_) ++state_.run;
+  for (const auto& [id, saved] : state_.arrays)
+    contents_[id] = (versions_[id] = open_file(id, saved.tiling, saved.file)).source;
+}
+
+std::string Ledger::new_file() { return *files_.insert(fmt::format("run{}.{}", state_.run, files_made_++)).first; }
+
+Version Ledger::open_file(ArrayId id, const Tiling& tiling, const std::string& name) const {
+  const auto store = store_in_file(model_.arrays[id], tiling, world_, scratch_ / name);
+  return {store, tiling, store, name, {}};
+}
+
+void Ledger::begin(const Pass& pass, Harvest& harvest, bool is_resumed) {
+  if (is_resumed) harvest.done = state_.done;
+  const bool is_begun = harvest.done.count() > 0;
+  for (const Result& result : pass.results) {
+    const ArrayId id = result.array;
+    const Array& array = model_.arrays[id];
+    std::vector<Sink*>& sinks = harvest.sinks.emplace_back();
+    if (result.across_tiles) {
+      Reduction& reduction =
+          harvest.reductions.try_emplace(id, *result.reduce, DatasetInfo{array.shape, array.type}, pass.tiling.count())
+              .first->second;
+      sinks.push_back(&reduction);
+      if (is_begun)
+        world_.agree([&] { world_.is_first() ? reduction.restore(scratch_ / state_.results.at(id)) : void(); });
+    }
+    for (const Home home : result.homes) {
+      if (home == Home::kOutput) {
+        sinks.push_back(&outputs_.sink(id));
+      } else if (home == Home::kMemory && !is_begun) {
+        const auto store = store_in_memory(array, pass.tiling, world_);
+        harvest.versions[id] = {store, pass.tiling, nullptr, {}, {}};
+        sinks.push_back(store.get());
+      } else {
+        sinks.push_back(
+            (harvest.versions[id] = open_file(id, pass.tiling, is_begun ? state_.results.at(id) : new_file()))
+                .store.get());
+      }
+    }
+  }
+}
+
+void Ledger::complete(const Pass& pass, Harvest& harvest) {
+  ChunkCache no_chunks(0);
+  for (const Result& result : pass.results) {
+    const Array& array = model_.arrays[result.array];
+    if (std::count(result.homes.begin(), result.homes.end(), Home::kOutput) > 0) state_.finished.insert(result.array);
+    if (!result.across_tiles) continue;
+    const SourcePtr earlier =
+        result.replaces ? constant(array.info(), identity_of(*result.reduce, array.type)) : contents_[result.array];
+    harvest.versions[result.array] = {
+        harvest.reductions.at(result.array).finish(world_, *earlier, {session_.workers(), no_chunks}),
+        {pass.tiling.sizes, {}, {}},
+        nullptr,
+        {},
+        {}};
+  }
+  for (auto& [id, version] : harvest.versions) contents_[id] = (versions_[id] = std::move(version)).source;
+  // An output that is not in its file yet will be copied there at the end.
+  for (ArrayId id = 0; id < contents_.size(); ++id) {
+    const bool is_needed = model_.arrays[id].spec.role == Role::kOutput && !is_finished(id);
+    if (pass.last_use.contains(id) && !is_needed && versions_.erase(id) > 0)
+      contents_[id] = constant(model_.arrays[id].info(), {});
+  }
+  if (!pass.steps.empty()) state_.tiles += pass.tiling.count();
+  remove_unused_files();
+}
+
+bool Ledger::is_due() const { return stop_requested() || since_checkpoint_.seconds() >= interval_; }
+
+// Each rank copies the tiles that it holds.
+void Ledger::save(ArrayId id, Version& version, const TileSet& tiles) {
+  if (!version.store) version.store = open_file(id, version.tiling, version.file = new_file()).store;
+  world_.agree([&] {
+    const Array& array = model_.arrays[id];
+    const TileSet unsaved = version.saved.missing_from(share_of(world_.rank(), world_.size(), version.tiling.count()));
+    ChunkCache no_chunks(0);
+    for (Index i = 0; version.store != version.source && i < unsaved.count(); ++i) {
+      const Index tile = unsaved.at(i);
+      if (!tiles.contains(tile)) continue;
+      const Box box = array.box_in(version.tiling.region(tile, Extent::kCore));
+      const Bytes data(box.count() * size_of(array.type));
+      version.source->read(box, data.data(), {session_.workers(), no_chunks});
+      version.store->write(tile, box, data.data(), box);
+    }
+    version.store->sync();
+  });
+  version.saved = tiles;
+}
+
+void Ledger::checkpoint(const Shape& position, const Pass& pass, Harvest& harvest) {
+  const Stopwatch saving;
+  state_.arrays.clear();
+  state_.results.clear();
+  bool has_copied = false;
+  const auto keep = [&](ArrayId id, Version& version, const TileSet& tiles) {
+    if (version.store && version.saved.count() == tiles.count()) return;
+    save(id, version, tiles);
+    has_copied = has_copied || version.store != version.source;
+  };
+  for (auto& [id, version] : versions_) {
+    keep(id, version, {{{0, version.tiling.count()}}});
+    state_.arrays[id] = {version.file, version.tiling};
+  }
+  if (harvest.done.count() > 0) {
+    for (auto& [id, version] : harvest.versions) {
+      keep(id, version, harvest.done);
+      state_.results[id] = version.file;
+    }
+    for (auto& [id, reduction] : harvest.reductions)
+      reduction.save(world_, scratch_ / (state_.results[id] = new_file()));
+  }
+  // Copying arrays out of memory is work that the job would not otherwise do, so it gets a twentieth of the time.
+  interval_ = std::max(least_interval_, has_copied && least_interval_ >= 1 ? 20 * saving.seconds() : 0);
+
+  state_.position = position;
+  state_.first_step = pass.steps.empty() ? std::nullopt : std::optional(pass.steps.front());
+  state_.tiling = pass.tiling;
+  state_.done = harvest.done;
+  record();
+  since_checkpoint_.lap();
+  if (world_.min(stop_requested() ? 0 : 1) == 0) {
+    throw SharedError(
+        {Status::kStopped, {}, "stopped by a signal. The work is saved; run the same command again to resume it"});
+  }
+}
+
+void Ledger::seal(const Shape& end) {
+  if (!has_journal_) return;
+  state_ = {state_.run, state_.settings, state_.passes, end, {}, {}, {}, {}, state_.tiles, {}, state_.finished, {},
+            true};
+  record();
+}
+
+void Ledger::record() {
+  state_.parts = outputs_.sync();
+  world_.agree([&] {
+    if (claim_ == nullptr) return;
+    const auto& last = claim_->checkpoint();
+    has_progressed_ = has_progressed_ || state_.done.count() > (last ? last->done.count() : 0) ||
+                      state_.position > (last ? last->position : Shape{0, 0, 0});
+    claim_->record(state_);
+    remove_unused_files();
+  });
+  has_journal_ = true;
+}
+
+// It is called only between passes, or when the checkpoint names every file of the pass under way.
+void Ledger::remove_unused_files() {
+  if (claim_ == nullptr) return files_.clear();
+  if (files_.empty()) return;
+  std::set<std::string> used = claim_->checkpoint() ? claim_->checkpoint()->scratch_files() : std::set<std::string>{};
+  for (const auto& entry : versions_) used.insert(entry.second.file);
+  std::erase_if(files_, [&](const std::string& name) {
+    std::error_code ignored;
+    return !used.contains(name) && (fs::remove(scratch_ / name, ignored), true);
+  });
+}
+
+}  // namespace ferry

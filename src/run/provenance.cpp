@@ -1,0 +1,51 @@
+#include "run/provenance.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace ferry {
+
+Provenance provenance_of(const Prepared& prepared) {
+  nlohmann::json kernels = nlohmann::json::array();
+  for (StepId id = 0; id < prepared.binaries.size(); ++id) {
+    if (prepared.model.steps[id].is_generated) continue;  // The job says what those do, on any device.
+    kernels.push_back(
+        {{"kernel", prepared.model.steps[id].spec.kernel.value}, {"hash", prepared.binaries[id].source_hash}});
+  }
+  nlohmann::json inputs = nlohmann::json::object();
+  for (const fs::path& file : prepared.inputs.files)
+    inputs[file.string()] = file_stamp(file).substr(file.string().size() + 1);
+  Provenance provenance{
+      prepared.job.resolved, kernels.dump(), inputs.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), {}};
+  provenance.fingerprint = digest(provenance.job + provenance.kernels + provenance.inputs);
+  return provenance;
+}
+
+std::string what_changed(const Provenance& then, const Provenance& now) {
+  Strings changes;
+  const auto compare = [&](std::string Provenance::* part,
+                           const std::function<std::string(const std::string&, const nlohmann::json&)>& name) {
+    const auto old = nlohmann::json::parse(then.*part, nullptr, false);
+    const auto current = nlohmann::json::parse(now.*part);
+    for (const auto& [from, other] : {std::pair{&current, &old}, {&old, &current}}) {
+      if (!from->is_structured()) continue;
+      for (const auto& item : from->items()) {
+        const bool is_same = other->is_array() ? std::count(other->begin(), other->end(), item.value()) > 0
+                                               : other->contains(item.key()) && other->at(item.key()) == item.value();
+        const std::string text = name(item.key(), item.value());
+        if (!is_same && changes.size() < 6 && std::count(changes.begin(), changes.end(), text) == 0)
+          changes.push_back(text);
+      }
+    }
+  };
+  compare(&Provenance::job,
+          [](const std::string& key, const nlohmann::json&) { return fmt::format("the job's '{}'", key); });
+  compare(&Provenance::kernels, [](const std::string&, const nlohmann::json& step) {
+    return fmt::format("the kernel '{}'", step.value("kernel", ""));
+  });
+  compare(&Provenance::inputs,
+          [](const std::string& file, const nlohmann::json&) { return fmt::format("the input '{}'", file); });
+  if (changes.empty()) return "something has changed";
+  return join(changes, " and ") + (changes.size() == 1 ? " has changed" : " have changed");
+}
+
+}  // namespace ferry

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "run/prepare.hpp"
+
+namespace ferry {
+
+Provenance provenance_of(const Prepared& prepared);
+
+/// What differs, in words: `the job's 'params' and the input 'in.h5' have changed`.
+std::string what_changed(const Provenance& then, const Provenance& now);
+
+}  // namespace ferry

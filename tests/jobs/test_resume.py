@@ -1,0 +1,291 @@
+"""However a run ends, the same command finishes it with the bits of a run that was never disturbed.
+
+FERRY_KILLS=200 gives the long form.
+"""
+
+import contextlib
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conftest import Ferry, need_cuda
+
+KILLS = int(os.environ.get("FERRY_KILLS", "16"))
+HEAD = """
+x-bump: &bump {kernel: bump, source: cuts.cu, split: [a, b]}
+x-stencil: &stencil {kernel: stencil, source: cuts.cu, threads: x.size, split: [a, b], halo: 1}
+x-scan: &scan {kernel: scan, source: cuts.cu, threads: x.size}
+inputs:
+  x: {file: in.h5, dims: [a, b, c]}
+  f: {file: in.h5, dims: [a, b, c]}
+"""
+JOBS = {
+    "in_place": """
+tile: {a: 3, b: 7}
+outputs:
+  z: {file: out.h5, like: x, init: x}
+  y: {file: out.h5, like: x, compression: gzip, chunks: [3, 4, 9]}
+steps:
+  - {<<: *bump, args: [z, z.size], threads: z.size}
+  - {<<: *stencil, args: [y, z, a, b, c, 1, 1, 1]}
+""",
+    "reductions": """
+tile: {a: 2}
+outputs:
+  total: {file: out.h5}
+  top: {file: out.h5}
+  centred: {file: two.h5, compression: zstd}
+steps:
+  - compute: total = sum(f, a, b)
+  - compute: top = max(x)
+  - compute: centred = f - total
+""",
+    "passes": """
+tile: {a: 4, b: 4}
+outputs: {z: {file: out.h5, like: x, init: x, compression: lz4}}
+steps:
+  - repeat: 2
+    steps:
+      - {<<: *scan, args: [z, z.size, a, b * c], split: b}
+      - {<<: *scan, args: [z, z.size, b, c], split: a}
+""",
+    "resident": """
+tile: {a: 3}
+scratch: {v: {like: x}}
+outputs: {z: {file: out.h5, like: x, init: x}, rounds: {file: out.h5, dims: [], dtype: int32}}
+steps:
+  - repeat: 9
+    until: rounds == 5
+    steps:
+      - {<<: *stencil, args: [v, z, a, b, c, 1, 1, 1]}
+      - {<<: *stencil, args: [z, v, a, b, c, 1, 0, 1]}
+      - compute: rounds = rounds + 1
+""",
+}
+EVERY_TILE = {"FERRY_CHECKPOINT_SECONDS": "0"}
+
+
+class Work(Ferry):
+    """One of the jobs, with the result of an undisturbed run, and the means to disturb another."""
+
+    def __init__(self, folder, name, faults):
+        super().__init__(folder)
+        self.faults = faults
+        generator = np.random.default_rng(6)
+        shape = (12, 10, 9)
+        self.data(x=generator.integers(0, 2**32, shape, "u4"), f=generator.lognormal(0, 9, shape))
+        self.text("job.yaml", HEAD + JOBS[name])
+        self.call("run", "job.yaml", "--threads", 1, env=self.fault())
+        self.calls = len((self.folder / "calls").read_text().splitlines())
+        self.expected = self.bits()
+        self.clear()
+
+    def fault(self, how="", at=0, rank=None):
+        chosen = {} if rank is None else {"FAULT_RANK": str(rank)}
+        settings = {"LD_PRELOAD": self.faults, "FAULT_LOG": "calls", "FAULT_HOW": str(how), "FAULT_AT": str(at)}
+        return EVERY_TILE | settings | chosen
+
+    def bits(self):
+        names = [path.name for path in self.folder.glob("*.h5") if path.name != "in.h5"]
+        return {name: {key: value.tobytes() for key, value in self.read(name).items()} for name in names}
+
+    def clear(self):
+        for path in self.folder.iterdir():
+            if path.name not in ("in.h5", "job.yaml"):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def lose_power(self):
+        """Ruins every byte that was written and not synced."""
+        log = self.folder / "calls"
+        unsynced = defaultdict(list)
+        for what, *numbers in map(str.split, log.read_text().splitlines() if log.exists() else []):
+            inode, offset, length = map(int, numbers)
+            if what == "write":
+                unsynced[inode].append((offset, length))
+            if what == "sync":
+                unsynced.pop(inode, None)
+        log.unlink(missing_ok=True)
+        for path in self.folder.rglob("*"):
+            if path.is_file() and path.suffix != ".lock" and ".h5" in str(path) and path.name != "in.h5":
+                with path.open("r+b") as file:
+                    for offset, length in unsynced[path.stat().st_ino]:
+                        os.pwrite(file.fileno(), b"\xa5" * length, offset)
+
+    def finish(self, *args, **options):
+        """What has its name is right already, and the same command then makes the rest."""
+        assert all(bits == self.expected[name] for name, bits in self.bits().items())
+        self.call("run", "job.yaml", "--report", "report.json", *args, **options)
+        assert self.bits() == self.expected
+        assert not list(self.folder.glob("*.partial*"))
+        report = self.report()
+        self.clear()
+        return report
+
+    def stop(self, at=None, **options):
+        env = self.fault(int(signal.SIGUSR1), at or self.calls // 2)
+        return self.call("run", "job.yaml", "--threads", 1, env=env, status=75, **options)
+
+
+@pytest.fixture(scope="module")
+def faults(tmp_path_factory):
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    subprocess.run(["cc", "-shared", "-fPIC", Path(__file__).with_name("faults.c"), "-o", library], check=True)
+    return str(library)
+
+
+@pytest.fixture(params=JOBS)
+def work(request, tmp_path, faults):
+    return Work(tmp_path, request.param, faults)
+
+
+@pytest.fixture
+def one(tmp_path, faults):
+    return Work(tmp_path, "in_place", faults)
+
+
+def kill_after_a_while(work, draw, ranks):
+    """Kills one rank or all from outside, soon after a randomly chosen call on a file. False if it came too late."""
+    note_pid = ["sh", "-c", 'echo $$ >>pids; exec "$@"', "sh"]
+    process = work.start("run", "job.yaml", ranks=ranks, env=work.fault(), prefix=note_pid)
+    log, size = work.folder / "calls", draw.randrange(20 * work.calls)
+    while process.poll() is None and not (log.exists() and log.stat().st_size > size):
+        time.sleep(0.0002)
+    time.sleep(draw.random() / 1000)
+    pids = [int(pid) for pid in (work.folder / "pids").read_text().split()]
+    for pid in draw.choice([pids, [draw.choice(pids)]]) if process.poll() is None else []:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    process.communicate(timeout=60)
+    (work.folder / "pids").unlink()
+    return process.returncode != 0
+
+
+def kill_at_a_call(work, draw, ranks):
+    rank = draw.choice([None, draw.randrange(ranks)])
+    process = work.start("run", "job.yaml", ranks=ranks, env=work.fault("kill", draw.randint(1, work.calls), rank))
+    process.communicate(timeout=60)
+    return process.returncode != 0
+
+
+def test_sigkill_at_any_moment(work, request):
+    draw = random.Random(request.node.name)
+    kills = resumed = 0
+    while kills < KILLS / len(JOBS) or resumed == 0:
+        counts = draw.sample([1, 2, 3, 4], 3)
+        for ranks in counts[: draw.randint(1, 2)]:
+            kills += draw.choice([kill_after_a_while, kill_at_a_call])(work, draw, ranks)
+            work.lose_power()
+        resumed += work.finish(ranks=counts[2])["tiles_resumed"]
+        assert kills < 10 * KILLS, "nothing was ever resumed"
+
+
+def test_each_write_sync_and_rename_may_fail(work):
+    for at in range(1, work.calls + 1):
+        env = work.fault("full" if at % 2 else "fail", at)
+        process = work.start("run", "job.yaml", "--threads", 1, env=env)
+        message = process.communicate(timeout=60)[1]
+        assert process.returncode == 1 and message.count("error:") == 1, (at, message)
+        assert "No space left on device" in message, (at, message)
+        # Only a failure at the very end comes after a name has been given.
+        assert not work.bits() or at > work.calls - 2 * len(work.expected), at
+        work.lose_power()
+        work.finish()
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_full_disk_on_one_rank_ends_all(one, rank):
+    one.call("run", "job.yaml", ranks=3, env=one.fault("full", 4, rank), status=1)
+    assert not one.bits()
+    one.finish(ranks=2)
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_it_and_no_tile_is_done_twice(work, number):
+    all_tiles = work.finish("--threads", 1)["tiles"]
+    env = work.fault(int(number), work.calls // 2)
+    stopped = work.call("run", "job.yaml", "--threads", 1, "--report", "report.json", env=env, status=75)
+    assert "run the same command again" in stopped.stderr
+    first = work.report()
+    assert first["status"] == "stopped" and not work.bits()
+    work.lose_power()
+    second = work.finish("--threads", 1)
+    assert first["tiles"] == second["tiles_resumed"] > 0
+    assert first["tiles"] + second["tiles"] == all_tiles
+
+
+def test_a_signal_to_one_rank_stops_all_on_a_gpu(work):
+    need_cuda()
+    work.device = "standin"
+    work.call("run", "job.yaml")
+    work.expected = work.bits()
+    work.clear()
+    work.call("run", "job.yaml", "--streams", 1, ranks=2, env=work.fault(int(signal.SIGUSR1), 6, 1), status=75)
+    assert work.finish(ranks=3)["tiles_resumed"] > 0
+
+
+def test_a_torn_journal_costs_only_its_last_record(one):
+    one.call("run", "job.yaml", "--threads", 1, env=one.fault("kill", one.calls // 2), status=-signal.SIGKILL)
+    with (one.folder / "out.h5.partial.journal").open("r+b") as journal:
+        last = journal.readlines()[-1]
+        journal.write(last[: len(last) // 2])
+    assert one.finish()["tiles_resumed"] > 0
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("job", "the job's 'steps'"), ("input", "in.h5' has changed"), ("flag", "--memory"), ("part", "is gone")],
+)
+def test_changed_work_is_refused_and_kept(one, change, said):
+    one.stop()
+    job = (one.folder / "job.yaml").read_text()
+    flags = ["--memory", "1GiB"] if change == "flag" else []
+    if change == "input":
+        os.utime(one.folder / "in.h5", (1, 1))
+    if change == "part":
+        (one.folder / "out.h5.partial").unlink()
+    message = one.error(job.replace("1, 1, 1]", "1, 1, 1 + 0]") if change == "job" else job, *flags)
+    assert said in message and "--overwrite" in message
+    assert one.finish("--overwrite", *flags)["tiles_resumed"] == 0
+
+
+def test_resources_are_no_change(one):
+    one.stop()
+    one.text("job.yaml", (one.folder / "job.yaml").read_text() + "resources: {nodes: 9}\n")
+    assert one.finish()["tiles_resumed"] > 0
+
+
+def test_a_later_journal_format_is_refused(one):
+    xxhash = pytest.importorskip("xxhash")
+    one.stop()
+    header = '{"format":2}'
+    (one.folder / "out.h5.partial.journal").write_text(f"{xxhash.xxh128_hexdigest(header.encode())} {header}\n")
+    assert "upgrade" in one.error((one.folder / "job.yaml").read_text())
+
+
+def test_a_lock_from_another_node_counts_only_while_it_is_touched(one):
+    one.stop()
+    lock = one.text("out.h5.partial.lock", "elsewhere")
+    process = one.start("run", "job.yaml")
+    while process.poll() is None:
+        lock.touch()
+        time.sleep(0.1)
+    assert process.returncode == 2 and "now, on elsewhere" in process.communicate()[1]
+    assert one.finish()["tiles_resumed"] > 0
+
+
+def test_only_its_own_files_are_removed(tmp_path, faults):
+    work = Work(tmp_path, "passes", faults)
+    mine = [work.text(name, "notes") for name in ("tmp/notes", "out.h5.partial.notes")]
+    env = work.fault(int(signal.SIGUSR1), 3)
+    work.call("run", "job.yaml", "--scratch", "tmp", "--threads", 1, env=env, status=75)
+    work.call("run", "job.yaml", "--scratch", "tmp")
+    assert work.bits() == work.expected
+    assert [*(tmp_path / "tmp").iterdir(), *tmp_path.glob("*.partial*")] == mine
