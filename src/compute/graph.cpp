@@ -6,6 +6,31 @@ namespace ferry::compute {
 
 using Form = Term::Form;
 
+namespace {
+
+// What unnamed axes line up with: they take the names that another operand has for them, and those of length one give
+// way. Operands with more dims go first, because they say more about where a name belongs.
+Dims frame_of(const Model& model, std::vector<Dims> operands) {
+  const auto is_named = [&](DimId dim) { return model.dims[dim].is_named(); };
+  const auto weight = [&](const Dims& dims) {
+    return std::pair(dims.size(), std::count_if(dims.begin(), dims.end(), is_named));
+  };
+  std::stable_sort(operands.begin(), operands.end(),
+                   [&](const Dims& a, const Dims& b) { return weight(a) > weight(b); });
+  Dims frame;
+  for (const Dims& dims : operands) {
+    if (frame.empty()) frame = dims;
+    for (std::size_t i = 1; i <= dims.size(); ++i) {
+      DimId& held = frame[frame.size() - i];
+      const DimId dim = dims[dims.size() - i];
+      if (!is_named(held) && (is_named(dim) || model.dims[held].size == 1) && !contains(frame, dim)) held = dim;
+    }
+  }
+  return frame;
+}
+
+}  // namespace
+
 Dims without(Dims dims, const Dims& removed) {
   std::erase_if(dims, [&](DimId dim) { return contains(removed, dim); });
   return dims;
@@ -101,6 +126,7 @@ TermId Graph::renamed(TermId id, const std::map<DimId, std::optional<DimId>>& na
 
 TermId Graph::lined_up(TermId id, const Dims& dims) {
   const Dims own = terms_[id].dims;
+  Dims taken = own;
   std::map<DimId, std::optional<DimId>> names;
   for (std::size_t i = 1; i <= std::min(own.size(), dims.size()); ++i) {
     const DimId from = own[own.size() - i];
@@ -108,13 +134,15 @@ TermId Graph::lined_up(TermId id, const Dims& dims) {
     const Dim& a = model_.dims[from];
     const Dim& b = model_.dims[to];
     if (from == to || (a.is_named() && (b.is_named() || contains(dims, from)))) continue;
-    if (a.size == b.size && !contains(own, to)) {
+    if (a.size == b.size && !contains(taken, to)) {
       names[from] = to;
+      taken.push_back(to);
     } else if (a.size == 1 && !a.is_named()) {
       names[from] = std::nullopt;
-    } else if (b.size != 1) {
-      fail("the dims {} and {} do not line up from the right: {} against {}", model_.names_of(own),
-           model_.names_of(dims), a.size, b.size);
+    } else {
+      fail("the dims {} and {} do not line up from the right: {}", model_.names_of(own), model_.names_of(dims),
+           a.size == b.size ? fmt::format("two axes would be '{}'; give the inputs 'dims'", b.name)
+                            : fmt::format("{} against {}", a.size, b.size));
     }
   }
   return names.empty() ? id : renamed(id, names);
@@ -131,18 +159,10 @@ bool Graph::is_worth_storing(TermId id) const {
 }
 
 TermId Graph::apply(DType type, std::string code, std::vector<TermId> operands) {
-  // Unnamed axes take the names that another operand has for them, and those of length one give way.
-  Dims frame;
-  for (const TermId id : operands) {
-    const Dims& dims = terms_[id].dims;
-    if (dims.size() > frame.size()) frame.insert(frame.begin(), dims.begin(), dims.end() - std::ssize(frame));
-    for (std::size_t i = 1; i <= dims.size(); ++i) {
-      DimId& held = frame[frame.size() - i];
-      const Dim& dim = model_.dims[dims[dims.size() - i]];
-      if (!model_.dims[held].is_named() && (dim.is_named() || model_.dims[held].size == 1))
-        held = dims[dims.size() - i];
-    }
-  }
+  std::vector<Dims> shapes;
+  shapes.reserve(operands.size());
+  for (const TermId id : operands) shapes.push_back(terms_[id].dims);
+  const Dims frame = frame_of(model_, std::move(shapes));
   Dims dims;
   bool has_unnamed = false;
   for (TermId& id : operands) {

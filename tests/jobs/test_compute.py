@@ -148,6 +148,31 @@ def test_unnamed_axes_line_up_from_the_right(ferry):
     )
 
 
+def test_a_named_dim_keeps_its_place_among_unnamed_axes(ferry):
+    u, b, cube, a = RANDOM.random((4, 4)), RANDOM.random((4, 4)), RANDOM.random((3, 4, 4)), np.array([0, 1, 1, 0])
+    ferry.data(u=u, b=b, cube=cube, a=a, column=b[:, :1])
+    inputs = {"u": None, "cube": None, "b": "h, w", "a": "h", "column": "h, one"}
+    out = ferry.run(job(inputs, "y z", "y = where(index(h) > 0, u, b)", "z = where(a, cube, b)"))
+    assert_array_equal(out["y"], np.where(np.arange(4)[:, None] > 0, u, b), strict=True)
+    assert_array_equal(out["z"], np.where(a[:, None], cube, b), strict=True)
+    assert "two axes would be 'h'" in ferry.error(job(inputs, "y", "y = u * a + b"))
+    assert "4 against 1" in ferry.error(job(inputs, "y", "y = column + u"))
+
+
+def test_a_stack_of_unnamed_frames_meets_its_own_dim(ferry):
+    x, g = RANDOM.integers(0, 99, (3, 5, 3)), np.array([1, 2, 3])
+    for i, frame in enumerate(x):
+        ferry.data(f"{i}.h5", x=frame)
+    out = ferry.run("""
+        inputs: {x: {file: [0.h5, 1.h5, 2.h5], stack: f}, g: {values: [1, 2, 3], dims: [f]}}
+        outputs: {a: {file: out.h5}, b: {file: out.h5}, c: {file: out.h5}}
+        steps: [compute: a = x * g, compute: b = index(f) * x, compute: "c = matmul(x, g, f)"]
+    """)
+    assert_array_equal(out["a"], x * g[:, None, None])
+    assert_array_equal(out["b"], x * np.arange(3)[:, None, None])
+    assert_array_equal(out["c"], np.tensordot(g, x, 1))
+
+
 def test_later_statements_see_earlier_ones_and_not_the_reverse(ferry):
     x = np.arange(40) ** 2
     ferry.data(x=x)
