@@ -60,6 +60,23 @@ std::string mismatch(const Part& first, const Part& other) {
              : differs("records", "one layout", "another");
 }
 
+// With `dims` the files may call an axis what they like, but a name that has moved still means a transposed file.
+void check_dims(const ArraySpec& spec, const Part& first, const Part& other) {
+  const auto names_of = [](const Part& part) {
+    Strings names;
+    for (const Scale& scale : part.dataset.scales) names.push_back(scale.name);
+    return names;
+  };
+  const Strings a = names_of(first);
+  const Strings b = names_of(other);
+  for (std::size_t i = 0; a.size() == b.size() && i < a.size(); ++i) {
+    if (b[i].empty() || a[i] == b[i]) continue;
+    if (std::count(a.begin(), a.end(), b[i]) == 0 && (spec.dims || a[i].empty())) continue;
+    refuse(other.file.place, "the files cannot be joined: '{}' has the dims [{}], but '{}' has [{}]", other.file.value,
+           join(b), first.file.value, join(a));
+  }
+}
+
 // `axis` is in the result. With `is_new`, the parts lack it.
 SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, DType type) {
   Shape shape;
@@ -163,6 +180,7 @@ Input open_input(const ArraySpec& spec, const Promised& promised, Inputs& all) {
              spec.stack ? "'stack' makes a new first dim, and 'concat' joins along one"
                         : "name its axes with 'dims', or make a new one with 'stack'");
     }
+    for (const Part& part : parts) check_dims(spec, parts[0], part);
     input.source = joined(parts, spec.stack ? 0 : axis, spec.stack.has_value(), joint_type(spec, parts));
   }
   for (std::size_t i = 0; i < input.dims.size(); ++i) {

@@ -158,3 +158,21 @@ def test_a_condition_picks_frames(ferry):
     assert out["c"].shape == (0, 6, 5)
     assert "the index 6 is outside 'h'" in ferry.error(job.replace("h: -1", "h: 6"))
     assert "did you mean 'key'?" in ferry.error(job.replace("key > 5", "kye > 5"))
+
+
+@pytest.mark.parametrize("how", ["concat: time", "stack: day"])
+def test_joined_files_must_have_their_dims_in_one_order(ferry, how):
+    x = np.arange(18).reshape(2, 3, 3)
+    for name, dims in {"first": "a b", "swapped": "b a", "renamed": "a c"}.items():
+        xarray.DataArray(x, dims=["time", *dims.split()], name="x").to_netcdf(ferry.folder / f"{name}.nc")
+
+    def job(other, more=""):
+        return copy_job("x", how + more).replace("in.h5", f"[first.nc, {other}.nc]")
+
+    for more in ("", ", dims: [time, h, w]"):
+        assert "'swapped.nc' has the dims [time, b, a], but 'first.nc' has [time, a, b]" in ferry.error(
+            job("swapped", more)
+        )
+    assert "has the dims [time, a, c]" in ferry.error(job("renamed"))
+    expected = np.stack([x, x]) if "stack" in how else np.concatenate([x, x])
+    assert_array_equal(ferry.run(job("renamed", ", dims: [time, h, w]"))["x_"], expected)
