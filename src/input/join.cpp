@@ -31,7 +31,7 @@ Part open_part(const ArraySpec& spec, const Name& file, const Promised& promised
     if (spec.type)
       refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);
   } else if (spec.unpack.value_or(false)) {
-    source = unpacked(source, part.dataset.attributes);
+    source = blame(file.place, [&] { return unpacked(source, part.dataset.attributes); });
   } else {
     part.packing = describe_packing(part.dataset.attributes, source->info().type);
   }
@@ -107,7 +107,10 @@ DType joint_type(const ArraySpec& spec, const std::vector<Part>& parts) {
   for (const Part& part : parts) {
     const DType type = part.dataset.source->info().type;
     if (type == first) continue;
-    if (spec.type || spec.unpack.value_or(false)) return spec.type.value_or(DType::kFloat64);
+    if (spec.type) return *spec.type;
+    const auto is_complex = [](const Part& p) { return kind_of(p.dataset.source->info().type) == Kind::kComplex; };
+    if (spec.unpack.value_or(false))
+      return std::any_of(parts.begin(), parts.end(), is_complex) ? DType::kComplex128 : DType::kFloat64;
     refuse(part.file.place, "'{}' is {}, but '{}' is {}; give the input a 'dtype'", part.file.value, name_of(type),
            parts[0].file.value, name_of(first));
   }

@@ -18,10 +18,11 @@ struct Packing {
   std::vector<Element> missing;
   DType result;
   Strings effects;
+  std::string text;  // An effect that cannot be applied, because its value is no number.
 };
 
 Packing packing_of(const Attributes& attributes, DType stored) {
-  Packing packing{stored, 1, 0, {}, stored, {}};
+  Packing packing{stored, 1, 0, {}, stored, {}, {}};
   if (stored == DType::kBool || kind_of(stored) == Kind::kComplex) return packing;
   const Attribute* is_unsigned = find_attribute(attributes, "_Unsigned");
   if (kind_of(stored) == Kind::kSigned && is_unsigned != nullptr && !is_unsigned->texts.empty() &&
@@ -36,6 +37,8 @@ Packing packing_of(const Attributes& attributes, DType stored) {
   for (const auto& [name, value, neutral] :
        {std::tuple{"scale_factor", &packing.scale, 1.0}, {"add_offset", &packing.offset, 0.0}}) {
     const Attribute* attribute = find_attribute(attributes, name);
+    if (attribute != nullptr && !attribute->texts.empty())
+      packing.effects.push_back(packing.text = fmt::format("{}='{}'", name, join(attribute->texts)));
     if (attribute == nullptr || attribute->numbers.empty()) continue;
     *value = to_double(attribute->numbers[0]);
     needs_float = true;
@@ -84,6 +87,8 @@ std::string describe_packing(const Attributes& attributes, DType type) {
 
 SourcePtr unpacked(SourcePtr source, const Attributes& attributes) {
   const Packing packing = packing_of(attributes, source->info().type);
+  if (!packing.text.empty())
+    fail("cannot unpack with {}, which is text; use 'unpack: false', and scale in a compute step", packing.text);
   if (packing.effects.empty()) return converted(std::move(source), packing.result);
   return mapped(std::move(source), packing.result, [packing](std::byte* to, const std::byte* from, std::size_t count) {
     with_type(packing.raw, [&]<class Raw>(Raw) {

@@ -176,3 +176,18 @@ def test_joined_files_must_have_their_dims_in_one_order(ferry, how):
     assert "has the dims [time, a, c]" in ferry.error(job("renamed"))
     expected = np.stack([x, x]) if "stack" in how else np.concatenate([x, x])
     assert_array_equal(ferry.run(job("renamed", ", dims: [time, h, w]"))["x_"], expected)
+
+
+def test_unpacking_keeps_complex_values_and_unsigned_types_and_refuses_text(ferry):
+    parts = [np.array([1 + 2j], "c8"), np.array([0.1 - 0.3j]), np.array([5], "f4")]
+    for i, part in enumerate(parts):
+        ferry.data(f"part{i}.h5", x=part)
+    joined = copy_job("x", "dims: [n], concat: n, unpack: true").replace("in.h5", "part*.h5")
+    assert_array_equal(ferry.run(joined)["x_"], np.concatenate(parts), strict=True)
+
+    raw, job = np.array([[1, 200, 254]], "u1"), copy_job("x", "unpack: true")
+    write_netcdf(ferry.folder / "in.h5", raw, _Unsigned="false")
+    assert_array_equal(ferry.run(job)["x_"], as_netcdf4_reads(ferry.folder / "in.h5"))
+    write_netcdf(ferry.folder / "in.h5", raw, scale_factor="0.5")
+    assert "scale_factor='0.5', which is text" in ferry.error(job)
+    assert_array_equal(ferry.run(job.replace("true", "false"))["x_"], raw)
