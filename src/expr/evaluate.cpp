@@ -5,7 +5,9 @@
 #include <map>
 #include <numbers>
 
+#include "core/element.hpp"
 #include "core/text.hpp"
+#include "expr/types.hpp"
 
 namespace ferry {
 namespace {
@@ -25,7 +27,8 @@ const std::map<std::string, double (*)(double), std::less<>>& real_functions() {
       {"floor", std::floor},
       {"ceil", std::ceil},
       {"isnan", [](double x) { return std::isnan(x) ? 1.0 : 0.0; }},
-      {"float32", [](double x) -> double { return static_cast<float>(x); }},
+      {"isinf", [](double x) { return std::isinf(x) ? 1.0 : 0.0; }},
+      {"isfinite", [](double x) { return std::isfinite(x) ? 1.0 : 0.0; }},
   };
   return functions;
 }
@@ -127,6 +130,19 @@ class Evaluator {
     return op == "%" ? rest : std::round((a - rest) / b);
   }
 
+  [[nodiscard]] Number converted(const ExprNode& node, const Number& number, DType type) const {
+    if (type == DType::kBool) return Integer{to_double(number) != 0};
+    return with_type(type, [&]<class T>(T) -> Number {
+      if constexpr (std::is_integral_v<T>) {
+        const auto whole = to_integer(std::holds_alternative<double>(number) ? std::trunc(to_double(number)) : number);
+        if (!whole) expr_.refuse_at(node.offset, fmt::format("{} does not fit {}", to_string(number), name_of(type)));
+        return Integer{static_cast<T>(*whole)};
+      } else {
+        return cast<double>(cast<T>(to_double(number)));
+      }
+    });
+  }
+
   [[nodiscard]] Number call(const ExprNode& node) const {
     const std::string& name = node.text;
     std::vector<Number> values;
@@ -141,15 +157,17 @@ class Evaluator {
                                      : *std::max_element(values.begin(), values.end(), below);
     }
     const auto function = real_functions().find(name);
-    if (function == real_functions().end() && name != "abs") {
-      Strings known{"min", "max", "abs"};
+    const auto type = find_dtype(name);
+    if (function == real_functions().end() && name != "abs" && (!type || is_complex(*type))) {
+      Strings known{"min", "max", "abs", "float32"};
       for (const auto& entry : real_functions()) known.push_back(entry.first);
       expr_.refuse_at(node.offset, fmt::format("unknown function '{}'{}", name, suggest(name, known)));
     }
     if (values.size() != 1) expr_.refuse_at(node.offset, fmt::format("{} takes one value", name));
+    if (type) return converted(node, values[0], *type);
     if (name == "abs") return std::visit([](auto x) { return Number{x < 0 ? -x : x}; }, values[0]);
     const Number result = function->second(to_double(values[0]));
-    const auto whole = name == "floor" || name == "ceil" || name == "isnan" ? to_integer(result) : std::nullopt;
+    const auto whole = name == "floor" || name == "ceil" || name.starts_with("is") ? to_integer(result) : std::nullopt;
     return whole ? Number{*whole} : result;
   }
 

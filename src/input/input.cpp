@@ -3,13 +3,27 @@
 namespace ferry {
 namespace {
 
+// For conditions. Binding makes the array itself, and refuses a number that does not fit.
+Input from_values(const ArraySpec& spec) {
+  const auto& numbers = spec.values->numbers;
+  const bool whole = std::all_of(numbers.begin(), numbers.end(),
+                                 [](const auto& n) { return std::holds_alternative<Integer>(n.value); });
+  DatasetInfo info;
+  info.shape = spec.values->shape;
+  info.type = spec.type.value_or(whole ? DType::kInt64 : DType::kFloat64);
+  const std::size_t width = size_of(info.type);
+  Bytes bytes(numbers.size() * width);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    std::copy_n(to_element(numbers[i].value, info.type).value_or(Element{}).bytes.data(), width,
+                bytes.data() + (i * width));
+  return {in_memory(std::move(info), std::move(bytes)), {}, {}};
+}
+
 // An input that picks frames keeps its whole length, so it cannot share a name with the dim that it has shortened.
-void unname_selector(Input& selector, const std::map<std::string, Input>& inputs) {
+void unname_selector(Name& dim, Index size, const std::map<std::string, Input>& inputs) {
   for (const auto& [name, other] : inputs) {
-    for (std::size_t i = 0; i < other.dims.size() && selector.dims.size() == 1; ++i) {
-      if (other.dims[i].value == selector.dims[0].value &&
-          other.source->info().shape[i] != selector.source->info().shape[0])
-        selector.dims[0].value.clear();
+    for (std::size_t i = 0; i < other.dims.size(); ++i) {
+      if (other.dims[i].value == dim.value && other.source->info().shape[i] != size) dim.value.clear();
     }
   }
 }
@@ -20,22 +34,26 @@ Inputs open_inputs(Job& job, const Promised& promised) {
   Inputs all;
   std::map<std::string, Input> unsliced;
   for (const ArraySpec& spec : job.arrays) {
-    if (spec.role == Role::kInput && !spec.values) unsliced[spec.name.value] = open_input(spec, promised, all);
+    if (spec.role == Role::kInput)
+      unsliced[spec.name.value] = spec.values ? from_values(spec) : open_input(spec, promised, all);
   }
   std::map<std::string, Input> inputs;
   std::set<std::string> in_conditions;
   for (const ArraySpec& spec : job.arrays) {
-    if (unsliced.contains(spec.name.value)) inputs[spec.name.value] = apply_slice(job, spec, unsliced, in_conditions);
+    if (spec.role == Role::kInput && !spec.values)
+      inputs[spec.name.value] = apply_slice(job, spec, unsliced, in_conditions);
   }
   for (ArraySpec& spec : job.arrays) {
-    if (spec.role != Role::kInput || spec.values) continue;
-    Input& input = inputs.at(spec.name.value);
-    if (in_conditions.contains(spec.name.value) && spec.slice.empty()) unname_selector(input, inputs);
-    all.sources[spec.name.value] = input.source;
-    spec.dims = {input.dims, spec.dims ? spec.dims->place : spec.name.place};
+    const std::string& name = spec.name.value;
+    if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
+    if (in_conditions.contains(name) && spec.slice.empty() && spec.dims && spec.dims->value.size() == 1)
+      unname_selector(spec.dims->value[0], unsliced.at(name).source->info().shape[0], inputs);
+    if (!inputs.contains(name)) continue;
+    const Input& input = inputs.at(name);
+    all.sources[name] = input.source;
     for (std::size_t i = 0; i < input.dims.size(); ++i) {
-      if (input.coordinates[i] && !input.dims[i].value.empty())
-        all.coordinates.emplace(input.dims[i].value, *input.coordinates[i]);
+      const std::string& dim = spec.dims->value[i].value;
+      if (input.coordinates[i] && is_identifier(dim)) all.coordinates.emplace(dim, *input.coordinates[i]);
     }
   }
   std::sort(all.files.begin(), all.files.end());

@@ -1,4 +1,5 @@
 #include "expr/evaluate.hpp"
+#include "expr/types.hpp"
 #include "input/input.hpp"
 #include "store/selection.hpp"
 
@@ -16,7 +17,7 @@ class Slicer {
     Expr expr = parse_expr(text.value, text.place);
     for_each_name(expr.root, [&](const ExprNode& node) { load(expr, node); });
     if (!columns_.empty()) {
-      read_as_numpy(expr.root);
+      read_as_numpy(expr, expr.root);
       return matches(expr);
     }
     const Index index = whole(expr);
@@ -31,6 +32,11 @@ class Slicer {
     Bytes data;
   };
 
+  struct Typed {
+    DType type = DType::kBool;
+    bool weak = true;  // A Python number: it takes the width of the array that it meets.
+  };
+
   [[nodiscard]] Lookup scope(Index row) const {
     return [this, row](const Expr& expr, const ExprNode& node) -> Number {
       if (const auto column = columns_.find(node.text); column != columns_.end())
@@ -40,7 +46,7 @@ class Slicer {
       if (number && node.type == ExprNode::Type::kName) return *number;
       Strings known;
       for (const auto& entry : inputs_) known.push_back(entry.first);
-      expr.refuse_at(node.offset, fmt::format("'{}' is neither a numeric param nor an input from a file{}", node.text,
+      expr.refuse_at(node.offset, fmt::format("'{}' is neither a numeric param nor an input{}", node.text,
                                               suggest(node.text, known)));
     };
   }
@@ -84,27 +90,73 @@ class Slicer {
     const auto spec = std::find_if(job_.arrays.begin(), job_.arrays.end(),
                                    [&](const ArraySpec& a) { return a.name.value == node.text; });
     const DType type = spec->type.value_or(info.type);
+    if (is_complex(type))
+      expr.refuse_at(node.offset, fmt::format("a condition needs real values, and '{}' is complex", node.text));
     columns_[node.text] = {type, blame(expr.place, [&] { return read_all(*converted(input->second.source, type)); })};
     in_conditions_.insert(node.text);
   }
 
-  // Makes `~` mean what it does to NumPy's booleans, and a number compare in the precision of a float32 input.
-  // Gives whether the node is a truth.
-  bool read_as_numpy(ExprNode& node) const {
-    const auto type_of = [&](const ExprNode& n) {
-      return columns_.contains(n.text) ? columns_.at(n.text).type : DType::kInt64;
-    };
-    bool all_truths = true;
-    for (ExprNode& operand : node.operands) all_truths = read_as_numpy(operand) && all_truths;
-    if (node.text == "~" && all_truths) node.text = "not";
-    const bool compares = node.text == "<" || node.text == ">" || node.text.ends_with('=');
-    for (std::size_t i = 0; compares && i < 2; ++i) {
-      ExprNode& other = node.operands[1 - i];
-      if (type_of(node.operands[i]) == DType::kFloat32 && !columns_.contains(other.text))
-        other = {.type = ExprNode::Type::kCall, .text = "float32", .operands = {other}};
+  static Typed common(const std::vector<Typed>& operands) {
+    std::optional<DType> strong;
+    DType weak = DType::kBool;
+    for (const Typed& operand : operands) {
+      if (operand.weak) weak = promote(weak, operand.type);
+      if (!operand.weak) strong = promote(strong.value_or(operand.type), operand.type);
     }
-    if (node.text == "&" || node.text == "|" || node.text == "^") return all_truths;
-    return compares || node.text == "not" || node.text == "isnan" || type_of(node) == DType::kBool;
+    return {strong && category(weak) <= category(*strong) ? *strong : weak, !strong};
+  }
+
+  static void cast(ExprNode& node, DType type) {
+    node = {
+        .type = ExprNode::Type::kCall, .text = std::string(name_of(type)), .operands = {node}, .offset = node.offset};
+  }
+
+  // The evaluator has Python's numbers. This adds the casts that make them round and wrap as NumPy's arrays do.
+  Typed read_as_numpy(const Expr& expr, ExprNode& node) const {
+    const std::string op = node.text;
+    const bool is_call = node.type == ExprNode::Type::kCall;
+    if (node.type == ExprNode::Type::kName && columns_.contains(op)) return {columns_.at(op).type, false};
+    if (!is_call && node.type != ExprNode::Type::kUnary && node.type != ExprNode::Type::kBinary) {
+      if (std::holds_alternative<double>(constant_of(expr, node))) return {DType::kFloat64};
+      return {node.type == ExprNode::Type::kName && !job_.params.contains(op) ? DType::kBool : DType::kInt64};
+    }
+    std::vector<Typed> operands;
+    operands.reserve(node.operands.size());
+    for (ExprNode& operand : node.operands) operands.push_back(read_as_numpy(expr, operand));
+    auto [type, weak] = common(operands);
+    if (op == "~" && type == DType::kBool) node.text = "not";
+    if (node.text == "not" || (is_call && op.starts_with("is"))) return {DType::kBool, weak && !is_call};
+    if (const auto named = find_dtype(op)) return {*named, false};
+    const bool compares = op == "<" || op == ">" || op.ends_with('=');
+    if (weak && !is_call) {
+      const bool is_truth =
+          compares || (type == DType::kBool && std::set<std::string>{"and", "or", "&", "|", "^"}.contains(op));
+      return {is_truth                                                  ? DType::kBool
+              : std::holds_alternative<double>(constant_of(expr, node)) ? DType::kFloat64
+                                                                        : DType::kInt64};
+    }
+    if (op == "and" || op == "or") {
+      cast(node, DType::kBool);
+      return {DType::kBool, false};
+    }
+    if (op == "/" && !is_inexact(type)) type = DType::kFloat64;
+    if (is_call && !op.starts_with("min") && !op.starts_with("max") && op != "abs" && op != "floor" && op != "ceil")
+      type = inexact_type(type);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      ExprNode& operand = node.operands[i];
+      if (!operands[i].weak) continue;
+      if (is_inexact(type)) {
+        cast(operand, type);
+      } else if (const Number value = constant_of(expr, operand); !compares && !to_element(value, type)) {
+        expr.refuse_at(operand.offset, fmt::format("{} does not fit {}", to_string(value), name_of(type)));
+      }
+    }
+    if (!compares) cast(node, type);
+    return {compares ? DType::kBool : type, false};
+  }
+
+  [[nodiscard]] Number constant_of(const Expr& expr, const ExprNode& node) const {
+    return evaluate({expr.source, expr.place, node}, scope(0));
   }
 
   [[nodiscard]] Picks matches(const Expr& expr) const {

@@ -19,7 +19,7 @@ struct Transform {
   bool is_inverse;
   bool is_real;  // On the side of the signal.
 
-  [[nodiscard]] DType signal_type(DType complex) const { return is_real ? compute::real_type(complex) : complex; }
+  [[nodiscard]] DType signal_type(DType complex) const { return is_real ? real_type(complex) : complex; }
 };
 
 Index transform_length(const Transform& transform, const Dim& signal, const Dim& spectrum) {

@@ -191,3 +191,36 @@ def test_unpacking_keeps_complex_values_and_unsigned_types_and_refuses_text(ferr
     write_netcdf(ferry.folder / "in.h5", raw, scale_factor="0.5")
     assert "scale_factor='0.5', which is text" in ferry.error(job)
     assert_array_equal(ferry.run(job.replace("true", "false"))["x_"], raw)
+
+
+def test_conditions_round_and_wrap_as_numpy_does(ferry):
+    real = np.array([0.1, 0.2, 0.3, 0.7, np.inf, np.nan])
+    columns = {"key": np.array([0, 1, 2, 3, 200, 0], "u1"), "h": real.astype("f2"), "f": real.astype("f4"), "d": real}
+    conditions = [
+        "~(key == 0 or key == 1)",
+        "~(key and listed)",
+        "f > d + 0",
+        "h == 0.1",
+        "f * 3 == 0.3",
+        "f + h > 1 / 5",
+        "key - 1 < 2",
+        "int64(key) - 1 < 2",
+        "~key > 253",
+        "key / 3 == 1 / 3",
+        "key > -1",
+        "sqrt(key) == 1.414",
+        "~isfinite(f) & ~isinf(d)",
+        "listed == 1",
+    ]
+    ferry.data(x=np.arange(6), **columns)
+    job = "inputs:\n  listed: {values: [1, 0, 1, 0, 1, 1], dims: [n0]}\n"
+    job += "".join(f"  {name}: {{file: in.h5}}\n" for name in columns)
+    for i, condition in enumerate(conditions):
+        job += f"  x{i}: {{file: in.h5, dataset: x, dims: [n{i}], slice: {{n{i}: '{condition}'}}}}\n"
+    job += "outputs:\n" + "".join(f"  y{i}: {{file: out.h5, like: x{i}, init: x{i}}}\n" for i in range(len(conditions)))
+    out = ferry.run(job)
+    names = vars(np) | columns | {"listed": np.array([1, 0, 1, 0, 1, 1])}
+    spelled = ["~((key == 0) | (key == 1))", "~logical_and(key, listed)", *conditions[2:]]
+    for i, condition in enumerate(spelled):
+        assert_array_equal(out[f"y{i}"], np.flatnonzero(eval(condition, names)), condition)
+    assert "300 does not fit uint8" in ferry.error(job.replace("key - 1", "key - 300"))
