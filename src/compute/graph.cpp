@@ -133,6 +133,13 @@ TermId Graph::lined_up(TermId id, const Dims& dims) {
     const DimId to = dims[dims.size() - i];
     const Dim& a = model_.dims[from];
     const Dim& b = model_.dims[to];
+    if (a.name.starts_with("axis-unsliced-") &&
+        std::any_of(dims.begin(), dims.end(), [&](DimId dim) { return model_.dims[dim].is_named(); })) {
+      fail(
+          "{} is in a slice's condition but is not sliced itself, so it does not line up with {}; give it the same "
+          "'slice', or a dim of its own in 'dims'",
+          a.origin, model_.names_of(dims));
+    }
     if (from == to || (a.is_named() && (b.is_named() || contains(dims, from)))) continue;
     if (a.size == b.size && !contains(taken, to)) {
       names[from] = to;

@@ -20,10 +20,12 @@ Input from_values(const ArraySpec& spec) {
 }
 
 // An input that picks frames keeps its whole length, so it cannot share a name with the dim that it has shortened.
-void unname_selector(Name& dim, Index size, const std::map<std::string, Input>& inputs) {
+// Its axis counts as unnamed, and compute steps know by the prefix not to line it up with a named dim.
+void unname_selector(ArraySpec& spec, Index size, const std::map<std::string, Input>& inputs) {
+  std::string& dim = spec.dims->value[0].value;
   for (const auto& [name, other] : inputs) {
-    for (std::size_t i = 0; i < other.dims.size(); ++i) {
-      if (other.dims[i].value == dim.value && other.source->info().shape[i] != size) dim.value.clear();
+    for (std::size_t i = 0; i < other.dims.size() && !dim.empty(); ++i) {
+      if (other.dims[i].value == dim && other.source->info().shape[i] != size) dim = "axis-unsliced-" + spec.name.value;
     }
   }
 }
@@ -47,7 +49,7 @@ Inputs open_inputs(Job& job, const Promised& promised) {
     const std::string& name = spec.name.value;
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
     if (in_conditions.contains(name) && spec.slice.empty() && spec.dims && spec.dims->value.size() == 1)
-      unname_selector(spec.dims->value[0], unsliced.at(name).source->info().shape[0], inputs);
+      unname_selector(spec, unsliced.at(name).source->info().shape[0], inputs);
     if (!inputs.contains(name)) continue;
     const Input& input = inputs.at(name);
     all.sources[name] = input.source;

@@ -224,3 +224,18 @@ def test_conditions_round_and_wrap_as_numpy_does(ferry):
     for i, condition in enumerate(spelled):
         assert_array_equal(out[f"y{i}"], np.flatnonzero(eval(condition, names)), condition)
     assert "300 does not fit uint8" in ferry.error(job.replace("key - 1", "key - 300"))
+
+
+@pytest.mark.parametrize("condition", ["lat == 4", "lat > 2"])
+def test_a_selector_needs_the_same_slice_to_meet_what_it_picked(ferry, condition):
+    x = xarray.DataArray(np.arange(9.0).reshape(3, 3), {"lat": [2, 4, 6]}, ("lat", "lon"), "x")
+    x.to_netcdf(ferry.folder / "in.h5")
+    job = f"""
+        inputs: {{x: {{file: in.h5, slice: &s {{lat: {condition}}}}}, lat: {{file: in.h5}}}}
+        outputs: {{y: {{file: out.h5}}}}
+        steps: [compute: y = x * lat]
+    """
+    assert "'lat' is in a slice's condition but is not sliced itself" in ferry.error(job)
+    assert_array_equal(ferry.run(job.replace("x * lat", "2 * lat"))["y"], 2 * x.lat)
+    out = ferry.run(job.replace("lat: {file: in.h5", "lat: {file: in.h5, slice: *s"))
+    assert_array_equal(out["y"], (x * x.lat).rename("y").query(lat=condition))
