@@ -1,5 +1,7 @@
 #include "input/input.hpp"
 
+#include "expr/types.hpp"
+
 namespace ferry {
 namespace {
 
@@ -30,6 +32,32 @@ void unname_selector(ArraySpec& spec, Index size, const std::map<std::string, In
   }
 }
 
+bool agree(const Coordinates& a, const Coordinates& b) {
+  for (const char* name : {"units", "calendar"}) {
+    const Attribute* first = find_attribute(a.attributes, name);
+    const Attribute* second = find_attribute(b.attributes, name);
+    if (first != nullptr && second != nullptr && first->texts != second->texts) return false;
+  }
+  const DType type = promote(a.source->info().type, b.source->info().type);
+  const Bytes x = read_all(*converted(a.source, type));
+  const Bytes y = read_all(*converted(b.source, type));
+  return std::equal(x.data(), x.data() + x.size(), y.data(), y.data() + y.size());
+}
+
+// An output may come from any input, so a dim gets coordinates only if all that have them agree.
+void settle_coordinates(const std::string& dim, const std::vector<std::pair<Name, Coordinates>>& offers, Inputs& all) {
+  const auto& first = offers[0];
+  const auto other = std::find_if(offers.begin() + 1, offers.end(), [&](const auto& offer) {
+    return !blame(offer.first.place, [&] { return agree(first.second, offer.second); });
+  });
+  if (other == offers.end()) {
+    all.coordinates.emplace(dim, first.second);
+  } else {
+    all.warnings.push_back(fmt::format("the outputs get no coordinates for '{}': those of '{}' and '{}' differ", dim,
+                                       first.first.value, other->first.value));
+  }
+}
+
 }  // namespace
 
 Inputs open_inputs(Job& job, const Promised& promised) {
@@ -45,6 +73,7 @@ Inputs open_inputs(Job& job, const Promised& promised) {
     if (spec.role == Role::kInput && !spec.values)
       inputs[spec.name.value] = apply_slice(job, spec, unsliced, in_conditions);
   }
+  std::map<std::string, std::vector<std::pair<Name, Coordinates>>> coordinates;
   for (ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
@@ -55,9 +84,10 @@ Inputs open_inputs(Job& job, const Promised& promised) {
     all.sources[name] = input.source;
     for (std::size_t i = 0; i < input.dims.size(); ++i) {
       const std::string& dim = spec.dims->value[i].value;
-      if (input.coordinates[i] && is_identifier(dim)) all.coordinates.emplace(dim, *input.coordinates[i]);
+      if (input.coordinates[i] && is_identifier(dim)) coordinates[dim].emplace_back(spec.name, *input.coordinates[i]);
     }
   }
+  for (const auto& [dim, offers] : coordinates) settle_coordinates(dim, offers, all);
   std::sort(all.files.begin(), all.files.end());
   all.files.erase(std::unique(all.files.begin(), all.files.end()), all.files.end());
   return all;

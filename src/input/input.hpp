@@ -27,7 +27,7 @@ struct Inputs {
 using Promised = std::map<std::pair<fs::path, std::string>, DatasetInfo>;
 
 /// Opens the inputs that have files, and sets each one's `dims` in the job to what is left of them. It reads only the
-/// arrays that slices' conditions use.
+/// arrays that slices' conditions use, and the coordinates of dims that inputs share.
 Inputs open_inputs(Job& job, const Promised& promised = {});
 
 // The parts of that.
