@@ -11,8 +11,9 @@ namespace {
 // netCDF knows a dimension without coordinates by this text at the start of its scale's NAME.
 constexpr std::string_view kBareDimension = "This is a netCDF dimension but not a netCDF variable.";
 
-std::string path_of(hid_t object) {
-  return get_name([&](char* name, std::size_t size) { return H5Iget_name(object, name, size); });
+Scale scale_of(hid_t scale) {
+  const std::string path = get_name([&](char* name, std::size_t size) { return H5Iget_name(scale, name, size); });
+  return {fs::path(path).filename(), is_bare_dimension(scale) ? "" : path};
 }
 
 Handle create_scale(hid_t file, const std::string& name, Index size, const Coordinates* coordinates) {
@@ -35,13 +36,12 @@ bool is_bare_dimension(hid_t dataset) { return read_text(dataset, "NAME").starts
 std::vector<Scale> read_scales(hid_t dataset) {
   std::vector<Scale> scales(shape_of(Handle(H5Dget_space(dataset))).size());
   if (read_text(dataset, "CLASS") == "DIMENSION_SCALE") {
-    if (scales.size() == 1) scales[0].name = fs::path(path_of(dataset)).filename();
+    if (scales.size() == 1) scales[0] = scale_of(dataset);
     return scales;
   }
   const auto take_first = [](hid_t, unsigned, hid_t scale, void* result) -> herr_t {
     try {
-      const std::string path = path_of(scale);
-      *static_cast<Scale*>(result) = {fs::path(path).filename(), is_bare_dimension(scale) ? "" : path};
+      *static_cast<Scale*>(result) = scale_of(scale);
       return 1;
     } catch (const Error&) {
       return -1;

@@ -114,3 +114,15 @@ def test_coordinates_on_which_inputs_disagree_are_left_out(ferry):
     with xarray.open_dataset(ferry.folder / "out.h5", engine="netcdf4") as out:
         assert (out["y"].dims, list(out.coords)) == (("lat", "lon"), ["lon"])
         assert_array_equal(out["lon"], [5, 6])
+
+
+def test_a_coordinate_variable_is_its_own_coordinates(ferry):
+    source = xarray.Dataset(coords={"lat": [2.0, 4.0, 8.0]})
+    source.to_netcdf(ferry.folder / "in.h5")
+    ferry.run("""
+        inputs: {lat: {file: in.h5, slice: {lat: "1:"}}}
+        outputs: {y: {file: out.h5}}
+        steps: [compute: y = lat * 2]
+    """)
+    with xarray.open_dataset(ferry.folder / "out.h5", engine="netcdf4") as out:
+        xarray.testing.assert_equal(out["y"], source["lat"][1:] * 2)
