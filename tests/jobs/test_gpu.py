@@ -57,6 +57,19 @@ def test_rows_beyond_the_drivers_pitch_are_copied_one_by_one(gpu):
     assert run(gpu, "--tile", "angle=30,h=7", env={"STANDIN_MAX_PITCH": "16"})
 
 
+@pytest.mark.parametrize(("tile", "kind"), [("a=1,w=4", "2d"), ("a=1,h=3,w=4", "3d")])
+def test_rows_whose_pitch_the_driver_rejects_are_copied_one_by_one(gpu, tile, kind):
+    x = np.random.default_rng(2).random((3, 2, 7, 9))
+    gpu.data(x=x, gain=x[0])
+    job = """
+        inputs: {x: {file: in.h5, dims: [a, d, h, w]}, gain: {file: in.h5, dims: [d, h, w]}}
+        outputs: {z: {file: out.h5}}
+        steps: [compute: z = x * gain]
+    """
+    assert_allclose(gpu.run(job, "--tile", tile, env=LOG | {"STANDIN_PITCH_ALIGNMENT": "512"})["z"], x * x[0])
+    assert gpu.counters()[0][f"rejected_{kind}_copies"] > 0
+
+
 def seats(gpu, ranks, visible=None):
     prefix = ["sh", "-c", f'export CUDA_VISIBLE_DEVICES={visible}; exec "$0" "$@"'] if visible else []
     return json.loads(gpu.call("devices", "--json", ranks=ranks, prefix=prefix, env={"STANDIN_GPUS": "4"}).stdout)[

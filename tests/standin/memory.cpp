@@ -139,6 +139,11 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* request, CUstream stream) {
     require(c.WidthInBytes > 0 && c.WidthInBytes <= std::min(c.srcPitch, c.dstPitch) && c.Height > 0 &&
             c.Height <= std::min(c.srcHeight, c.dstHeight));
     require(std::max(c.srcPitch, c.dstPitch) <= static_cast<std::size_t>(setting("STANDIN_MAX_PITCH", INT32_MAX)));
+    // A real driver may reject pitches that cuMemAllocPitch did not choose.
+    const auto alignment = static_cast<std::size_t>(setting("STANDIN_PITCH_ALIGNMENT", 1));
+    const bool is_aligned = c.srcPitch % alignment == 0 && c.dstPitch % alignment == 0;
+    if (!is_aligned) ++state().counters[c.Depth > 1 ? "rejected_3d_copies" : "rejected_2d_copies"];
+    require(is_aligned);
     const auto reach = [&](std::size_t pitch, std::size_t height) {
       return ((((c.Depth - 1) * height) + c.Height - 1) * pitch) + c.WidthInBytes;
     };

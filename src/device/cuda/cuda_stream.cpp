@@ -59,7 +59,6 @@ class CudaStream final : public Stream {
   void copy(std::byte* to, const std::byte* from, const Runs& runs) override {
     const auto& loops = runs.loops;
     const bool pitched = !loops.empty() && std::max(loops[0].to_stride, loops[0].from_stride) <= max_pitch_;
-    const std::size_t inner = pitched ? std::min<std::size_t>(loops.size(), 2) : 0;
     const auto describe = [&](auto copy, std::size_t to_at, std::size_t from_at) {
       copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
       copy.srcDevice = address_of(from + from_at);
@@ -70,20 +69,26 @@ class CudaStream final : public Stream {
       copy.Height = loops[0].count;
       return copy;
     };
-    runs.for_each(
-        [&](std::size_t to_at, std::size_t from_at) {
-          if (inner == 0) return copy_run(to + to_at, from + from_at, runs.bytes);
-          if (inner == 1) {
-            const auto rows = describe(CUDA_MEMCPY2D{}, to_at, from_at);
-            return check(cu().cuMemcpy2DAsync(&rows, stream_), "copy");
-          }
-          auto planes = describe(CUDA_MEMCPY3D{}, to_at, from_at);
-          planes.srcHeight = loops[1].from_stride / loops[0].from_stride;
-          planes.dstHeight = loops[1].to_stride / loops[0].to_stride;
-          planes.Depth = loops[1].count;
-          check(cu().cuMemcpy3DAsync(&planes, stream_), "copy");
-        },
-        inner);
+    CUresult result = CUDA_SUCCESS;
+    const auto copy_block = [&](std::size_t to_at, std::size_t from_at) {
+      if (result != CUDA_SUCCESS) return;
+      if (loops.size() == 1) {
+        const auto rows = describe(CUDA_MEMCPY2D{}, to_at, from_at);
+        result = cu().cuMemcpy2DAsync(&rows, stream_);
+        return;
+      }
+      auto planes = describe(CUDA_MEMCPY3D{}, to_at, from_at);
+      planes.srcHeight = loops[1].from_stride / loops[0].from_stride;
+      planes.dstHeight = loops[1].to_stride / loops[0].to_stride;
+      planes.Depth = loops[1].count;
+      result = cu().cuMemcpy3DAsync(&planes, stream_);
+    };
+    if (pitched) {
+      runs.for_each(copy_block, std::min<std::size_t>(loops.size(), 2));
+      // The driver may reject pitches that cuMemAllocPitch did not choose.
+      if (result != CUDA_ERROR_INVALID_VALUE) return check(result, "copy");
+    }
+    runs.for_each([&](std::size_t to_at, std::size_t from_at) { copy_run(to + to_at, from + from_at, runs.bytes); });
   }
 
   void fill(std::byte* to, std::size_t count, const Element& value, std::size_t element_bytes) override {
