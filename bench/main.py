@@ -10,6 +10,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 
+from batches import files
 from measure import ROOT, Command, build, compare, ferry, run, show
 
 SIDE = 1024
@@ -53,6 +54,13 @@ def flatfield(folder: Path) -> None:
     against_floor("flatfield", folder)
     with h5py.File(folder / "ferry.h5") as file:
         np.testing.assert_allclose(file["z"][::51], -np.log((sampled - dark) / (flat - dark)), atol=1e-6)
+    # The job ends before its first checkpoint is due, so it is made to take them 16 times as often.
+    job = ferry(ROOT / "bench/workloads/flatfield.yaml")
+    commands = {
+        name: ["env", f"FERRY_CHECKPOINT_SECONDS={every}", *job]
+        for name, every in (("ferry", 0.25), ("no journal", 1e9))
+    }
+    show("journal", compare(commands, folder, dict.fromkeys(commands, "ferry.h5"), runs=11), "no journal", 1.05)
 
 
 def frames(folder: Path) -> None:
@@ -125,7 +133,10 @@ def jacobi(folder: Path) -> None:
         "OMP_PROC_BIND=true",
         build("jacobi_openmp.cpp", folder),
     ]
-    commands = {"ferry": two_ranks(rounds), "OpenMP": [*openmp, "start.raw", "end.raw", side, rounds]}
+    commands: dict[str, Command] = {
+        "ferry": two_ranks(rounds),
+        "OpenMP": [*openmp, "start.raw", "end.raw", side, rounds],
+    }
     show("jacobi", compare(commands, folder, {"ferry": "jacobi.h5", "OpenMP": "end.raw"}), "OpenMP", 1.5)
     with h5py.File(folder / "jacobi.h5") as file:
         np.testing.assert_array_equal(file["u"][()].ravel(), np.fromfile(folder / "end.raw", "f4"))
@@ -142,7 +153,7 @@ def jacobi(folder: Path) -> None:
 
 
 BENCHMARKS: dict[str, Callable[[Path], None]] = {
-    f.__name__: f for f in (stream, flatfield, frames, stencil, chunks, startup, jacobi)
+    f.__name__: f for f in (stream, flatfield, frames, stencil, chunks, startup, jacobi, files)
 }
 
 

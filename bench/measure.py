@@ -39,7 +39,7 @@ def compare(
     results: dict[str, list[Result]] = {name: [] for name in commands}
     for _ in range(1 + runs):
         for name, command in commands.items():
-            (folder / outputs[name]).unlink(missing_ok=True)
+            subprocess.run(["rm", "-rf", "--", folder / outputs[name]], check=True)
             results[name].append(run(command, folder))
     return {
         name: Result(statistics.median(r.seconds for r in all_runs[1:]), max(r.peak_mib for r in all_runs[1:]))

@@ -70,28 +70,39 @@ std::string Combinations::describe(Index number) const {
   return join(parts);
 }
 
-std::vector<std::size_t> Combinations::survey() const {
-  struct User {
-    Index number;
+std::vector<std::size_t> Combinations::survey(Workers& workers) const {
+  struct Use {
+    std::string path;
+    Name file;
     bool writes;
   };
-  std::unordered_map<std::string, User> users;
-  PathNamer name_of_path;
+  std::unordered_map<std::string, std::pair<Index, bool>> users;  // The first of each path, and whether it writes.
   std::vector<std::size_t> sizes(static_cast<std::size_t>(count()));
-  for (Index number = 0; number < count(); ++number) {
-    for (const ArraySpec& array : job(number).arrays) {
-      const bool writes = array.role == Role::kOutput;
-      if (array.concat || array.stack)
-        sizes[static_cast<std::size_t>(number)] += std::size_t{1} << 40U;  // Unknown, so large.
-      for (const Name& file : array.files) {
-        std::error_code missing;
-        if (const std::size_t bytes = writes ? 0 : fs::file_size(file.value, missing); !missing)
-          sizes[static_cast<std::size_t>(number)] += bytes;
-        const User other = users.try_emplace(name_of_path(file.value), User{number, writes}).first->second;
-        if (other.number == number || !(writes || other.writes)) continue;
-        refuse(file.place, "the combinations ({}) and ({}) {} '{}'; {}", describe(other.number), describe(number),
-               writes && other.writes ? "both write" : "write and read", file.value,
-               writes && other.writes ? "put each param of 'foreach' into the output's name"
+  constexpr Index kAtOnce = 4096;
+  for (Index first = 0; first < count(); first += kAtOnce) {
+    std::vector<std::vector<Use>> uses(static_cast<std::size_t>(std::min(kAtOnce, count() - first)));
+    workers.for_each(static_cast<std::size_t>(workers.count()), [&](std::size_t worker) {
+      PathNamer name_of_path;
+      for (std::size_t i = worker; i < uses.size(); i += static_cast<std::size_t>(workers.count())) {
+        std::size_t& size = sizes[static_cast<std::size_t>(first) + i];
+        for (const ArraySpec& array : job(first + static_cast<Index>(i)).arrays) {
+          const bool writes = array.role == Role::kOutput;
+          if (array.concat || array.stack) size += std::size_t{1} << 40U;  // Unknown, so large.
+          for (const Name& file : array.files) {
+            std::error_code missing;
+            if (const std::size_t bytes = writes ? 0 : fs::file_size(file.value, missing); !missing) size += bytes;
+            uses[i].push_back({name_of_path(file.value), file, writes});
+          }
+        }
+      }
+    });
+    for (Index number = first; number < first + std::ssize(uses); ++number) {
+      for (const auto& [path, file, writes] : uses[static_cast<std::size_t>(number - first)]) {
+        const auto [other, other_writes] = users.try_emplace(path, number, writes).first->second;
+        if (other == number || !(writes || other_writes)) continue;
+        refuse(file.place, "the combinations ({}) and ({}) {} '{}'; {}", describe(other), describe(number),
+               writes && other_writes ? "both write" : "write and read", file.value,
+               writes && other_writes ? "put each param of 'foreach' into the output's name"
                                       : "write the outputs where the pattern does not match them");
       }
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cluster/world.hpp"
+#include "core/workers.hpp"
 #include "job/load.hpp"
 
 namespace ferry {
@@ -22,7 +23,7 @@ class Combinations {
   [[nodiscard]] std::string describe(Index number) const;
 
   /// Refuses combinations that depend on each other's files. Gives the size of each one's input files.
-  [[nodiscard]] std::vector<std::size_t> survey() const;
+  [[nodiscard]] std::vector<std::size_t> survey(Workers& workers) const;
 
  private:
   JobFile file_;

@@ -24,7 +24,7 @@ class BatchRun {
   void run(BatchPart part) {
     const std::string is_large = world_.on_first([&] {
       std::string flags;
-      for (const std::size_t bytes : combinations_.survey()) flags += bytes > kLargeBytes ? '1' : '0';
+      for (const std::size_t bytes : combinations_.survey(session_.workers())) flags += bytes > kLargeBytes ? '1' : '0';
       return flags;
     });
     std::vector<Index> small;

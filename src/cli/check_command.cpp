@@ -37,7 +37,7 @@ Status check_command(const Arguments& arguments, const Log& log) {
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
   for (const LoadedFile& loaded : files) {
     const Combinations combinations(loaded.file, loaded.overrides, alone);
-    if (combinations.is_batch()) static_cast<void>(combinations.survey());
+    if (combinations.is_batch()) static_cast<void>(combinations.survey(session.workers()));
     if (combinations.is_batch() && !arguments.json) {
       log.info(fmt::format("{}: {}; this is the first, {}", loaded.file.path(),
                            counted(combinations.count(), "combination"), combinations.describe(0)));

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -54,6 +56,10 @@ Status start(int argc, const char* const* argv) {
 }  // namespace ferry
 
 int main(int argc, char** argv) {
+  // libhdf5 takes half a megabyte for each open file, and a codec as much for each chunk. Giving that back to the
+  // system every time costs more than a small job.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error with a message.
   if (argc > 1 && std::string_view(argv[1]) == "run")
     ferry::catch_stop_signals();  // Before MPI starts, which takes a while.

@@ -14,6 +14,8 @@ struct Attribute {
   std::vector<Number> numbers;
   DType type = DType::kFloat64;
   bool is_list = false;
+
+  bool operator==(const Attribute&) const = default;
 };
 
 using Attributes = std::vector<Attribute>;

@@ -24,6 +24,7 @@ struct DatasetInfo {
   /// For whole records, their HDF5 type, encoded. The array is then their bytes, with one more axis.
   std::string record;
 
+  bool operator==(const DatasetInfo&) const = default;
   [[nodiscard]] std::size_t chunk_bytes() const {
     return std::max(stored_chunk_bytes, chunk.empty() ? 0 : static_cast<std::size_t>(volume(chunk)) * size_of(type));
   }
@@ -35,6 +36,8 @@ struct Compression {
   enum class Codec { kNone, kGzip, kZstd, kLz4 };
   Codec codec = Codec::kNone;
   int level = 0;
+
+  bool operator==(const Compression&) const = default;
 };
 
 }  // namespace ferry

@@ -106,6 +106,10 @@ fs::path true_path(const fs::path& path) {
   // weakly_canonical leaves a link alone if nothing is at its end yet.
   for (int hops = 0; hops < 40 && fs::is_symlink(target, error); ++hops)
     target = target.parent_path() / fs::read_symlink(target);
+  // That is slower than canonical, which will do if the folder exists.
+  if (const fs::path name = target.filename(); name != "." && name != ".." && !name.empty()) {
+    if (const fs::path folder = fs::canonical(target.parent_path(), error); !error) return folder / name;
+  }
   const fs::path resolved = fs::weakly_canonical(target, error);
   return error ? target.lexically_normal() : resolved;
 }

@@ -17,7 +17,8 @@ struct Part {
 
 Part open_part(const ArraySpec& spec, const Name& file, const Promised& promised, Inputs& all) {
   Part part{file, {}, {}};
-  if (const auto found = promised.find({true_path(file.value), spec.dataset.value}); found != promised.end()) {
+  if (const auto found = promised.empty() ? promised.end() : promised.find({true_path(file.value), spec.dataset.value});
+      found != promised.end()) {
     part.dataset.source = constant(found->second, {});
     part.dataset.scales.resize(found->second.shape.size());
     return part;

@@ -17,18 +17,34 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, missing);
 }
 
-void check_against_inputs(const Prepared& prepared, const Name& file) {
+void check_against_inputs(const Prepared& prepared, const OutputFile& output) {
+  const Name& file = output.name;
   std::error_code missing;
-  if (file.value.ends_with('/') || (fs::exists(file.value, missing) && !fs::is_regular_file(file.value, missing))) {
+  const fs::file_status status = fs::status(output.path, missing);
+  if (file.value.ends_with('/') || (fs::exists(status) && !fs::is_regular_file(status))) {
     refuse(file.place, "'{}' is a folder or a device; an output must be a file", file.value);
   }
   std::vector<fs::path> read = prepared.inputs.files;
   read.emplace_back(prepared.job.path);
-  for (const fs::path& input : read) {
-    if (fs::equivalent(input, file.value, missing) ||
-        fs::equivalent(input, partial_path(true_path(file.value)), missing)) {
+  for (const fs::path& written : {output.path, partial_path(output.path)}) {
+    for (const fs::path& input : is_there(written) ? read : std::vector<fs::path>{}) {
+      if (!fs::equivalent(input, written, missing)) continue;
       refuse(file.place, "the output '{}' is {}a file that the job reads; write to another file", file.value,
              input == file.value ? "" : fmt::format("also '{}', ", input.string()));
+    }
+  }
+}
+
+void check_datasets_apart(const Model& model, const OutputFile& file) {
+  for (auto later = file.arrays.begin(); later != file.arrays.end(); ++later) {
+    const ArraySpec& spec = model.arrays[*later].spec;
+    for (auto earlier = file.arrays.begin(); earlier != later; ++earlier) {
+      const ArraySpec& other = model.arrays[*earlier].spec;
+      const std::string a = spec.dataset.value + "/";
+      const std::string b = other.dataset.value + "/";
+      if (!a.starts_with(b) && !b.starts_with(a)) continue;
+      refuse(spec.dataset.place, "'{}' at {} collides with '{}' at {} in '{}'", spec.name.value, spec.dataset.value,
+             other.name.value, other.dataset.value, spec.file.value);
     }
   }
 }
@@ -36,34 +52,12 @@ void check_against_inputs(const Prepared& prepared, const Name& file) {
 }  // namespace
 
 void check_outputs(const Prepared& prepared) {
-  std::vector<const ArraySpec*> seen;
-  for (const ArraySpec& spec : prepared.job.arrays) {
-    if (spec.role != Role::kOutput) continue;
-    check_against_inputs(prepared, spec.file);
-    for (const ArraySpec* other : seen) {
-      const std::string a = spec.dataset.value + "/";
-      const std::string b = other->dataset.value + "/";
-      if ((a.starts_with(b) || b.starts_with(a)) && true_path(spec.file.value) == true_path(other->file.value)) {
-        refuse(spec.dataset.place, "'{}' at {} collides with '{}' at {} in '{}'", spec.name.value, spec.dataset.value,
-               other->name.value, other->dataset.value, spec.file.value);
-      }
-    }
-    seen.push_back(&spec);
+  if (prepared.outputs.empty())
+    refuse({prepared.job.path}, "the job has no 'outputs', so running it would save nothing");
+  for (const OutputFile& file : prepared.outputs) {
+    check_against_inputs(prepared, file);
+    check_datasets_apart(prepared.model, file);
   }
-  if (seen.empty()) refuse({prepared.job.path}, "the job has no 'outputs', so running it would save nothing");
-}
-
-std::vector<OutputFile> output_files(const Model& model) {
-  std::vector<OutputFile> files;
-  for (ArrayId id = 0; id < model.arrays.size(); ++id) {
-    const ArraySpec& spec = model.arrays[id].spec;
-    if (spec.role != Role::kOutput) continue;
-    const fs::path path = true_path(spec.file.value);
-    const auto known =
-        std::find_if(files.begin(), files.end(), [&](const OutputFile& file) { return file.path == path; });
-    (known == files.end() ? files.emplace_back(OutputFile{spec.file, path, {}}) : *known).arrays.push_back(id);
-  }
-  return files;
 }
 
 fs::path scratch_folder(const Options& options, const fs::path& first_output) {
@@ -72,8 +66,7 @@ fs::path scratch_folder(const Options& options, const fs::path& first_output) {
          fmt::format("{}.{}.scratch", first_output.filename().string(), digest(first_output.string()).substr(0, 12));
 }
 
-Claim::Claim(const Prepared& prepared, const Options& options)
-    : files_(output_files(prepared.model)), replace_(options.replace) {
+Claim::Claim(const Prepared& prepared, const Options& options) : files_(prepared.outputs), replace_(options.replace) {
   check_outputs(prepared);
   scratch_ = scratch_folder(options, files_[0].path);
   header_.provenance = provenance_of(prepared);
@@ -89,7 +82,7 @@ Claim::Claim(const Prepared& prepared, const Options& options)
     return;
   for (const OutputFile& file : files_) {
     blame(file.name.place, [&] {
-      make_folders(file.path.parent_path());
+      if (!is_there(file.path.parent_path())) make_folders(file.path.parent_path());
       locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value);
     });
   }

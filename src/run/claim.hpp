@@ -9,15 +9,6 @@
 
 namespace ferry {
 
-/// One of a job's output files.
-struct OutputFile {
-  Name name;
-  fs::path path;
-  std::vector<ArrayId> arrays;
-};
-
-std::vector<OutputFile> output_files(const Model& model);
-
 /// Refuses outputs that would collide with each other, or replace a file that the job reads.
 void check_outputs(const Prepared& prepared);
 

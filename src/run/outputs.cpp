@@ -25,8 +25,7 @@ std::string pieces_name(std::size_t dataset) { return fmt::format("pieces{}", da
 Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const std::optional<Checkpoint>& resumed,
                  const World& world, Workers& workers)
     : world_(world) {
-  std::vector<OutputFile> files;
-  world.agree([&] { files = output_files(prepared.model); });
+  const std::vector<OutputFile>& files = prepared.outputs;
   first_path_ = files[0].path;
   if (resumed) earlier_parts_ = resumed->parts;
   for (std::size_t number = 0; number < files.size(); ++number) {

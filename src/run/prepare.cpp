@@ -62,6 +62,19 @@ void check_steps(Prepared& prepared, const Entries<Expr>& tile, const Target& ta
   }
 }
 
+std::vector<OutputFile> output_files(const Model& model) {
+  std::vector<OutputFile> files;
+  for (ArrayId id = 0; id < model.arrays.size(); ++id) {
+    const ArraySpec& spec = model.arrays[id].spec;
+    if (spec.role != Role::kOutput) continue;
+    const fs::path path = true_path(spec.file.value);
+    const auto known =
+        std::find_if(files.begin(), files.end(), [&](const OutputFile& file) { return file.path == path; });
+    (known == files.end() ? files.emplace_back(OutputFile{spec.file, path, {}}) : *known).arrays.push_back(id);
+  }
+  return files;
+}
+
 }  // namespace
 
 Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const Session& session,
@@ -76,6 +89,7 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
       bind_to_inputs(prepared, promised, target);
       build_steps(prepared, target, session);
       check_steps(prepared, tile, target);
+      prepared.outputs = output_files(prepared.model);
       for (const Array& array : prepared.model.arrays) {
         prepared.contents.push_back(first_contents(array, prepared.contents, prepared.inputs.sources));
       }

@@ -9,12 +9,20 @@
 
 namespace ferry {
 
+/// One of a job's output files.
+struct OutputFile {
+  Name name;
+  fs::path path;
+  std::vector<ArrayId> arrays;
+};
+
 /// A job whose inputs are open and whose kernels are built and checked.
 struct Prepared {
   Job job;
   Model model;
   std::vector<SourcePtr> contents;  ///< Each array's first contents.
   Inputs inputs;
+  std::vector<OutputFile> outputs;
   std::vector<Binary> binaries;  ///< For each step.
 };
 

@@ -57,7 +57,7 @@ class JobRun {
 
     Strings names;
     const std::string found = world_.on_first([&] {
-      for (const OutputFile& file : output_files(prepared_.model)) names.push_back(file.name.value);
+      for (const OutputFile& file : prepared_.outputs) names.push_back(file.name.value);
       return claim();
     });
     if (found == "done") {

@@ -56,12 +56,17 @@ Handle access_properties() {
 }
 
 Handle open_file(const fs::path& path) {
-  const File file(path, O_RDONLY | O_NONBLOCK);
-  if (!fs::is_regular_file(path)) fail("'{}' is not a file", path.string());
-  const Handle properties = access_properties();
-  const hid_t id = H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties);
+  static const hid_t properties = [] {
+    const Handle made = access_properties();
+    return check(H5Pcopy(made));
+  }();
+  std::error_code missing;
+  const bool is_file = fs::is_regular_file(path, missing);  // Opening a pipe would wait for ever.
+  const hid_t id = is_file ? H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties) : H5I_INVALID_HID;
   if (id >= 0) return Handle(id);
   const std::string reason = last_error();
+  const File file(path, O_RDONLY | O_NONBLOCK);
+  if (!is_file) fail("'{}' is not a file", path.string());
   std::array<char, 3> magic{};
   if (::read(file.descriptor(), magic.data(), magic.size()) == 3 && std::string_view(magic.data(), 3) == "CDF") {
     fail("'{0}' is a netCDF-3 file, and only netCDF-4 is HDF5; convert it with 'nccopy -k nc4'", path.string());

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 
+#include <list>
+
 #include "ferry/version.hpp"
 #include "store/attributes.hpp"
 #include "store/codecs/filters.hpp"
+#include "store/output_pattern.hpp"
 #include "store/scales.hpp"
 #include "store/types.hpp"
 
@@ -38,26 +41,7 @@ std::size_t create_dataset(hid_t file, const OutputDataset& dataset) {
   return H5Dget_offset(created);
 }
 
-}  // namespace
-
-std::optional<Provenance> provenance_in(const fs::path& path) {
-  const h5::Lock lock;
-  try {
-    const h5::Handle file = h5::open_file(path);
-    const Provenance found{h5::read_text(file, "ferry_job"), h5::read_text(file, "ferry_kernels"),
-                           h5::read_text(file, "ferry_inputs"), h5::read_text(file, "ferry_fingerprint")};
-    return found.fingerprint.empty() ? std::nullopt : std::optional(found);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-fs::path partial_path(const fs::path& path, std::string_view suffix) {
-  return fmt::format("{}.partial{}", path.string(), suffix);
-}
-
-std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout) {
-  fs::remove(path);  // Truncating it would write through a link.
+std::vector<std::size_t> create_with_library(const fs::path& path, const OutputLayout& layout) {
   const std::string doing = fmt::format("write '{}'", path.string());
   const h5::Lock lock;
   const h5::Handle access = h5::access_properties();
@@ -77,28 +61,46 @@ std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout&
   return offsets;
 }
 
+}  // namespace
+
+std::optional<Provenance> provenance_in(const fs::path& path) {
+  const h5::Lock lock;
+  try {
+    const h5::Handle file = h5::open_file(path);
+    const Provenance found{h5::read_text(file, "ferry_job"), h5::read_text(file, "ferry_kernels"),
+                           h5::read_text(file, "ferry_inputs"), h5::read_text(file, "ferry_fingerprint")};
+    return found.fingerprint.empty() ? std::nullopt : std::optional(found);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+fs::path partial_path(const fs::path& path, std::string_view suffix) {
+  return fmt::format("{}.partial{}", path.string(), suffix);
+}
+
+// In a batch, asking libhdf5 for each file would take longer than all the rest of a small job.
+std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout) {
+  fs::remove(path);  // Truncating it would write through a link.
+  static thread_local std::list<OutputPattern> patterns;
+  for (const OutputPattern& pattern : patterns) {
+    if (!pattern.suits(layout)) continue;
+    pattern.write(File(path, O_RDWR | O_CREAT | O_EXCL), layout.provenance);
+    return pattern.offsets();
+  }
+  std::vector<std::size_t> offsets = create_with_library(path, layout);
+  if (layout.coordinates.empty()) patterns.emplace_front(path, layout, offsets);
+  if (patterns.size() > 32) patterns.pop_back();
+  return offsets;
+}
+
 // One layout always gives the same offsets, so all that lies between the datasets of a new file is copied over.
 std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout) {
-  const fs::path fresh_path = path.string() + ".new";
-  std::vector<std::size_t> offsets = create_output(fresh_path, layout);
-  std::map<std::size_t, std::size_t> data{{fs::file_size(fresh_path), 0}};  // Offsets and lengths.
-  for (std::size_t i = 0; i < offsets.size(); ++i) {
-    const DatasetInfo& info = layout.datasets[i].info;
-    if (info.chunk.empty() && volume(info.shape) > 0)
-      data[offsets[i]] = Box::whole(info.shape).count() * size_of(info.type);
-  }
-  const File fresh(fresh_path, O_RDONLY);
-  const File kept(path, O_RDWR);
-  std::size_t at = 0;
-  for (const auto& [offset, length] : data) {
-    const Bytes structure(offset - at);
-    fresh.read(structure.data(), structure.size(), at);
-    kept.write(structure.data(), structure.size(), at);
-    at = offset + length;
-  }
-  kept.truncate(at);
-  fs::remove(fresh_path);
-  return offsets;
+  const fs::path fresh = path.string() + ".new";
+  const OutputPattern pattern(fresh, layout, create_output(fresh, layout));
+  pattern.write(File(path, O_RDWR), layout.provenance);
+  fs::remove(fresh);
+  return pattern.offsets();
 }
 
 }  // namespace ferry

@@ -29,6 +29,7 @@ struct OutputDataset {
   Strings dims;  ///< Empty names for unnamed axes. A record's bytes are no axis.
   Attributes attributes;
 
+  bool operator==(const OutputDataset&) const = default;
   [[nodiscard]] std::size_t element_bytes() const {
     return info.record.empty() ? size_of(info.type) : static_cast<std::size_t>(info.shape.back());
   }
