@@ -17,15 +17,15 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Module.cmake)
 add_subdirectory(src)
 
-# The program finds the stock kernels in share/ferry/kernels, beside it or beside its folder.
+# The program and the library find the stock kernels in share/ferry/kernels, beside them or further up.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ferry)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/share/ferry/kernels SYMBOLIC)
-install(TARGETS ferry_program)
-install(DIRECTORY kernels jobs DESTINATION share/ferry)
+include(cmake/Install.cmake)
 
 if(FERRY_TESTS)
   enable_testing()

@@ -29,9 +29,14 @@ ferry_find_library(ffi ffi.h)
 ferry_find_library(hwloc hwloc.h)
 ferry_find_library(xxhash xxhash.h)
 
-find_path(FERRY_kissfft_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
-add_library(ferry_dep::kissfft INTERFACE IMPORTED)
-target_include_directories(ferry_dep::kissfft INTERFACE ${FERRY_kissfft_INCLUDE_DIR})
+# The same for one that is only headers.
+function(ferry_find_headers name header)
+  find_path(FERRY_${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(ferry_dep::${name} INTERFACE IMPORTED)
+  target_include_directories(ferry_dep::${name} INTERFACE ${FERRY_${name}_INCLUDE_DIR})
+endfunction()
+ferry_find_headers(dlpack dlpack/dlpack.h)
+ferry_find_headers(kissfft kissfft/kissfft.hh)
 
 # Only the Toolkit's headers are used. Its libraries and the driver are loaded at run time.
 if(FERRY_CUDA)

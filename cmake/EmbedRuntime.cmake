@@ -11,4 +11,4 @@ foreach(name IN LISTS names)
 endforeach()
 embed(cpu/ferry/half.hpp ${SOURCE_DIR}/core/half.hpp)
 file(WRITE ${OUTPUT} "#include \"compile/runtime_files.hpp\"
-std::vector<ferry::EmbeddedFile> ferry::embedded_runtime() { return {\n${entries}}; }\n")
+std::vector<ferry::detail::EmbeddedFile> ferry::detail::embedded_runtime() { return {\n${entries}}; }\n")

@@ -6,7 +6,7 @@ set(standin_folder ${CMAKE_CURRENT_BINARY_DIR}/standin)
 function(ferry_test_program name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(ferry_${name} ${sources})
-  target_link_libraries(ferry_${name} PRIVATE ferry_run ferry_warnings Boost::unit_test_framework)
+  target_link_libraries(ferry_${name} PRIVATE ${ARGN} ferry_warnings Boost::unit_test_framework)
   target_compile_options(ferry_${name} PRIVATE -O0) # They build much faster so.
   set_source_files_properties(${name}/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
@@ -18,10 +18,11 @@ function(ferry_add_test name)
     ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-ferry_test_program(unit)
+ferry_test_program(unit ferry_run)
 ferry_add_test(unit COMMAND ferry_unit)
 
-ferry_test_program(conformance)
+ferry_test_program(conformance ferry_api ferry_dep::dlpack)
+add_custom_target(conformance DEPENDS ferry_conformance $<TARGET_NAME_IF_EXISTS:ferry_standin>)
 ferry_add_test(conformance.cpu COMMAND ferry_conformance -- cpu)
 ferry_add_test(conformance.gpu COMMAND ferry_conformance -- cuda)
 
@@ -36,10 +37,14 @@ if(FERRY_HAS_CUDA)
     file(CREATE_LINK libcuda.so.1 ${standin_folder}/${name} SYMBOLIC)
   endforeach()
   ferry_add_test(conformance.standin COMMAND ferry_conformance -- cuda
-    ENVIRONMENT LD_LIBRARY_PATH=${standin_folder}:$ENV{LD_LIBRARY_PATH})
+    ENVIRONMENT LD_LIBRARY_PATH=${standin_folder}:$ENV{LD_LIBRARY_PATH} STANDIN_GPUS=2)
 else()
   ferry_add_test(conformance.standin COMMAND sh -c "exit 77")
 endif()
+
+# A project of its own, against an installed copy that has been moved.
+ferry_add_test(consumer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND} ${CMAKE_CTEST_COMMAND}
+  ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}")
 
 # They are always compiled, so that they stay current. scripts/fuzz links and runs them.
 function(ferry_fuzz_target name module)

@@ -4,7 +4,7 @@
 
 #include "input/input.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 /// true_path, which asks the file system about each folder only once.
@@ -110,4 +110,4 @@ std::vector<std::size_t> Combinations::survey(Workers& workers) const {
   return sizes;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include "core/workers.hpp"
 #include "job/load.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 inline constexpr Index kMaxCombinations = 10'000'000;
 
@@ -31,4 +31,4 @@ class Combinations {
   std::vector<std::pair<std::string, Strings>> values_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

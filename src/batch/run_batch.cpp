@@ -7,7 +7,7 @@
 #include "run/run_job.hpp"
 #include "run/stop.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Outcome = JobReport::Outcome;
@@ -153,4 +153,4 @@ void run_batch(const Combinations& combinations, BatchPart part, const Session& 
   batch.finish(reports);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

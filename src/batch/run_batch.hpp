@@ -4,7 +4,7 @@
 #include "run/report.hpp"
 #include "run/session.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// One of several runs that share a batch, such as the tasks of a job array. It takes every `count`th combination.
 struct BatchPart {
@@ -18,4 +18,4 @@ struct BatchPart {
 void run_batch(const Combinations& combinations, BatchPart part, const Session& session, bool in_detail,
                std::vector<JobReport>& reports);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "compile/nvrtc.hpp"
 #include "ferry/version.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 /// The values that are parsed further once CLI11 is done.
@@ -62,7 +62,9 @@ void finish(const Raw& raw, Arguments& arguments) {
   options.replace = raw.overwrite ? Replace::kAlways : raw.update ? Replace::kIfChanged : Replace::kNever;
   if (raw.streams > 0) options.streams = raw.streams;
   if (raw.threads > 0) options.threads = raw.threads;
-  arguments.verbosity = raw.quiet ? Verbosity::kQuiet : raw.verbose ? Verbosity::kVerbose : Verbosity::kNormal;
+  arguments.verbosity = raw.quiet     ? Verbosity::kQuiet
+                        : raw.verbose ? Verbosity::kVerbose
+                                      : verbosity_from_environment().value_or(Verbosity::kNormal);
   const std::string& arch = arguments.arch;
   if (!arch.empty() && (!arch.starts_with("sm_") || !is_identifier(arch)))
     refuse({}, "--arch takes a GPU architecture such as sm_90, not '{}'", arch);
@@ -106,12 +108,15 @@ void add_run_options(CLI::App& command, Raw& raw, Arguments& arguments) {
   command.add_flag("--update", raw.update, "Replace only outputs that are not this job's result")->excludes(overwrite);
   command.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")
       ->option_text("FILE.json");
+  command.add_option("--trace", arguments.trace, "Write what each thread and stream did, for Perfetto")
+      ->option_text("FILE.json");
 }
 
 // Each option and its value stay two words, so that no value can be taken for anything else.
 Strings words_for_run(const CLI::App& submit, const Strings& jobs) {
   Strings words;
-  for (const char* name : {"--set", "--device", "--threads", "--memory", "--tile", "--streams", "--scratch"}) {
+  for (const char* name :
+       {"--set", "--device", "--threads", "--memory", "--tile", "--streams", "--scratch", "--trace"}) {
     for (const std::string& value : submit.get_option(name)->results()) words.insert(words.end(), {name, value});
   }
   for (const char* name : {"--quiet", "--verbose"}) {
@@ -135,7 +140,7 @@ BatchPart parse_part(const std::string& text) {
 void refuse_planned(int argc, const char* const* argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string word = split(argv[i] + std::string("= "), "=").front();
-    if ((i == 1 && word == "tune") || word == "--trace") {
+    if (i == 1 && word == "tune") {
       refuse({}, "'{}' is not supported by this version of ferry", word);
     }
   }
@@ -225,4 +230,4 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   return arguments;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

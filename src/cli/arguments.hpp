@@ -2,27 +2,22 @@
 
 #include <optional>
 
-#include "batch/run_batch.hpp"
+#include "batch/run_files.hpp"
 #include "core/log.hpp"
 #include "run/options.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 enum class Command { kRun, kCheck, kVerify, kDevices, kInit, kSubmit };
 
-struct Arguments {
+struct Arguments : RunRequest {
   Command command = Command::kRun;
   std::string text;  ///< Help or the version, to print in place of running a command.
-  Strings jobs;
   std::string data_file;
-  Params overrides;
-  Options options;
   Verbosity verbosity = Verbosity::kNormal;
-  std::string report;
   std::string arch;
   int ranks = 1;
   bool json = false;
-  BatchPart part;
   bool has_any_memory = false;  ///< For a check of a machine that is elsewhere.
 
   // Of `submit`.
@@ -35,4 +30,4 @@ struct Arguments {
 /// Refuses a command line that is wrong.
 Arguments parse_arguments(int argc, const char* const* argv);
 
-}  // namespace ferry
+}  // namespace ferry::detail

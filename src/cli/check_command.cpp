@@ -6,7 +6,7 @@
 #include "run/functions.hpp"
 #include "run/session.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // A GPU that is elsewhere is taken to have as much memory as a rank has here.
@@ -72,4 +72,4 @@ Status check_command(const Arguments& arguments, const Log& log) {
   return Status::kDone;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

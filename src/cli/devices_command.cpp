@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Status devices_command(const Arguments& arguments, const World& world) {
   const std::vector<Seat> seats = take_seats(world, arguments.options.device);
@@ -34,4 +34,4 @@ Status devices_command(const Arguments& arguments, const World& world) {
   return Status::kDone;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

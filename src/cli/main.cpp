@@ -7,7 +7,7 @@
 #include "input/starter.hpp"
 #include "run/stop.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Status dispatch(int argc, const char* const* argv, const World& world) {
@@ -18,7 +18,10 @@ Status dispatch(int argc, const char* const* argv, const World& world) {
     return Status::kDone;
   }
   const Log log(world.is_first() ? arguments.verbosity : Verbosity::kSilent);
-  if (arguments.command == Command::kRun) return run_command(arguments, world, log);
+  if (arguments.command == Command::kRun) {
+    run_files(arguments, world, log);
+    return Status::kDone;
+  }
   if (arguments.command == Command::kDevices) return devices_command(arguments, world);
 
   Status status = Status::kDone;  // The other commands need one process.
@@ -53,7 +56,7 @@ Status start(int argc, const char* const* argv) {
 }
 
 }  // namespace
-}  // namespace ferry
+}  // namespace ferry::detail
 
 int main(int argc, char** argv) {
   // libhdf5 takes half a megabyte for each open file, and a codec as much for each chunk. Giving that back to the
@@ -62,12 +65,12 @@ int main(int argc, char** argv) {
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error with a message.
   if (argc > 1 && std::string_view(argv[1]) == "run")
-    ferry::catch_stop_signals();  // Before MPI starts, which takes a while.
+    ferry::detail::catch_stop_signals();  // Before MPI starts, which takes a while.
   try {
-    return static_cast<int>(ferry::start(argc, argv));
+    return static_cast<int>(ferry::detail::start(argc, argv));
   } catch (...) {
-    const ferry::Error error = ferry::current_error();
-    return static_cast<int>(ferry::environment("SLURM_PROCID").value_or("0") == "0" ? ferry::print(error)
-                                                                                    : error.status());
+    const ferry::detail::Error error = ferry::detail::current_error();
+    return static_cast<int>(
+        ferry::detail::environment("SLURM_PROCID").value_or("0") == "0" ? ferry::detail::print(error) : error.status());
   }
 }

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "slurm/script.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 bool asks_for_gpus(const Resources& resources) {
@@ -41,6 +41,8 @@ Status submit_command(const Arguments& arguments, const Log& log) {
   if (arguments.array_tasks > 0 && (files.size() > 1 || files[0].file.foreach (files[0].overrides).empty())) {
     refuse({}, "--array shares out the combinations of one job file with 'foreach'");
   }
+  if (arguments.array_tasks > 0 && !arguments.trace.empty())
+    refuse({}, "the tasks of --array cannot share one --trace");
   const std::string script = batch_script(submission);
   check_here(arguments, first.resources, log);
   if (!arguments.dry_run) return static_cast<Status>(submit(script, arguments.wait));
@@ -48,4 +50,4 @@ Status submit_command(const Arguments& arguments, const Log& log) {
   return Status::kDone;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "verify/verify.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Status verify_command(const Arguments& arguments, const Log& log) {
   const World alone;
@@ -17,4 +17,4 @@ Status verify_command(const Arguments& arguments, const Log& log) {
   return status;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

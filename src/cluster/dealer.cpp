@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr int kCancel = -1;
@@ -57,4 +57,4 @@ double Dealer::progress() const {
          static_cast<double>(std::max<Index>(tiles_, 1));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -8,7 +8,7 @@
 #include "cluster/shares.hpp"
 #include "cluster/world.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Gives one pass's tiles to a rank's threads, each tile once.
 class Dealer {
@@ -39,4 +39,4 @@ class Dealer {
   std::optional<Service::Channel> channel_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -15,7 +15,7 @@
 #include "core/file.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Only hwloc's bitmaps are used: loading its topology would take longer than a small job.
@@ -124,4 +124,4 @@ std::size_t available_memory() {
   return static_cast<std::size_t>(bytes);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Logical processors, by the kernel's numbers.
 using Cores = std::set<int>;
@@ -26,4 +26,4 @@ int core_quota();
 /// The memory that the node has free, or the control group's limit if that is less.
 std::size_t available_memory();
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "core/stopwatch.hpp"
 
-namespace ferry::mpi {
+namespace ferry::detail::mpi {
 namespace {
 
 // MPI counts in ints.
@@ -53,4 +53,4 @@ void Transfers::wait() {
   requests_.clear();
 }
 
-}  // namespace ferry::mpi
+}  // namespace ferry::detail::mpi

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace ferry::mpi {
+namespace ferry::detail::mpi {
 
 /// Calls `done` until it is true: without a pause at first, so that a prompt answer costs no sleep.
 void poll(const std::function<bool()>& done, bool eager = true);
@@ -43,4 +43,4 @@ class Comm {
   MPI_Comm comm_ = MPI_COMM_NULL;
 };
 
-}  // namespace ferry::mpi
+}  // namespace ferry::detail::mpi

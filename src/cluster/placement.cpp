@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-namespace ferry {
+namespace ferry::detail {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, ordinal, name, uuid, bus_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, ordinal, name, uuid, bus_id, arch, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Offer::Gpu, info, near)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Offer, host, node, cores, core_quota, pinned, memory, gpus, why_no_gpu,
                                    gpu_was_granted)
@@ -133,4 +133,4 @@ std::vector<Seat> take_seats(const World& world, DeviceChoice choice) {
   return seats;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -8,7 +8,7 @@
 #include "cluster/world.hpp"
 #include "device/cuda/cuda_device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 enum class DeviceChoice { kAuto, kCuda, kCpu };
 
@@ -47,4 +47,4 @@ std::vector<Seat> assign_seats(const std::vector<Offer>& offers, DeviceChoice ch
 /// Every rank's seat. This rank moves to its cores.
 std::vector<Seat> take_seats(const World& world, DeviceChoice choice);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -9,7 +9,7 @@
 #include "cluster/world.hpp"
 #include "core/bytes.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // A header goes with tag 0. The request and the reply follow with the calling thread's own tag.
@@ -60,10 +60,12 @@ struct Service::State {
   }
 };
 
-Service::Service(int rank, int size) : rank_(rank), state_(std::make_unique<State>()) {
-  if (size == 1) return;
-  MPI_Comm_dup(MPI_COMM_WORLD, state_->requests.out());
-  MPI_Comm_dup(MPI_COMM_WORLD, state_->replies.out());
+Service::Service() : state_(std::make_unique<State>()) {}
+
+Service::Service(const mpi::Comm& ranks) : Service() {
+  MPI_Comm_rank(ranks, &rank_);
+  MPI_Comm_dup(ranks, state_->requests.out());
+  MPI_Comm_dup(ranks, state_->replies.out());
   state_->thread = std::thread([this] { state_->serve(); });
 }
 
@@ -95,4 +97,4 @@ void Service::Channel::call(int rank, std::span<const std::byte> request, std::s
   transfers.wait();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,10 @@
 #include <memory>
 #include <span>
 
-namespace ferry {
+namespace ferry::detail {
+namespace mpi {
+class Comm;
+}
 
 /// A thread on each rank that answers the other ranks' workers. MPI's one-sided calls would do without it, but they do
 /// not work over TCP, and on one node wait until the target next calls MPI.
@@ -31,16 +34,18 @@ class Service {
     std::size_t id_;
   };
 
-  /// With more than one rank, all construct it together.
-  Service(int rank, int size);
+  /// For one rank alone.
+  Service();
+  /// All of the ranks construct it together.
+  explicit Service(const mpi::Comm& ranks);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service();
 
  private:
   struct State;
-  int rank_;
+  int rank_ = 0;
   std::unique_ptr<State> state_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ferry {
+namespace ferry::detail {
 
 TileRange share_of(int rank, int ranks, Index tiles) {
   const auto start = [&](Index r) { return (r * (tiles / ranks)) + std::min(r, tiles % ranks); };
@@ -45,4 +45,4 @@ TileRange Shares::take(int rank) {
   return range;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 
 #include "core/tile_set.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A rank's even, contiguous share of `tiles`. Low ranks get the odd ones, so a lone tile is the first rank's.
 TileRange share_of(int rank, int ranks, Index tiles);
@@ -33,4 +33,4 @@ class Shares {
   std::vector<TileRange> left_;  // In units.
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "cluster/mpi.hpp"
 #include "cluster/service.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 MpiSession::MpiSession()
     : launched_(environment("OMPI_COMM_WORLD_SIZE") || environment("PMIX_RANK") || environment("PMI_RANK")) {
@@ -38,14 +38,32 @@ struct World::Link {
   mpi::Comm comm;
 };
 
-World::World() : service_(std::make_unique<Service>(0, 1)) {}
+World::World() : service_(std::make_unique<Service>()) {}
 
 World::World(const MpiSession& session) : World() {
+  if (session.launched()) join(MPI_Comm_c2f(MPI_COMM_WORLD));
+}
+
+World::World(int communicator) : World() {
+  int started = 0;
+  int ended = 0;
+  int level = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  if (started != 0 && ended == 0) MPI_Query_thread(&level);
+  if (level < MPI_THREAD_MULTIPLE)
+    refuse({}, "a job on a communicator needs MPI to be running with MPI_THREAD_MULTIPLE; use MPI_Init_thread");
+  if (MPI_Comm_f2c(communicator) == MPI_COMM_NULL) refuse({}, "the communicator is MPI_COMM_NULL");
+  join(communicator);
+}
+
+void World::join(int communicator) {
   int size = 1;
-  if (session.launched()) MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Comm_size(MPI_Comm_f2c(communicator), &size);
   if (size == 1) return;
   link_ = std::make_unique<Link>();
-  MPI_Comm_dup(MPI_COMM_WORLD, link_->comm.out());
+  MPI_Comm_dup(MPI_Comm_f2c(communicator), link_->comm.out());
+  MPI_Comm_set_errhandler(link_->comm, MPI_ERRORS_ARE_FATAL);  // No call's result is checked.
   MPI_Comm_rank(link_->comm, &rank_);
   mpi::Comm node;
   MPI_Comm_split_type(link_->comm, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, node.out());
@@ -53,7 +71,7 @@ World::World(const MpiSession& session) : World() {
   MPI_Bcast(&lowest, 1, MPI_INT, 0, node);
   node_of_rank_.resize(static_cast<std::size_t>(size));
   MPI_Allgather(&lowest, 1, MPI_INT, node_of_rank_.data(), 1, MPI_INT, link_->comm);
-  service_ = std::make_unique<Service>(rank_, size);
+  service_ = std::make_unique<Service>(link_->comm);
 }
 
 World::~World() = default;
@@ -73,7 +91,7 @@ void World::agree(const std::function<void()>& body) const {
   if (failed == size()) return;
   Status status = error ? error->status() : Status::kFailed;
   Place place = error ? error->place() : Place{};
-  std::string message = error ? error->what() : "";
+  std::string message = error ? error->message() : "";
   broadcast(bytes_of(status), failed);
   broadcast(bytes_of(place.line), failed);
   broadcast(bytes_of(place.column), failed);
@@ -143,4 +161,4 @@ void World::exchange(const std::vector<Message>& sends, const std::vector<Messag
   transfers.wait();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

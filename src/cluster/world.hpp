@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// An error that every rank has thrown, so that one can print it and all can end in order.
 class SharedError : public Error {
@@ -48,6 +48,8 @@ class World {
   World();
   /// Every rank that the launcher started.
   explicit World(const MpiSession& session);
+  /// The ranks of someone else's communicator, by its Fortran handle.
+  explicit World(int communicator);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World();
@@ -75,6 +77,7 @@ class World {
 
  private:
   struct Link;
+  void join(int communicator);
   void broadcast(std::string& text, int root) const;
 
   std::unique_ptr<Link> link_;  // Null when alone.
@@ -88,4 +91,4 @@ std::span<std::byte> bytes_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 fs::path Cache::default_folder() {
   for (const auto& [variable, beneath] :
@@ -26,7 +26,7 @@ fs::path Cache::entry(const std::string& key, const std::function<void(const fs:
     make_folders(folder_);
     lock.emplace(name + ".lock", O_RDWR | O_CREAT);
   } catch (const Error& cause) {
-    fail("{}; set FERRY_CACHE_DIR to a folder that can be written", cause.what());
+    fail("{}; set FERRY_CACHE_DIR to a folder that can be written", cause.message());
   }
   // The lock only saves others the work. Without one, the first rename wins.
   static_cast<void>(lock->lock(true));
@@ -44,4 +44,4 @@ fs::path Cache::entry(const std::string& key, const std::function<void(const fs:
   return entry;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "core/file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Folders named by a digest of whatever their contents depend on. Any number of processes may fill one cache at
 /// once: an entry appears by a rename, whole or not at all, and never changes.
@@ -23,4 +23,4 @@ class Cache {
   fs::path folder_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -10,7 +10,7 @@
 #include "core/shared_library.hpp"
 #include "ferry/version.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 // CBOR, because source text need not be UTF-8.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, file, line)
@@ -115,4 +115,4 @@ Request request_of_entry(const fs::path& entry) {
   return nlohmann::json::from_cbor(read_file(entry / "request")).get<Request>();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include "compile/cache.hpp"
 #include "compile/request.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Turns requests into binaries, through the cache. It may be used from several threads.
 class Compiler {
@@ -24,4 +24,4 @@ class Compiler {
 Request request_of_entry(const fs::path& entry);
 Binary binary_of_entry(const fs::path& entry);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -8,7 +8,7 @@
 #include "compile/runtime/cpu/ferry/abi.h"
 #include "compile/source_text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::string entry_text(const Request& request) {
@@ -90,4 +90,4 @@ Binary HostCompiler::kernel() const {
   return binary;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "compile/source_text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Feature {
@@ -129,4 +129,4 @@ void explain_failure(const Request& request, const Target& target, const std::st
   fail("cannot compile '{}':\n  {}{}", request.name, join(lines, "\n  "), hint);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

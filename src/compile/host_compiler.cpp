@@ -6,7 +6,7 @@
 #include "compile/source_text.hpp"
 #include "core/process.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 fs::path program_for(Language language) {
@@ -86,4 +86,4 @@ void HostCompiler::link(Language language, Strings arguments) const {
   run(language, arguments);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

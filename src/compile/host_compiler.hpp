@@ -4,7 +4,7 @@
 
 #include "compile/request.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Builds one request with GCC, in a folder of its own.
 class HostCompiler {
@@ -38,4 +38,4 @@ class HostCompiler {
 /// The name of the loadable file in a cache entry.
 inline constexpr std::string_view kBinaryName = "binary";
 
-}  // namespace ferry
+}  // namespace ferry::detail

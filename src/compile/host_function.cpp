@@ -8,7 +8,7 @@
 #include "compile/probe.hpp"
 #include "compile/source_text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // As C spells them. The demangler spells them the same, but for the first.
@@ -136,4 +136,4 @@ Binary HostCompiler::host_function() const {
   return binary;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,20 +1,33 @@
 #include "compile/locate.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <algorithm>
 #include <map>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
+
+// This code is in the program or in the library, and those are in the build folder or beneath an installation's prefix.
+std::optional<fs::path> stock_folder() {
+  Dl_info info{};
+  link_map* object = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&stock_folder), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  fs::path prefix = true_path(object->l_name[0] == '\0' ? "/proc/self/exe" : object->l_name);
+  for (int up = 0; up < 3; ++up) {
+    prefix = prefix.parent_path();
+    if (std::error_code missing; fs::exists(prefix / "share/ferry/kernels", missing))
+      return prefix / "share/ferry/kernels";
+  }
+  return std::nullopt;
+}
 
 std::vector<fs::path> search_path(const fs::path& job_folder) {
   std::vector<fs::path> folders{job_folder};
   for (const std::string& folder : split(environment("FERRY_KERNEL_PATH").value_or(""), ":"))
     folders.emplace_back(folder);
-  // The program is in the build folder, or in an installation's bin.
-  const fs::path program_folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const fs::path& prefix : {program_folder, program_folder.parent_path()}) {
-    if (fs::exists(prefix / "share/ferry/kernels")) folders.push_back(prefix / "share/ferry/kernels");
-  }
+  if (const auto stock = stock_folder()) folders.push_back(*stock);
   return folders;
 }
 
@@ -82,6 +95,12 @@ void check_name(const Name& kernel) {
 
 }  // namespace
 
+std::string locate_code(const std::string& name) {
+  const KernelSpec step{.code = {name}};
+  const fs::path path = find_code(step, language_of(step), {});
+  return fs::exists(path) ? fs::absolute(path) : path;
+}
+
 Request request_for(const KernelSpec& step, const fs::path& job_path) {
   check_name(step.kernel);
   Request request;
@@ -113,4 +132,4 @@ Request request_for(const KernelSpec& step, const fs::path& job_path) {
   return request;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,9 +3,11 @@
 #include "compile/request.hpp"
 #include "job/job.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Finds and reads a step's code: beside the job file, then along FERRY_KERNEL_PATH, then among the stock kernels.
 Request request_for(const KernelSpec& step, const fs::path& job_path);
+/// Where that finds a file for a job in the working directory.
+std::string locate_code(const std::string& name);
 
-}  // namespace ferry
+}  // namespace ferry::detail

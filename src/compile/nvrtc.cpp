@@ -12,7 +12,7 @@
 #include "core/process.hpp"
 #include "core/shared_library.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // clang-format off
@@ -101,7 +101,7 @@ SharedLibrary open_toolkit_library(std::string_view name, const std::string& in_
   try {
     return SharedLibrary(paths);
   } catch (const Error& error) {
-    fail("cannot load {}: {}. Load the CUDA Toolkit's module, or set CUDA_HOME{}", name, error.what(),
+    fail("cannot load {}: {}. Load the CUDA Toolkit's module, or set CUDA_HOME{}", name, error.message(),
          driver_major == 12 ? "; this driver needs Toolkit 12" : "");
   }
 }
@@ -162,4 +162,4 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const fs
   return binary;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

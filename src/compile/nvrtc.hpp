@@ -5,7 +5,7 @@
 #include "compile/request.hpp"
 #include "core/shared_library.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Whether this ferry was built with the CUDA Toolkit's headers, and so can use GPUs.
 bool built_with_cuda();
@@ -21,4 +21,4 @@ std::string nvrtc_identity(const Target& target);
 Binary compile_with_nvrtc(const Request& request, const Target& target, const fs::path& runtime,
                           const fs::path& folder);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,7 +1,7 @@
 // In place of nvrtc.cpp, in a build without the CUDA Toolkit.
 #include "compile/nvrtc.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 [[noreturn]] void absent() { fail("this ferry was built without the CUDA Toolkit, so it has the CPU device alone"); }
@@ -15,4 +15,4 @@ Binary compile_with_nvrtc(const Request& /*request*/, const Target& /*target*/, 
   absent();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 ObjectFile::ObjectFile(const fs::path& path) {
   const std::string bytes = read_file(path);
@@ -41,4 +41,4 @@ const ObjectFile::Symbol* ObjectFile::find(std::string_view part) const {
   return found == symbols.end() ? nullptr : &*found;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

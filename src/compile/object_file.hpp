@@ -5,7 +5,7 @@
 
 #include "core/file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// What ferry reads back from an ELF object that the host compiler has just written.
 struct ObjectFile {
@@ -25,4 +25,4 @@ struct ObjectFile {
   [[nodiscard]] const Symbol* find(std::string_view part) const;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

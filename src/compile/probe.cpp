@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::optional<DType> number_type(std::string_view name) {
@@ -95,4 +95,4 @@ Signature parse_signature(const std::string& mangled) {
   return signature;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 
 #include "core/signature.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The parameter of a type as the demangler spells it. `bytes` is the size of the value, or of what it refers to.
 Parameter describe_parameter(std::string_view spelling, std::size_t bytes);
@@ -17,4 +17,4 @@ Signature parse_signature(const std::string& mangled);
 /// The parts of `list` between commas that are outside all brackets.
 std::vector<std::string> split_arguments(std::string_view list);
 
-}  // namespace ferry
+}  // namespace ferry::detail

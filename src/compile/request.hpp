@@ -9,7 +9,7 @@
 #include "core/signature.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 enum class Language { kCuda, kC, kCpp, kFortran, kSharedObject, kPtx, kCubin };
 
@@ -56,4 +56,4 @@ struct Binary {
   int launch_bound = 0;  ///< `__launch_bounds__`, rounded down to a power of two; 0 if it has none.
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::map<std::string, std::string> runtime_files() {
@@ -48,4 +48,4 @@ fs::path runtime_folder(const Cache& cache) {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

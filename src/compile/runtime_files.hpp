@@ -5,7 +5,7 @@
 
 #include "compile/cache.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 struct EmbeddedFile {
   std::string_view name;
@@ -19,4 +19,4 @@ std::vector<EmbeddedFile> embedded_runtime();
 /// Its name changes with their text.
 fs::path runtime_folder(const Cache& cache);
 
-}  // namespace ferry
+}  // namespace ferry::detail

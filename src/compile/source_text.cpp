@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -140,4 +140,4 @@ Strings flags_for(const Request& request, bool nvrtc) {
   return flags;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

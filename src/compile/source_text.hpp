@@ -6,7 +6,7 @@
 
 #include "compile/request.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The folder of the request's source, in which its `#include "..."` look first.
 fs::path source_folder(const Request& request);
@@ -29,4 +29,4 @@ std::map<std::string, std::string> headers_without_marks(const Request& request)
 /// The request's flags for one compiler. A `.cu` file's flags for the other device's compiler are left out.
 Strings flags_for(const Request& request, bool nvrtc);
 
-}  // namespace ferry
+}  // namespace ferry::detail

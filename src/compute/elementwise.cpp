@@ -2,7 +2,7 @@
 
 #include "compute/promotion.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 /// The type that a function computes in.
@@ -184,4 +184,4 @@ std::optional<TermId> find_elementwise(Graph& graph, const std::string& name, co
   return apply_function(graph, found->first, found->second, operands);
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

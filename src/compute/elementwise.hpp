@@ -3,7 +3,7 @@
 
 #include "compute/graph.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// The function that an operator stands for: `add` for `+`.
 std::string function_of(std::string_view symbol, bool is_unary);
@@ -17,4 +17,4 @@ inline TermId elementwise(Graph& graph, const std::string& name, const std::vect
   return find_elementwise(graph, name, operands).value();
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -1,7 +1,7 @@
 // For the CPU device, a thread is a block of its own and runs plain loops, of which the innermost is vectorised.
 #include "compute/nest.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 constexpr std::string_view kIndependent = "#pragma GCC ivdep\n";
@@ -107,4 +107,4 @@ Generated generate_for_cpu(const Nest& nest, const ExprNode& size) {
           share_node(size, 32768, 1, can_share ? 256 : 1)};
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

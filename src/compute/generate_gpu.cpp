@@ -3,7 +3,7 @@
 
 #include "compute/nest.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 constexpr Index kBlock = 256;
@@ -142,4 +142,4 @@ Generated generate_for_gpu(const Nest& nest, const ExprNode& size) {
           share_node(size, 4, 0, 4096 * kBlock), kBlock};
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 using Form = Term::Form;
 
@@ -254,4 +254,4 @@ void Graph::call(RoutineCall routine) {
   tasks_.push_back({target, 0, {}, std::move(routine), statement_});
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -6,7 +6,7 @@
 
 #include "plan/model.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// A position in a Graph. A term's operands come before it.
 using TermId = std::size_t;
@@ -113,4 +113,4 @@ Dims without(Dims dims, const Dims& removed);
 /// `dims`, and then those of `more` that it lacks.
 Dims joined(Dims dims, const Dims& more);
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -4,7 +4,7 @@
 #include "compute/promotion.hpp"
 #include "expr/evaluate.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 // Gives an array whatever the job has left out, and the value as the array holds it.
@@ -180,4 +180,4 @@ Lowering lowering_for(bool is_gpu, const std::vector<LibraryFunction>& library) 
   return [is_gpu, &library](Model& model, const ComputeRun& run) { return lower(model, run, is_gpu, library); };
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

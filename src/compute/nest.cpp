@@ -8,7 +8,7 @@
 #include "compute/promotion.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 using Along = std::vector<std::optional<DimId>>;
@@ -241,4 +241,4 @@ std::string kernel_text(const Nest& nest, std::string_view attributes, const std
   return text;
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

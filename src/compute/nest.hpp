@@ -5,7 +5,7 @@
 
 #include "compute/schedule.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// In generated code, loop number `a` has the length `n{a}` and the counter `i{a}`.
 class Nest {
@@ -85,4 +85,4 @@ ExprNode share_node(const ExprNode& size, Index each, Index least, Index most);
 std::string kernel_text(const Nest& nest, std::string_view attributes, const std::string& body,
                         const std::string& before = {});
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 DType common_type(const Graph& graph, const std::vector<TermId>& ids, DType (*widen)(DType)) {
   std::optional<DType> strong;
   std::optional<DType> widened;
@@ -59,4 +59,4 @@ std::string storage_type(DType type) {
   return type == DType::kBool ? "uint8_t" : type == DType::kFloat16 ? "fx::Half" : value_type(type);
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -4,7 +4,7 @@
 #include "compute/graph.hpp"
 #include "expr/types.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// numpy.result_type, with each array's type passed through `widen` first.
 DType common_type(const Graph& graph, const std::vector<TermId>& ids, DType (*widen)(DType) = nullptr);
@@ -17,4 +17,4 @@ std::string value_type(DType type);
 /// The same, in memory.
 std::string storage_type(DType type);
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -5,7 +5,7 @@
 #include "compute/elementwise.hpp"
 #include "compute/promotion.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 class Reducer {
@@ -80,4 +80,4 @@ TermId reduce(Graph& graph, const std::string& name, TermId value, const Dims& r
   return graph.add(result);
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

@@ -3,11 +3,11 @@
 
 #include "compute/graph.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 const Strings& reduction_names();
 
 /// The reduction `name` of a term over some of its dims.
 TermId reduce(Graph& graph, const std::string& name, TermId value, const Dims& removed);
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

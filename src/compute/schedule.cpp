@@ -1,6 +1,6 @@
 #include "compute/schedule.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 /// When a task runs. A stage ends with its reductions, and can be one pass; within it, tiers follow each other.
@@ -152,4 +152,4 @@ class Scheduler {
 
 Schedule schedule(Graph& graph, const std::vector<Task>& results) { return Scheduler(graph, results).run(); }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

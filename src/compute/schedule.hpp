@@ -3,7 +3,7 @@
 
 #include "compute/graph.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// Tasks that one loop does together, or one library call.
 struct Fusion {
@@ -22,4 +22,4 @@ struct Schedule {
 /// What it takes to store `results`. Tasks that they do not need are left out.
 Schedule schedule(Graph& graph, const std::vector<Task>& results);
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

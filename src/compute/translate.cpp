@@ -5,7 +5,7 @@
 #include "compute/reductions.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 namespace {
 
 using Syntax = ExprNode::Type;
@@ -26,7 +26,7 @@ class Translator {
       return node.type == Syntax::kName || node.type == Syntax::kAttribute ? name(node) : operation(node);
     } catch (const Error& error) {
       if (!error.place().file.empty()) throw;
-      expr_.refuse_at(node.offset, error.what());
+      expr_.refuse_at(node.offset, error.message());
     }
   }
 
@@ -189,4 +189,4 @@ TermId translate(Graph& graph, const Expr& expr, const std::map<ArrayId, TermId>
   return Translator(graph, expr, assigned, library).term(expr.root);
 }
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

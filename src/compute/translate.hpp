@@ -5,7 +5,7 @@
 
 #include "compute/graph.hpp"
 
-namespace ferry::compute {
+namespace ferry::detail::compute {
 
 /// A function that a library computes. It takes so many arrays, and then so many dims.
 struct LibraryFunction {
@@ -20,4 +20,4 @@ struct LibraryFunction {
 TermId translate(Graph& graph, const Expr& expr, const std::map<ArrayId, TermId>& assigned,
                  const std::vector<LibraryFunction>& library);
 
-}  // namespace ferry::compute
+}  // namespace ferry::detail::compute

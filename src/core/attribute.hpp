@@ -5,7 +5,7 @@
 #include "core/number.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// An attribute of a dataset: strings, or numbers of one type.
 struct Attribute {
@@ -26,4 +26,4 @@ inline const Attribute* find_attribute(const Attributes& attributes, std::string
   return found == attributes.end() ? nullptr : &*found;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace ferry {
+namespace ferry::detail {
 
 Index volume(const Shape& shape) {
   Integer product = 1;
@@ -111,4 +111,4 @@ void fill_elements(std::byte* to, std::size_t count, const Element& value, std::
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

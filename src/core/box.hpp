@@ -9,10 +9,7 @@
 
 #include "core/number.hpp"
 
-namespace ferry {
-
-using Index = std::int64_t;
-using Shape = std::vector<Index>;
+namespace ferry::detail {
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
@@ -65,4 +62,4 @@ void copy_overlap(std::byte* to, const Box& to_box, const std::byte* from, const
 
 void fill_elements(std::byte* to, std::size_t count, const Element& value, std::size_t element_bytes);
 
-}  // namespace ferry
+}  // namespace ferry::detail

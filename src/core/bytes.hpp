@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Heap memory that, unlike a vector's, is not cleared first.
 class Bytes {
@@ -21,4 +21,4 @@ class Bytes {
   std::size_t size_ = 0;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

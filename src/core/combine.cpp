@@ -7,7 +7,7 @@
 
 #include "core/element.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 template <ReduceOp kOp, class T>
@@ -91,4 +91,4 @@ void combine(ReduceOp op, DType type, std::byte* to, const Box& to_box, const st
   if (op == ReduceOp::kMax) combine_runs<ReduceOp::kMax>(type, to, from, runs);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "core/dtype.hpp"
 #include "core/number.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 enum class ReduceOp {
   kSum,
@@ -30,4 +30,4 @@ inline bool needs_fixed_order(ReduceOp op, DType type) {
 /// `to = op(to, from)` where the boxes overlap. Integer sums wrap. A NaN wins `min` and `max`, and -0 is below +0.
 void combine(ReduceOp op, DType type, std::byte* to, const Box& to_box, const std::byte* from, const Box& from_box);
 
-}  // namespace ferry
+}  // namespace ferry::detail

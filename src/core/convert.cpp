@@ -4,7 +4,7 @@
 
 #include "core/element.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 void convert(std::byte* to, DType to_type, const std::byte* from, DType from_type, std::size_t count) {
   // A file may hold any byte in a boolean, and C++'s bool may not.
@@ -28,4 +28,4 @@ void swap_bytes(std::byte* data, DType type, std::size_t count) {
   if (word == 8) each(std::uint64_t{}, [](std::uint64_t value) { return __builtin_bswap64(value); });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

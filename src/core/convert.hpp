@@ -4,7 +4,7 @@
 
 #include "core/dtype.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Converts `count` elements as NumPy's `astype` does. The ranges do not overlap.
 void convert(std::byte* to, DType to_type, const std::byte* from, DType from_type, std::size_t count);
@@ -12,4 +12,4 @@ void convert(std::byte* to, DType to_type, const std::byte* from, DType from_typ
 /// Reverses the byte order of `count` elements in place; each half of a complex number by itself.
 void swap_bytes(std::byte* data, DType type, std::size_t count);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "core/box.hpp"
 #include "core/dtype.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The most that a read holds beside its result to convert or gather elements, unless one chunk is more.
 inline constexpr std::size_t kConversionBytes = std::size_t{2} << 20U;
@@ -40,4 +40,4 @@ struct Compression {
   bool operator==(const Compression&) const = default;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Entry {
@@ -33,8 +33,6 @@ const Entry& entry(DType type) { return kTypes.at(static_cast<std::size_t>(type)
 
 }  // namespace
 
-std::string_view name_of(DType type) { return entry(type).name; }
-std::size_t size_of(DType type) { return entry(type).size; }
 Kind kind_of(DType type) { return entry(type).kind; }
 
 std::optional<DType> find_dtype(std::string_view name) {
@@ -58,4 +56,7 @@ std::vector<std::string> dtype_names() {
   return names;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail
+
+std::string_view ferry::name_of(DType type) { return detail::entry(type).name; }
+std::size_t ferry::size_of(DType type) { return detail::entry(type).size; }

@@ -8,7 +8,7 @@
 #include "core/dtype.hpp"
 #include "core/half.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 struct Half {
   std::uint16_t bits;
@@ -67,4 +67,4 @@ decltype(auto) with_type(DType type, Body&& body) {
   return body(std::complex<double>{});
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-namespace ferry {
+namespace ferry::detail {
 
 std::string Place::str() const {
   if (line == 0) return file;
@@ -10,8 +10,8 @@ std::string Place::str() const {
 }
 
 std::string Error::str() const {
-  if (status_ == Status::kStopped) return fmt::format("ferry: {}", what());
-  return fmt::format("{}: error: {}", place_.file.empty() ? "ferry" : place_.str(), what());
+  if (status() == Status::kStopped) return fmt::format("ferry: {}", message_);
+  return fmt::format("{}: error: {}", place_.file.empty() ? "ferry" : place_.str(), message_);
 }
 
 Error current_error() {
@@ -30,4 +30,4 @@ Error current_error() {
 
 std::string os_error(int code) { return std::generic_category().message(code); }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "ferry/status.hpp"
+#include "ferry/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A position in a user's file. Lines and columns count from 1; 0 means unknown.
 struct Place {
@@ -26,20 +26,23 @@ struct Located {
   Place place;
 };
 
-/// Anything that ends a command. `what()` is the message without its place.
-class Error : public std::runtime_error {
+/// Anything that ends a command.
+class Error : public ferry::Error {
  public:
   Error(Status status, Place place, const std::string& message)
-      : std::runtime_error(message), status_(status), place_(std::move(place)) {}
+      : ferry::Error(status, place.file.empty() ? message : place.str() + ": " + message),
+        place_(std::move(place)),
+        message_(message) {}
 
-  [[nodiscard]] Status status() const { return status_; }
   [[nodiscard]] const Place& place() const { return place_; }
+  /// Without the place.
+  [[nodiscard]] const std::string& message() const { return message_; }
   /// The line that the user sees: `job.yaml:12:5: error: ...`.
   [[nodiscard]] std::string str() const;
 
  private:
-  Status status_;
   Place place_;
+  std::string message_;
 };
 
 /// The exception in flight as an Error, whatever its type.
@@ -64,11 +67,11 @@ auto blame(const Place& place, Body body) {
     return body();
   } catch (const Error& error) {
     if (!error.place().file.empty()) throw;
-    throw Error(Status::kBadInput, place, error.what());
+    throw Error(Status::kBadInput, place, error.message());
   }
 }
 
 /// The text for an `errno` value.
 std::string os_error(int code);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace ferry {
+namespace ferry::detail {
 
 namespace fs = std::filesystem;
 
@@ -58,4 +58,4 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace ferry {
+namespace ferry::detail {
 
 Grid::Grid(Shape shape, Shape cell) : shape_(std::move(shape)), cell_(std::move(cell)) {
   for (std::size_t i = 0; i < shape_.size(); ++i) counts_.push_back(ceil_div(shape_[i], cell_[i]));
@@ -41,4 +41,4 @@ std::vector<Index> Grid::touching(const Box& box) const {
   return numbers;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

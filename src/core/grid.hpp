@@ -2,7 +2,7 @@
 
 #include "core/box.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// An array's shape cut into equal cells, numbered in C order. Cells at the far edges overhang.
 class Grid {
@@ -26,4 +26,4 @@ class Grid {
   Shape counts_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

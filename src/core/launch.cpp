@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Dim3 default_block(const Launch& launch, Index max_threads) {
@@ -41,4 +41,4 @@ Geometry geometry_of(const Launch& launch, Index max_threads) {
   return geometry;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "core/box.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using Dim3 = std::array<Index, 3>;
 
@@ -36,4 +36,4 @@ struct Geometry {
 /// Throws if they are beyond CUDA's limits.
 Geometry geometry_of(const Launch& launch, Index max_threads = kMaxBlockThreads);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -9,7 +9,7 @@
 
 #include "core/element.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 template <class T, class... Base>
@@ -87,4 +87,4 @@ Number to_number(const Element& element, DType type) {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -9,7 +9,7 @@
 
 #include "core/dtype.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Wide enough for every int64 and every uint64.
 __extension__ using Integer = __int128;
@@ -38,4 +38,4 @@ Number to_number(const Element& element, DType type);
 /// The same for element number `index` of an array.
 Number number_at(const std::byte* data, DType type, std::size_t index);
 
-}  // namespace ferry
+}  // namespace ferry::detail

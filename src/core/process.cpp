@@ -10,7 +10,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::vector<char*> pointers_to(Strings& strings) {
@@ -67,4 +67,4 @@ std::optional<fs::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

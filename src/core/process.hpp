@@ -6,7 +6,7 @@
 #include "core/file.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 struct ProcessResult {
   int status = 0;      ///< As a shell would give it.
@@ -19,4 +19,4 @@ ProcessResult run_process(const Strings& command, bool in_english = true);
 /// Where `name` is along PATH; `name` itself if it has a slash.
 std::optional<fs::path> find_program(const std::string& name);
 
-}  // namespace ferry
+}  // namespace ferry::detail

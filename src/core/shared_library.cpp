@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 SharedLibrary::SharedLibrary(const Strings& names) {
   std::string reason;
@@ -31,4 +31,4 @@ std::string SharedLibrary::path() const {
   return ::dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

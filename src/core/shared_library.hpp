@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A library opened at run time. It stays mapped until the process ends: drivers and users' libraries start threads
 /// and register handlers that would outlive it.
@@ -34,4 +34,4 @@ class SharedLibrary {
 #define FERRY_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
 #define FERRY_BIND_FUNCTION(name) library.bind(name, FERRY_SYMBOL_TEXT(name));
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 
 #include "core/dtype.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// One parameter of a kernel or host function, as its compiler sees it.
 struct Parameter {
@@ -19,10 +19,19 @@ struct Parameter {
   std::size_t bytes = 0;   ///< The size of the value or of what is pointed to; 0 for `void*`.
   bool is_opaque = false;  ///< No array or number can stand for it: a pointer to a pointer, say.
 
+  /// Whether it can point to an array of `element`.
+  [[nodiscard]] bool points_to(DType element) const {
+    if (!type) return bytes % size_of(element) == 0;  // void*, or a struct of such elements.
+    if (*type == element) return true;
+    if (element == DType::kBool) return size_of(*type) == 1;
+    // cuComplex is float2.
+    return kind_of(element) == Kind::kComplex && kind_of(*type) == Kind::kFloat &&
+           size_of(element) == 2 * size_of(*type) && bytes % size_of(element) == 0;
+  }
   /// How many elements of `element` one pointed-to object covers: 4 for `float4*` and float32.
   [[nodiscard]] std::size_t lanes(DType element) const { return bytes == 0 ? 1 : bytes / size_of(element); }
 };
 
 using Signature = std::vector<Parameter>;
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace ferry {
+namespace ferry::detail {
 
 class Stopwatch {
  public:
@@ -20,4 +20,4 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -10,7 +10,7 @@
 #include <climits>
 #include <cstdlib>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Edits between two words, where swapping neighbours is one edit and case is ignored.
@@ -108,4 +108,4 @@ std::optional<std::string> environment(const std::string& name) {
   return value;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

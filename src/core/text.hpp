@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ferry {
+namespace ferry::detail {
 
 using Strings = std::vector<std::string>;
 
@@ -35,4 +35,4 @@ std::string host_name();
 /// An environment variable, unless it is unset.
 std::optional<std::string> environment(const std::string& name);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ferry {
+namespace ferry::detail {
 
 void TileSet::add(TileRange range) {
   if (range.size() <= 0) return;
@@ -46,4 +46,4 @@ bool TileSet::contains(Index tile) const {
   return range != ranges.end() && range->first <= tile;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

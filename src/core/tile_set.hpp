@@ -4,7 +4,7 @@
 
 #include "core/box.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The tiles [first, last).
 struct TileRange {
@@ -29,4 +29,4 @@ struct TileSet {
   [[nodiscard]] bool contains(Index tile) const;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-namespace ferry {
+namespace ferry::detail {
 
 struct Workers::Loop {
   const std::function<void(std::size_t)>* body = nullptr;
@@ -71,4 +71,4 @@ void Workers::run_next(Loop& loop, std::unique_lock<std::mutex>& lock) {
   if (--loop.running == 0) loop.finished.notify_one();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

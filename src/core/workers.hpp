@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A rank's threads. Loops may nest: an inner loop gets whichever threads the outer one leaves idle, so one large
 /// tile uses all cores and many small ones use one each.
@@ -38,4 +38,4 @@ class Workers {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class PooledDevice final : public Device {
@@ -16,6 +16,11 @@ class PooledDevice final : public Device {
   [[nodiscard]] std::size_t free_bytes() const override { return device_->free_bytes(); }
   Buffer allocate(std::size_t bytes) override { return lend({false, bytes}); }
   Buffer allocate_host(std::size_t bytes) override { return lend({true, bytes}); }
+  Buffer allocate_shared(std::size_t bytes, const Sharing& sharing) override {
+    return device_->allocate_shared(bytes, sharing);
+  }
+  [[nodiscard]] bool reaches(const std::byte* pointer) const override { return device_->reaches(pointer); }
+  std::unique_ptr<Stream> borrow_stream(void* native) override { return device_->borrow_stream(native); }
   std::unique_ptr<Stream> make_stream() override { return device_->make_stream(); }
   std::unique_ptr<Event> make_event() override { return device_->make_event(); }
   std::unique_ptr<Kernel> load(const Binary& binary) override { return device_->load(binary); }
@@ -58,4 +63,4 @@ std::unique_ptr<Device> with_buffer_pool(std::shared_ptr<Device> device, std::si
   return std::make_unique<PooledDevice>(std::move(device), bytes);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

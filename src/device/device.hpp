@@ -11,7 +11,7 @@
 #include "core/box.hpp"
 #include "core/launch.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Memory that is freed with its owner. The streams that use it must be idle by then.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
@@ -33,6 +33,7 @@ class Event {
 
   /// Blocks until the stream has passed it, and throws if earlier work failed.
   virtual void wait() const = 0;
+  [[nodiscard]] virtual bool is_passed() const = 0;
   /// The device's time between two events that have been passed.
   [[nodiscard]] virtual double seconds_since(const Event& earlier) const = 0;
 };
@@ -51,6 +52,9 @@ class Stream {
   /// `args` holds the address of each argument's value. The values are copied before the call returns.
   virtual void launch(const Kernel& kernel, const Launch& launch, std::span<void*> args) = 0;
 
+  /// Has the host do `work`, which neither throws nor uses the device. It is borrowed until then.
+  virtual void call(std::function<void()>& work) = 0;
+
   virtual void record(Event& event) = 0;
   /// Later work waits until another stream has passed `event`, as it was last recorded.
   virtual void wait_for(const Event& event) = 0;
@@ -58,6 +62,14 @@ class Stream {
   virtual void finish() = 0;
   /// The CUDA stream, with its context made current; null on the CPU.
   [[nodiscard]] virtual void* native() = 0;
+};
+
+/// How host memory is shared with a device.
+struct Sharing {
+  bool portable = false;
+  bool write_combined = false;
+  bool mapped = false;
+  bool managed = false;
 };
 
 class Device {
@@ -75,10 +87,15 @@ class Device {
   /// Aligned to 256 bytes.
   [[nodiscard]] virtual Buffer allocate(std::size_t bytes) = 0;
   /// Host memory that the device copies to and from without the host's help.
-  [[nodiscard]] virtual Buffer allocate_host(std::size_t bytes) = 0;
+  [[nodiscard]] virtual Buffer allocate_host(std::size_t bytes) { return allocate_shared(bytes, {}); }
+  [[nodiscard]] virtual Buffer allocate_shared(std::size_t bytes, const Sharing& sharing) = 0;
+  /// Whether someone else's pointer is to memory that its kernels can use.
+  [[nodiscard]] virtual bool reaches(const std::byte* pointer) const = 0;
+  /// Someone else's CUDA stream. It is neither waited for nor destroyed when the result goes.
+  [[nodiscard]] virtual std::unique_ptr<Stream> borrow_stream(void* native) = 0;
   [[nodiscard]] virtual std::unique_ptr<Stream> make_stream() = 0;
   [[nodiscard]] virtual std::unique_ptr<Event> make_event() = 0;
   [[nodiscard]] virtual std::unique_ptr<Kernel> load(const Binary& binary) = 0;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

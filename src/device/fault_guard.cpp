@@ -12,7 +12,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
@@ -83,4 +83,4 @@ void run_guarded(const std::function<void()>& body) {
   body();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Runs a user's code on this thread. A bad address, a division by zero, an abort or `raise_fault` in it becomes an
 /// exception here. No destructor between here and the fault runs, so what was allocated there leaks.
@@ -11,4 +11,4 @@ void run_guarded(const std::function<void()>& body);
 /// Ends the innermost `run_guarded` of this thread, from any stack.
 [[noreturn]] void raise_fault(const char* message);
 
-}  // namespace ferry
+}  // namespace ferry::detail

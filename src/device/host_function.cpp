@@ -8,7 +8,7 @@
 #include "core/shared_library.hpp"
 #include "device/fault_guard.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 ffi_type* type_of(const Parameter& parameter) {
@@ -61,4 +61,4 @@ void HostFunction::call(std::span<void*> args) const {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "compile/request.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A user's C, C++ or Fortran function. Calls to all host functions of a process happen one at a time.
 class HostFunction {
@@ -23,4 +23,4 @@ class HostFunction {
   std::unique_ptr<Interface> interface_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

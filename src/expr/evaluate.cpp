@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "expr/types.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Type = ExprNode::Type;
@@ -198,4 +198,4 @@ void for_each_name(const ExprNode& node, const std::function<void(const ExprNode
   for (const ExprNode& operand : node.operands) for_each_name(operand, visit);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

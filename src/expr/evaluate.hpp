@@ -6,7 +6,7 @@
 #include "core/box.hpp"
 #include "expr/expr.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Gives the value of a name or attribute node of an expression, or refuses it.
 using Lookup = std::function<Number(const Expr&, const ExprNode&)>;
@@ -22,4 +22,4 @@ std::optional<Number> builtin_constant(std::string_view name);
 /// Calls `visit` with each node that `evaluate` would look up.
 void for_each_name(const ExprNode& node, const std::function<void(const ExprNode&)>& visit);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "core/number.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 inline constexpr std::size_t kMaxExprLength = 10000;
 inline constexpr int kMaxExprDepth = 200;
@@ -45,4 +45,4 @@ Expr parse_expr(std::string source, Place place);
 /// Reads `NAME = EXPRESSION`.
 std::pair<std::string, Expr> parse_assignment(std::string source, Place place);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "expr/expr.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Type = ExprNode::Type;
@@ -200,4 +200,4 @@ std::pair<std::string, Expr> parse_assignment(std::string source, Place place) {
   return {std::move(target), std::move(expr)};
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 DType sized(Kind kind, std::size_t bytes) { return find_dtype(kind, bytes).value(); }
@@ -24,4 +24,4 @@ DType promote(DType a, DType b) {
   return sized(kind_of(a), std::max(size_of(a), size_of(inexact_type(b)) * (is_complex(a) ? 2 : 1)));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

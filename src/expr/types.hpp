@@ -3,7 +3,7 @@
 
 #include "core/dtype.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 inline bool is_integer(DType type) { return kind_of(type) == Kind::kSigned || kind_of(type) == Kind::kUnsigned; }
 inline bool is_complex(DType type) { return kind_of(type) == Kind::kComplex; }
@@ -17,4 +17,4 @@ DType inexact_type(DType type);
 /// numpy.promote_types.
 DType promote(DType a, DType b);
 
-}  // namespace ferry
+}  // namespace ferry::detail

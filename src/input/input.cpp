@@ -2,7 +2,7 @@
 
 #include "expr/types.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // For conditions. Binding makes the array itself, and refuses a number that does not fit.
@@ -98,4 +98,4 @@ std::string as_identifier(std::string text) {
   return is_identifier(text) ? text : "_" + text;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

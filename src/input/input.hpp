@@ -7,7 +7,7 @@
 #include "job/job.hpp"
 #include "store/output_file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// An input on its way.
 struct Input {
@@ -41,4 +41,4 @@ std::vector<Name> expand_patterns(const std::vector<Name>& patterns);
 /// `text` with whatever cannot be in a name replaced.
 std::string as_identifier(std::string text);
 
-}  // namespace ferry
+}  // namespace ferry::detail

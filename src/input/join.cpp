@@ -6,7 +6,7 @@
 #include "store/mosaic.hpp"
 #include "store/unpack.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Part {
@@ -134,7 +134,7 @@ std::optional<Coordinates> coordinates_of(std::span<const Part> parts, std::size
     return coordinates;
   } catch (const Error& error) {
     if (parts.size() > 1)
-      all.warnings.push_back(fmt::format("the outputs get no coordinates for '{}': {}", dim.value, error.what()));
+      all.warnings.push_back(fmt::format("the outputs get no coordinates for '{}': {}", dim.value, error.message()));
     return std::nullopt;
   }
 }
@@ -198,4 +198,4 @@ Input open_input(const ArraySpec& spec, const Promised& promised, Inputs& all) {
   return input;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

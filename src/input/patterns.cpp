@@ -4,7 +4,7 @@
 
 #include "input/input.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Each run of digits gets its length in front, so that plain comparison orders runs as numbers.
@@ -45,4 +45,4 @@ std::vector<Name> expand_patterns(const std::vector<Name>& patterns) {
   return files;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include "input/input.hpp"
 #include "store/selection.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class Slicer {
@@ -205,4 +205,4 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
   return sliced;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

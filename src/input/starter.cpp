@@ -6,7 +6,7 @@
 #include "store/dataset.hpp"
 #include "store/unpack.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kMaxListed = 100;
@@ -63,7 +63,7 @@ std::string starter_job(const std::string& file) {
       if (!dataset.is_bare_dimension) found.emplace_back(path, std::move(dataset));
     } catch (const Error& error) {
       if (skipped.size() < kMaxListed)
-        skipped.push_back("# Left out: " + join(split(error.what(), "\r\n"), " ") + "\n");
+        skipped.push_back("# Left out: " + join(split(error.message(), "\r\n"), " ") + "\n");
     }
   }
   if (found.empty()) refuse({}, "'{}' has no numeric dataset\n{}", file, join(skipped, ""));
@@ -90,4 +90,4 @@ std::string starter_job(const std::string& file) {
                      quote(fs::path(file).stem().string() + "_result.h5"), names[0]);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

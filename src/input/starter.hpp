@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The text of a job that names a file's numeric datasets, and runs as it stands.
 std::string starter_job(const std::string& file);
 
-}  // namespace ferry
+}  // namespace ferry::detail

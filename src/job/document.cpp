@@ -8,7 +8,7 @@
 #include <sstream>
 #include <utility>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::string_view kQuoteHint = "inside [] or {}, YAML needs quotes around anything with a comma or a brace";
@@ -170,4 +170,4 @@ Node parse_document(const std::string& text, const std::string& path) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 inline constexpr std::size_t kMaxJobBytes = std::size_t{1} << 20U;
 inline constexpr std::size_t kMaxJobNodes = 200000;
@@ -40,4 +40,4 @@ struct Node {
 
 Node parse_document(const std::string& text, const std::string& path);
 
-}  // namespace ferry
+}  // namespace ferry::detail

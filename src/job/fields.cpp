@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace ferry {
+namespace ferry::detail {
 
 Name read_text(const Node& node, std::string_view what) {
   const std::string& text = node.as_text(what);
@@ -43,4 +43,4 @@ std::vector<Expr> read_exprs(const Node& node, std::string_view what) {
   return exprs;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

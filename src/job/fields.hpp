@@ -4,7 +4,7 @@
 #include "job/document.hpp"
 #include "job/job.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Name read_text(const Node& node, std::string_view what);
 /// The name of a param, dim, array or macro.
@@ -34,4 +34,4 @@ void read_arrays(const Node& root, Job& job);
 /// Reads a `steps` list, and appends its kernel steps to the job.
 std::vector<StepSpec> read_steps(const Node& node, Job& job);
 
-}  // namespace ferry
+}  // namespace ferry::detail

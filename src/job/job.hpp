@@ -16,7 +16,7 @@
 #include "core/text.hpp"
 #include "expr/expr.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using Name = Located<std::string>;
 
@@ -120,4 +120,4 @@ struct Job {
   std::string resolved;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

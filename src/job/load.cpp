@@ -5,7 +5,7 @@
 #include "core/file.hpp"
 #include "job/fields.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 nlohmann::json to_json(const Node& node) {
@@ -133,4 +133,4 @@ Job JobFile::job(const Params& overrides) const {
   return job;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

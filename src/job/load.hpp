@@ -5,7 +5,7 @@
 #include "job/job.hpp"
 #include "job/params.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A job file, before its params have values.
 class JobFile {
@@ -33,4 +33,4 @@ inline Job parse_job(const std::string& text, const std::string& path, const Par
 /// The text of a job file, refused unread if it is too large.
 std::string read_job_file(const std::string& path);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 
 #include "core/file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using FindParam = std::function<std::optional<std::string>(const std::string&)>;
@@ -120,4 +120,4 @@ void substitute(Node& node, const Params& params) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "job/document.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using Params = std::map<std::string, std::string, std::less<>>;
 
@@ -18,4 +18,4 @@ void substitute_from(Node& node, const Node* declared, const Params& overrides);
 /// Replaces `$name`, `${name}`, `${name.part}` and `$$` in every value beneath `node`.
 void substitute(Node& node, const Params& params);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "job/fields.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 DType read_dtype(const Node& node) {
@@ -149,4 +149,4 @@ void read_arrays(const Node& root, Job& job) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

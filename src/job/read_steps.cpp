@@ -1,6 +1,6 @@
 #include "job/fields.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kMaxSteps = 1000;
@@ -128,4 +128,4 @@ std::vector<StepSpec> read_steps(const Node& node, Job& job) {
   return steps;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -11,7 +11,7 @@
 #include <cufft.h>
 #endif
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Transform {
@@ -204,4 +204,4 @@ void add_ffts(std::vector<LibraryEntry>& entries) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -11,7 +11,7 @@
 #include <cublas_v2.h>
 #endif
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using compute::Dims;
@@ -64,7 +64,7 @@ class HostMatmul final : public Routine {
       // The lanes already use every core.
       if (void* set_threads = blas.find("openblas_set_num_threads")) reinterpret_cast<void (*)(int)>(set_threads)(1);
     } catch (const Error& error) {
-      fail("matmul needs a BLAS: {}. Install OpenBLAS, or set FERRY_BLAS to a library's path", error.what());
+      fail("matmul needs a BLAS: {}. Install OpenBLAS, or set FERRY_BLAS to a library's path", error.message());
     }
   }
 
@@ -149,4 +149,4 @@ void add_matmul(std::vector<LibraryEntry>& entries) {
                      }});
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "library/routine.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 void add_matmul(std::vector<LibraryEntry>& entries);
 void add_ffts(std::vector<LibraryEntry>& entries);
@@ -34,4 +34,4 @@ std::unique_ptr<Routine> make_routine(const std::string& name, DType type, const
       ->make(type, target);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "compute/translate.hpp"
 #include "device/device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A library call for one stream. It keeps its handles and plans from tile to tile.
 class Routine {
@@ -25,4 +25,4 @@ struct LibraryEntry {
 const std::vector<compute::LibraryFunction>& library_functions();
 std::unique_ptr<Routine> make_routine(const std::string& name, DType type, const Target& target);
 
-}  // namespace ferry
+}  // namespace ferry::detail

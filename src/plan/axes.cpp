@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Where `dim`, or a dim that follows it, is in the array, and how much faster that one runs.
@@ -125,4 +125,4 @@ Tiling make_tiling(const Model& model, const Cut& cut, const std::vector<AxisRul
   return tiling;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

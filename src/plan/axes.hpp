@@ -3,7 +3,7 @@
 
 #include "plan/group.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 struct AxisRules {
   DimId dim = 0;
@@ -23,4 +23,4 @@ std::vector<AxisRules> axis_rules(const Model& model, const std::vector<Group>& 
 /// The tiling with a length for each of `rules`.
 Tiling make_tiling(const Model& model, const Cut& cut, const std::vector<AxisRules>& rules, const Shape& lengths);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class StatementBinder {
@@ -126,4 +126,4 @@ void bind_tile(Model& model, const Entries<Expr>& tile) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

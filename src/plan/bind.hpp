@@ -3,7 +3,7 @@
 
 #include "plan/model.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Consecutive compute steps.
 struct ComputeRun {
@@ -35,4 +35,4 @@ void bind_storage(const Model& model, Array& output);
 void bind_arguments(const Model& model, Step& step, const Callee& callee);
 void bind_cut(const Model& model, Step& step);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 #include "plan/bind.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Form = Argument::Form;
@@ -12,15 +12,6 @@ std::string prototype_of(const Step& step, const Signature& signature) {
   Strings types;
   for (const Parameter& parameter : signature) types.push_back(parameter.spelling);
   return fmt::format("{}({})", step.spec.kernel.value, join(types));
-}
-
-bool points_to(const Parameter& parameter, DType element) {
-  if (!parameter.type) return parameter.bytes % size_of(element) == 0;  // void*, or a struct of such elements.
-  if (*parameter.type == element) return true;
-  if (element == DType::kBool) return size_of(*parameter.type) == 1;
-  // cuComplex is float2.
-  return kind_of(element) == Kind::kComplex && kind_of(*parameter.type) == Kind::kFloat &&
-         size_of(element) == 2 * size_of(*parameter.type) && parameter.bytes % size_of(element) == 0;
 }
 
 void check_array(const Model& model, const Argument& argument, const std::string& where) {
@@ -33,7 +24,7 @@ void check_array(const Model& model, const Argument& argument, const std::string
            "with 'field'",
            where, parameter.spelling, parameter.bytes, array.name(), array.element_length());
   }
-  if (!points_to(parameter, array.type)) {
+  if (!parameter.points_to(array.type)) {
     refuse(
         argument.expr.place, "{} is '{}', but '{}' is {}{}", where, parameter.spelling, array.name(),
         name_of(array.type),
@@ -68,7 +59,7 @@ Argument bind_argument(const Model& model, const Expr& expr, const Parameter& pa
     check_array(model, argument, where);
   } else if (array && !model.arrays[*array].dims.empty() && (is_whole || !model.find_dim(name.text))) {
     refuse(expr.place, "{} is '{}', a number, but '{}' is an array", where, parameter.spelling, name.text);
-  } else if (array && model.arrays[*array].dims.empty() && points_to(parameter, model.arrays[*array].type) &&
+  } else if (array && model.arrays[*array].dims.empty() && parameter.points_to(model.arrays[*array].type) &&
              parameter.bytes == size_of(model.arrays[*array].type)) {
     argument.form = Form::kElement;
     argument.array = *array;
@@ -173,4 +164,4 @@ void bind_arguments(const Model& model, Step& step, const Callee& callee) {
   bind_writes(model, step);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

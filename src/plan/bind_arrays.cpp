@@ -3,7 +3,7 @@
 #include "plan/bind.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 DimId declare_dim(Model& model, const Name& name, Index size, const std::string& origin) {
@@ -154,4 +154,4 @@ void bind_first_contents(Model& model) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 #include "plan/bind.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Follower bind_follower(const Model& model, const Step& step, const Name& name, const Expr& expr) {
@@ -123,4 +123,4 @@ void bind_cut(const Model& model, Step& step) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

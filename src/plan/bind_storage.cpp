@@ -3,7 +3,7 @@
 #include "plan/bind.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // The chunks of an input with the same dims, so that one tile suits both; or else about 1 MiB, which is the size of
@@ -54,4 +54,4 @@ void bind_storage(const Model& model, Array& output) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

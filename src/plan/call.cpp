@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 bool uses_scalars(const Model& model, const Expr& expr) {
@@ -64,4 +64,4 @@ Call evaluate_call(const Model& model, const Step& step, const Box& region, cons
   return call;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

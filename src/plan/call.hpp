@@ -3,7 +3,7 @@
 #include "core/launch.hpp"
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A step's numbers for one tile.
 struct Call {
@@ -15,4 +15,4 @@ struct Call {
 /// out whatever depends on an array's value.
 Call evaluate_call(const Model& model, const Step& step, const Box& region, const Scalars* scalars);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 const char* name_of(Role role) { return role == Role::kInput ? "input" : role == Role::kOutput ? "output" : "scratch"; }
@@ -148,4 +148,4 @@ nlohmann::ordered_json plan_to_json(const Model& model, const Plan& plan) {
   return json;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

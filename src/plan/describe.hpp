@@ -5,11 +5,11 @@
 
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 std::string describe_plan(const Model& model, const Plan& plan);
 
 /// An object with `arrays` and `passes`; docs/commands.md has the fields.
 nlohmann::ordered_json plan_to_json(const Model& model, const Plan& plan);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Owner = Slot::Owner;
@@ -126,4 +126,4 @@ void size_pass(const Model& model, Pass& pass, const Machine& machine) {
   if (pass.extra_chunk_bytes > 0) pass.lanes = 1;  // Or each would want another chunk.
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

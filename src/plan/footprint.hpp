@@ -3,7 +3,7 @@
 
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The bytes of the buffers that change from tile to tile.
 std::size_t working_set(const Pass& pass);
@@ -14,4 +14,4 @@ Footprint footprint_of(const Model& model, const Pass& pass, int lanes, const Ma
 /// Gives the pass as many lanes as fit, and room for the chunks that its tiles share.
 void size_pass(const Model& model, Pass& pass, const Machine& machine);
 
-}  // namespace ferry
+}  // namespace ferry::detail

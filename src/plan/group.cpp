@@ -2,7 +2,7 @@
 
 #include "plan/tile_search.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Why the step cannot run on a tile straight after the group's steps; empty if it can.
@@ -145,4 +145,4 @@ bool has_fixed_order(const Model& model, const std::vector<StepId>& steps) {
   return false;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The dims along which some steps can all be cut alike.
 struct Cut {
@@ -33,4 +33,4 @@ std::map<ArrayId, Index> stale_widths(const Model& model, const std::vector<Step
 
 bool has_fixed_order(const Model& model, const std::vector<StepId>& steps);
 
-}  // namespace ferry
+}  // namespace ferry::detail

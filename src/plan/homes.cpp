@@ -1,6 +1,6 @@
 #include "plan/homes.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class Ledger {
@@ -85,4 +85,4 @@ void assign_homes(const Model& model, Plan& plan) {
       .walk(plan.stages);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

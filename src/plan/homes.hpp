@@ -2,9 +2,9 @@
 
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Sends to the scratch folder each result that the ranks have no room for.
 void assign_homes(const Model& model, Plan& plan);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "plan/model.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Box Array::box_in(const Box& region) const {
   Box box{Shape(dims.size()), Shape(dims.size())};
@@ -71,4 +71,4 @@ void for_each_step(const std::vector<Statement>& statements, const std::function
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

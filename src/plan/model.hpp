@@ -12,7 +12,7 @@
 #include "core/signature.hpp"
 #include "job/job.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 // Positions in a Model's vectors.
 using DimId = std::size_t;
@@ -158,4 +158,4 @@ struct Model {
 /// Calls `visit` for each step beneath `statements`, in the order written.
 void for_each_step(const std::vector<Statement>& statements, const std::function<void(StepId)>& visit);
 
-}  // namespace ferry
+}  // namespace ferry::detail

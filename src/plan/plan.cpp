@@ -6,7 +6,7 @@
 #include "plan/resident.hpp"
 #include "plan/tile_search.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 /// What some steps do with the arrays that they find. A write may be partial, so unless it covers the array, it reads
@@ -168,4 +168,4 @@ void for_each_pass(const std::vector<Stage>& stages, const std::function<void(co
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

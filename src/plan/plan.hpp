@@ -5,7 +5,7 @@
 #include "plan/model.hpp"
 #include "plan/tiling.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// What a plan is made for.
 struct Machine {
@@ -153,4 +153,4 @@ Plan make_plan(const Model& model, const Machine& machine, const std::optional<I
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,
                    Index rounds = 1);
 
-}  // namespace ferry
+}  // namespace ferry::detail

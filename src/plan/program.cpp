@@ -2,7 +2,7 @@
 
 #include "core/grid.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Owner = Slot::Owner;
@@ -218,4 +218,4 @@ Pass write_exit(const Model& model, const Group& after, const Tiling& tiling, co
   return pass;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

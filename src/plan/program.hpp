@@ -3,7 +3,7 @@
 
 #include "plan/group.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The arrays that a resident loop keeps on the device.
 struct Kept {
@@ -22,4 +22,4 @@ Pass write_save(const Model& model, ArrayId output, const Machine& machine);
 Pass write_entry(const Model& model, const Tiling& tiling, const Kept& kept);
 Pass write_exit(const Model& model, const Group& after, const Tiling& tiling, const std::set<ArrayId>& written);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include "plan/program.hpp"
 #include "plan/tile_search.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Tiling shared_tiling(const Model& model, const Loop& loop, const std::vector<Group>& groups, const Machine& machine) {
@@ -122,8 +122,8 @@ void make_resident(const Model& model, Loop& loop, const std::vector<Group>& gro
     loop.body = std::move(body);
     loop.residence = std::move(residence);
   } catch (const Error& error) {
-    loop.why_not_resident = error.what();
+    loop.why_not_resident = error.message();
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "plan/group.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Replans a loop without inner loops so that its tiles stay on their devices. `groups` are those of its passes, and
 /// `after` says what is needed once it has ended. If that cannot be done, it notes why and leaves the passes as they
@@ -10,4 +10,4 @@ namespace ferry {
 void make_resident(const Model& model, Loop& loop, const std::vector<Group>& groups, const Group& after,
                    const Machine& machine);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "plan/scope.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Type = ExprNode::Type;
@@ -73,4 +73,4 @@ Lookup scope_of(const Model& model, const Box& region, const Scalars* scalars) {
   };
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include "expr/evaluate.hpp"
 #include "plan/model.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// How generated steps ask for a dim's length in the tile. Its bare name could also be an array's.
 inline constexpr std::string_view kLengthAttribute = "#length";
@@ -19,4 +19,4 @@ Lookup scope_of(const Model& model, const Box& region, const Scalars* scalars = 
 /// The array without dims that a name node stands for, if it does.
 std::optional<ArrayId> scalar_named(const Model& model, const ExprNode& node);
 
-}  // namespace ferry
+}  // namespace ferry::detail

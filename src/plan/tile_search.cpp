@@ -5,7 +5,7 @@
 #include "plan/footprint.hpp"
 #include "plan/program.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20U;
@@ -281,4 +281,4 @@ void check_calls(const Model& model, const Pass& pass) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 
 #include "plan/group.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The tiling for one group, or for all groups of a resident loop. Refuses if none can run.
 Tiling choose_tiling(const Model& model, const std::vector<Group>& groups, const Cut& cut, const Machine& machine,
@@ -18,4 +18,4 @@ bool smallest_tile_fits(const Model& model, const Group& group, const Machine& m
 /// Refuses a tiling whose lengths or offsets do not fit a step's parameters, or CUDA's limits.
 void check_calls(const Model& model, const Pass& pass);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "core/grid.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Shape Tiling::counts() const {
   Shape counts;
@@ -87,4 +87,4 @@ std::string describe_tile(const Model& model, const Tiling& tiling, Index tile) 
   return ranges.empty() ? "the whole arrays" : join(ranges);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

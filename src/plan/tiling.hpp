@@ -2,7 +2,7 @@
 
 #include "plan/model.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// How much of a tile something covers.
 enum class Extent {
@@ -43,4 +43,4 @@ struct Tiling {
 /// `angle=0:4, h=128:256`.
 std::string describe_tile(const Model& model, const Tiling& tiling, Index tile);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 
 #include "run/provenance.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 fs::path journal_path(const OutputFile& file) { return partial_path(file.path, ".journal"); }
@@ -176,4 +176,4 @@ void Claim::record(const Checkpoint& checkpoint) {
   checkpoint_ = checkpoint;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "run/prepare.hpp"
 #include "store/output_lock.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Refuses outputs that would collide with each other, or replace a file that the job reads.
 void check_outputs(const Prepared& prepared);
@@ -52,4 +52,4 @@ class Claim {
 /// Where the arrays between a job's passes go. The same command finds the same folder.
 fs::path scratch_folder(const Options& options, const fs::path& first_output);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "run/dataset_sink.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 RawArray ChunkedSink::pieces_of(Index chunk) const {
   return {pieces_, static_cast<std::size_t>(chunk) * dataset_.info.chunk_bytes(), grid_.clipped_cell(chunk),
@@ -35,4 +35,4 @@ void ChunkedSink::encode_from_pieces(const std::vector<Index>& chunks) {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "store/chunk_parts.hpp"
 #include "store/raw_array.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Straight to their place in the file.
 class ContiguousSink final : public Sink {
@@ -53,4 +53,4 @@ class ChunkedSink final : public Sink {
   Workers& workers_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // A sum in a fixed order is handed out in whole subtrees, each of which a rank can add up by itself.
@@ -172,4 +172,4 @@ void Engine::stream(const Pass& pass) {
   ledger_.complete(pass, harvest);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include "run/pipeline.hpp"
 #include "run/progress.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Carries out a plan, stage by stage. All ranks use it together.
 class Engine {
@@ -42,4 +42,4 @@ class Engine {
   Tally tally_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,10 +2,10 @@
 
 #include "plan/call.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
-Functions::Functions(const Prepared& prepared, const Session& session)
-    : prepared_(prepared), device_(session.device()) {
+Functions::Functions(const Prepared& prepared, Device& device, KernelShelf& shelf)
+    : prepared_(prepared), device_(device) {
   for (StepId id = 0; id < prepared.binaries.size(); ++id) {
     const Binary& binary = prepared.binaries[id];
     blame(model().steps[id].spec.kernel.place, [&] {
@@ -14,7 +14,7 @@ Functions::Functions(const Prepared& prepared, const Session& session)
       } else if (binary.is_host_function) {
         host_functions_.try_emplace(id, binary);
       } else {
-        kernels_[id] = session.shelf().load(binary, device_);
+        kernels_[id] = shelf.load(binary, device_);
       }
     });
   }
@@ -55,4 +55,4 @@ void Functions::check(const Plan& plan) const {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,13 +6,15 @@
 #include "plan/plan.hpp"
 #include "run/prepare.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A job's kernels and host functions, loaded on a device.
 class Functions {
  public:
   /// Refuses code that does not load.
-  Functions(const Prepared& prepared, const Session& session);
+  Functions(const Prepared& prepared, Device& device, KernelShelf& shelf);
+  Functions(const Prepared& prepared, const Session& session)
+      : Functions(prepared, session.device(), session.shelf()) {}
 
   /// Refuses what only the loaded code can show: a block beyond its bound, an array larger than its constant.
   void check(const Plan& plan) const;
@@ -33,4 +35,4 @@ class Functions {
   std::map<StepId, HostFunction> host_functions_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 
 #include "plan/call.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using Form = Argument::Form;
 
@@ -69,4 +69,4 @@ void Invoker::call_on_host(Stream& stream, const std::vector<Operand>& args, std
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

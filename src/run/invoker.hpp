@@ -3,7 +3,7 @@
 #include "plan/scope.hpp"
 #include "run/functions.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A part of an array, for one call.
 struct Operand {
@@ -36,4 +36,4 @@ class Invoker {
   Buffer device_values_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace ferry {
+namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, job, kernels, inputs, fingerprint)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JournalHeader, format, id, provenance)
@@ -70,4 +70,4 @@ std::optional<Journal> read_journal(const fs::path& path) {
   return journal;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

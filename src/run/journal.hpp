@@ -6,7 +6,7 @@
 #include "plan/tiling.hpp"
 #include "store/output_file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The version of the journal, and of the files that it names.
 inline constexpr int kJournalFormat = 1;
@@ -59,4 +59,4 @@ std::string journal_line(const JournalHeader& header);
 std::string journal_line(const Checkpoint& checkpoint);
 Checkpoint parse_checkpoint(const std::string& line);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "compile/locate.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // A batch may give each combination a kernel of its own.
@@ -43,4 +43,4 @@ std::shared_ptr<const Kernel> KernelShelf::load(const Binary& binary, Device& de
   return loaded_.at(binary.file);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

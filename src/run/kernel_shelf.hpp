@@ -8,7 +8,7 @@
 #include "device/device.hpp"
 #include "job/job.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The code that a process has built and loaded, kept for its later jobs. So is the error of what did not build.
 /// Any thread may use it.
@@ -24,4 +24,4 @@ class KernelShelf {
   std::map<fs::path, std::shared_ptr<const Kernel>> loaded_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

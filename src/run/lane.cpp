@@ -2,7 +2,7 @@
 
 #include "core/stopwatch.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using Owner = Slot::Owner;
 
@@ -22,6 +22,7 @@ Lane::Lane(const Pass& pass, const Functions& functions)
   for (const StepId id : pass.steps) invokers_.try_emplace(id, functions, id);
   for (auto& mark : marks_) mark = device.make_event();
   stream_ = device.make_stream();
+  timeline_.emplace(device, *stream_);
 }
 
 Box Lane::box_of(SlotId slot) const {
@@ -35,7 +36,13 @@ Operand Lane::operand(SlotId slot, const Round& round) const {
           box_of(slot).count() * size_of(model_.arrays[pass_.slots[slot].array].type), is_shared};
 }
 
+trace::Label Lane::label(std::string_view stage, SlotId slot, const Round& round) const {
+  return {fmt::format("{} {}", stage, model_.arrays[pass_.slots[slot].array].name()), operand(slot, round).bytes,
+          describe_tile(model_, pass_.tiling, tile_)};
+}
+
 void Lane::run(Index tile, const Round& round) {
+  tile_ = tile;
   for (const Extent extent : {Extent::kCore, Extent::kWide, Extent::kWhole}) {
     regions_.at(static_cast<std::size_t>(extent)) = pass_.tiling.region(tile, extent);
   }
@@ -52,6 +59,7 @@ void Lane::run(Index tile, const Round& round) {
   enqueue(round);
   marks_[3]->wait();
   suspects_.clear();
+  timeline_->flush();
   for (std::size_t i = 0; i < 3; ++i)
     tally_.seconds.at(Tally::kCopyIn + i) += marks_.at(i + 1)->seconds_since(*marks_.at(i));
   stopwatch.lap();
@@ -79,6 +87,7 @@ void Lane::read(const Round& round) {
     if (load == nullptr) continue;
     const ArrayId array = pass_.slots[load->slot].array;
     const Operand to = operand(load->slot, round);
+    const trace::Span span([&] { return label("read", load->slot, round); });
     round.contents[array]->read(box_of(load->slot), to.host, round.reading);
     tally_.bytes_read[array] += to.bytes;
   }
@@ -90,7 +99,8 @@ void Lane::enqueue(const Round& round) {
   for (const Op& op : pass_.ops) {
     if (const auto* load = std::get_if<op::Load>(&op); load != nullptr && is_apart_) {
       const Operand part = operand(load->slot, round);
-      stream_->copy_in(part.device, part.host, part.bytes);
+      timeline_->span([&] { return label("copy in", load->slot, round); },
+                      [&] { stream_->copy_in(part.device, part.host, part.bytes); });
     }
   }
   stream_->record(*marks_[1]);
@@ -100,12 +110,18 @@ void Lane::enqueue(const Round& round) {
                     size_of(model_.arrays[pass_.slots[fill->slot].array].type));
     }
     if (const auto* move = std::get_if<op::Copy>(&op)) copy(*move);
-    if (const auto* call = std::get_if<op::Invoke>(&op)) invoke(*call, round);
+    if (const auto* call = std::get_if<op::Invoke>(&op)) {
+      timeline_->span(
+          [&] { return trace::Label{model_.steps[call->step].label, 0, describe_tile(model_, pass_.tiling, tile_)}; },
+          [&] { invoke(*call, round); });
+    }
   }
   stream_->record(*marks_[2]);
   for (const Result& result : pass_.results) {
-    if (const Operand part = operand(result.slot, round); is_apart_ && !result.accumulates)
-      stream_->copy_out(part.host, part.device, part.bytes);
+    if (!is_apart_ || result.accumulates) continue;
+    const Operand part = operand(result.slot, round);
+    timeline_->span([&] { return label("copy out", result.slot, round); },
+                    [&] { stream_->copy_out(part.host, part.device, part.bytes); });
   }
   stream_->record(*marks_[3]);
 }
@@ -145,6 +161,7 @@ void Lane::write(Index tile, const Round& round) {
   for (std::size_t i = 0; i < pass_.results.size(); ++i) {
     const Result& result = pass_.results[i];
     if (result.accumulates) continue;
+    const trace::Span span([&] { return label("write", result.slot, round); });
     const Array& array = model_.arrays[result.array];
     const Box core = array.box_in(regions_[static_cast<std::size_t>(Extent::kCore)]);
     const std::byte* data = operand(result.slot, round).host;
@@ -159,4 +176,4 @@ void Lane::write(Index tile, const Round& round) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

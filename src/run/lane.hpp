@@ -1,11 +1,12 @@
 #pragma once
 
+#include "device/timeline.hpp"
 #include "run/invoker.hpp"
 #include "run/resident_arrays.hpp"
 #include "run/sink.hpp"
 #include "run/tally.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A slot's memory.
 struct SlotMemory {
@@ -46,6 +47,8 @@ class Lane {
  private:
   [[nodiscard]] Box box_of(SlotId slot) const;
   [[nodiscard]] Operand operand(SlotId slot, const Round& round) const;
+  /// For the trace.
+  [[nodiscard]] trace::Label label(std::string_view stage, SlotId slot, const Round& round) const;
   void read(const Round& round);
   void enqueue(const Round& round);
   void copy(const op::Copy& copy);
@@ -60,13 +63,15 @@ class Lane {
   std::array<std::unique_ptr<Event>, 4> marks_;  // Around the three stages on the device.
   std::unique_ptr<Stream> stream_;               // Last, so that it drains before the rest goes.
 
+  std::optional<Timeline> timeline_;
   bool has_run_ = false;
 
   // Of the current tile.
+  Index tile_ = 0;
   std::array<Box, 3> regions_;  // By Extent.
   std::vector<std::byte*> data_;
   std::vector<StepId> suspects_;
   Tally tally_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,8 +2,9 @@
 
 #include "cluster/shares.hpp"
 #include "run/stop.hpp"
+#include "trace/trace.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // With the time that syncing takes, finished work is then in the journal within about five seconds.
@@ -126,6 +127,7 @@ void Ledger::save(ArrayId id, Version& version, const TileSet& tiles) {
 }
 
 void Ledger::checkpoint(const Shape& position, const Pass& pass, Harvest& harvest) {
+  const trace::Span span([&] { return trace::Label{"checkpoint"}; });
   const Stopwatch saving;
   state_.arrays.clear();
   state_.results.clear();
@@ -194,4 +196,4 @@ void Ledger::remove_unused_files() {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "run/session.hpp"
 #include "run/tile_store.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// One version of an array, other than its first contents.
 struct Version {
@@ -73,4 +73,4 @@ class Ledger {
   Stopwatch since_checkpoint_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "job/job.hpp"
 #include "job/params.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Whether a run may replace an existing output.
 enum class Replace { kNever, kIfChanged, kAlways };
@@ -23,4 +23,4 @@ struct Options {
   Replace replace = Replace::kNever;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,8 +5,9 @@
 #include <cstring>
 
 #include "cluster/shares.hpp"
+#include "trace/trace.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 OutputDataset dataset_of(const Model& model, const Array& array) {
@@ -50,7 +51,7 @@ Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const s
       try {
         open_sinks(entry, offsets, resumed ? resumed->run + 1 : 0, workers);
       } catch (const Error& error) {
-        fail("{}; an output must be on a file system that all ranks share", error.what());
+        fail("{}; an output must be on a file system that all ranks share", error.message());
       }
     });
   }
@@ -147,6 +148,7 @@ void Outputs::move_chunks(Entry& entry) {
 }
 
 void Outputs::publish() {
+  const trace::Span span([&] { return trace::Label{"finish the outputs"}; });
   for (Entry& entry : entries_) {
     if (entry.part) move_chunks(entry);
   }
@@ -160,4 +162,4 @@ void Outputs::publish() {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

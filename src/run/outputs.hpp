@@ -5,7 +5,7 @@
 #include "run/claim.hpp"
 #include "run/dataset_sink.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A job's output files while they are written. All ranks construct it and call each method together, but for `sink`.
 class Outputs {
@@ -44,4 +44,4 @@ class Outputs {
   std::map<std::string, std::size_t> earlier_parts_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,8 @@
 #include "run/pipeline.hpp"
 
-namespace ferry {
+#include "trace/trace.hpp"
+
+namespace ferry::detail {
 
 Pipeline::Pipeline(const Pass& pass, const Functions& functions, const Session& session)
     : pass_(pass),
@@ -16,6 +18,7 @@ Pipeline::Pipeline(const Pass& pass, const Functions& functions, const Session& 
 
 // The lanes start reading while these copies run, and their streams wait for them.
 void Pipeline::upload_shared(const std::vector<SourcePtr>& contents, const ReadContext& reading, Tally& tally) {
+  const trace::Span span([&] { return trace::Label{"read shared arrays"}; });
   bool copied = false;
   for (const auto& [id, memory] : shared_) {
     const Slot& slot = pass_.slots[id];
@@ -81,7 +84,7 @@ void Pipeline::report(std::vector<Failure> failures) const {
   });
   const Failure& first = failures.front();
   if (first.suspects.empty())
-    fail("{} (at the tile {})", first.error.what(), describe_tile(model_, pass_.tiling, first.tile));
+    fail("{} (at the tile {})", first.error.message(), describe_tile(model_, pass_.tiling, first.tile));
 
   // On a GPU one fault fails every stream, so any of the tiles that were on it may be the cause.
   std::set<StepId> suspects;
@@ -95,8 +98,8 @@ void Pipeline::report(std::vector<Failure> failures) const {
   for (const StepId id : suspects) steps.push_back(model_.steps[id].label);
   throw Error(Status::kFailed, model_.steps[*suspects.begin()].spec.kernel.place,
               fmt::format("{} failed on {}{}: {}{}", join(steps, " or "), pass_.tiling.axes.empty() ? "" : "the tile ",
-                          join(tiles, " or "), first.error.what(),
+                          join(tiles, " or "), first.error.message(),
                           steps.size() + tiles.size() > 2 ? ". Run with --streams 1 to see which" : ""));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

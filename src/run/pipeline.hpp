@@ -4,7 +4,7 @@
 #include "run/lane.hpp"
 #include "run/session.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A rank's lanes for one pass, and the arrays that they share. It may run the pass for many rounds.
 class Pipeline {
@@ -36,4 +36,4 @@ class Pipeline {
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,8 +5,9 @@
 #include "compute/lower.hpp"
 #include "library/routine.hpp"
 #include "plan/bind.hpp"
+#include "trace/trace.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 SourcePtr first_contents(const Array& array, const std::vector<SourcePtr>& earlier,
@@ -79,6 +80,7 @@ std::vector<OutputFile> output_files(const Model& model) {
 
 Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const Session& session,
                  const Promised& promised) {
+  const trace::Span span([&] { return trace::Label{"open and compile"}; });
   const World& world = session.world();
   Prepared prepared;
   prepared.job = std::move(job);
@@ -98,4 +100,4 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
   return prepared;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

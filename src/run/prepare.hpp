@@ -7,7 +7,7 @@
 #include "plan/model.hpp"
 #include "run/session.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// One of a job's output files.
 struct OutputFile {
@@ -30,4 +30,4 @@ struct Prepared {
 Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const Session& session,
                  const Promised& promised = {});
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "core/file.hpp"
 #include "plan/footprint.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr int kBarWidth = 30;
@@ -29,7 +29,7 @@ bool writes_to_terminal() {
 }  // namespace
 
 Progress::Progress(const Plan& plan, const Log& log)
-    : shown_(log.shows(Verbosity::kNormal)),
+    : shown_(log.shows_progress()),
       is_terminal_(shown_ && writes_to_terminal()),
       next_seconds_(is_terminal_ ? 0.3 : 5) {
   for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
@@ -72,4 +72,4 @@ void Progress::update(const Pass& pass, double fraction) {
   std::fflush(stdout);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

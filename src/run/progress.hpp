@@ -6,7 +6,7 @@
 #include "core/stopwatch.hpp"
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A bar on a terminal, or a line now and then in a log.
 class Progress {
@@ -36,4 +36,4 @@ class Progress {
   std::mutex mutex_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace ferry {
+namespace ferry::detail {
 
 Provenance provenance_of(const Prepared& prepared) {
   nlohmann::json kernels = nlohmann::json::array();
@@ -48,4 +48,4 @@ std::string what_changed(const Provenance& then, const Provenance& now) {
   return join(changes, " and ") + (changes.size() == 1 ? " has changed" : " have changed");
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

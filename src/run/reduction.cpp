@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace ferry {
+namespace ferry::detail {
 
 Reduction::Partial Reduction::identity(const Box& box) const {
   Partial partial{box, Bytes(box.count() * size_of(info_.type))};
@@ -138,4 +138,4 @@ SourcePtr Reduction::finish(const World& world, const Source& earlier, const Rea
   return in_memory(info_, std::move(result));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

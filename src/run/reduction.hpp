@@ -9,7 +9,7 @@
 #include "run/sink.hpp"
 #include "store/source.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Combines the tiles' contributions to one array. Floating-point sums follow a binary tree over the tiles' numbers:
 /// two siblings are added as soon as both are here, so neither the order of arrival nor the rank changes a bit.
@@ -52,4 +52,4 @@ class Reduction final : public Sink {
   std::map<Key, Partial> nodes_;  // Where the order does not matter, just one.
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

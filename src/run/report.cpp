@@ -5,7 +5,7 @@
 
 #include "cluster/world.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, tiles, seconds, bytes_read)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, host, device, uuid, tally)
@@ -84,4 +84,4 @@ std::string summarise(const JobReport& job, const Strings& outputs) {
                      100 * *slowest / std::accumulate(total.seconds.begin(), total.seconds.end(), 0.0));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "run/tally.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 struct RankReport {
   int rank = 0;
@@ -41,4 +41,4 @@ class World;
 /// Every rank's report. All ranks call it together.
 std::vector<RankReport> gather_reports(const World& world, const RankReport& mine);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,6 +1,8 @@
 #include "run/resident_arrays.hpp"
 
-namespace ferry {
+#include "trace/trace.hpp"
+
+namespace ferry::detail {
 
 ResidentArrays::ResidentArrays(const Model& model, const Residence& residence, Device& device, const World& world)
     : world_(world),
@@ -74,6 +76,7 @@ void ResidentArrays::start_refresh(const std::set<ArrayId>& arrays) {
 }
 
 void ResidentArrays::exchange() {
+  const trace::Span span([&] { return trace::Label{"exchange rims"}; });
   std::vector<World::Message> sends;
   std::vector<World::Message> receives;
   for (const ArrayId id : refreshing_) {
@@ -95,4 +98,4 @@ void ResidentArrays::finish_refresh() {
   if (received) stream_->finish();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

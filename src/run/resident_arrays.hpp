@@ -5,7 +5,7 @@
 #include "device/device.hpp"
 #include "plan/plan.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// This rank's tiles of the arrays that a loop keeps on the device, each with its margin.
 class ResidentArrays {
@@ -53,4 +53,4 @@ class ResidentArrays {
   std::unique_ptr<Stream> stream_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include "plan/describe.hpp"
 #include "run/engine.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::optional<Interruption> interruption_of(const std::optional<Checkpoint>& checkpoint) {
@@ -142,4 +142,4 @@ void run_job(Job job, const Session& session, JobReport& report) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

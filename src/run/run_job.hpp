@@ -3,9 +3,9 @@
 #include "run/report.hpp"
 #include "run/session.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Checks, plans and runs a job, and notes in `report` how it went, also if it throws. All ranks call it together.
 void run_job(Job job, const Session& session, JobReport& report);
 
-}  // namespace ferry
+}  // namespace ferry::detail

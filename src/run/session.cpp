@@ -3,7 +3,7 @@
 #include "device/buffer_pool.hpp"
 #include "device/cpu/cpu_device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 // A GPU has three engines, for copying in, computing and copying out. A lane for each keeps them busy while the other
 // lanes read and write.
@@ -70,4 +70,4 @@ void Session::warn_if_pinned() const {
                   pinned == 1 ? "a rank is" : fmt::format("{} ranks are each", pinned)));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

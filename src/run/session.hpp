@@ -7,7 +7,7 @@
 #include "run/kernel_shelf.hpp"
 #include "run/options.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A rank's device and threads, which last from job to job. All ranks construct it together.
 class Session {
@@ -48,4 +48,4 @@ class Session {
 /// How many tiles a rank with so many threads keeps under way.
 int lanes_for(const Options& options, int threads, bool is_gpu);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "core/box.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Where a pass puts an array's new contents. Many threads and ranks write at once, each element once.
 class Sink {
@@ -13,4 +13,4 @@ class Sink {
   virtual void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) = 0;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <csignal>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::atomic<bool> signalled = false;
@@ -21,4 +21,4 @@ void catch_stop_signals() {
 
 bool stop_requested() { return signalled; }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "plan/model.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// What a lane or a rank has done.
 struct Tally {
@@ -23,4 +23,4 @@ struct Tally {
   }
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

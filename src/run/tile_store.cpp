@@ -8,7 +8,7 @@
 #include "cluster/shares.hpp"
 #include "store/raw_array.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class MemoryStore final : public TileStore {
@@ -127,10 +127,10 @@ std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tilin
     try {
       store = std::make_shared<FileStore>(array, tiling, world, path);
     } catch (const Error& error) {
-      fail("{}; --scratch must be a folder that all ranks share", error.what());
+      fail("{}; --scratch must be a folder that all ranks share", error.message());
     }
   });
   return store;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

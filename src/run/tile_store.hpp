@@ -7,7 +7,7 @@
 #include "run/sink.hpp"
 #include "store/source.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// All ranks create one together, meet between the last write and the first read, and again before they drop it.
 class TileStore : public Source, public Sink {
@@ -44,4 +44,4 @@ std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& til
 std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tiling, const World& world,
                                          const fs::path& path);
 
-}  // namespace ferry
+}  // namespace ferry::detail

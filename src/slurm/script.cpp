@@ -5,7 +5,7 @@
 
 #include "core/process.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 bool is_plain(std::string_view text) {
@@ -157,4 +157,4 @@ int submit(const std::string& script, bool wait) {
   return result.status;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include "core/file.hpp"
 #include "job/job.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A `ferry run` for Slurm.
 struct Submission {
@@ -28,4 +28,4 @@ std::string find_mpi_plugin();
 /// Calls sbatch, prints the job's id last, and gives its status: with `wait`, the job's.
 int submit(const std::string& script, bool wait);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "core/convert.hpp"
 #include "store/types.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 Strings read_strings(hid_t attribute, hid_t type, std::size_t count) {
@@ -94,4 +94,4 @@ Attributes read_attributes(hid_t object) {
   return attributes;
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -4,7 +4,7 @@
 #include "core/attribute.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 
 void write_attribute(hid_t object, const Attribute& attribute);
 
@@ -15,4 +15,4 @@ std::string read_text(hid_t object, const std::string& name);
 /// All that can be read, but those that HDF5 and netCDF keep for themselves.
 Attributes read_attributes(hid_t object);
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

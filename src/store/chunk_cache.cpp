@@ -1,6 +1,6 @@
 #include "store/chunk_cache.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 std::shared_ptr<const Bytes> ChunkCache::get(const Key& key, std::size_t bytes,
                                              const std::function<void(std::byte*)>& decode) {
@@ -27,4 +27,4 @@ std::shared_ptr<const Bytes> ChunkCache::get(const Key& key, std::size_t bytes,
   return chunk.get();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

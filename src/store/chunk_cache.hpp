@@ -10,7 +10,7 @@
 #include "core/box.hpp"
 #include "core/bytes.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Decoded chunks that neighbouring tiles share. The least recently used go first.
 class ChunkCache {
@@ -38,4 +38,4 @@ class ChunkCache {
   std::map<Key, std::list<Entry>::iterator> index_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

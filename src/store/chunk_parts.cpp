@@ -8,7 +8,7 @@
 #include "store/codecs/filters.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 /// It comes before each chunk's data.
@@ -91,4 +91,4 @@ void move_chunks_in(const fs::path& file, const std::vector<OutputDataset>& data
   output.close(doing);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

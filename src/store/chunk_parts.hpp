@@ -6,7 +6,7 @@
 
 #include "store/output_file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 class PartWriter {
  public:
@@ -34,4 +34,4 @@ std::vector<ChunkId> missing_chunks(const std::vector<OutputDataset>& datasets, 
 void move_chunks_in(const fs::path& file, const std::vector<OutputDataset>& datasets,
                     const std::vector<fs::path>& parts);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "store/stored_dataset.hpp"
 #include "store/virtual.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 void add_external_files(hid_t properties, std::vector<fs::path>& files) {
@@ -42,7 +42,7 @@ OpenedDataset open_dataset(const fs::path& file, const std::string& name, const 
     opened.scales.resize(opened.source->info().shape.size());
     return opened;
   } catch (const Error& error) {
-    fail("cannot read {}: {}", label, error.what());
+    fail("cannot read {}: {}", label, error.message());
   }
 }
 
@@ -51,4 +51,4 @@ Strings list_datasets(const fs::path& file) {
   return h5::dataset_paths(h5::open_file(file));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "core/file.hpp"
 #include "store/source.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// What an axis's dimension scale says. A dataset that is itself a scale has no coordinates but its own.
 struct Scale {
@@ -31,4 +31,4 @@ OpenedDataset open_dataset(const fs::path& file, const std::string& name, const 
 /// The paths of a file's datasets, without links that lead nowhere.
 Strings list_datasets(const fs::path& file);
 
-}  // namespace ferry
+}  // namespace ferry::detail

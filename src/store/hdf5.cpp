@@ -8,7 +8,7 @@
 #include "core/text.hpp"
 #include "store/plugins.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 std::recursive_mutex& library_mutex() {
@@ -93,4 +93,4 @@ Shape shape_of(hid_t space) {
   return {sizes.begin(), sizes.end()};
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 
 class Lock {
  public:
@@ -71,4 +71,4 @@ std::string get_name(Get get) {
   return name;
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

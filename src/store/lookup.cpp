@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 Strings members_of(hid_t group) {
@@ -79,4 +79,4 @@ Strings dataset_paths(hid_t file) {
   return paths;
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 
 /// Opens the dataset at the absolute path `name`, or says which part of the path leads nowhere.
 Handle find_dataset(hid_t file, const std::string& name);
@@ -12,4 +12,4 @@ Handle find_dataset(hid_t file, const std::string& name);
 /// Every dataset that a link leads to. Links to groups elsewhere are not followed.
 Strings dataset_paths(hid_t file);
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

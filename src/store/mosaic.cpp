@@ -1,6 +1,6 @@
 #include "store/mosaic.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 DatasetInfo info_of_mosaic(DatasetInfo info, const std::vector<Piece>& pieces) {
@@ -94,4 +94,4 @@ SourcePtr mosaic(Shape shape, DType type, std::vector<Piece> pieces, const Eleme
   return std::make_shared<Mosaic>(DatasetInfo{std::move(shape), type}, std::move(pieces), fill);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

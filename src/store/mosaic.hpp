@@ -2,7 +2,7 @@
 
 #include "store/selection.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// An array, and where it lies in a larger one. Its shape is that of `place`, but for axes of length 1.
 struct Piece {
@@ -14,4 +14,4 @@ struct Piece {
 /// `fill` is wherever there is none.
 SourcePtr mosaic(Shape shape, DType type, std::vector<Piece> pieces, const Element& fill = {});
 
-}  // namespace ferry
+}  // namespace ferry::detail

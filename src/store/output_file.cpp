@@ -11,7 +11,7 @@
 #include "store/scales.hpp"
 #include "store/types.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::size_t create_dataset(hid_t file, const OutputDataset& dataset) {
@@ -103,4 +103,4 @@ std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout
   return pattern.offsets();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

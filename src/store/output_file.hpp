@@ -9,7 +9,7 @@
 #include "core/file.hpp"
 #include "store/source.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The version of the layout of an output file, which it records as `ferry_format`.
 inline constexpr int kOutputFormat = 1;
@@ -60,4 +60,4 @@ std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout&
 /// The same for a file whose contiguous data is to be kept, and whose structure a crash may have left in any state.
 std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout);
 
-}  // namespace ferry
+}  // namespace ferry::detail

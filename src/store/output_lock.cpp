@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr auto kBeat = std::chrono::seconds(2);
@@ -97,4 +97,4 @@ OutputLock::~OutputLock() {
   ::unlink(file_->path().c_str());
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

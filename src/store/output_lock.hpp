@@ -4,7 +4,7 @@
 
 #include "core/file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The claim of a live run on an output. On one host the kernel's lock decides. Between hosts it cannot be trusted: a
 /// file system may have no locks, keep them to each node, or keep a dead node's for ever. So the file names its host,
@@ -21,4 +21,4 @@ class OutputLock {
   std::optional<File> file_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

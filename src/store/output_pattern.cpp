@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::array kVaryingParts{&Provenance::job, &Provenance::inputs, &Provenance::fingerprint};
@@ -58,4 +58,4 @@ void OutputPattern::write(const File& file, const Provenance& provenance) const 
   file.truncate(size_);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

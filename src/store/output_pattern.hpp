@@ -2,7 +2,7 @@
 
 #include "store/output_file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The bytes of a new output file, without its contiguous datasets' data.
 class OutputPattern {
@@ -36,4 +36,4 @@ class OutputPattern {
   std::vector<Text> texts_;  // Those that occur exactly once.
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

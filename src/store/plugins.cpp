@@ -5,7 +5,7 @@
 #include "store/codecs/filters.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 // libhdf5 does not say how large a chunk is, so the room grows until it fits. A chunk has less than 4 GiB.
@@ -45,4 +45,4 @@ void register_filters() {
   register_filter<Filter::kZstd>("zstd");
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -9,7 +9,7 @@
 #include "core/bytes.hpp"
 #include "core/dataset_info.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 void RawArray::read(std::byte* to, const Box& to_box) const {
   const Runs runs(intersect(box, to_box), to_box, box, element_bytes);
@@ -61,4 +61,4 @@ int shared_write_flags(const fs::path& folder, bool several_nodes) {
   return O_RDWR | (several_nodes && on_nfs ? O_DIRECT : 0);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include "core/box.hpp"
 #include "core/file.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A box of elements that lies dense, in C order, at an offset in a file. It borrows the file.
 struct RawArray {
@@ -21,4 +21,4 @@ struct RawArray {
 /// The flags with which several nodes can write different bytes of one file in `folder`.
 int shared_write_flags(const fs::path& folder, bool several_nodes);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include "store/attributes.hpp"
 #include "store/types.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 // netCDF knows a dimension without coordinates by this text at the start of its scale's NAME.
@@ -87,4 +87,4 @@ void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
   }
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -5,7 +5,7 @@
 #include "store/hdf5.hpp"
 #include "store/output_file.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 
 bool is_bare_dimension(hid_t dataset);
 
@@ -16,4 +16,4 @@ std::vector<Scale> read_scales(hid_t dataset);
 void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
                   const std::map<std::string, Coordinates>& coordinates);
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

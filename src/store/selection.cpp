@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 DatasetInfo info_of_selection(const DatasetInfo& whole, const std::vector<Picks>& picks) {
@@ -127,4 +127,4 @@ void read_into(const Source& source, const Box& from, const Box& part, std::byte
   copy_runs(to, data.data(), runs);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include "store/source.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Which indices of an axis are taken, in order.
 struct Picks {
@@ -29,4 +29,4 @@ SourcePtr squeezed(SourcePtr source);
 void read_into(const Source& source, const Box& from, const Box& part, std::byte* to, const Box& to_box,
                const ReadContext& context);
 
-}  // namespace ferry
+}  // namespace ferry::detail

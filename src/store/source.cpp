@@ -3,7 +3,7 @@
 #include "core/convert.hpp"
 #include "core/grid.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class Mapped final : public Source {
@@ -88,4 +88,4 @@ SourcePtr constant(DatasetInfo info, const Element& value) {
   return std::make_shared<Constant>(std::move(info), value);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "core/workers.hpp"
 #include "store/chunk_cache.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// What a read may use besides its own thread.
 struct ReadContext {
@@ -46,4 +46,4 @@ SourcePtr in_memory(DatasetInfo info, Bytes bytes);
 /// An array whose elements are all `value`.
 SourcePtr constant(DatasetInfo info, const Element& value);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -13,7 +13,7 @@
 #include "store/lookup.hpp"
 #include "store/raw_array.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Pipeline pipeline_of(hid_t properties) {
@@ -122,7 +122,7 @@ class OpenDataset {
     try {
       decode_chunk(pipeline_, skipped, stored.span(), {to, bytes});
     } catch (const Error& error) {
-      fail("cannot read the chunk {} of {}: {}", cell.str(), label_, error.what());
+      fail("cannot read the chunk {} of {}: {}", cell.str(), label_, error.message());
     }
   }
 
@@ -242,4 +242,4 @@ SourcePtr stored_dataset(h5::Handle dataset, const fs::path& file, const std::st
                                          name, field, label);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

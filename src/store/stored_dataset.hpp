@@ -3,7 +3,7 @@
 #include "store/source.hpp"
 #include "store/types.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A dataset as a Source, read by the fastest way that its layout allows: `pread`, ferry's own decoders, or libhdf5.
 /// Its file is closed when many others are open, and opened again when it is next read. The caller holds the h5::Lock.
@@ -14,4 +14,4 @@ SourcePtr stored_dataset(h5::Handle dataset, const fs::path& file, const std::st
 /// How many data files may be open at once.
 std::size_t open_file_budget();
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 
 #include "core/text.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 namespace {
 
 constexpr H5T_order_t kOtherOrder = std::endian::native == std::endian::little ? H5T_ORDER_BE : H5T_ORDER_LE;
@@ -193,4 +193,4 @@ Handle make_type(DType type) {
   return number;
 }
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -4,7 +4,7 @@
 #include "core/dtype.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry::h5 {
+namespace ferry::detail::h5 {
 
 /// How to get a dataset's elements into memory.
 struct ElementType {
@@ -23,4 +23,4 @@ ElementType element_type(hid_t stored, const std::string& field = {});
 /// The type that h5py would store for `type`.
 Handle make_type(DType type);
 
-}  // namespace ferry::h5
+}  // namespace ferry::detail::h5

@@ -8,7 +8,7 @@
 #include "core/element.hpp"
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Packing {
@@ -100,4 +100,4 @@ SourcePtr unpacked(SourcePtr source, const Attributes& attributes) {
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "store/mosaic.hpp"
 #include "store/stored_dataset.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr int kMaxVirtualDepth = 16;
@@ -184,4 +184,4 @@ SourcePtr open_virtual(hid_t dataset, const std::string& field, std::vector<fs::
   return nullptr;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,11 +3,11 @@
 #include "store/dataset.hpp"
 #include "store/hdf5.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// A virtual dataset as a mosaic of its sources, or null if only libhdf5 can follow its mappings. Either way it adds
 /// the sources' files to `files`, and throws if one is missing: libhdf5 would give fill values. The caller holds the
 /// h5::Lock.
 SourcePtr open_virtual(hid_t dataset, const std::string& field, std::vector<fs::path>& files, int depth);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 
 #include "core/element.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Complex = std::complex<double>;
@@ -54,4 +54,4 @@ std::optional<std::string> difference(const Array& array, const std::vector<std:
                      element_text(array, uncut, wrong[0]), element_text(array, cut, wrong[0]));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

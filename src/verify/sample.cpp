@@ -2,7 +2,7 @@
 
 #include "store/selection.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 struct Candidate {
@@ -85,4 +85,4 @@ void shrink_to_sample(Prepared& prepared, std::size_t bytes) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // As a float or a double, this byte repeated is a huge number, so a stray read shows in the result too.
@@ -93,7 +93,7 @@ class Trial {
         call(tile);
       } catch (const Error& error) {
         throw Finding(step_.spec.kernel.place,
-                      fmt::format("{} failed on {}: {}", step_.label, where(tile), error.what()));
+                      fmt::format("{} failed on {}: {}", step_.label, where(tile), error.message()));
       }
       for (const auto& [key, part] : parts_) inspect(tile, key, part);
     }
@@ -189,4 +189,4 @@ std::map<ArrayId, std::vector<std::byte>> run_trial(const Functions& functions, 
   return Trial(functions, step, tiling, before).run();
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

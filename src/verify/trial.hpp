@@ -3,7 +3,7 @@
 
 #include "run/invoker.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Each array's contents.
 using State = std::vector<std::vector<std::byte>>;
@@ -19,4 +19,4 @@ class Finding : public Error {
 std::map<ArrayId, std::vector<std::byte>> run_trial(const Functions& functions, StepId step, const Tiling& tiling,
                                                     const State& before);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "verify/sample.hpp"
 #include "verify/trial.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kSampleBytes = std::size_t{16} << 20U;
@@ -209,4 +209,4 @@ std::vector<Error> verify_job(Job job, const Session& session) {
   return findings;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -9,7 +9,7 @@
 
 #include "device/device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 Device& device();
 
@@ -73,4 +73,4 @@ auto table(int count, Make make) {
   return values;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

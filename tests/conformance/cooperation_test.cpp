@@ -1,7 +1,7 @@
 // Threads that work together. The expected values follow the CUDA C++ Programming Guide.
 #include "bench.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(static_and_dynamic_shared_memory_belong_to_the_block) {
   const auto seen = run_kernel(R"(
@@ -119,4 +119,4 @@ BOOST_AUTO_TEST_CASE(cooperative_groups_cover_blocks_and_tiles) {
              boost::test_tools::per_element());
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -1,7 +1,7 @@
 // CUDA's types, intrinsics and headers.
 #include "bench.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Evaluates each expression on the device. `one` is 1, unknown to the compiler.
@@ -74,4 +74,4 @@ BOOST_AUTO_TEST_CASE(the_usual_headers_and_plain_helpers_compile) {
 }
 // clang-format on
 
-}  // namespace ferry
+}  // namespace ferry::detail

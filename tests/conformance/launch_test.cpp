@@ -3,7 +3,7 @@
 
 #include "bench.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(arguments_of_every_width_arrive) {
   const auto kernel = load_kernel("ns::test<double, 3>", R"(
@@ -95,4 +95,4 @@ BOOST_AUTO_TEST_CASE(maths_gives_the_same_bits_wherever_an_element_falls) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

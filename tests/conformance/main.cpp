@@ -7,7 +7,7 @@
 #include "device/cpu/cpu_device.hpp"
 #include "device/cuda/cuda_device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Device* under_test = nullptr;
@@ -22,10 +22,10 @@ std::unique_ptr<Kernel> load_kernel(const std::string& name, const std::string& 
       device().target()));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail
 
 int main(int argc, char** argv) {
-  using namespace ferry;  // NOLINT(google-build-using-namespace)
+  using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
   const GpuList list = std::string_view(argv[argc - 1]) == "cuda" ? list_gpus() : GpuList{};
   if (!list.why_none.empty()) {
     fmt::print("skipped: there is no GPU: {}\n", list.why_none);

@@ -3,7 +3,7 @@
 
 #include "bench.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(buffers_are_aligned_and_may_be_empty) {
   for (const std::size_t bytes : {0, 1, 1000})
@@ -73,4 +73,4 @@ BOOST_AUTO_TEST_CASE(events_order_streams_and_the_host) {
   BOOST_TEST(downloaded->seconds_since(*uploaded) >= 0);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

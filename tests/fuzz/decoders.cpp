@@ -5,7 +5,7 @@
 #include "store/codecs/filters.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace ferry;  // NOLINT(google-build-using-namespace)
+  using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
   static const int only = std::stoi(environment("FUZZ_FILTER").value_or("0"));
   constexpr std::array kFilters{Filter::kShuffle, Filter::kFletcher32, Filter::kLz4, Filter::kBitshuffle};
   if (size < 6) return 0;

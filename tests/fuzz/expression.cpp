@@ -4,7 +4,7 @@
 #include "job/load.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace ferry;  // NOLINT(google-build-using-namespace)
+  using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
   static const Job arrays = parse_job(R"(
 params: {p: 3, q: 0.5}
 inputs:
@@ -16,13 +16,13 @@ inputs:
 outputs: {z: {file: g}})",
                                       "job.yaml");
   static const std::map<std::string, DatasetInfo> stored{
-      {"x", {{4, 5}, DType::kInt8}}, {"t", {{5, 4}}}, {"b", {{5}}}, {"u", {{3, 1, 5}}}};
+      {"x", {{4, 5}, ferry::DType::kInt8}}, {"t", {{5, 4}}}, {"b", {{5}}}, {"u", {{3, 1, 5}}}};
   static const std::vector<compute::LibraryFunction> no_library;
   const auto unless_refused = [](const std::function<void()>& body) {
     try {
       body();
     } catch (const Error& error) {
-      if (error.status() != Status::kBadInput) std::abort();
+      if (error.status() != ferry::Status::kBadInput) std::abort();
     }
   };
   unless_refused([&] {

@@ -4,7 +4,7 @@
 #include "plan/plan.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  using namespace ferry;  // NOLINT(google-build-using-namespace)
+  using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
   static const std::vector<compute::LibraryFunction> no_library;
   try {
     const Job job = parse_job({reinterpret_cast<const char*>(data), size}, "job.yaml");
@@ -18,14 +18,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       for (const Expr& arg : step.spec.args.value) {
         const bool is_array = model.find_array(arg.root.text) || arg.root.text == "whole";
         signature.push_back(is_array ? Parameter{"void*", true, !signature.empty() && !step.is_generated}
-                                     : Parameter{"double", false, false, DType::kFloat64, 8});
+                                     : Parameter{"double", false, false, ferry::DType::kFloat64, 8});
       }
     }
     bind_steps(model, callees);
     bind_tile(model, job.tile);
     make_plan(model, {size % 2 == 0, 3, 2, 1U << 20U, 1U << 20U, 1U << 20U});
   } catch (const Error& error) {
-    if (error.status() != Status::kBadInput) std::abort();
+    if (error.status() != ferry::Status::kBadInput) std::abort();
   }
   return 0;
 }

@@ -15,10 +15,10 @@ std::string uuid_of(int gpu) {
 // As the real driver does, it stops at the first entry that names no GPU.
 std::vector<int> visible_gpus() {
   const auto count = static_cast<int>(setting("STANDIN_GPUS", 1));
-  const auto list = ferry::environment("CUDA_VISIBLE_DEVICES");
+  const auto list = ferry::detail::environment("CUDA_VISIBLE_DEVICES");
   std::vector<int> gpus;
   for (int gpu = 0; !list && gpu < count; ++gpu) gpus.push_back(gpu);
-  for (const std::string& name : ferry::split(list.value_or(""), ",")) {
+  for (const std::string& name : ferry::detail::split(list.value_or(""), ",")) {
     int gpu = 0;
     while (gpu < count && name != std::to_string(gpu) && !(name.size() > 4 && uuid_of(gpu).starts_with(name))) ++gpu;
     if (gpu == count) break;
@@ -62,11 +62,11 @@ CUresult describe(CUresult error, const char** text, bool name) {
 }  // namespace
 
 State::~State() {
-  const auto prefix = ferry::environment("STANDIN_LOG");
+  const auto prefix = ferry::detail::environment("STANDIN_LOG");
   if (!prefix || counters.empty()) return;
-  ferry::Strings fields;
+  ferry::detail::Strings fields;
   for (const auto& [name, count] : counters) fields.push_back(fmt::format("\"{}\": {}", name, count));
-  ferry::write_file(fmt::format("{}.{}", *prefix, ::getpid()), "{" + ferry::join(fields) + "}\n");
+  ferry::detail::write_file(fmt::format("{}.{}", *prefix, ::getpid()), "{" + ferry::detail::join(fields) + "}\n");
 }
 
 State& state() {
@@ -80,7 +80,7 @@ CUcontext& current_context() {
 }
 
 long long setting(const char* name, long long otherwise) {
-  const auto text = ferry::environment(name);
+  const auto text = ferry::detail::environment(name);
   return text ? std::stoll(*text) : otherwise;
 }
 
@@ -150,11 +150,15 @@ CUresult cuDeviceGetPCIBusId(char* text, int length, CUdevice device) {
   });
 }
 
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
+  return on_gpu(device, [&](CUctx_st&) { *bytes = standin::memory_limit(); });
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   const std::map<CUdevice_attribute, long long> attributes{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
-      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, ferry::kMaxSharedBytes},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, ferry::detail::kMaxSharedBytes},
       {CU_DEVICE_ATTRIBUTE_MAX_PITCH, standin::setting("STANDIN_MAX_PITCH", INT32_MAX)},
   };
   if (!attributes.contains(attribute)) standin::violation("an attribute that it does not know was asked for");

@@ -7,11 +7,11 @@
 #include "device/cpu/cpu_kernel.hpp"
 #include "state.hpp"
 
-namespace fs = ferry::fs;
+namespace fs = ferry::detail::fs;
 
 struct CUfunc_st {
-  ferry::Signature signature;
-  std::shared_ptr<ferry::CpuKernel> kernel;
+  ferry::detail::Signature signature;
+  std::shared_ptr<ferry::detail::CpuKernel> kernel;
   int max_shared_bytes = 48 * 1024;
 };
 
@@ -27,54 +27,58 @@ namespace {
 // An image has no stated length, so it is read only as far as it matches.
 std::vector<fs::path> entries_with(const char* image) {
   std::vector<fs::path> entries;
-  for (const fs::directory_entry& entry : fs::directory_iterator(ferry::Cache::default_folder())) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(ferry::detail::Cache::default_folder())) {
     std::error_code missing;
-    if (entry.path().has_extension() || !fs::exists(entry.path() / ferry::kBinaryName, missing)) continue;
-    const std::string binary = ferry::read_file(entry.path() / ferry::kBinaryName);
+    if (entry.path().has_extension() || !fs::exists(entry.path() / ferry::detail::kBinaryName, missing)) continue;
+    const std::string binary = ferry::detail::read_file(entry.path() / ferry::detail::kBinaryName);
     std::size_t same = 0;
     while (same < binary.size() && binary[same] == image[same]) ++same;
     if (same == binary.size()) entries.push_back(entry.path());
   }
+  // Entries with one image differ in their sources' places, and an old place may be gone.
+  std::sort(entries.begin(), entries.end(),
+            [](const fs::path& a, const fs::path& b) { return fs::last_write_time(a) < fs::last_write_time(b); });
   return entries;
 }
 
 void load_function(CUmod_st& module, const std::string& name) {
-  std::optional<ferry::Request> request;
+  std::optional<ferry::detail::Request> request;
   std::map<std::string, std::string> symbols;  // From the name in the image to the name in the source.
   for (const fs::path& entry : module.entries) {
-    const ferry::Binary binary = ferry::binary_of_entry(entry);
+    const ferry::detail::Binary binary = ferry::detail::binary_of_entry(entry);
     if (binary.entry != name) continue;
-    request = ferry::request_of_entry(entry);
+    request = ferry::detail::request_of_entry(entry);
     for (std::size_t i = 0; i < binary.symbols.size(); ++i) symbols[binary.symbols[i]] = request->symbols[i];
   }
-  require(request && ferry::read_file(module.entries[0] / ferry::kBinaryName).find(name) != std::string::npos,
+  require(request &&
+              ferry::detail::read_file(module.entries[0] / ferry::detail::kBinaryName).find(name) != std::string::npos,
           CUDA_ERROR_NOT_FOUND);
-  if (request->language != ferry::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
+  if (request->language != ferry::detail::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
     request->origin = {fs::path(request->origin.file).replace_extension(".cu")};
-    request->text = ferry::read_file(request->origin.file);
-    request->language = ferry::Language::kCuda;
+    request->text = ferry::detail::read_file(request->origin.file);
+    request->language = ferry::detail::Language::kCuda;
     request->prototype.clear();
   }
   request->free_block = false;
   request->symbols.clear();
   for (const auto& symbol : symbols) request->symbols.push_back(symbol.second);
-  const ferry::Binary binary = ferry::Compiler().build(*request, {});
-  module.function = {binary.signature, std::make_shared<ferry::CpuKernel>(binary)};
+  const ferry::detail::Binary binary = ferry::detail::Compiler().build(*request, {});
+  module.function = {binary.signature, std::make_shared<ferry::detail::CpuKernel>(binary)};
   for (const auto& symbol : symbols) {
     const std::span<std::byte> memory = module.function.kernel->constant(module.globals.size());
     module.globals[symbol.first] = {map_to_device(memory.data(), memory.size(), {}), memory.size()};
   }
 }
 
-void run(CUcontext context, const ferry::CpuKernel& kernel, const ferry::Launch& launch,
-         std::vector<ferry::Element> values) {
+void run(CUcontext context, const ferry::detail::CpuKernel& kernel, const ferry::detail::Launch& launch,
+         std::vector<ferry::detail::Element> values) {
   std::vector<void*> addresses;
   addresses.reserve(values.size());
-  for (ferry::Element& value : values) addresses.push_back(&value);
+  for (ferry::detail::Element& value : values) addresses.push_back(&value);
   try {
-    ferry::Workers alone(1);
+    ferry::detail::Workers alone(1);
     kernel.run(launch, addresses, alone);
-  } catch (const ferry::Error& error) {
+  } catch (const ferry::detail::Error& error) {
     context->fault = std::strstr(error.what(), "assertion") != nullptr ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
   }
 }
@@ -125,7 +129,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return in_context([&] {
-    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= ferry::kMaxSharedBytes);
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= ferry::detail::kMaxSharedBytes);
     function->max_shared_bytes = value;
   });
 }
@@ -135,15 +139,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         void** extra) {
   return in_context([&] {
     require(grid_x >= 1 && grid_x <= INT32_MAX && grid_y >= 1 && grid_y <= 65535 && grid_z >= 1 && grid_z <= 65535);
-    const ferry::Launch launch{{grid_x, grid_y, grid_z}, true, ferry::Dim3{block_x, block_y, block_z}, shared_bytes};
-    require(ferry::volume(*launch.block) >= 1 && ferry::volume(*launch.block) <= function->kernel->max_threads() &&
-            block_z <= 64);
+    const ferry::detail::Launch launch{
+        {grid_x, grid_y, grid_z}, true, ferry::detail::Dim3{block_x, block_y, block_z}, shared_bytes};
+    require(ferry::detail::volume(*launch.block) >= 1 &&
+            ferry::detail::volume(*launch.block) <= function->kernel->max_threads() && block_z <= 64);
     require(extra == nullptr && launch.shared_bytes <= function->max_shared_bytes);
 
-    std::vector<ferry::Element> values(function->signature.size());
+    std::vector<ferry::detail::Element> values(function->signature.size());
     std::vector<Region> used;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const ferry::Parameter& parameter = function->signature[i];
+      const ferry::detail::Parameter& parameter = function->signature[i];
       if (!parameter.is_pointer) {
         std::memcpy(values[i].bytes.data(), params[i], parameter.bytes);
         continue;

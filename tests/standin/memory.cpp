@@ -12,8 +12,6 @@ namespace {
 // New memory holds this, so that using it before it is written shows.
 constexpr int kPoison = 0xcd;
 
-std::size_t memory_limit() { return static_cast<std::size_t>(setting("STANDIN_MEMORY", 4LL << 30U)); }
-
 Region find(const std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address,
             std::size_t bytes, const char* kind) {
   auto found = memory.upper_bound(address);
@@ -21,8 +19,18 @@ Region find(const std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory,
     violation(fmt::format("{} bytes were used that are not inside one allocation of {} memory", bytes, kind));
   }
   --found;
-  if (found->second->context != current_context()) violation("memory of another context was used");
+  if (found->second->context != current_context() && !found->second->is_portable)
+    violation("memory of another context was used");
   return {found->second, found->second->data + (address - found->first)};
+}
+
+std::shared_ptr<Allocation> on_host(std::size_t bytes) {
+  require(bytes > 0);
+  ++state().counters["allocations"];
+  ferry::detail::Buffer memory = ferry::detail::allocate_pages(bytes, 1);
+  std::byte* data = memory.get();
+  std::memset(data, kPoison, bytes);
+  return std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(memory), {}});
 }
 
 void release(std::map<std::uintptr_t, std::shared_ptr<Allocation>>& memory, std::uintptr_t address) {
@@ -51,8 +59,8 @@ CUresult fill(CUdeviceptr address, unsigned value, std::size_t width, std::size_
 
 }  // namespace
 
-CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::Buffer owner) {
-  ferry::Buffer addresses = ferry::allocate_pages(bytes, 1);
+CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::detail::Buffer owner) {
+  ferry::detail::Buffer addresses = ferry::detail::allocate_pages(bytes, 1);
   ::mprotect(addresses.get(), bytes, PROT_NONE);
   const auto address = reinterpret_cast<std::uintptr_t>(addresses.get());
   state().device_memory[address] =
@@ -87,9 +95,11 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
     current_context()->allocated += bytes;
     ++state().counters["allocations"];
     // It ends as close to a guard page as its alignment allows.
-    const auto padded = static_cast<std::size_t>(ferry::round_up(static_cast<ferry::Index>(bytes), 256));
-    const auto pages = static_cast<std::size_t>(ferry::round_up(static_cast<ferry::Index>(bytes), 4096));
-    ferry::Buffer memory = ferry::allocate_pages(pages, std::size_t{16} << 20U);
+    const auto padded =
+        static_cast<std::size_t>(ferry::detail::round_up(static_cast<ferry::detail::Index>(bytes), 256));
+    const auto pages =
+        static_cast<std::size_t>(ferry::detail::round_up(static_cast<ferry::detail::Index>(bytes), 4096));
+    ferry::detail::Buffer memory = ferry::detail::allocate_pages(pages, std::size_t{16} << 20U);
     std::memset(memory.get(), kPoison, pages);
     std::byte* data = memory.get() + (pages - padded);
     *address = map_to_device(data, bytes, std::move(memory));
@@ -98,25 +108,52 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   return in_context([&] {
-    current_context()->allocated -= on_device(address, 0).allocation->bytes;
+    if (const Allocation& allocation = *on_device(address, 0).allocation; !allocation.is_managed)
+      current_context()->allocated -= allocation.bytes;
     unmap_from_device(address);
   });
 }
 
-CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
   return in_context([&] {
-    require(bytes > 0);
-    ++state().counters["allocations"];
-    ferry::Buffer memory = ferry::allocate_pages(bytes, 1);
-    std::byte* data = memory.get();
-    *pointer = std::memset(data, kPoison, bytes);
-    state().pinned_memory[reinterpret_cast<std::uintptr_t>(data)] =
-        std::make_shared<Allocation>(Allocation{current_context(), bytes, data, std::move(memory), {}});
+    require(flags == CU_MEM_ATTACH_GLOBAL);
+    const auto allocation = on_host(bytes);
+    allocation->is_managed = true;
+    state().device_memory[*address = reinterpret_cast<CUdeviceptr>(allocation->data)] = allocation;
+  });
+}
+
+// Kernels may use only what was asked for as mapped.
+CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  return in_context([&] {
+    require((flags & ~unsigned{CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED}) ==
+            0);
+    const auto allocation = on_host(bytes);
+    allocation->is_portable = (flags & CU_MEMHOSTALLOC_PORTABLE) != 0;
+    const auto address = reinterpret_cast<std::uintptr_t>(*pointer = allocation->data);
+    state().pinned_memory[address] = allocation;
+    if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0)
+      state().device_memory[address] =
+          std::make_shared<Allocation>(Allocation{current_context(), bytes, allocation->data});
   });
 }
 
 CUresult cuMemFreeHost(void* pointer) {
-  return in_context([&] { release(state().pinned_memory, reinterpret_cast<std::uintptr_t>(pointer)); });
+  return in_context([&] {
+    const auto address = reinterpret_cast<std::uintptr_t>(pointer);
+    if (state().device_memory.contains(address)) unmap_from_device(address);
+    release(state().pinned_memory, address);
+  });
+}
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return in_context([&] {
+    const auto after = state().device_memory.upper_bound(address);
+    require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL && after != state().device_memory.begin());
+    const auto& [start, allocation] = *std::prev(after);
+    require(address < start + allocation->bytes);
+    *static_cast<int*>(value) = static_cast<int>(allocation->context - state().contexts.data());
+  });
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {

@@ -38,8 +38,10 @@ struct Allocation {
   CUcontext context = nullptr;
   std::size_t bytes = 0;
   std::byte* data = nullptr;  ///< Where its bytes really are. The address that callers get cannot be read.
-  ferry::Buffer owner;
-  ferry::Buffer addresses;
+  ferry::detail::Buffer owner;
+  ferry::detail::Buffer addresses;
+  bool is_portable = false;
+  bool is_managed = false;
 };
 
 /// Queued work holds this, so that freeing memory under it is noticed.
@@ -63,6 +65,7 @@ struct State {
 State& state();
 CUcontext& current_context();
 long long setting(const char* name, long long otherwise);
+inline std::size_t memory_limit() { return static_cast<std::size_t>(setting("STANDIN_MEMORY", 4LL << 30U)); }
 
 /// Ends the process with status 70, for a use that real hardware might let pass, or punish only sometimes.
 [[noreturn]] void violation(const std::string& what);
@@ -75,7 +78,7 @@ inline void require(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE) {
 
 void enqueue(CUstream stream, std::function<void()> work);
 
-CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::Buffer owner);
+CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::detail::Buffer owner);
 void unmap_from_device(CUdeviceptr address);
 /// These refuse a range that is not inside one allocation of the current context.
 Region on_device(CUdeviceptr address, std::size_t bytes);

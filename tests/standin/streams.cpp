@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <utility>
 
 #include "state.hpp"
 
@@ -74,6 +75,28 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   return in_context([&] { enqueue(stream, [recorded = *event] { recorded.reach(); }); });
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return in_context([&] {
+    require(state().streams.contains(stream), CUDA_ERROR_INVALID_HANDLE);
+    *context = stream->context;
+  });
+}
+
+// CUDA calls it on a thread of its own, where no call of the driver is allowed.
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  return in_context([&] {
+    enqueue(stream, [=] {
+      CUcontext context = std::exchange(current_context(), nullptr);
+      function(data);
+      current_context() = context;
+    });
+  });
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return in_context([&] { require(!event->passed || event->passed->has_value(), CUDA_ERROR_NOT_READY); });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {

@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The line that the user would see for what `body` throws; empty if it throws nothing.
 inline std::string refusal(const std::function<void()>& body) {
@@ -19,4 +19,4 @@ inline std::string refusal(const std::function<void()>& body) {
 
 inline bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -6,7 +6,7 @@
 #include "device/cpu/cpu_kernel.hpp"
 #include "device/cpu/pages.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // Address space is free, and a wide guard turns a stray index into a fault and not into another array's data.
@@ -16,6 +16,7 @@ struct CpuEvent final : Event {
   std::chrono::steady_clock::time_point time;
 
   void wait() const override {}
+  [[nodiscard]] bool is_passed() const override { return true; }
   [[nodiscard]] double seconds_since(const Event& earlier) const override {
     return std::chrono::duration<double>(time - static_cast<const CpuEvent&>(earlier).time).count();
   }
@@ -38,6 +39,7 @@ class CpuStream final : public Stream {
   void launch(const Kernel& kernel, const Launch& launch, std::span<void*> args) override {
     static_cast<const CpuKernel&>(kernel).run(launch, args, workers_);
   }
+  void call(std::function<void()>& work) override { work(); }
   void record(Event& event) override { static_cast<CpuEvent&>(event).time = std::chrono::steady_clock::now(); }
   void wait_for(const Event& /*event*/) override {}
   void finish() override {}
@@ -56,7 +58,11 @@ class CpuDevice final : public Device {
   [[nodiscard]] bool shares_host_memory() const override { return true; }
   [[nodiscard]] std::size_t free_bytes() const override { return 0; }
   Buffer allocate(std::size_t bytes) override { return allocate_pages(bytes, kGuardBytes); }
-  Buffer allocate_host(std::size_t bytes) override { return allocate(bytes); }
+  Buffer allocate_shared(std::size_t bytes, const Sharing& /*sharing*/) override { return allocate(bytes); }
+  [[nodiscard]] bool reaches(const std::byte* /*pointer*/) const override { return true; }
+  std::unique_ptr<Stream> borrow_stream(void* /*native*/) override {
+    refuse({}, "the CPU device cannot use a CUDA stream");
+  }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<CpuStream>(workers_); }
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(); }
   std::unique_ptr<Kernel> load(const Binary& binary) override { return std::make_unique<CpuKernel>(binary); }
@@ -69,4 +75,4 @@ class CpuDevice final : public Device {
 
 std::unique_ptr<Device> open_cpu_device(Workers& workers) { return std::make_unique<CpuDevice>(workers); }
 
-}  // namespace ferry
+}  // namespace ferry::detail

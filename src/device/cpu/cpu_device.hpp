@@ -3,9 +3,9 @@
 #include "core/workers.hpp"
 #include "device/device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The host as a device. Its streams do their work inside each call, with the help of idle `workers`.
 std::unique_ptr<Device> open_cpu_device(Workers& workers);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -12,7 +12,7 @@
 #include "device/cpu/fibers.hpp"
 #include "device/fault_guard.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
@@ -107,4 +107,4 @@ void CpuKernel::run_rows(const Launch& launch, std::span<void*> args, Workers& w
   });
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

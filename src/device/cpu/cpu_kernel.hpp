@@ -4,7 +4,7 @@
 #include "core/workers.hpp"
 #include "device/device.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// CUDA source that was compiled for the host.
 class CpuKernel final : public Kernel {
@@ -27,4 +27,4 @@ class CpuKernel final : public Kernel {
   Index launch_bound_;
 };
 
-}  // namespace ferry
+}  // namespace ferry::detail

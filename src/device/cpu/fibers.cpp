@@ -8,7 +8,7 @@
 #include "device/cpu/pages.hpp"
 #include "device/fault_guard.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // The bare context switch. boost::context::fiber would unwind a fiber that is dropped, through a kernel that faulted.
@@ -157,4 +157,4 @@ abi::Hooks fiber_hooks() {
   };
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

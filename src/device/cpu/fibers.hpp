@@ -3,7 +3,7 @@
 
 #include "compile/runtime/cpu/ferry/abi.h"
 
-namespace ferry {
+namespace ferry::detail {
 
 /// Throws if the threads wait for each other in a way that can never end.
 void run_block_on_fibers(const abi::Module& module, const abi::Launch& launch, unsigned long long block);
@@ -11,4 +11,4 @@ void run_block_on_fibers(const abi::Module& module, const abi::Launch& launch, u
 /// For a module's `hooks`.
 abi::Hooks fiber_hooks();
 
-}  // namespace ferry
+}  // namespace ferry::detail

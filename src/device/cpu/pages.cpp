@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-namespace ferry {
+namespace ferry::detail {
 
 Buffer allocate_pages(std::size_t bytes, std::size_t guard_bytes) {
   const auto in_pages = [](std::size_t size) {
@@ -19,4 +19,4 @@ Buffer allocate_pages(std::size_t bytes, std::size_t guard_bytes) {
   return buffer;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -7,7 +7,7 @@
 #include "device/cuda/cuda_kernel.hpp"
 #include "device/cuda/cuda_stream.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using cuda::driver;
@@ -21,9 +21,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] Target target() const override {
     int version = 0;
     driver().check(driver().cuDriverGetVersion(&version), "tell its version");
-    return {fmt::format("sm_{}{}", context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-                        context_.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
-            version / 1000};
+    return {gpu_.arch, version / 1000};
   }
 
   [[nodiscard]] bool shares_host_memory() const override { return false; }
@@ -43,13 +41,36 @@ class CudaDevice final : public Device {
     return {cuda::pointer_to(address), [this](std::byte* data) { context_.enter().cuMemFree(cuda::address_of(data)); }};
   }
 
-  Buffer allocate_host(std::size_t bytes) override {
+  // With unified addressing, which every 64-bit device has, mapped memory has one address for the host and the GPU.
+  Buffer allocate_shared(std::size_t bytes, const Sharing& sharing) override {
+    if (sharing.managed) {
+      CUdeviceptr address = 0;
+      driver().check(
+          context_.enter().cuMemAllocManaged(&address, std::max<std::size_t>(bytes, 1), CU_MEM_ATTACH_GLOBAL),
+          fmt::format("allocate {} of managed memory", format_bytes(bytes)));
+      return {cuda::pointer_to(address),
+              [this](std::byte* data) { context_.enter().cuMemFree(cuda::address_of(data)); }};
+    }
+    const unsigned flags = (sharing.portable ? CU_MEMHOSTALLOC_PORTABLE : 0U) |
+                           (sharing.mapped ? CU_MEMHOSTALLOC_DEVICEMAP : 0U) |
+                           (sharing.write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0U);
     void* pointer = nullptr;
-    driver().check(context_.enter().cuMemHostAlloc(&pointer, std::max<std::size_t>(bytes, 1), 0),
+    driver().check(context_.enter().cuMemHostAlloc(&pointer, std::max<std::size_t>(bytes, 1), flags),
                    fmt::format("pin {} of host memory", format_bytes(bytes)));
     return {static_cast<std::byte*>(pointer), [this](std::byte* data) { context_.enter().cuMemFreeHost(data); }};
   }
 
+  [[nodiscard]] bool reaches(const std::byte* pointer) const override {
+    int ordinal = -1;
+    const CUresult result = context_.enter().cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                                                   cuda::address_of(pointer));
+    if (result != CUDA_ERROR_INVALID_VALUE) driver().check(result, "describe a pointer");
+    return ordinal == gpu_.ordinal;
+  }
+
+  std::unique_ptr<Stream> borrow_stream(void* native) override {
+    return cuda::borrow_stream(context_, static_cast<CUstream>(native));
+  }
   std::unique_ptr<Stream> make_stream() override { return cuda::make_stream(context_); }
   std::unique_ptr<Event> make_event() override { return cuda::make_event(context_); }
   std::unique_ptr<Kernel> load(const Binary& binary) override {
@@ -76,7 +97,13 @@ GpuInfo describe(int ordinal) {
     text +=
         fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
   }
-  return {ordinal, name.data(), text, bus_id.data()};
+  int major = 0;
+  int minor = 0;
+  std::size_t bytes = 0;
+  cu.check(cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device), "describe a GPU");
+  cu.check(cu.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device), "describe a GPU");
+  cu.check(cu.cuDeviceTotalMem(&bytes, device), "describe a GPU");
+  return {ordinal, name.data(), text, bus_id.data(), fmt::format("sm_{}{}", major, minor), bytes};
 }
 
 }  // namespace
@@ -89,11 +116,11 @@ GpuList list_gpus() {
     for (int ordinal = 0; ordinal < count; ++ordinal) list.gpus.push_back(describe(ordinal));
     if (count == 0) list.why_none = "the driver has no GPU";
   } catch (const Error& error) {
-    list = {{}, error.what()};
+    list = {{}, error.message()};
   }
   return list;
 }
 
 std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu) { return std::make_unique<CudaDevice>(gpu); }
 
-}  // namespace ferry
+}  // namespace ferry::detail

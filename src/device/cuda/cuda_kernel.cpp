@@ -1,6 +1,6 @@
 #include "device/cuda/cuda_kernel.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 
 CudaKernel::CudaKernel(const Context& context, const Binary& binary) : context_(context) {
   const Driver& cu = context.enter();
@@ -44,4 +44,4 @@ void CudaKernel::launch(CUstream stream, const Launch& launch, std::span<void*> 
       "launch the kernel");
 }
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

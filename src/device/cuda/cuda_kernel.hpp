@@ -3,7 +3,7 @@
 #include "device/cuda/driver.hpp"
 #include "device/device.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 
 class CudaKernel final : public Kernel {
  public:
@@ -22,4 +22,4 @@ class CudaKernel final : public Kernel {
   int max_shared_bytes_ = 0;
 };
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

@@ -5,7 +5,7 @@
 
 #include "device/cuda/cuda_kernel.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 namespace {
 
 class CudaEvent final : public Event {
@@ -22,6 +22,11 @@ class CudaEvent final : public Event {
 
   void wait() const override { driver().check(context_.enter().cuEventSynchronize(event_), "run"); }
 
+  [[nodiscard]] bool is_passed() const override {
+    const CUresult result = context_.enter().cuEventQuery(event_);
+    if (result != CUDA_ERROR_NOT_READY) driver().check(result, "run");
+    return result == CUDA_SUCCESS;
+  }
   [[nodiscard]] double seconds_since(const Event& earlier) const override {
     float milliseconds = 0;
     driver().check(context_.enter().elapsed_time(&milliseconds, handle(earlier), event_), "time its work");
@@ -35,14 +40,18 @@ class CudaEvent final : public Event {
 
 class CudaStream final : public Stream {
  public:
-  explicit CudaStream(const Context& context)
-      : context_(context), max_pitch_(static_cast<std::size_t>(context.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH))) {
+  CudaStream(const Context& context, std::optional<CUstream> borrowed)
+      : context_(context),
+        max_pitch_(static_cast<std::size_t>(context.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH))),
+        stream_(borrowed.value_or(nullptr)),
+        is_borrowed_(borrowed.has_value()) {
     // Non-blocking: a library's work on the default stream does not stall the pipeline.
-    check(cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
+    if (!is_borrowed_) check(cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
   }
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override {
+    if (is_borrowed_) return;
     cu().cuStreamSynchronize(stream_);  // After a failure, work may still be using buffers that are about to go.
     cu().cuStreamDestroy(stream_);
   }
@@ -116,6 +125,12 @@ class CudaStream final : public Stream {
     static_cast<const CudaKernel&>(kernel).launch(stream_, launch, args);
   }
 
+  void call(std::function<void()>& work) override {
+    check(cu().cuLaunchHostFunc(
+              stream_, [](void* function) { (*static_cast<std::function<void()>*>(function))(); }, &work),
+          "run");
+  }
+
   void record(Event& event) override { check(cu().cuEventRecord(CudaEvent::handle(event), stream_), "run"); }
   void wait_for(const Event& event) override {
     check(cu().cuStreamWaitEvent(stream_, CudaEvent::handle(event), 0), "run");
@@ -137,12 +152,23 @@ class CudaStream final : public Stream {
 
   const Context& context_;
   std::size_t max_pitch_;
-  CUstream stream_ = nullptr;
+  CUstream stream_;
+  bool is_borrowed_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Context& context) { return std::make_unique<CudaStream>(context); }
+std::unique_ptr<Stream> make_stream(const Context& context) {
+  return std::make_unique<CudaStream>(context, std::nullopt);
+}
+
+std::unique_ptr<Stream> borrow_stream(const Context& context, CUstream stream) {
+  CUcontext owner = nullptr;
+  driver().check(context.enter().cuStreamGetCtx(stream, &owner), "describe a stream");
+  if (owner != context.handle()) refuse({}, "the CUDA stream does not belong to this GPU's primary context");
+  return std::make_unique<CudaStream>(context, stream);
+}
+
 std::unique_ptr<Event> make_event(const Context& context) { return std::make_unique<CudaEvent>(context); }
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

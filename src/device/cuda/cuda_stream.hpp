@@ -3,9 +3,10 @@
 #include "device/cuda/driver.hpp"
 #include "device/device.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 
 std::unique_ptr<Stream> make_stream(const Context& context);
+std::unique_ptr<Stream> borrow_stream(const Context& context, CUstream stream);
 std::unique_ptr<Event> make_event(const Context& context);
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 
 Driver::Driver() {
   const SharedLibrary library({"libcuda.so.1"});
@@ -46,4 +46,4 @@ int Context::attribute(CUdevice_attribute which) const {
   return value;
 }
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

@@ -7,7 +7,7 @@
 
 #include "core/shared_library.hpp"
 
-namespace ferry::cuda {
+namespace ferry::detail::cuda {
 
 // clang-format off
 #define FERRY_DRIVER_FUNCTIONS(X)                                                                                    \
@@ -18,7 +18,8 @@ namespace ferry::cuda {
   X(cuMemcpy2DAsync) X(cuMemcpy3DAsync) X(cuMemsetD8Async) X(cuMemsetD16Async) X(cuMemsetD32Async) X(cuStreamCreate) \
   X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
   X(cuEventSynchronize) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal)            \
-  X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel)
+  X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuLaunchHostFunc) X(cuEventQuery)                  \
+  X(cuMemAllocManaged) X(cuPointerGetAttribute) X(cuDeviceTotalMem) X(cuStreamGetCtx)
 // clang-format on
 
 struct Driver {
@@ -45,6 +46,7 @@ class Context {
   /// Makes it this thread's context, and gives the driver. Every call goes through here: threads are shared between
   /// devices, and a user's host function may have changed the context.
   [[nodiscard]] const Driver& enter() const;
+  [[nodiscard]] CUcontext handle() const { return context_; }
   [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
  private:
@@ -57,4 +59,4 @@ inline std::byte* pointer_to(CUdeviceptr address) {
   return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-}  // namespace ferry::cuda
+}  // namespace ferry::detail::cuda

@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "store/codecs/shuffle.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 class Reader {
@@ -136,4 +136,4 @@ std::size_t encode_bitshuffle_lz4(ConstBytes from, std::size_t element_bytes, in
   return static_cast<std::size_t>(std::copy(from.begin() + static_cast<Index>(end), from.end(), out) - to.data());
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 
 #include "store/codecs/filters.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 std::size_t decode_lz4_blocks(const Filter& filter, ConstBytes from, std::span<std::byte> to);
 /// With LZ4, with Zstandard, or with no compression and so no sizes.
@@ -15,4 +15,4 @@ std::size_t encode_bitshuffle_lz4(ConstBytes from, std::size_t element_bytes, in
 /// One Zstandard frame, which is also all of that filter's chunk.
 std::size_t decode_zstd(ConstBytes from, std::span<std::byte> to);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace ferry {
+namespace ferry::detail {
 
 // The data is summed as big-endian words, the last one padded with a zero. The two sums are stored little-endian.
 bool has_valid_fletcher32(std::span<const std::byte> data) {
@@ -26,4 +26,4 @@ bool has_valid_fletcher32(std::span<const std::byte> data) {
   return matches(0, 1) || matches(1, 0);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -16,7 +16,7 @@ extern "C" {
 #include "store/codecs/checksum.hpp"
 #include "store/codecs/shuffle.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 using Decoder = std::size_t (*)(const Filter&, ConstBytes, std::span<std::byte>);
@@ -145,4 +145,4 @@ std::size_t encode_chunk(const Compression& compression, std::size_t element_byt
   return size;
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

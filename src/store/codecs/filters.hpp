@@ -7,7 +7,7 @@
 #include "core/bytes.hpp"
 #include "core/dataset_info.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 using ConstBytes = std::span<const std::byte>;
 
@@ -51,4 +51,4 @@ inline std::size_t encoded_bound(std::size_t bytes) { return bytes + (bytes / 16
 std::size_t encode_chunk(const Compression& compression, std::size_t element_bytes, ConstBytes chunk,
                          std::span<std::byte> to);
 
-}  // namespace ferry
+}  // namespace ferry::detail

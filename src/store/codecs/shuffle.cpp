@@ -8,7 +8,7 @@
 
 #include "core/simd.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 template <bool kInterleave>
@@ -143,4 +143,4 @@ FERRY_SIMD_CLONES void unshuffle_bits(std::byte* to, std::span<const std::byte> 
   regroup<true>(to, {work, from.size()}, element_bytes);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

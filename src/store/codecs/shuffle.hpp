@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-namespace ferry {
+namespace ferry::detail {
 
 /// The first bytes of all elements, then the second bytes, and so on. Bytes after the last whole element stay.
 void shuffle_bytes(std::byte* to, std::span<const std::byte> from, std::size_t element_bytes);
@@ -14,4 +14,4 @@ void unshuffle_bytes(std::byte* to, std::span<const std::byte> from, std::size_t
 void shuffle_bits(std::byte* to, std::span<const std::byte> from, std::byte* work, std::size_t element_bytes);
 void unshuffle_bits(std::byte* to, std::span<const std::byte> from, std::byte* work, std::size_t element_bytes);
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 
 #include "../refusal.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 // A node has GPUs a and b near cores 0-7, and c and d near cores 8-15.
@@ -52,4 +52,4 @@ BOOST_AUTO_TEST_CASE(ranks_have_gpus_all_or_none) {
   BOOST_TEST(!assign_seats({granted}, DeviceChoice::kCpu).at(0).gpu);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

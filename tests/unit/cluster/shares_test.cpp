@@ -3,7 +3,7 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(each_tile_is_handed_out_once_in_aligned_runs) {
   std::mt19937 random(3);
@@ -46,4 +46,4 @@ BOOST_AUTO_TEST_CASE(a_tile_is_in_its_owners_share) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

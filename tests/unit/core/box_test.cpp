@@ -6,7 +6,7 @@
 
 #include "core/grid.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Box random_box(std::mt19937& random, std::size_t rank) {
@@ -66,4 +66,4 @@ BOOST_AUTO_TEST_CASE(a_grid_lists_exactly_the_cells_that_a_box_touches) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 
 #include "core/half.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(numbers_are_read_as_people_mean_them) {
   for (const auto& [text, expected] : {std::pair{"010", "10"},
@@ -45,4 +45,4 @@ BOOST_AUTO_TEST_CASE(every_half_has_the_value_that_ieee_754_defines_and_ties_rou
   BOOST_TEST(std::isnan(half_to_float(half_from_double(NAN))));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -4,7 +4,7 @@
 #include <boost/test/unit_test.hpp>
 #include <latch>
 
-namespace ferry {
+namespace ferry::detail {
 
 BOOST_AUTO_TEST_CASE(nested_loops_call_each_index_once) {
   Workers workers(4);
@@ -30,4 +30,4 @@ BOOST_AUTO_TEST_CASE(an_exception_on_a_worker_reaches_the_caller) {
   BOOST_CHECK_THROW(workers.for_each(100, throw_at_50), std::range_error);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

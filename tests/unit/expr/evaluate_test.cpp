@@ -4,7 +4,7 @@
 
 #include "../refusal.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 std::string value_of(const std::string& source) {
@@ -46,4 +46,4 @@ BOOST_AUTO_TEST_CASE(length_and_nesting_have_limits) {
   BOOST_TEST(holds(refusal([] { value_of(std::string(10001, '1')); }), "at most 10000 characters"));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

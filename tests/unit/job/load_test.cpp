@@ -5,7 +5,7 @@
 
 #include "../refusal.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 Job load(const std::string& text, const Params& overrides = {}) { return parse_job(text, "dir/job.yaml", overrides); }
@@ -82,4 +82,4 @@ BOOST_AUTO_TEST_CASE(aliases_cannot_blow_a_job_up) {
   BOOST_TEST(holds(error_in(text + "inputs: {x: {values: *a29}}"), "more than 200000 values"));
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

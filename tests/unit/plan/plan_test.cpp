@@ -7,7 +7,7 @@
 #include "job/load.hpp"
 #include "plan/bind.hpp"
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20U;
@@ -114,4 +114,4 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_cut_is_refused_with_sizes_and_a_remedy) {
     BOOST_TEST(holds(shared, part), shared);
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-namespace ferry {
+namespace ferry::detail {
 namespace {
 
 float reduce(ReduceOp op, const std::vector<float>& values, std::mt19937& random) {
@@ -50,4 +50,4 @@ BOOST_AUTO_TEST_CASE(min_and_max_keep_nans_and_order_zeros) {
   }
 }
 
-}  // namespace ferry
+}  // namespace ferry::detail

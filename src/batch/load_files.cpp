@@ -1,0 +1,55 @@
+#include <fcntl.h>
+
+#include "batch/run_files.hpp"
+
+namespace ferry::detail {
+
+Job sample_job(const LoadedFile& loaded) {
+  Params params = loaded.overrides;
+  for (const auto& [name, values] : loaded.file.foreach (params)) params[name.value] = values[0].value;
+  return loaded.file.job(params);
+}
+
+std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& world) {
+  Strings texts;  // Read once, so that every rank has the same job even if a file is being edited.
+  for (const std::string& path : request.jobs) texts.push_back(world.on_first([&] { return read_job_file(path); }));
+
+  std::vector<LoadedFile> files;
+  world.agree([&] {
+    Params unclaimed = request.overrides;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      LoadedFile& loaded = files.emplace_back(LoadedFile{{texts[i], request.jobs[i]}, {}});
+      for (const std::string& name : loaded.file.declared_params()) {
+        if (const auto given = request.overrides.find(name); given != request.overrides.end())
+          loaded.overrides.insert(*given);
+        unclaimed.erase(name);
+      }
+    }
+    files[0].overrides.merge(unclaimed);  // It refuses those.
+    for (const LoadedFile& loaded : files) sample_job(loaded);
+  });
+  return files;
+}
+
+// Before the run, so that a mistake here does not cost its figures, or a data file.
+void check_side_file(std::string_view flag, const std::string& path, const std::vector<LoadedFile>& files) {
+  for (const LoadedFile& loaded : files) {
+    const Job job = sample_job(loaded);
+    bool is_used = true_path(job.path) == true_path(path);
+    for (const ArraySpec& array : job.arrays) {
+      for (const Name& file : array.files) is_used = is_used || true_path(file.value) == true_path(path);
+    }
+    if (is_used) refuse({}, "{} {} would replace a file of the job '{}'", flag, path, job.name);
+  }
+  blame({}, [&] {
+    make_folders(fs::path(path).parent_path());
+    const File writable(path, O_WRONLY | O_CREAT);
+    if (std::error_code unknown; fs::file_size(path, unknown) > 8 && !unknown) {
+      std::string start(4, '\0');
+      File(path, O_RDONLY).read(start.data(), start.size(), 0);
+      if (start == "\x89HDF") fail("{} {} would replace an HDF5 file", flag, path);
+    }
+  });
+}
+
+}  // namespace ferry::detail

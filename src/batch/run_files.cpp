@@ -1,0 +1,70 @@
+#include "batch/run_files.hpp"
+
+#include <fcntl.h>
+
+#include "run/run_job.hpp"
+#include "trace/trace.hpp"
+
+namespace ferry::detail {
+namespace {
+
+// The ranks take turns, so that no rank holds more than its own part.
+void write_trace(const trace::Recording& recording, const std::string& path, const Session& session) {
+  const World& world = session.world();
+  for (int rank = 0; rank < world.size(); ++rank) {
+    world.agree([&] {
+      if (rank != world.rank()) return;
+      const std::string name = fmt::format("rank {} on {}, {}", rank, host_name(), session.device().name());
+      const std::string text =
+          fmt::format("{}{}{}", rank == 0 ? trace::kFileStart : ",\n", recording.events(rank, name),
+                      rank == world.size() - 1 ? trace::kFileEnd : "");
+      const File file(path, O_WRONLY | (rank == 0 ? O_TRUNC : 0));
+      file.write(text.data(), text.size(), fs::file_size(path));
+    });
+  }
+}
+
+}  // namespace
+
+std::vector<JobReport> run_files(const RunRequest& request, const World& world, const Log& log) {
+  const std::vector<LoadedFile> files = load_job_files(request, world);
+  const Session session(world, request.options, log);
+  world.agree([&] {
+    if (world.is_first() && !request.report.empty()) {
+      check_side_file("--report", request.report, files);
+      write_file(request.report, "");  // An earlier one must not pass for this run's.
+    }
+    if (world.is_first() && !request.trace.empty()) check_side_file("--trace", request.trace, files);
+  });
+  std::optional<trace::Recording> recording;  // Just after the ranks have met, so their clocks need not agree.
+  if (!request.trace.empty()) recording.emplace();
+
+  std::vector<JobReport> reports;
+  const auto write_side_files = [&] {
+    world.agree([&] {
+      if (world.is_first() && !request.report.empty()) write_file(request.report, to_json(reports));
+    });
+    if (recording) write_trace(*recording, request.trace, session);
+  };
+  try {
+    for (const LoadedFile& loaded : files) {
+      // Only now, so that a pattern sees the outputs of earlier jobs.
+      const Combinations combinations(loaded.file, loaded.overrides, world);
+      Job job = combinations.job(0);
+      log.info(fmt::format("ferry: {} on {}", job.name, session.describe()));
+      if (&loaded == files.data()) session.warn_if_pinned();
+      if (combinations.is_batch()) {
+        run_batch(combinations, request.part, session, request.in_detail || !request.report.empty(), reports);
+      } else if (request.part.index == 0) {
+        run_job(std::move(job), session, reports.emplace_back());
+      }
+    }
+  } catch (const SharedError&) {
+    write_side_files();
+    throw;
+  }
+  write_side_files();
+  return reports;
+}
+
+}  // namespace ferry::detail

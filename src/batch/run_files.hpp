@@ -1,0 +1,34 @@
+// `ferry run`, for the program and for the library.
+#pragma once
+
+#include "batch/run_batch.hpp"
+
+namespace ferry::detail {
+
+struct RunRequest {
+  Strings jobs;
+  Params overrides;
+  Options options;
+  BatchPart part;
+  std::string report;
+  std::string trace;
+  bool in_detail = false;  ///< Whether every combination's report is wanted even without a file for it.
+};
+
+/// A job file, and those of the `--set` values that it has params for.
+struct LoadedFile {
+  JobFile file;
+  Params overrides;
+};
+
+/// Reads the job files, and refuses what is wrong with any of them before the first one runs.
+std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& world);
+/// The file's first job. A param of `foreach` has its first value or pattern, as written.
+Job sample_job(const LoadedFile& loaded);
+/// Refuses a file named by `flag` that is one of the jobs' own, or that cannot be written.
+void check_side_file(std::string_view flag, const std::string& path, const std::vector<LoadedFile>& files);
+
+/// Runs the jobs in order, and writes the report and the trace, also after a failure. All ranks call it together.
+std::vector<JobReport> run_files(const RunRequest& request, const World& world, const Log& log);
+
+}  // namespace ferry::detail

@@ -1,0 +1,48 @@
+# A user's project. It builds the examples of the manual's page on the library, and checks what each says that it prints.
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES C CXX)
+enable_testing()
+
+if(FERRY_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(ferry GIT_REPOSITORY ${FERRY_GIT_URL} GIT_TAG ${FERRY_GIT_TAG})
+  FetchContent_MakeAvailable(ferry)
+  set(manual ${ferry_SOURCE_DIR}/docs/library.md)
+else()
+  find_package(ferry 0.1 REQUIRED)
+  find_file(manual library.md PATH_SUFFIXES share/doc/ferry/docs REQUIRED)
+endif()
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+
+file(READ ${manual} text)
+foreach(name dgemm pipeline dlpack job)
+  if(NOT text MATCHES "```cpp\n(// ${name}.cpp prints: ([^\n]*)\n[^`]*)```")
+    message(FATAL_ERROR "The manual has no example ${name}.cpp")
+  endif()
+  file(WRITE ${PROJECT_BINARY_DIR}/${name}.cpp "${CMAKE_MATCH_1}")
+  add_executable(${name} ${PROJECT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE ferry::ferry)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${CMAKE_MATCH_2} ?\n?$")
+endforeach()
+
+# Every public header compiles alone.
+get_target_property(folders ferry::ferry INTERFACE_INCLUDE_DIRECTORIES)
+string(REGEX MATCH "/[^>;]*" folder "${folders}")
+file(GLOB headers RELATIVE ${folder} ${folder}/ferry/*.hpp)
+add_library(headers OBJECT)
+target_link_libraries(headers PRIVATE ferry::ferry)
+foreach(header IN LISTS headers)
+  file(WRITE ${PROJECT_BINARY_DIR}/${header}.cpp "#include <${header}>\n")
+  target_sources(headers PRIVATE ${PROJECT_BINARY_DIR}/${header}.cpp)
+endforeach()
+
+add_test(NAME trace COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:pipeline> -P ${PROJECT_SOURCE_DIR}/CheckTrace.cmake)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+add_executable(on_ranks on_ranks.cpp)
+target_link_libraries(on_ranks PRIVATE ferry::ferry MPI::MPI_CXX)
+add_test(NAME on_ranks COMMAND ${MPIEXEC_EXECUTABLE} --oversubscribe -n 4 $<TARGET_FILE:on_ranks>)
+set_tests_properties(on_ranks PROPERTIES TIMEOUT 120 ENVIRONMENT
+  "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_btl_vader_single_copy_mechanism=none;OMPI_MCA_oob_tcp_if_include=lo")
