@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FERRY = Path(os.environ.get("FERRY_BUILD", ROOT / "build")) / "ferry"
+BUILD = Path(os.environ.get("FERRY_BUILD", ROOT / "build"))
+FERRY = BUILD / "ferry"
 ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 Command = Sequence[str | Path | int]

@@ -25,10 +25,12 @@ target_compile_options(ferry_library PRIVATE -fcx-limited-range) # For KISS FFT'
 ferry_module(cluster USES device PRIVATE MPI::MPI_CXX ferry_dep::hwloc ${json})
 ferry_module(run USES cluster input library PRIVATE ${json})
 ferry_module(verify USES run)
+ferry_module(tune USES verify PRIVATE ${json})
+target_compile_options(ferry_tune PRIVATE -ftree-vectorize) # For the Gaussian process.
 ferry_module(batch USES run)
 ferry_module(slurm USES job)
 ferry_module(api USES batch PRIVATE ferry_dep::dlpack)
-ferry_module(cli USES batch slurm verify PRIVATE CLI11::CLI11 ${json} EXCLUDE cli/main.cpp)
+ferry_module(cli USES batch slurm tune PRIVATE CLI11::CLI11 ${json} EXCLUDE cli/main.cpp)
 
 file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS compile/runtime/*)
 add_custom_command(OUTPUT embedded_runtime.cpp

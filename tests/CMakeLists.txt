@@ -18,7 +18,7 @@ function(ferry_add_test name)
     ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-ferry_test_program(unit ferry_run)
+ferry_test_program(unit ferry_tune)
 ferry_add_test(unit COMMAND ferry_unit)
 
 ferry_test_program(conformance ferry_api ferry_dep::dlpack)
@@ -33,7 +33,7 @@ if(FERRY_HAS_CUDA)
   target_link_options(ferry_standin PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/standin/exports.map)
   set_target_properties(ferry_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
   file(MAKE_DIRECTORY ${standin_folder})
-  foreach(name libcublas.so.13 libcublas.so.12 libcufft.so.12 libcufft.so.11)
+  foreach(name libcublas.so.13 libcublas.so.12 libcufft.so.12 libcufft.so.11 libnvidia-ml.so.1)
     file(CREATE_LINK libcuda.so.1 ${standin_folder}/${name} SYMBOLIC)
   endforeach()
   ferry_add_test(conformance.standin COMMAND ferry_conformance -- cuda

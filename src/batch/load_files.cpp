@@ -18,7 +18,7 @@ std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& w
   world.agree([&] {
     Params unclaimed = request.overrides;
     for (std::size_t i = 0; i < texts.size(); ++i) {
-      LoadedFile& loaded = files.emplace_back(LoadedFile{{texts[i], request.jobs[i]}, {}});
+      LoadedFile& loaded = files.emplace_back(LoadedFile{{texts[i], request.jobs[i]}, {}, texts[i]});
       for (const std::string& name : loaded.file.declared_params()) {
         if (const auto given = request.overrides.find(name); given != request.overrides.end())
           loaded.overrides.insert(*given);

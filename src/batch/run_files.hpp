@@ -19,6 +19,7 @@ struct RunRequest {
 struct LoadedFile {
   JobFile file;
   Params overrides;
+  std::string text;
 };
 
 /// Reads the job files, and refuses what is wrong with any of them before the first one runs.

@@ -4,6 +4,7 @@
 
 #include "compile/nvrtc.hpp"
 #include "ferry/version.hpp"
+#include "tune/search.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -90,10 +91,39 @@ void add_job_options(CLI::App& command, Raw& raw, Arguments& arguments) {
   command.add_flag("-v,--verbose", raw.verbose, "Print more")->excludes(quiet);
 }
 
-void add_plan_options(CLI::App& command, Raw& raw) {
+void add_tile_option(CLI::App& command, Raw& raw) {
   command.add_option("--tile", raw.tiles, "Tile lengths, in place of ferry's choice")
       ->allow_extra_args(false)
       ->option_text("DIM=N,...");
+}
+
+void add_tune_options(CLI::App& command, tune::TuneOptions& options) {
+  command.add_option("--strategy", options.strategy, "How to search; one of " + join(tune::strategy_names()))
+      ->check(CLI::IsMember(tune::strategy_names()))
+      ->option_text("NAME");
+  command.add_option("--budget", options.budget, "Variants for each step (default: 256)")
+      ->check(CLI::Range(1LL, 1LL << 40U))
+      ->option_text("N");
+  command.add_option("--time-limit", options.time_limit, "For each step's search")
+      ->check(CLI::PositiveNumber)
+      ->option_text("SECONDS");
+  command.add_option("--timeout", options.timeout, "After which a variant counts as hung")
+      ->check(CLI::PositiveNumber)
+      ->option_text("SECONDS");
+  command.add_option("--repeats", options.repeats, "Timed runs of each variant (default: 7)")
+      ->check(CLI::Range(1, 10000))
+      ->option_text("N");
+  command.add_option("--seed", options.seed, "For the strategy's random choices")->option_text("N");
+  command.add_option("--tolerance", options.tolerance, "How far a right result may be from the default's, relatively")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("X");
+  command.add_option("--objective", options.objective, "What to make least")->check(CLI::IsMember({"time", "energy"}));
+  command.add_option("--output", options.output, "The results (default: the step's 'tuned', or JOB-tuned.json)")
+      ->option_text("FILE.json");
+}
+
+void add_plan_options(CLI::App& command, Raw& raw) {
+  add_tile_option(command, raw);
   command.add_option("--streams", raw.streams, "Tiles under way on each rank")
       ->check(CLI::Range(1, 256))
       ->option_text("N");
@@ -134,16 +164,6 @@ BatchPart parse_part(const std::string& text) {
   if (numbers.size() != 2 || numbers[0] < 0 || numbers[0] >= numbers[1])
     refuse({}, "--part takes I/N, with I from 0 to N - 1, not '{}'", text);
   return {numbers[0], numbers[1]};
-}
-
-// CLI11 would only say that it did not expect them.
-void refuse_planned(int argc, const char* const* argv) {
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = split(argv[i] + std::string("= "), "=").front();
-    if (i == 1 && word == "tune") {
-      refuse({}, "'{}' is not supported by this version of ferry", word);
-    }
-  }
 }
 
 }  // namespace
@@ -198,6 +218,11 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       add_command(Command::kVerify, "verify", "Test each step's split, halo, reduce and writes on a sample"), raw,
       arguments);
 
+  CLI::App& tune = add_command(Command::kTune, "tune", "Find the fastest right variant of each step that has 'tune'");
+  add_job_options(tune, raw, arguments);
+  add_tile_option(tune, raw);
+  add_tune_options(tune, arguments.tune);
+
   CLI::App& devices = add_command(Command::kDevices, "devices", "Show which rank gets which device and cores");
   add_machine_options(devices, raw);
   devices.add_flag("--json", arguments.json, "Print JSON");
@@ -207,7 +232,6 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       ->required()
       ->option_text("FILE.h5");
 
-  refuse_planned(argc, argv);
   if (argc > 1 && argv[1][0] != '-' && std::count(names.begin(), names.end(), argv[1]) == 0) {
     const std::string hint = suggest(argv[1], names);
     refuse({}, "unknown command '{}'{}", argv[1], hint.empty() ? "; the commands are " + join(names) : hint);

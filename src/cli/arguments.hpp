@@ -5,10 +5,11 @@
 #include "batch/run_files.hpp"
 #include "core/log.hpp"
 #include "run/options.hpp"
+#include "tune/options.hpp"
 
 namespace ferry::detail {
 
-enum class Command { kRun, kCheck, kVerify, kDevices, kInit, kSubmit };
+enum class Command { kRun, kCheck, kVerify, kDevices, kInit, kSubmit, kTune };
 
 struct Arguments : RunRequest {
   Command command = Command::kRun;
@@ -19,6 +20,8 @@ struct Arguments : RunRequest {
   int ranks = 1;
   bool json = false;
   bool has_any_memory = false;  ///< For a check of a machine that is elsewhere.
+
+  tune::TuneOptions tune;
 
   // Of `submit`.
   Strings for_run;  ///< What it passes on.

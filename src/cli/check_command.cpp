@@ -61,6 +61,7 @@ Status check_command(const Arguments& arguments, const Log& log) {
       log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
                            describe_plan(prepared.model, plan)));
       for (const Step& step : prepared.model.steps) {
+        if (!step.spec.chosen.empty()) log.info(fmt::format("{} has {}", step.label, step.spec.chosen));
         if (step.is_generated && !step.routine)
           log.detail(fmt::format("\n// {}\n{}", step.label, step.spec.code.value));
       }

@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "input/starter.hpp"
 #include "run/stop.hpp"
+#include "tune/runner.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -22,6 +23,7 @@ Status dispatch(int argc, const char* const* argv, const World& world) {
     run_files(arguments, world, log);
     return Status::kDone;
   }
+  if (arguments.command == Command::kTune) return tune_command(arguments, world, log);
   if (arguments.command == Command::kDevices) return devices_command(arguments, world);
 
   Status status = Status::kDone;  // The other commands need one process.
@@ -66,6 +68,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error with a message.
   if (argc > 1 && std::string_view(argv[1]) == "run")
     ferry::detail::catch_stop_signals();  // Before MPI starts, which takes a while.
+  if (argc == 2 && argv[1] == ferry::detail::tune::kRunnerFlag) return ferry::detail::tune::serve_variants();
   try {
     return static_cast<int>(ferry::detail::start(argc, argv));
   } catch (...) {

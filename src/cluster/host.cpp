@@ -67,6 +67,15 @@ Cores parse_cores(const std::string& list) {
   return cores;
 }
 
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name") || line.starts_with("CPU part"))
+      return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "cpu";
+}
+
 Cores allowed_cores() {
   Mask mask{};
   if (::sched_getaffinity(0, sizeof mask, mask.data()) != 0)

@@ -13,6 +13,8 @@ using Cores = std::set<int>;
 std::string to_string(const Cores& cores);
 Cores parse_cores(const std::string& list);
 
+/// `AMD EPYC 7763 64-Core Processor`.
+std::string processor_name();
 Cores allowed_cores();
 /// The cores on the same side of the machine as a PCI device; none if that is unknown.
 Cores cores_near(const std::string& bus_id);

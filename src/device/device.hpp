@@ -24,6 +24,8 @@ class Kernel {
   [[nodiscard]] virtual std::span<std::byte> constant(std::size_t index) const = 0;
   /// The most threads that a block of it can have.
   [[nodiscard]] virtual Index max_threads() const = 0;
+  /// The most dynamic shared memory that a block of it can have.
+  [[nodiscard]] virtual Index max_shared_bytes() const { return kMaxSharedBytes; }
 };
 
 /// A point in a stream's work.

@@ -179,6 +179,14 @@ class Evaluator {
 
 Number evaluate(const Expr& expr, const Lookup& lookup) { return Evaluator(expr, lookup).value(expr.root); }
 
+bool is_true(const Expr& expr, const Lookup& lookup) {
+  try {
+    return to_double(evaluate(expr, lookup)) != 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Index evaluate_count(const Expr& expr, const Lookup& lookup, std::string_view what, Index least) {
   const Number value = evaluate(expr, lookup);
   const auto whole = to_integer(value);

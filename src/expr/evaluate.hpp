@@ -13,6 +13,8 @@ using Lookup = std::function<Number(const Expr&, const ExprNode&)>;
 
 Number evaluate(const Expr& expr, const Lookup& lookup);
 
+/// Whether a condition holds. One that cannot be evaluated, as when it divides by zero, does not.
+bool is_true(const Expr& expr, const Lookup& lookup);
 /// The value as a whole number from `least` to 2^60. `what` names it in the error.
 Index evaluate_count(const Expr& expr, const Lookup& lookup, std::string_view what, Index least = 0);
 

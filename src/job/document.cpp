@@ -135,11 +135,10 @@ const Node& Node::as_map(std::string_view what) const {
   return *this;
 }
 
-void Node::check_keys(std::string_view what, const Strings& known, const Strings& planned) const {
+void Node::check_keys(std::string_view what, const Strings& known) const {
   for (std::size_t i = 0; i < as_map(what).keys.size(); ++i) {
     const Node& key = keys[i];
     if (contains(known, key.text)) continue;
-    if (contains(planned, key.text)) refuse(key.place, "'{}' is not supported by this version of ferry", key.text);
     std::string hint = suggest(key.text, known);
     if (hint.empty() && items[i].type == Type::kNull) hint = fmt::format("; {}", kQuoteHint);
     if (hint.empty()) hint = "; the keys are " + join(known);

@@ -34,8 +34,8 @@ struct Node {
   /// No value counts as an empty map.
   [[nodiscard]] const Node& as_map(std::string_view what) const;
 
-  /// Refuses the first key of a map that is not `known`. A `planned` key is refused as not supported yet.
-  void check_keys(std::string_view what, const Strings& known, const Strings& planned = {}) const;
+  /// Refuses the first key of a map that is not `known`.
+  void check_keys(std::string_view what, const Strings& known) const;
 };
 
 Node parse_document(const std::string& text, const std::string& path);

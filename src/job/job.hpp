@@ -60,6 +60,12 @@ struct ArraySpec {
 /// Where a step's code comes from.
 enum class Origin { kSource, kInline, kLibrary };
 
+struct TuneSpec {
+  Place place;
+  Entries<Strings> params;  ///< Each one's first value is its default.
+  std::vector<Expr> restrictions;
+};
+
 struct KernelSpec {
   std::size_t number = 0;  ///< Among the job's kernel and compute steps, from 1.
   Name kernel;
@@ -79,6 +85,9 @@ struct KernelSpec {
   Entries<std::string> defines;
   Strings flags;
   Entries<Name> constants;  ///< Symbol to array.
+  std::optional<TuneSpec> tune;
+  std::optional<Name> tuned;
+  std::string chosen;  ///< The values that `tune` has been given, in words.
 };
 
 struct ComputeSpec {

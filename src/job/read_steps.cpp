@@ -1,4 +1,5 @@
 #include "job/fields.hpp"
+#include "job/variant.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -64,11 +65,11 @@ void read_cut(const Node& node, KernelSpec& step) {
   step.reduce = read_entries(node, "reduce", read_reduce_op);
 }
 
-KernelSpec read_kernel(const Node& node) {
-  node.check_keys("a kernel step", {"kernel", "source",  "code",   "library",   "signature", "args",   "threads",
-                                    "grid",   "block",   "shared", "split",     "halo",      "follow", "reduce",
-                                    "writes", "defines", "flags",  "constants", "compute",   "repeat"},
-                  {"tune", "tuned"});
+KernelSpec read_kernel(const Node& node, const Params& params) {
+  node.check_keys("a kernel step",
+                  {"kernel", "source",    "code",  "library", "signature", "args",   "threads", "grid",
+                   "block",  "shared",    "split", "halo",    "follow",    "reduce", "writes",  "defines",
+                   "flags",  "constants", "tune",  "tuned",   "compute",   "repeat"});
   const Node* kernel = node.find("kernel");
   if (kernel == nullptr) refuse(node.place, "a step needs 'kernel', 'compute' or 'repeat'");
   KernelSpec step;
@@ -85,6 +86,7 @@ KernelSpec read_kernel(const Node& node) {
   if (const Node* shared = node.find("shared")) step.shared = read_expr(*shared, "'shared'");
   if (const Node* writes = node.find("writes")) step.writes = read_names(*writes, "'writes'");
   step.constants = read_entries(node, "constants", read_name);
+  read_tune(node, params, step);
   return step;
 }
 
@@ -122,7 +124,7 @@ std::vector<StepSpec> read_steps(const Node& node, Job& job) {
       continue;
     }
     steps.emplace_back(job.kernels.size());
-    job.kernels.push_back(read_kernel(item));
+    job.kernels.push_back(read_kernel(item, job.params));
     job.kernels.back().number = job.step_count;
   }
   return steps;

@@ -21,6 +21,7 @@ struct Options {
   std::optional<std::size_t> memory;
   std::optional<fs::path> scratch;
   Replace replace = Replace::kNever;
+  std::optional<int> gpu;  ///< For a process that works for a rank: the ordinal of that rank's.
 };
 
 }  // namespace ferry::detail

@@ -5,6 +5,7 @@
 #include "compute/lower.hpp"
 #include "library/routine.hpp"
 #include "plan/bind.hpp"
+#include "run/tuned.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
@@ -83,7 +84,7 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
   const trace::Span span([&] { return trace::Label{"open and compile"}; });
   const World& world = session.world();
   Prepared prepared;
-  prepared.job = std::move(job);
+  const Strings warnings = choose_variants(prepared.job = std::move(job), target, session);
   // The first rank goes ahead, so that a mistake costs one attempt and the others find the kernels in the cache.
   for (const bool first : {true, false}) {
     world.agree([&] {
@@ -97,6 +98,7 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
       }
     });
   }
+  prepared.inputs.warnings.insert(prepared.inputs.warnings.end(), warnings.begin(), warnings.end());
   return prepared;
 }
 

@@ -10,12 +10,16 @@ Provenance provenance_of(const Prepared& prepared) {
     if (prepared.model.steps[id].is_generated) continue;  // The job says what those do, on any device.
     kernels.push_back(
         {{"kernel", prepared.model.steps[id].spec.kernel.value}, {"hash", prepared.binaries[id].source_hash}});
+    if (const std::string& chosen = prepared.model.steps[id].spec.chosen; !chosen.empty())
+      kernels.back()["values"] = chosen;
   }
   nlohmann::json inputs = nlohmann::json::object();
   for (const fs::path& file : prepared.inputs.files)
     inputs[file.string()] = file_stamp(file).substr(file.string().size() + 1);
-  Provenance provenance{
-      prepared.job.resolved, kernels.dump(), inputs.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), {}};
+  Provenance provenance{prepared.job.resolved,
+                        kernels.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+                        inputs.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+                        {}};
   provenance.fingerprint = digest(provenance.job + provenance.kernels + provenance.inputs);
   return provenance;
 }

@@ -19,6 +19,7 @@ Session::Session(const World& world, Options options, const Log& log)
       seats_(take_seats(world, options_.device)),
       rank_(world.rank()) {
   for (Seat& seat : seats_) seat.threads = options_.threads.value_or(seat.threads);
+  if (options_.gpu) seats_.front().gpu = list_gpus().gpus.at(static_cast<std::size_t>(*options_.gpu));
   const Seat& seat = seats_.at(static_cast<std::size_t>(world.rank()));
   machine_.is_gpu = seat.gpu.has_value();
   machine_.ranks = world.size();

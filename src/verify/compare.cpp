@@ -12,12 +12,6 @@ namespace {
 
 using Complex = std::complex<double>;
 
-double tolerance(DType type, bool is_sum) {
-  if (type == DType::kFloat16) return is_sum ? 5e-2 : 2e-3;
-  if (type == DType::kFloat32 || type == DType::kComplex64) return is_sum ? 2e-3 : 1e-5;
-  return is_sum ? 1e-9 : 1e-13;
-}
-
 std::string element_text(const Array& array, const std::vector<std::byte>& data, std::size_t index) {
   const Number number = number_at(data.data(), array.type, index);
   return is_inexact(array.type) ? fmt::format("{:.7g}", to_double(number)) : to_string(number);
@@ -25,8 +19,14 @@ std::string element_text(const Array& array, const std::vector<std::byte>& data,
 
 }  // namespace
 
+double usual_tolerance(DType type, bool is_sum) {
+  if (type == DType::kFloat16) return is_sum ? 5e-2 : 2e-3;
+  if (type == DType::kFloat32 || type == DType::kComplex64) return is_sum ? 2e-3 : 1e-5;
+  return is_sum ? 1e-9 : 1e-13;
+}
+
 std::optional<std::string> difference(const Array& array, const std::vector<std::byte>& uncut,
-                                      const std::vector<std::byte>& cut, bool is_sum) {
+                                      const std::vector<std::byte>& cut, double tolerance) {
   if (uncut == cut) return std::nullopt;
   const std::size_t count = uncut.size() / size_of(array.type);
   std::vector<std::size_t> wrong;
@@ -42,9 +42,8 @@ std::optional<std::string> difference(const Array& array, const std::vector<std:
     for (std::size_t i = 0; i < count; ++i) {
       const auto x = cast<Complex>(a[i]);
       const auto y = cast<Complex>(b[i]);
-      const bool close =
-          std::abs(x - y) <= tolerance(array.type, is_sum) * std::max(typical, std::min(std::abs(x), std::abs(y))) ||
-          (std::isnan(std::abs(x)) && std::isnan(std::abs(y)));
+      const bool close = std::abs(x - y) <= tolerance * std::max(typical, std::min(std::abs(x), std::abs(y))) ||
+                         (std::isnan(std::abs(x)) && std::isnan(std::abs(y)));
       if (std::memcmp(&a[i], &b[i], sizeof(T)) != 0 && !(is_inexact(array.type) && close)) wrong.push_back(i);
     }
   });

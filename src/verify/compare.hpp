@@ -8,9 +8,11 @@
 
 namespace ferry::detail {
 
-/// How two versions of an array differ, in words; nothing if they agree. Integers must be equal. Other numbers may
-/// differ by rounding, which for a sum of many terms is more.
+/// The relative difference that rounding explains. For a sum of many terms it is more.
+double usual_tolerance(DType type, bool is_sum);
+
+/// How two versions of an array differ, in words; nothing if they agree. Integers must be equal.
 std::optional<std::string> difference(const Array& array, const std::vector<std::byte>& uncut,
-                                      const std::vector<std::byte>& cut, bool is_sum);
+                                      const std::vector<std::byte>& cut, double tolerance);
 
 }  // namespace ferry::detail

@@ -61,10 +61,12 @@ std::size_t weight(const Model& model, const Box& region) {
 
 }  // namespace
 
-void shrink_to_sample(Prepared& prepared, std::size_t bytes) {
+void shrink_to_sample(Prepared& prepared, std::size_t bytes, const Shape& least) {
   Model& model = prepared.model;
   Box region = model.everything();
-  const std::vector<Candidate> all = candidates(model);
+  std::vector<Candidate> all = candidates(model);
+  for (Candidate& candidate : all)
+    candidate.shortest = std::max(candidate.shortest, least.empty() ? 0 : least[candidate.dim]);
   while (weight(model, region) > bytes) {
     const Candidate* best = nullptr;
     const auto merit = [&](const Candidate& c) { return std::pair(c.is_cut_everywhere, region.size[c.dim]); };
@@ -83,6 +85,25 @@ void shrink_to_sample(Prepared& prepared, std::size_t bytes) {
     for (std::size_t i = 0; i < box.size.size(); ++i) window.push_back({box.start[i], 1, box.size[i]});
     prepared.contents[id] = selected(prepared.contents[id], window);
   }
+}
+
+State read_sample(const Prepared& prepared, const Session& session) {
+  std::size_t bytes = 0;
+  for (const Array& array : prepared.model.arrays) bytes += array.bytes();
+  if (bytes > session.machine().host_bytes / 4) {
+    refuse({prepared.job.path},
+           "the smallest sample of this job has {}, and trying steps on it takes four times that; raise --memory, or "
+           "use smaller data",
+           format_bytes(bytes));
+  }
+  ChunkCache no_chunks(0);
+  State state;
+  for (ArrayId id = 0; id < prepared.contents.size(); ++id) {
+    const Array& array = prepared.model.arrays[id];
+    prepared.contents[id]->read(Box::whole(array.shape), state.emplace_back(array.bytes()).data(),
+                                {session.workers(), no_chunks});
+  }
+  return state;
 }
 
 }  // namespace ferry::detail

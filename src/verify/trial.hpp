@@ -1,7 +1,7 @@
 // One step, run on arrays in memory, tile by tile and with guards around everything that it is given.
 #pragma once
 
-#include "run/invoker.hpp"
+#include "verify/guarded.hpp"
 
 namespace ferry::detail {
 
@@ -14,9 +14,41 @@ class Finding : public Error {
   Finding(const Place& place, const std::string& message) : Error(Status::kFailed, place, message) {}
 };
 
-/// The arrays that the step writes, after it has run on `before` in the tiles of `tiling`.
-/// Throws a Finding if it faults, writes outside an array, or changes an array that is not its to change.
-std::map<ArrayId, std::vector<std::byte>> run_trial(const Functions& functions, StepId step, const Tiling& tiling,
-                                                    const State& before);
+class Trial {
+ public:
+  /// It borrows `before`.
+  Trial(const Functions& functions, StepId id, Tiling tiling, const State& before);
+
+  /// The arrays that the step writes, after it has run on the first `tiles`. It may be called once.
+  /// Throws a Finding if the step faults, writes outside an array, or changes an array that is not its to change.
+  std::map<ArrayId, std::vector<std::byte>> run(Index tiles = std::numeric_limits<Index>::max());
+  /// The seconds of each of several runs on the first tile. What it changes is put back before each.
+  std::vector<double> time(int runs);
+
+ private:
+  using Key = std::pair<ArrayId, Extent>;
+
+  static Key key_of(const Argument& argument);
+  [[nodiscard]] bool is_on_host() const { return step_.is_host_function && !step_.takes_stream; }
+  [[nodiscard]] std::string where(Index tile) const;
+  void copy_before(ArrayId id, std::byte* to, const Box& box) const;
+  void load(Index tile);
+  void enqueue(Index tile);
+  void call(Index tile);
+  void inspect(Index tile, const Key& key, const Guarded& part);
+
+  Device& device_;
+  const Model& model_;
+  const Step& step_;
+  Tiling tiling_;
+  const State& before_;
+  Invoker invoker_;
+  Scalars scalars_;
+  std::map<Key, Guarded> parts_;
+  std::map<ArrayId, std::vector<std::byte>> after_;
+  std::vector<std::pair<Operand, Buffer>> originals_;
+  std::vector<std::unique_ptr<Event>> marks_;
+  std::unique_ptr<Stream> stream_;  // Last, so that it drains before the rest goes.
+};
 
 }  // namespace ferry::detail

@@ -27,7 +27,7 @@ class StepCheck {
     Group group;
     group.steps = {id};
     rules_ = axis_rules(model_, {group}, cut_);
-    uncut_ = run_trial(functions, id, make_tiling(model_, cut_, rules_, sizes()), before);
+    uncut_ = Trial(functions, id, make_tiling(model_, cut_, rules_, sizes()), before).run();
   }
 
   [[nodiscard]] const Written& uncut() const { return uncut_; }
@@ -67,9 +67,11 @@ class StepCheck {
 
   [[nodiscard]] std::optional<std::string> difference_with(const std::vector<AxisRules>& rules,
                                                            const Shape& lengths) const {
-    for (const auto& [id, data] : run_trial(functions_, id_, make_tiling(model_, cut_, rules, lengths), before_)) {
+    for (const auto& [id, data] : Trial(functions_, id_, make_tiling(model_, cut_, rules, lengths), before_).run()) {
       const bool is_sum = step_.reduce.contains(id) && step_.reduce.at(id) == ReduceOp::kSum;
-      if (auto change = difference(model_.arrays[id], uncut_.at(id), data, is_sum)) return change;
+      if (auto change =
+              difference(model_.arrays[id], uncut_.at(id), data, usual_tolerance(model_.arrays[id].type, is_sum)))
+        return change;
     }
     return std::nullopt;
   }
@@ -157,25 +159,6 @@ class Verifier {
   const Functions& functions_;
   State state_;
 };
-
-State read_sample(const Prepared& prepared, const Session& session) {
-  std::size_t bytes = 0;
-  for (const Array& array : prepared.model.arrays) bytes += array.bytes();
-  if (bytes > session.machine().host_bytes / 4) {
-    refuse({prepared.job.path},
-           "the smallest sample of this job has {}, and verifying takes four times that; raise --memory, or verify it "
-           "on smaller data",
-           format_bytes(bytes));
-  }
-  ChunkCache no_chunks(0);
-  State state;
-  for (ArrayId id = 0; id < prepared.contents.size(); ++id) {
-    const Array& array = prepared.model.arrays[id];
-    prepared.contents[id]->read(Box::whole(array.shape), state.emplace_back(array.bytes()).data(),
-                                {session.workers(), no_chunks});
-  }
-  return state;
-}
 
 }  // namespace
 

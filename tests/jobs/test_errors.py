@@ -43,7 +43,7 @@ MISTAKES = [
     ("split: n", "split: n\n    writes: x", "12:13", "inputs are never changed"),
     ("like: x", "like: x, dtype: uint8, init: 256", "5:50", "256 does not fit 'z', which is uint8"),
     ("out.h5", "in.h5", "5:13", "the output 'in.h5' is a file that the job reads"),
-    ("split: n", "split: n\n    tune: {}", "12:5", "'tune' is not supported by this version"),
+    ("split: n", "split: n\n    tune: {}", "12:11", "'tune' needs from 1 to 64 'params'"),
 ]
 
 

@@ -160,6 +160,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                   sizeof(void*));
     }
     ++state().counters["launches"];
+    state().counters["threads"] += ferry::detail::volume(launch.extent) * ferry::detail::volume(*launch.block);
     enqueue(stream, [context = current_context(), kernel = function->kernel, launch, values, used] {
       run(context, *kernel, launch, values);
     });

@@ -11,6 +11,7 @@ class CudaKernel final : public Kernel {
 
   [[nodiscard]] std::span<std::byte> constant(std::size_t index) const override { return constants_.at(index); }
   [[nodiscard]] Index max_threads() const override { return max_threads_; }
+  [[nodiscard]] Index max_shared_bytes() const override { return max_shared_bytes_; }
   void launch(CUstream stream, const Launch& launch, std::span<void*> args) const;
 
  private:

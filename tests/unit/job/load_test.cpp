@@ -64,7 +64,7 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_refused_at_its_place) {
            {"inputs: {x: {values: [[1, 2], [3]]}}", "must all have one length"},
            {"inputs: {x: {file: a.h5, dtype: double}}", "write float64"},
            {"steps: [{kernel: k, code: c, source: k.cu}]", "exactly one of"},
-           {"steps: [{kernel: k, code: c, tune: {}}]", "'tune' is not supported by this version"},
+           {"steps: [{kernel: k, code: c, tune: {}}]", "'tune' needs from 1 to 64 'params'"},
            {",name: a", "does not start with a key"},
            {"name: a\n---\nname: b", "3:1: error: a job file holds one YAML document"},
            {"# nothing", "the job file is empty"},

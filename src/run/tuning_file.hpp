@@ -1,0 +1,69 @@
+// The results of `ferry tune`. The file is JSON with one record on each line, so that adding one rewrites only its end,
+// and a torn one costs only itself.
+#pragma once
+
+#include "compile/request.hpp"
+#include "core/file.hpp"
+#include "job/variant.hpp"
+
+namespace ferry::detail {
+
+inline constexpr int kTuningFormat = 1;
+
+struct Measurement {
+  Variant variant;
+  std::string status = "ok";  ///< Or `compile`, `limits`, `fault`, `hang`, `wrong`.
+  std::string message;
+  std::vector<double> seconds;  ///< Of each repetition.
+  double joules = 0;            ///< For one run, if energy is the objective.
+
+  [[nodiscard]] double median_seconds() const;
+  /// Lower is better. It is infinite unless the variant is right.
+  [[nodiscard]] double cost() const;
+};
+
+/// What measurements have in common, so that they can be compared.
+struct TuningKey {
+  std::string device;
+  std::string kernel;
+  std::string hash;  ///< Of its source, its macros and its flags.
+  std::string call;  ///< Its arguments and launch, as written.
+  std::string tile;
+  std::string objective;
+  std::string tolerance;
+
+  bool operator==(const TuningKey&) const = default;
+};
+
+struct TuningRecord {
+  TuningKey key;
+  std::vector<Measurement> measurements;
+
+  /// Those that are right and that `tune` allows, the best first.
+  [[nodiscard]] std::vector<Measurement> ranking(const TuneSpec& tune) const;
+};
+
+/// The part of the key that a step decides.
+TuningKey tuning_key(const KernelSpec& step, const fs::path& job_path);
+/// Nothing if there is no file. Throws for a later format, and for a file that is something else.
+std::vector<TuningRecord> read_tuning(const fs::path& path);
+
+std::string encode_measurement(const Measurement& measurement);
+Measurement decode_measurement(const std::string& text);
+
+/// Adds to the record with one key, and keeps the file's others.
+class TuningWriter {
+ public:
+  TuningWriter(const fs::path& path, const TuningKey& key);
+
+  [[nodiscard]] const TuningRecord& record() const { return record_; }
+  /// When it returns, the measurement is on the disk.
+  void add(const Measurement& measurement);
+
+ private:
+  TuningRecord record_;
+  std::optional<File> file_;
+  std::size_t end_ = 0;  // Of the last record.
+};
+
+}  // namespace ferry::detail

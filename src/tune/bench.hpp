@@ -1,0 +1,46 @@
+#pragma once
+
+#include "run/tuning_file.hpp"
+#include "tune/energy.hpp"
+#include "tune/options.hpp"
+#include "verify/trial.hpp"
+
+namespace ferry::detail::tune {
+
+/// One step of a job, with its inputs for one tile and the default variant's results.
+class Bench {
+ public:
+  /// `kernel` is the step's position in `job.kernels`. It runs the steps before it on a sample.
+  Bench(Job job, std::size_t kernel, const Session& session, TuneOptions options);
+
+  /// `h=16, w=2048`.
+  [[nodiscard]] std::string describe_tile() const;
+  /// About how long it takes to measure the default.
+  [[nodiscard]] double usual_seconds() const { return usual_seconds_; }
+  /// After a `fault`, the device is not to be trusted.
+  Measurement measure(const Variant& variant);
+
+ private:
+  using Written = std::map<ArrayId, std::vector<std::byte>>;
+
+  /// False once it has reached the step.
+  bool run_earlier_steps(const Functions& functions, const std::vector<Statement>& statements);
+  [[nodiscard]] Prepared prepare_variant(const Variant& variant) const;
+  void check_limits(const Functions& functions) const;
+  [[nodiscard]] std::optional<std::string> mistake_of(const Functions& functions) const;
+  void time(const Functions& functions, Measurement& measurement) const;
+
+  const Session& session_;
+  TuneOptions options_;
+  KernelSpec spec_;
+  Prepared prepared_;
+  StepId step_ = 0;
+  State before_;
+  /// Their first tiles have the shape of a usual tile of the job, and of its last, which is often ragged.
+  std::vector<Tiling> tilings_;
+  std::vector<Written> expected_;
+  std::optional<EnergyMeter> meter_;
+  double usual_seconds_ = 0;
+};
+
+}  // namespace ferry::detail::tune

@@ -1,0 +1,8 @@
+// Random points.
+#include "tune/strategies/strategies.hpp"
+
+namespace ferry::detail::tune {
+
+void random_sample(Search& search) { search.costs(search.fresh_points(256)); }
+
+}  // namespace ferry::detail::tune
