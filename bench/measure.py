@@ -1,64 +1,88 @@
 """Times whole commands, interleaved, and prints ratios."""
 
+import math
 import os
 import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+BENCH = Path(__file__).resolve().parent
+ROOT = BENCH.parent
 BUILD = Path(os.environ.get("FERRY_BUILD", ROOT / "build"))
 FERRY = BUILD / "ferry"
 ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
-Command = Sequence[str | Path | int]
+Command = Sequence[object]
 
 
 @dataclass(frozen=True)
 class Result:
     seconds: float
     peak_mib: float
+    """Of its largest process."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, {self.peak_mib:.0f} MiB"
 
 
 def run(command: Command, folder: Path) -> Result:
-    words = ["/usr/bin/time", "-f", "%M", "-o", "peak", *map(str, command)]
+    """GNU time starts it, because a child of this process would be charged this process's memory too."""
+    timed = ["/usr/bin/time", "-f", "%M", "-o", "peak"] if Path("/usr/bin/time").exists() else []
     start = time.perf_counter()
-    subprocess.run(words, cwd=folder, env=ENVIRONMENT, check=True)
-    return Result(time.perf_counter() - start, int((folder / "peak").read_text()) / 1024)
+    subprocess.run([*timed, *map(str, command)], cwd=folder, env=ENVIRONMENT, check=True)
+    return Result(time.perf_counter() - start, int((folder / "peak").read_text()) / 1024 if timed else math.nan)
 
 
-def ferry(job: Path | str, *flags: str | Path | int) -> Command:
-    return [FERRY, "run", job, "--device", "cpu", "--quiet", "--overwrite", *flags]
+def ferry(job: object, *flags: object, device: str = "cpu") -> Command:
+    return [FERRY, "run", job, "--device", device, "--quiet", "--overwrite", *flags]
+
+
+def peer(name: str, workload: str) -> Command:
+    return [sys.executable, BENCH / "peers.py", name, workload]
+
+
+def on_ranks(count: int, command: Command) -> Command:
+    """On one machine, MPI need not look for networks first."""
+    return ["mpirun", "-n", count, "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", *command]
 
 
 def compare(
-    commands: Mapping[str, Command], folder: Path, outputs: Mapping[str, str], runs: int = 5
+    commands: Mapping[str, Command],
+    folder: Path,
+    stale: Callable[[str], str] = "{}*.h5".format,
+    runs: int = 5,
+    warm_up: int = 1,
 ) -> dict[str, Result]:
-    """The median of `runs` for each command, after one to warm up. Its earlier output is removed outside the timing."""
+    """The median of `runs` for each command. What matches the pattern `stale(name)` is removed outside the timing."""
     results: dict[str, list[Result]] = {name: [] for name in commands}
-    for _ in range(1 + runs):
+    for _ in range(warm_up + runs):
         for name, command in commands.items():
-            subprocess.run(["rm", "-rf", "--", folder / outputs[name]], check=True)
+            subprocess.run(["rm", "-rf", "--", *folder.glob(stale(name))], check=True)
             results[name].append(run(command, folder))
     return {
-        name: Result(statistics.median(r.seconds for r in all_runs[1:]), max(r.peak_mib for r in all_runs[1:]))
-        for name, all_runs in results.items()
+        name: Result(statistics.median(r.seconds for r in each[warm_up:]), max(r.peak_mib for r in each[warm_up:]))
+        for name, each in results.items()
     }
 
 
-def show(name: str, results: Mapping[str, Result], baseline: str, target: float) -> None:
-    ours, theirs = results["ferry"], results[baseline]
-    ratio = ours.seconds / theirs.seconds
-    print(
-        f"{name:10} ferry {ours.seconds:.3f} s ({ours.peak_mib:.0f} MiB), {baseline} {theirs.seconds:.3f} s: "
-        f"{ratio:.2f} times, target {target}{'' if ratio <= target else '  MISSED'}"
-    )
+def show_all(title: str, results: Mapping[str, Result]) -> None:
+    print(f"{title}: " + "; ".join(f"{name} {result}" for name, result in results.items()), flush=True)
+
+
+def show(what: str, ratio: float, at_most: float | None = None, at_least: float | None = None) -> None:
+    target = f", target {at_most or at_least:g} or {'less' if at_most else 'more'}" if at_most or at_least else ""
+    is_met = (at_least or 0) <= ratio <= (at_most or ratio)
+    print(f"  {what}: {ratio:.2f}{target}{'' if is_met else '  MISSED'}", flush=True)
 
 
 def build(source: str, folder: Path, *flags: str) -> Path:
     program = folder / Path(source).stem
-    options = ["-O3", "-march=native", "-fopenmp", "-std=c++20"]
-    subprocess.run(["g++", *options, ROOT / "bench/workloads" / source, *flags, "-o", program], check=True)
+    subprocess.run(
+        ["g++", "-O3", "-march=native", "-fopenmp", "-std=c++20", BENCH / "workloads" / source, *flags, "-o", program],
+        check=True,
+    )
     return program

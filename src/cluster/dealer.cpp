@@ -1,60 +1,73 @@
 #include "cluster/dealer.hpp"
 
 #include <cstring>
-#include <utility>
 
 namespace ferry::detail {
-namespace {
-
-constexpr int kCancel = -1;
-
-}  // namespace
 
 Dealer::Dealer(const World& world, TileSet tiles, Index unit)
-    : rank_(world.rank()), numbers_(std::move(tiles)), tiles_(numbers_.count()) {
-  if (world.size() == 1 || tiles_ == 1) {
-    held_ = share_of(rank_, world.size(), tiles_);
-    return;
-  }
-  may_ask_ = true;
-  if (world.is_first()) shares_.emplace(world.size(), tiles_, unit);
+    : numbers_(std::move(tiles)),
+      unit_(unit),
+      ranks_(world.size()),
+      share_(share_of(world.rank(), ranks_, ceil_div(tiles_, unit))) {
+  if (ranks_ == 1 || tiles_ == 1) return;
+  neighbours_ = neighbours_of(world.rank(), ranks_);
   channel_.emplace(world.service(), [this](std::span<const std::byte> request, std::span<std::byte> reply) {
-    int rank = 0;
-    std::memcpy(&rank, request.data(), sizeof rank);
-    const std::lock_guard lock(shares_mutex_);
-    if (rank == kCancel) shares_->cancel();
-    const TileRange range = rank == kCancel ? TileRange{} : shares_->take(rank);
+    Request wanted{};
+    std::memcpy(&wanted, request.data(), sizeof wanted);
+    TileRange range;
+    answer(wanted, range);
     std::memcpy(reply.data(), &range, sizeof range);
   });
 }
 
-TileRange Dealer::ask(int rank) const {
+void Dealer::answer(Request request, TileRange& reply) {
+  if (request == Request::kCancel) is_cancelled_ = true;
+  const std::lock_guard lock(share_mutex_);
+  if (!is_paused_ && !is_cancelled_) reply = share_.give_half();
+}
+
+TileRange Dealer::ask(int rank, Request request) const {
   TileRange range;
-  channel_->call(0, bytes_of(rank), bytes_of(range));
+  channel_->call(rank, bytes_of(request), bytes_of(range));
   return range;
 }
 
+std::optional<Index> Dealer::next_run() {
+  std::unique_lock lock(share_mutex_);
+  if (const auto run = share_.take()) return run;
+  lock.unlock();
+  for (std::size_t i = 0; i < neighbours_.size() && !is_dry_; ++i) {
+    const TileRange half = ask(neighbours_[i], Request::kTiles);
+    if (half.size() == 0) continue;
+    std::swap(neighbours_[0], neighbours_[i]);  // It may well have more.
+    lock.lock();
+    return (share_ = Share(half)).take();
+  }
+  is_dry_ = true;
+  return std::nullopt;
+}
+
 std::optional<Index> Dealer::next() {
+  if (is_cancelled_) cancel();
   const std::lock_guard lock(mutex_);
-  if (held_.size() == 0 && may_ask_) held_ = ask(rank_);
-  if (held_.size() == 0) {
-    may_ask_ = false;
-    return std::nullopt;
+  if (is_paused_ || is_cancelled_) return std::nullopt;
+  if (run_.size() == 0) {
+    const std::optional<Index> run = next_run();
+    if (!run) return std::nullopt;
+    run_ = {*run * unit_, std::min(tiles_, (*run + 1) * unit_)};
   }
   ++given_;
-  return numbers_.at(held_.first++);
+  return numbers_.at(run_.first++);
 }
 
 void Dealer::cancel() {
-  const std::lock_guard lock(mutex_);
-  held_ = {};
-  if (std::exchange(may_ask_, false)) ask(kCancel);
+  is_cancelled_ = true;
+  if (has_passed_on_.exchange(true) || !channel_) return;
+  for (const int rank : neighbours_of(channel_->rank(), ranks_)) static_cast<void>(ask(rank, Request::kCancel));
 }
 
 double Dealer::progress() const {
-  const std::lock_guard lock(shares_mutex_);
-  return static_cast<double>(shares_ ? shares_->taken() : given_.load()) /
-         static_cast<double>(std::max<Index>(tiles_, 1));
+  return std::min(1.0, static_cast<double>(given_ * ranks_) / static_cast<double>(std::max<Index>(tiles_, 1)));
 }
 
 }  // namespace ferry::detail

@@ -10,32 +10,46 @@
 
 namespace ferry::detail {
 
-/// Gives one pass's tiles to a rank's threads, each tile once.
+/// Gives one pass's tiles to a rank's threads, each tile once. No rank is in charge: each works through its own Share
+/// without a message, and then asks a few others for a part of theirs.
 class Dealer {
  public:
   /// Only this rank's own share, with no messages.
-  explicit Dealer(TileRange share) : numbers_{{share}}, held_{0, share.size()} {}
-  /// Whichever of `tiles` are free, by asking the first rank. It opens a Service::Channel, whose rules apply.
+  explicit Dealer(TileRange share) : numbers_{{share}}, share_({0, share.size()}) {}
+  /// Whichever of `tiles` are free, in aligned runs of `unit`. It opens a Service::Channel, whose rules apply.
   Dealer(const World& world, TileSet tiles, Index unit);
 
   std::optional<Index> next();
-  /// No rank is given more tiles.
+  /// This rank is given no more tiles. For a reason that the others will find by themselves.
+  void pause() { is_paused_ = true; }
+  /// No rank is given more tiles, once the word has spread.
   void cancel();
-  /// On the first rank, the fraction of the tiles that has been handed out.
+  /// The fraction of its even share that this rank has taken, which stands for all ranks'.
   [[nodiscard]] double progress() const;
 
  private:
-  TileRange ask(int rank) const;
+  enum class Request { kTiles, kCancel };
 
-  int rank_ = 0;
-  std::mutex mutex_;
+  void answer(Request request, TileRange& reply);
+  [[nodiscard]] TileRange ask(int rank, Request request) const;
+  /// The next run, as a number of units.
+  std::optional<Index> next_run();
+
   TileSet numbers_;
-  TileRange held_;  // Positions in `numbers_`.
-  Index tiles_ = held_.size();
+  Index tiles_ = numbers_.count();
+  Index unit_ = 1;
+  int ranks_ = 1;
+  std::vector<int> neighbours_;
   std::atomic<Index> given_ = 0;
-  bool may_ask_ = false;
-  mutable std::mutex shares_mutex_;
-  std::optional<Shares> shares_;
+  std::atomic<bool> is_paused_ = false;
+  std::atomic<bool> is_cancelled_ = false;
+  std::atomic<bool> has_passed_on_ = false;
+
+  std::mutex mutex_;  // Of this rank's threads. It is held while waiting for another rank.
+  TileRange run_;     // Positions in `numbers_`.
+  bool is_dry_ = false;
+  std::mutex share_mutex_;
+  Share share_;
   std::optional<Service::Channel> channel_;
 };
 

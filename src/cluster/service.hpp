@@ -25,6 +25,7 @@ class Service {
     Channel& operator=(const Channel&) = delete;
     ~Channel();
 
+    [[nodiscard]] int rank() const { return service_.rank_; }
     /// Has `rank` handle the request, and waits. Any thread may call it.
     void call(int rank, std::span<const std::byte> request, std::span<std::byte> reply) const;
 

@@ -1,6 +1,7 @@
 #include "cluster/shares.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ferry::detail {
 
@@ -16,33 +17,22 @@ int owner_of(Index tile, int ranks, Index tiles) {
                                                  : (tiles % ranks) + ((tile - in_large_shares) / small));
 }
 
-// A rank asks about 32 times, however many tiles there are, and more often only towards the end.
-Shares::Shares(int ranks, Index tiles, Index unit)
-    : tiles_(tiles),
-      unit_(unit),
-      most_(std::max<Index>(1, tiles / unit / ranks / 32)),
-      started_(static_cast<std::size_t>(ranks)) {
-  for (int rank = 0; rank < ranks; ++rank) left_.push_back(share_of(rank, ranks, ceil_div(tiles, unit)));
+std::vector<int> neighbours_of(int rank, int ranks) {
+  std::vector<int> others;
+  for (int distance = 1; distance < ranks; distance += distance < 8 ? 1 : distance)
+    others.push_back((rank + distance) % ranks);
+  return others;
 }
 
-TileRange Shares::take(int rank) {
-  TileRange& mine = left_.at(static_cast<std::size_t>(rank));
-  started_[static_cast<std::size_t>(rank)] = true;
-  if (mine.size() == 0) {
-    TileRange& largest = *std::max_element(left_.begin(), left_.end(),
-                                           [](const TileRange& a, const TileRange& b) { return a.size() < b.size(); });
-    // A rank that has not started keeps its first unit: it is only a moment behind, and has a device of its own.
-    const bool started = started_[static_cast<std::size_t>(&largest - left_.data())];
-    const Index middle = largest.first + ((largest.size() + (started ? 0 : 1)) / 2);
-    const TileRange stolen{middle, largest.last};
-    largest.last = middle;
-    mine = stolen;
-  }
-  const Index count = std::min(mine.size(), std::clamp<Index>(mine.size() / 4, 1, most_));
-  const TileRange range{std::min(tiles_, mine.first * unit_), std::min(tiles_, (mine.first + count) * unit_)};
-  mine.first += count;
-  taken_ += range.size();
-  return range;
+std::optional<Index> Share::take() {
+  is_started_ = true;
+  return left_.size() == 0 ? std::nullopt : std::optional(left_.first++);
+}
+
+// A rank that has not started keeps its first: it is only a moment behind, and has a device of its own.
+TileRange Share::give_half() {
+  const Index middle = left_.first + ((left_.size() + (is_started_ ? 0 : 1)) / 2);
+  return {middle, std::exchange(left_.last, middle)};
 }
 
 }  // namespace ferry::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/tile_set.hpp"
@@ -11,26 +12,22 @@ TileRange share_of(int rank, int ranks, Index tiles);
 /// The rank whose share holds `tile`.
 int owner_of(Index tile, int ranks, Index tiles);
 
-/// Who does which tile. A rank works through its own share from the front, so that neighbouring tiles share chunks
-/// and file pages. When it has none left it takes the back half of the largest share.
-class Shares {
- public:
-  /// Tiles are handed out in aligned runs of `unit`.
-  Shares(int ranks, Index tiles, Index unit);
+/// The ranks that `rank` asks for work: the next eight, and then those at distances of 16, 32, 64, ...
+std::vector<int> neighbours_of(int rank, int ranks);
 
-  /// The next tiles for `rank`; none once all are taken.
-  TileRange take(int rank);
-  /// Nothing more is handed out.
-  void cancel() { left_.assign(left_.size(), {}); }
-  [[nodiscard]] Index taken() const { return taken_; }
+/// A rank works through its share from the front, so that neighbouring tiles share chunks and file pages. Others take
+/// from the back.
+class Share {
+ public:
+  explicit Share(TileRange range) : left_(range) {}
+
+  std::optional<Index> take();
+  /// The back half of what is left.
+  TileRange give_half();
 
  private:
-  Index tiles_;
-  Index unit_;
-  Index most_;
-  std::vector<bool> started_;
-  Index taken_ = 0;
-  std::vector<TileRange> left_;  // In units.
+  TileRange left_;
+  bool is_started_ = false;
 };
 
 }  // namespace ferry::detail

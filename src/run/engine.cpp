@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "run/stop.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -148,7 +150,8 @@ void Engine::stream(const Pass& pass) {
     std::mutex mutex;
     TileSet mine;
     const auto on_tile = [&](Index tile) {
-      if (ledger_.is_due()) dealer.cancel();
+      if (stop_requested()) dealer.cancel();
+      if (ledger_.is_due()) dealer.pause();
       progress_.update(pass, fraction * dealer.progress());
       const std::lock_guard lock(mutex);
       mine.add({tile, tile + 1});

@@ -150,7 +150,9 @@ void Ledger::checkpoint(const Shape& position, const Pass& pass, Harvest& harves
       reduction.save(world_, scratch_ / (state_.results[id] = new_file()));
   }
   // Copying arrays out of memory is work that the job would not otherwise do, so it gets a twentieth of the time.
-  interval_ = std::max(least_interval_, has_copied && least_interval_ >= 1 ? 20 * saving.seconds() : 0);
+  const Index milliseconds =
+      -world_.min(has_copied && least_interval_ >= 1 ? static_cast<Index>(-20000 * saving.seconds()) : 0);
+  interval_ = std::max(least_interval_, static_cast<double>(milliseconds) / 1000);
 
   state_.position = position;
   state_.first_step = pass.steps.empty() ? std::nullopt : std::optional(pass.steps.front());

@@ -164,5 +164,6 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     enqueue(stream, [context = current_context(), kernel = function->kernel, launch, values, used] {
       run(context, *kernel, launch, values);
     });
+    occupy(stream, "KERNEL");
   });
 }

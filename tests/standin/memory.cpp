@@ -45,6 +45,9 @@ CUresult copy(CUstream stream, const char* counter, std::size_t bytes,
   return in_context([&] {
     state().counters[counter] += static_cast<long long>(bytes);
     enqueue(stream, [regions = ends(), bytes] { std::memcpy(regions.first.data, regions.second.data, bytes); });
+    occupy(stream, counter == std::string_view("bytes_in")    ? "IN"
+                   : counter == std::string_view("bytes_out") ? "OUT"
+                                                              : "KERNEL");
   });
 }
 

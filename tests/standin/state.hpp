@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
@@ -19,7 +20,8 @@ struct CUctx_st {
   int gpu = 0;  // Among all of the machine's, visible or not.
   int users = 0;
   std::size_t allocated = 0;
-  CUresult fault = CUDA_SUCCESS;  // Once set, every later call fails with it.
+  std::map<std::string, std::chrono::steady_clock::time_point> engines;  // When each falls idle.
+  CUresult fault = CUDA_SUCCESS;                                         // Once set, every later call fails with it.
 };
 
 /// Work waits here until the host asks for a result that depends on it, which is the latest that a GPU could do it.
@@ -27,6 +29,7 @@ struct CUstream_st {
   CUcontext context = nullptr;
   std::deque<std::function<void()>> waiting;
   std::size_t done = 0;
+  std::chrono::steady_clock::time_point idle_at;  // If work is given times.
 
   [[nodiscard]] std::size_t enqueued() const { return done + waiting.size(); }
   void run_until(std::size_t count);
@@ -77,6 +80,8 @@ inline void require(bool condition, CUresult error = CUDA_ERROR_INVALID_VALUE) {
 }
 
 void enqueue(CUstream stream, std::function<void()> work);
+/// The last work keeps the stream and one engine, IN, KERNEL or OUT, for as long as that engine's setting says.
+void occupy(CUstream stream, const std::string& engine);
 
 CUdeviceptr map_to_device(std::byte* data, std::size_t bytes, ferry::detail::Buffer owner);
 void unmap_from_device(CUdeviceptr address);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "state.hpp"
@@ -13,6 +14,7 @@ struct CUevent_st {
   std::shared_ptr<CUstream_st> stream;
   std::size_t position = 0;
   std::shared_ptr<std::optional<Clock::time_point>> passed;
+  Clock::time_point not_before;
 
   void reach() const {
     if (stream) stream->run_until(position);
@@ -39,6 +41,13 @@ const std::shared_ptr<CUstream_st>& known(CUstream stream) {
 }
 
 }  // namespace
+
+void occupy(CUstream stream, const std::string& engine) {
+  const std::chrono::microseconds length(setting(("STANDIN_" + engine + "_MICROSECONDS").c_str(), 0));
+  if (length.count() == 0) return;
+  Clock::time_point& engine_idle_at = stream->context->engines[engine];
+  engine_idle_at = stream->idle_at = std::max({Clock::now(), stream->idle_at, engine_idle_at}) + length;
+}
 
 void enqueue(CUstream stream, std::function<void()> work) {
   known(stream)->waiting.push_back(std::move(work));
@@ -70,11 +79,20 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return in_context([&] { known(stream)->run_until(stream->enqueued()); });
+  Clock::time_point until;
+  const CUresult result = in_context([&] {
+    known(stream)->run_until(stream->enqueued());
+    until = stream->idle_at;
+  });
+  std::this_thread::sleep_until(until);
+  return result;
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-  return in_context([&] { enqueue(stream, [recorded = *event] { recorded.reach(); }); });
+  return in_context([&] {
+    enqueue(stream, [recorded = *event] { recorded.reach(); });
+    stream->idle_at = std::max(stream->idle_at, event->not_before);
+  });
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
@@ -110,13 +128,15 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return in_context([&] {
     const auto passed = std::make_shared<std::optional<Clock::time_point>>();
-    enqueue(stream, [passed] { *passed = Clock::now(); });
-    *event = {known(stream), stream->enqueued(), passed};
+    enqueue(stream, [passed, not_before = known(stream)->idle_at] { *passed = std::max(Clock::now(), not_before); });
+    *event = {known(stream), stream->enqueued(), passed, stream->idle_at};
   });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return in_context([&] { event->reach(); });
+  const CUresult result = in_context([&] { event->reach(); });
+  std::this_thread::sleep_until(event->not_before);
+  return result;
 }
 
 #undef cuEventElapsedTime

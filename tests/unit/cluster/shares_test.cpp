@@ -5,34 +5,38 @@
 
 namespace ferry::detail {
 
-BOOST_AUTO_TEST_CASE(each_tile_is_handed_out_once_in_aligned_runs) {
+BOOST_AUTO_TEST_CASE(a_share_gives_each_tile_once) {
   std::mt19937 random(3);
-  for (int trial = 0; trial < 300; ++trial) {
-    const auto ranks = static_cast<int>(1 + (random() % 9));
-    const auto tiles = static_cast<Index>(random() % 700);
-    const Index unit = Index{1} << (random() % 4);
-    Shares shares(ranks, tiles, unit);
+  for (Index tiles = 0; tiles < 200; ++tiles) {
+    Share share({0, tiles});
     std::vector<int> times(static_cast<std::size_t>(tiles));
-    for (std::vector<int> asking(static_cast<std::size_t>(ranks), 1);
-         std::count(asking.begin(), asking.end(), 1) > 0;) {
-      const auto rank = std::min(random() % ranks, random() % ranks);  // Low ranks are faster.
-      if (asking[rank] == 0) continue;
-      const TileRange range = shares.take(static_cast<int>(rank));
-      asking[rank] = range.size() > 0 ? 1 : 0;
-      BOOST_REQUIRE(range.size() == 0 || range.first % unit == 0);
-      for (Index tile = range.first; tile < range.last; ++tile) ++times.at(static_cast<std::size_t>(tile));
+    while (const auto tile = share.take()) {
+      ++times.at(static_cast<std::size_t>(*tile));
+      for (TileRange half = random() % 9 == 0 ? share.give_half() : TileRange{}; half.size() > 0;)
+        ++times.at(static_cast<std::size_t>(half.first++));
     }
     BOOST_REQUIRE_EQUAL(std::count(times.begin(), times.end(), 1), tiles);
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_free_rank_takes_over_from_one_that_is_stuck) {
-  Shares shares(2, 1000, 1);
-  const Index stuck = shares.take(1).size();
-  Index taken = 0;
-  for (TileRange range; (range = shares.take(0)).size() > 0;) taken += range.size();
-  BOOST_TEST(stuck <= 1000 / 64);
-  BOOST_TEST(taken == 1000 - stuck);
+BOOST_AUTO_TEST_CASE(a_rank_that_is_stuck_loses_all_and_one_that_is_late_keeps_one) {
+  for (const bool is_started : {true, false}) {
+    Share share({0, 1000});
+    if (is_started) share.take();
+    Index taken = 0;
+    for (TileRange half; (half = share.give_half()).size() > 0;) taken += half.size();
+    BOOST_TEST(taken == 999);
+    BOOST_TEST(share.take().has_value() == !is_started);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(no_rank_of_a_thousand_is_asked_by_many) {
+  std::vector<int> askers(1000);
+  for (int rank = 0; rank < 1000; ++rank) {
+    for (const int other : neighbours_of(rank, 1000)) ++askers.at(static_cast<std::size_t>(other));
+  }
+  BOOST_TEST(std::count(askers.begin(), askers.end(), 14) == 1000);
+  BOOST_TEST(neighbours_of(2, 4) == (std::vector{3, 0, 1}));
 }
 
 BOOST_AUTO_TEST_CASE(a_tile_is_in_its_owners_share) {

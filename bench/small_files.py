@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from measure import Command, compare, ferry, show
+from measure import Command, compare, ferry, show, show_all
 
 JOB = """
 params: {folder: }
@@ -39,8 +39,8 @@ def files(folder: Path) -> None:
         "many": ferry("job.yaml", "--set", "folder=many"),
         "loop": [sys.executable, "-c", LOOP],
     }
-    results = compare(commands, folder, {name: f"{name}_out" for name in commands}, runs=3)
-    show("files", {"ferry": results["few"], "h5py loop": results["loop"]}, "h5py loop", 0.333)
-    show("100,000", {"ferry": results["many"], "10,000": results["few"]}, "10,000", 12)
+    show_all("files", results := compare(commands, folder, "{}_out".format, runs=3, warm_up=0))
+    show("speed over the h5py loop's, for 10,000", results["loop"].seconds / results["few"].seconds, at_least=3)
+    show("time of 100,000 over 10,000", results["many"].seconds / results["few"].seconds, at_most=12)
     with h5py.File(folder / "many_out/99999.h5") as ours, h5py.File(folder / "loop_out/0.h5") as theirs:
         np.testing.assert_array_equal(ours["y"], theirs["y"])
