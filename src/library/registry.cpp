@@ -1,4 +1,5 @@
 #include "library/routine.hpp"
+#include "plan/decode_ahead.hpp"
 
 namespace ferry::detail {
 
@@ -6,6 +7,10 @@ void add_matmul(std::vector<LibraryEntry>& entries);
 void add_ffts(std::vector<LibraryEntry>& entries);
 
 namespace {
+
+struct Nothing final : Routine {
+  void run(Stream& /*stream*/, const std::vector<std::byte*>& /*arrays*/, const std::vector<int>& /*sizes*/) override {}
+};
 
 const std::vector<LibraryEntry>& entries() {
   static const auto all = [] {
@@ -29,6 +34,7 @@ const std::vector<compute::LibraryFunction>& library_functions() {
 }
 
 std::unique_ptr<Routine> make_routine(const std::string& name, DType type, const Target& target) {
+  if (name == kDecodeRoutine) return std::make_unique<Nothing>();
   return std::find_if(entries().begin(), entries().end(),
                       [&](const LibraryEntry& entry) { return entry.function.name == name; })
       ->make(type, target);

@@ -84,7 +84,8 @@ class Search {
       std::size_t streamed = working_set(pass);
       for (const Result& result : pass.results) {
         if (result.across_tiles) streamed -= pass.slots[result.slot].bytes;
-        if (result.across_tiles && !result.accumulates) partial += pass.slots[result.slot].bytes;
+        // Totals that a lane keeps only pass through the cache once for each tile, which costs much less.
+        if (result.across_tiles) partial += pass.slots[result.slot].bytes / (result.accumulates ? 16 : 1);
       }
       // With one tile, arrays that are only read belong to the rank.
       for (const Slot& slot : pass.slots) {

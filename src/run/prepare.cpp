@@ -5,6 +5,7 @@
 #include "compute/lower.hpp"
 #include "library/routine.hpp"
 #include "plan/bind.hpp"
+#include "plan/decode_ahead.hpp"
 #include "run/tuned.hpp"
 #include "trace/trace.hpp"
 
@@ -92,6 +93,8 @@ Prepared prepare(Job job, const Entries<Expr>& tile, const Target& target, const
       bind_to_inputs(prepared, promised, target);
       build_steps(prepared, target, session);
       check_steps(prepared, tile, target);
+      decode_ahead(prepared.model, session.machine());
+      prepared.binaries.resize(prepared.model.steps.size());
       prepared.outputs = output_files(prepared.model);
       for (const Array& array : prepared.model.arrays) {
         prepared.contents.push_back(first_contents(array, prepared.contents, prepared.inputs.sources));

@@ -179,3 +179,18 @@ def test_a_loop_too_large_to_stay_has_the_same_bits(each):
     resident = each.run(JACOBI, *flags, ranks=3)["u"]
     assert_array_equal(each.run(JACOBI, *flags, "--memory", "100KiB", ranks=2)["u"], resident)
     assert [each.plan(*flags, *more)[0]["resident"] for more in ([], ["--memory", "100KiB"])] == [True, False]
+
+
+def test_a_cut_across_chunks_that_do_not_fit_decodes_each_once(each):
+    x = np.random.default_rng(9).integers(0, 99, (64, 64, 256), "u4")
+    each.data(x=x, options={"chunks": (1, 64, 256), "compression": "gzip"})
+    job = """
+        inputs: {x: {file: in.h5, dims: [a, b, c]}}
+        outputs: {z: {file: out.h5, like: x}}
+        steps:
+          - {kernel: stencil, source: cuts.cu, args: [z, x, a, b, c, 0, 0, 0], threads: x.size, split: b}
+    """
+    assert_array_equal(each.run(job, "--memory", "2MiB", ranks=2)["z"], 6 * x)
+    first, second = each.plan("--memory", "2MiB")
+    assert first["steps"] == ["decoding 'x'"] and set(first["tile"]) == {"a"} and set(second["tile"]) == {"b"}
+    assert len(each.plan()) == 1

@@ -1,0 +1,48 @@
+#include "plan/decode_ahead.hpp"
+
+namespace ferry::detail {
+namespace {
+
+// It depends on nothing that a resumed run may change.
+bool cuts_across_chunks(const Step& step, const Array& array, const Machine& machine) {
+  if (array.spec.role != Role::kInput || !array.stored || array.stored->chunk.empty()) return false;
+  Shape layer = array.shape;
+  bool is_shared = false;
+  for (std::size_t i = 0; i < layer.size(); ++i) {
+    if (!step.split.contains(array.dims[i])) continue;
+    layer[i] = std::min(layer[i], array.stored->chunk[i]);
+    is_shared = is_shared || layer[i] > 1;
+  }
+  return is_shared && static_cast<std::size_t>(volume(layer)) * size_of(array.type) > machine.reference_bytes / 2 &&
+         array.stored->chunk_bytes() <= machine.reference_bytes / 16;
+}
+
+Step decoding_step(const Array& array, ArrayId id) {
+  Step step;
+  step.spec.kernel = {std::string(kDecodeRoutine), array.spec.name.place};
+  step.label = fmt::format("decoding '{}'", array.name());
+  step.is_generated = step.is_host_function = step.takes_stream = true;
+  step.routine = {std::string(kDecodeRoutine), array.type};
+  step.args = {{Argument::Form::kTile, {}, Parameter{"void*", true}, id}};
+  step.tiled = step.writes = {id};
+  step.split = {array.dims.begin(), array.dims.begin() + static_cast<Index>(array.rank())};
+  step.dims = {array.dims.begin(), array.dims.end()};
+  return step;
+}
+
+}  // namespace
+
+void decode_ahead(Model& model, const Machine& machine) {
+  std::set<ArrayId> inputs;
+  for_each_step(model.statements, [&](StepId id) {
+    for (const ArrayId array : model.steps[id].tiled) {
+      if (cuts_across_chunks(model.steps[id], model.arrays[array], machine)) inputs.insert(array);
+    }
+  });
+  for (const ArrayId id : inputs) {
+    model.statements.insert(model.statements.begin(), model.steps.size());
+    model.steps.push_back(decoding_step(model.arrays[id], id));
+  }
+}
+
+}  // namespace ferry::detail
