@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from conftest import ROOT
+
 X = np.arange(1000, dtype="f4")
 JOB = """
     tile: {n: 256}
@@ -217,3 +219,20 @@ def test_another_file_is_left_alone(ferry, text, said):
     assert said in tune(ferry, JOB % ("twice.c", "{params: {wait: 0}}"), status=2).stderr
     assert said in ferry.call("run", "job.yaml", status=2).stderr
     assert results.read_text() == text
+
+
+def test_the_examples(each):
+    each.data("sample.h5", x=X, y=X)
+    for name in ("saxpy", "sgemm"):
+        each.call(
+            "tune",
+            ROOT / f"jobs/tuning/{name}.yaml",
+            "--budget",
+            3,
+            "--device",
+            "cpu" if each.device == "cpu" else "cuda",
+        )
+        assert not each.call("run", ROOT / f"jobs/tuning/{name}.yaml").stderr
+    assert_array_equal(each.read("saxpy.h5")["z"], 3.5 * X)
+    m, k, n = np.arange(192)[:, None], np.arange(512), np.arange(512)
+    np.testing.assert_allclose(each.read("sgemm.h5")["c"], np.sin(m + 2 * k) @ np.cos(3 * k[:, None] + n), atol=1e-4)
