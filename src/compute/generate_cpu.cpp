@@ -41,9 +41,12 @@ std::string rows(const Nest& nest) {
   const std::string results = nest.stores() + merges(nest, [&](std::size_t i) { return element_of(nest, i); });
   const Index reach = nest.reach(a);
   // A piece of the totals stays in the first cache while all rows are added to it.
-  if (const Nest::Output* sum = nest.first_reduction(); reach == 0 && sum != nullptr && sum->access.loops.size() < nest.loops.size()) {
-    return fmt::format("for (long left = 0; left < n{}; left += 1024) {{\n{}}}\n", a,
-                       around(nest, std::string(kIndependent) + loop(a, "left", fmt::format("min(left + 1024, long(n{}))", a), nest.body() + results)));
+  if (const Nest::Output* sum = nest.first_reduction();
+      reach == 0 && sum != nullptr && sum->access.loops.size() < nest.loops.size()) {
+    return fmt::format(
+        "for (long left = 0; left < n{}; left += 1024) {{\n{}}}\n", a,
+        around(nest, std::string(kIndependent) +
+                         loop(a, "left", fmt::format("min(left + 1024, long(n{}))", a), nest.body() + results)));
   }
   if (reach == 0)
     return around(nest, std::string(kIndependent) + loop(a, first_of(a), last_of(a), nest.body() + results));
