@@ -1,11 +1,10 @@
 // fft, ifft, rfft and irfft, on cuFFT or KISS FFT.
-#include <kissfft/kissfft.hh>
-
 #include "compile/nvrtc.hpp"
 #include "compute/elementwise.hpp"
 #include "compute/promotion.hpp"
 #include "core/convert.hpp"
 #include "core/shared_library.hpp"
+#include "library/kissfft.hpp"
 #include "library/routine.hpp"
 #ifdef FERRY_HAS_CUDA
 #include <cufft.h>
@@ -126,7 +125,7 @@ class HostFft final : public Fft {
     }
   }
 
-  std::optional<kissfft<double>> plan_;
+  std::optional<KissFft> plan_;
 };
 
 #ifdef FERRY_HAS_CUDA

@@ -1,0 +1,31 @@
+# Everything that builds and runs ferry, without root. docs/building.md has the commands.
+name: ferry
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Ferry also runs these compilers, on CPU kernels and host functions.
+  - gcc
+  - gxx
+  - gfortran
+  - binutils
+  - cmake >=3.23
+  - ninja
+  - openmpi =4.1
+  - hdf5 =1.14
+  - libboost-devel
+  - blosc
+  - cli11
+  - dlpack
+  - eigen # For its copy of KISS FFT.
+  - fmt
+  - libblas
+  - libdeflate
+  - libffi
+  - libhwloc
+  - liblzf
+  - lz4-c
+  - nlohmann_json
+  - xxhash
+  - yaml-cpp
+  - zstd
