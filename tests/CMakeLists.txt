@@ -43,8 +43,10 @@ else()
 endif()
 
 # A project of its own, against an installed copy that has been moved.
-ferry_add_test(consumer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND} ${CMAKE_CTEST_COMMAND}
-  ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}")
+if(FERRY_INSTALL)
+  ferry_add_test(consumer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND} ${CMAKE_CTEST_COMMAND}
+    ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} "CXXFLAGS=${CMAKE_CXX_FLAGS}")
+endif()
 
 # They are always compiled, so that they stay current. scripts/fuzz links and runs them.
 function(ferry_fuzz_target name module)
