@@ -30,8 +30,6 @@ ENVIRONMENT = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
-# What share/ describes already. Delete this, and its uses in test_help.py and test_schema.py, with their arrival.
-NOT_YET_IN_THE_PROGRAM = {"commands": {"tune"}, "kernel keys": {"tune", "tuned"}}
 
 
 def need_cuda():

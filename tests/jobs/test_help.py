@@ -10,7 +10,7 @@ from functools import cache
 
 import pytest
 
-from conftest import BUILD, NOT_YET_IN_THE_PROGRAM, ROOT
+from conftest import BUILD, ROOT
 
 SHARE = ROOT / "share"
 MAN = (SHARE / "ferry.1").read_text().replace("\\-", "-")
@@ -101,7 +101,7 @@ def shell(request, tmp_path_factory):
 
 
 def test_the_man_page_has_each_command_with_its_flags():
-    assert set(man_commands()) == commands() | NOT_YET_IN_THE_PROGRAM["commands"]
+    assert set(man_commands()) == commands()
     for command in commands():
         assert man_commands()[command] == set(options(command)), command
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from conftest import NOT_YET_IN_THE_PROGRAM, ROOT
+from conftest import ROOT
 
 SCHEMA = json.loads((ROOT / "share/job.schema.json").read_text())
 DEFINITIONS = SCHEMA["definitions"]
@@ -142,13 +142,13 @@ def test_both_refuse_a_wrong_job(ferry, text):
     assert errors(text) and errors(text, PlainLoader)
 
 
-@pytest.mark.parametrize("section", [name for name in SECTIONS if name not in NOT_YET_IN_THE_PROGRAM["kernel keys"]])
+@pytest.mark.parametrize("section", SECTIONS)
 def test_both_have_the_same_keys(ferry, section):
     text = SECTIONS[section].replace("KEY", "q" * 30)  # Near to no key, so the error lists them all.
     assert errors(text)
     keys = set(re.search("the keys are (.*)", ferry.error(text, command="check"))[1].split(", "))
     if section == "kernel":  # Its list also has the keys that start the other kinds of step.
-        keys = keys - {"compute", "repeat"} | NOT_YET_IN_THE_PROGRAM["kernel keys"]
+        keys -= {"compute", "repeat"}
     assert set((SCHEMA if section == "job" else DEFINITIONS[section])["properties"]) == keys
 
 
