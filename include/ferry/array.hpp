@@ -41,13 +41,13 @@ class Array {
   /// No elements.
   Array();
   /// Dense, from the buffer's start.
-  Array(Buffer buffer, Shape shape, Type type, Order order = Order::kC);
+  Array(const Buffer& buffer, const Shape& shape, const Type& type, Order order = Order::kC);
   /// `strides` and `offset` are in bytes. Every element must lie inside the buffer.
-  Array(Buffer buffer, Shape shape, Type type, Shape strides, std::size_t offset);
+  Array(const Buffer& buffer, Shape shape, Type type, Shape strides, std::size_t offset);
 
   /// New elements, not cleared.
-  static Array on(const Device& device, Shape shape, Type type, Order order = Order::kC);
-  static Array host(Shape shape, Type type, Order order = Order::kC);
+  static Array on(const Device& device, const Shape& shape, const Type& type, Order order = Order::kC);
+  static Array host(const Shape& shape, const Type& type, Order order = Order::kC);
   /// The caller's host memory, which must outlive the work that streams do on it. It is read-only if `T` is const.
   template <class T>
     requires Numeric<std::remove_const_t<T>>

@@ -87,10 +87,10 @@ Type::Type(std::vector<Field> fields, std::size_t bytes) : fields_(std::move(fie
 
 Array::Array() : Array({}, {0}, DType::kFloat64) {}
 
-Array::Array(Buffer buffer, Shape shape, Type type, Order order)
+Array::Array(const Buffer& buffer, const Shape& shape, const Type& type, Order order)
     : Array(buffer, shape, type, detail::dense_strides(shape, type.bytes(), order), 0) {}
 
-Array::Array(Buffer buffer, Shape shape, Type type, Shape strides, std::size_t offset)
+Array::Array(const Buffer& buffer, Shape shape, Type type, Shape strides, std::size_t offset)
     : buffer_(buffer), shape_(std::move(shape)), type_(std::move(type)), strides_(std::move(strides)), offset_(offset) {
   const auto [low, high] = detail::span_of(shape_, strides_, type_.bytes());
   if (offset > buffer_.size() || static_cast<std::size_t>(-low) > offset ||
@@ -100,11 +100,11 @@ Array::Array(Buffer buffer, Shape shape, Type type, Shape strides, std::size_t o
   }
 }
 
-Array Array::on(const Device& device, Shape shape, Type type, Order order) {
+Array Array::on(const Device& device, const Shape& shape, const Type& type, Order order) {
   return {Buffer::on(device, detail::dense_bytes(shape, type)), shape, type, order};
 }
 
-Array Array::host(Shape shape, Type type, Order order) {
+Array Array::host(const Shape& shape, const Type& type, Order order) {
   return {Buffer::host(detail::dense_bytes(shape, type)), shape, type, order};
 }
 

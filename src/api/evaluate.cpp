@@ -206,7 +206,7 @@ Array Stream::evaluate(const Expression& expression, Where where) { return evalu
 Array Stream::fetch(const Expression& expression, DType type, Where where) {
   const detail::Formula& formula = *detail::Access::state(expression);
   const Array value = formula.form == detail::Formula::Form::kArray ? formula.array : evaluate(expression, where);
-  const Array own = Array::host(value.shape(), value.type());
+  Array own = Array::host(value.shape(), value.type());
   copy(own, value, where);
   sync(where);
   if (value.type() == type) return own;

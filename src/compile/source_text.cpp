@@ -58,7 +58,7 @@ class Scanner {
 
   void scan(std::string_view text, const fs::path& folder) {
     contents_ += digest(text);
-    for (std::string line : split(text, "\r\n")) {
+    for (const std::string& line : split(text, "\r\n")) {
       const Strings words = split(line, " \t#,\"'<\xEF\xBB\xBF");
       if (words.size() < 2) continue;
       if (words[0] == "use" || words[0] == "USE") add(words[1] + ".mod", folder);

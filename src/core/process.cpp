@@ -61,7 +61,7 @@ ProcessResult run_process(const Strings& command, bool in_english) {
 std::optional<fs::path> find_program(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
   for (const std::string& folder : is_path ? Strings{""} : split(environment("PATH").value_or(""), ":")) {
-    const fs::path path = fs::path(folder) / name;
+    fs::path path = fs::path(folder) / name;
     if (::access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

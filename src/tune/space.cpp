@@ -99,7 +99,8 @@ bool Space::walk(Point& point, std::size_t dim, const Point& from, Index& steps,
   if (dim == dims()) return visit(point);
   for (int i = 0; i < length(dim); ++i) {
     point[dim] = (from[dim] + i) % length(dim);
-    if (--steps < 0 || (holds(point, dim) && !walk(point, dim + 1, from, steps, visit))) return false;
+    --steps;
+    if (steps < 0 || (holds(point, dim) && !walk(point, dim + 1, from, steps, visit))) return false;
   }
   return true;
 }

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <cstring>
+#include <span>
 
 #include "core/element.hpp"
 
@@ -44,7 +45,8 @@ std::optional<std::string> difference(const Array& array, const std::vector<std:
       const auto y = cast<Complex>(b[i]);
       const bool close = std::abs(x - y) <= tolerance * std::max(typical, std::min(std::abs(x), std::abs(y))) ||
                          (std::isnan(std::abs(x)) && std::isnan(std::abs(y)));
-      if (std::memcmp(&a[i], &b[i], sizeof(T)) != 0 && !(is_inexact(array.type) && close)) wrong.push_back(i);
+      const bool same_bits = std::ranges::equal(std::as_bytes(std::span(a + i, 1)), std::as_bytes(std::span(b + i, 1)));
+      if (!same_bits && !(is_inexact(array.type) && close)) wrong.push_back(i);
     }
   });
   if (wrong.empty()) return std::nullopt;

@@ -45,12 +45,13 @@ BOOST_AUTO_TEST_CASE(a_box_of_up_to_five_dims_is_copied_within_the_device) {
     const auto stream = device().make_stream();
     from.upload(*stream);
     stream->copy(to.data(), from.data(), Runs(part, part, from_box, sizeof(short)));
-    BOOST_TEST(to.fetch(*stream) == table(static_cast<int>(part.count()), [&](int i) {
-                 Index number = 0;
-                 const Shape position = position_in(part, i);
-                 for (std::size_t k = 0; k < position.size(); ++k) number = (number * from_box.size[k]) + position[k];
-                 return static_cast<short>(number);
-               }));
+    const auto expected = table(static_cast<int>(part.count()), [&](int i) {
+      Index number = 0;
+      const Shape position = position_in(part, i);
+      for (std::size_t k = 0; k < position.size(); ++k) number = (number * from_box.size[k]) + position[k];
+      return static_cast<short>(number);
+    });
+    BOOST_TEST(to.fetch(*stream) == expected);
   }
 }
 
