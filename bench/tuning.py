@@ -29,10 +29,14 @@ def space() -> tuple[dict[str, list[int]], list[str]]:
 
 def record_tuning(folder: Path) -> None:
     """Measures the whole space on this machine, in place of the recording that comes with the project."""
-    run([FERRY, "tune", JOB, "--device", "cpu", "--strategy", "brute_force", "--output", "all.json"], folder)
     names = list(space()[0])
-    records = json.loads((folder / "all.json").read_text())["records"][1:]
-    rows = [[*(r["variant"][name] for name in names), f"{1000 * statistics.median(r['seconds']):.3f}"] for r in records]
+    times: dict[tuple[str, ...], list[float]] = {}
+    for output in ("1.json", "2.json", "3.json"):  # A machine's speed drifts, so the middle of three sweeps counts.
+        run([FERRY, "tune", JOB, "--device", "cpu", "--strategy", "brute_force", "--output", output], folder)
+        for record in json.loads((folder / output).read_text())["records"][1:]:
+            variant = tuple(record["variant"][name] for name in names)
+            times.setdefault(variant, []).append(statistics.median(record["seconds"]))
+    rows = [[*variant, f"{1000 * statistics.median(each):.3f}"] for variant, each in times.items()]
     RECORDED.write_text("".join(",".join(row) + "\n" for row in [[*names, "ms"], *rows]))
 
 

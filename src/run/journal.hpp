@@ -40,7 +40,7 @@ struct Checkpoint {
 
   std::map<ArrayId, SavedArray> arrays;  ///< Those that no longer have their first contents, as the pass finds them.
   std::set<ArrayId> finished;            ///< Outputs that have been written.
-  std::map<std::string, std::size_t> parts;  ///< The lengths of the files of encoded chunks, by output and name.
+  std::map<std::string, std::size_t> parts;  ///< The lengths of the files that list chunks, by output and name.
   bool is_last = false;                      ///< Whether outputs may have got their names since.
 
   [[nodiscard]] std::set<std::string> scratch_files() const;

@@ -23,9 +23,23 @@ std::string pieces_name(std::size_t dataset) { return fmt::format("pieces{}", da
 
 }  // namespace
 
+bool Outputs::Entry::has_chunks() const {
+  return std::ranges::any_of(datasets, [](const OutputDataset& dataset) { return !dataset.info.chunk.empty(); });
+}
+
+std::vector<fs::path> Outputs::Entry::parts() const {
+  std::vector<fs::path> paths;
+  if (!has_chunks()) return paths;
+  for (const fs::directory_entry& held : fs::directory_iterator(chunk_folder())) {
+    if (held.path().filename().string().starts_with("run")) paths.push_back(held);
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
 Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const std::optional<Checkpoint>& resumed,
-                 const World& world, Workers& workers)
-    : world_(world) {
+                 const Session& session)
+    : world_(session.world()) {
   const std::vector<OutputFile>& files = prepared.outputs;
   first_path_ = files[0].path;
   if (resumed) earlier_parts_ = resumed->parts;
@@ -35,10 +49,12 @@ Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const s
     entry.number = number;
     for (const ArrayId id : entry.file.arrays)
       entry.datasets.push_back(dataset_of(prepared.model, prepared.model.arrays[id]));
-    const std::string bytes = world.on_first([&] {
+    std::size_t size = 0;
+    const std::string bytes = world_.on_first([&] {
       if (resumed && !fs::exists(partial_path(entry.file.path))) return std::string();  // It has got its name.
       const auto offsets =
           create(entry, {entry.datasets, prepared.inputs.coordinates, provenance}, resumed.has_value());
+      if (entry.has_chunks()) size = fs::file_size(partial_path(entry.file.path));
       return std::string(reinterpret_cast<const char*>(offsets.data()), offsets.size() * sizeof offsets[0]);
     });
     if (bytes.empty()) {
@@ -47,9 +63,10 @@ Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const s
     }
     std::vector<std::size_t> offsets(entry.datasets.size());
     std::memcpy(offsets.data(), bytes.data(), bytes.size());
-    world.agree([&] {
+    if (entry.has_chunks()) entry.end.emplace(world_, size);
+    world_.agree([&] {
       try {
-        open_sinks(entry, offsets, resumed ? resumed->run + 1 : 0, workers);
+        open_sinks(entry, offsets, resumed ? resumed->run + 1 : 0, session);
       } catch (const Error& error) {
         fail("{}; an output must be on a file system that all ranks share", error.message());
       }
@@ -73,10 +90,11 @@ std::vector<std::size_t> Outputs::create(const Entry& entry, const OutputLayout&
       if (part == earlier_parts_.end() && !kept.contains(file.path().filename())) fs::remove(file);
     }
   }
-  return (is_resumed ? restore_output : create_output)(partial_path(entry.file.path), layout);
+  const fs::path path = partial_path(entry.file.path);
+  return is_resumed ? restore_output(path, layout, end_of_chunks(entry.parts())) : create_output(path, layout);
 }
 
-void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, Workers& workers) {
+void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, const Session& session) {
   const int flags = shared_write_flags(entry.file.path.parent_path(), world_.spans_nodes());
   entry.data.emplace(partial_path(entry.file.path), flags);
   for (std::size_t i = 0; i < offsets.size(); ++i) {
@@ -87,9 +105,14 @@ void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, 
           RawArray{*entry.data, offsets[i], Box::whole(info.shape), size_of(info.type)});
       continue;
     }
-    if (!entry.part) entry.part.emplace(entry.chunk_folder() / fmt::format("run{}.rank{}", run, world_.rank()));
+    if (!entry.part) {
+      entry.part.emplace(
+          entry.chunk_folder() / fmt::format("run{}.rank{}", run, world_.rank()), *entry.data,
+          [&entry](std::size_t bytes) { return entry.end->add(bytes); },
+          std::min(std::size_t{2} << 20U, session.machine().host_bytes / 64));
+    }
     auto chunked = std::make_unique<ChunkedSink>(entry.datasets[i], i, *entry.part,
-                                                 entry.chunk_folder() / pieces_name(i), flags, workers);
+                                                 entry.chunk_folder() / pieces_name(i), flags, session.workers());
     entry.chunked[i] = chunked.get();
     sink = std::move(chunked);
   }
@@ -98,7 +121,8 @@ void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, 
 std::map<std::string, std::size_t> Outputs::sync() {
   std::string mine;
   world_.agree([&] {
-    for (const Entry& entry : entries_) {
+    for (Entry& entry : entries_) {
+      if (entry.part) entry.part->flush();
       entry.data->sync();
       for (const auto& sink : entry.chunked) sink.second->sync();
       if (!entry.part) continue;
@@ -114,21 +138,16 @@ std::map<std::string, std::size_t> Outputs::sync() {
 }
 
 // The chunks that no tile held whole are in no part yet. The ranks share those out.
-void Outputs::move_chunks(Entry& entry) {
-  const auto parts = [&] {
-    std::vector<fs::path> paths;
-    for (const fs::directory_entry& file : fs::directory_iterator(entry.chunk_folder())) {
-      if (file.path().filename().string().starts_with("run")) paths.push_back(file);
-    }
-    std::sort(paths.begin(), paths.end());
-    return paths;
+void Outputs::finish_chunks(Entry& entry) {
+  const auto show_to_others = [&] {
+    entry.part->flush();
+    if (!world_.spans_nodes()) return;
+    entry.data->sync();
+    entry.part->file().sync();
   };
-  const auto show_to_other_nodes = [&] {
-    if (world_.spans_nodes()) entry.part->file().sync();
-  };
-  world_.agree(show_to_other_nodes);
+  world_.agree(show_to_others);
   const std::string bytes = world_.on_first([&] {
-    const std::vector<ChunkId> missing = missing_chunks(entry.datasets, parts());
+    const std::vector<ChunkId> missing = missing_chunks(entry.datasets, entry.parts());
     return std::string(reinterpret_cast<const char*>(missing.data()), missing.size() * sizeof(ChunkId));
   });
   world_.agree([&] {
@@ -140,17 +159,17 @@ void Outputs::move_chunks(Entry& entry) {
       mine[id.dataset].push_back(id.chunk);
     }
     for (const auto& [dataset, chunks] : mine) entry.chunked.at(dataset)->encode_from_pieces(chunks);
-    show_to_other_nodes();
+    show_to_others();
   });
   world_.agree([&] {
-    if (world_.is_first()) move_chunks_in(partial_path(entry.file.path), entry.datasets, parts());
+    if (world_.is_first()) index_chunks(*entry.data, entry.datasets, entry.parts());
   });
 }
 
 void Outputs::publish() {
   const trace::Span span([&] { return trace::Label{"finish the outputs"}; });
   for (Entry& entry : entries_) {
-    if (entry.part) move_chunks(entry);
+    if (entry.part) finish_chunks(entry);
   }
   world_.agree([&] {
     for (const Entry& entry : entries_) entry.data->sync();

@@ -2,8 +2,10 @@
 
 #include <list>
 
+#include "cluster/counter.hpp"
 #include "run/claim.hpp"
 #include "run/dataset_sink.hpp"
+#include "run/session.hpp"
 
 namespace ferry::detail {
 
@@ -13,7 +15,7 @@ class Outputs {
   /// Creates the files, or with a `resumed` checkpoint takes them back to it. Only the first rank's `provenance`
   /// counts.
   Outputs(const Prepared& prepared, const Provenance& provenance, const std::optional<Checkpoint>& resumed,
-          const World& world, Workers& workers);
+          const Session& session);
 
   [[nodiscard]] Sink& sink(ArrayId array) const { return *sinks_.at(array); }
   [[nodiscard]] const fs::path& first_path() const { return first_path_; }
@@ -28,14 +30,19 @@ class Outputs {
     std::size_t number = 0;
     std::vector<OutputDataset> datasets;
     std::optional<File> data;
-    std::optional<PartWriter> part;  // If any dataset is chunked.
+    // These two if any dataset is chunked.
+    std::optional<Counter> end;
+    std::optional<PartWriter> part;
     std::map<std::size_t, ChunkedSink*> chunked;
 
     [[nodiscard]] fs::path chunk_folder() const { return partial_path(file.path, ".chunks"); }
+    [[nodiscard]] bool has_chunks() const;
+    /// Every rank's, of every run.
+    [[nodiscard]] std::vector<fs::path> parts() const;
   };
   std::vector<std::size_t> create(const Entry& entry, const OutputLayout& layout, bool is_resumed) const;
-  void open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, Workers& workers);
-  void move_chunks(Entry& entry);
+  void open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, const Session& session);
+  void finish_chunks(Entry& entry);
 
   const World& world_;
   fs::path first_path_;

@@ -93,7 +93,7 @@ class JobRun {
   }
 
   void execute(const std::optional<Checkpoint>& resumed) {
-    Outputs outputs(prepared_, claim_ ? claim_->provenance() : Provenance{}, resumed, world_, session_.workers());
+    Outputs outputs(prepared_, claim_ ? claim_->provenance() : Provenance{}, resumed, session_);
     Ledger ledger(prepared_, session_, outputs, claim_ ? &*claim_ : nullptr, start_);
     Engine engine(plan_, *functions_, session_, ledger, start_);
     const auto take_stock = [&] {

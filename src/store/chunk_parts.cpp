@@ -2,43 +2,66 @@
 
 #include <fcntl.h>
 
-#include <cstring>
-
 #include "core/grid.hpp"
+#include "store/chunk_index.hpp"
 #include "store/codecs/filters.hpp"
-#include "store/hdf5.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// It comes before each chunk's data.
-struct ChunkHeader {
-  std::size_t dataset;
-  Index chunk;
-  std::size_t bytes;
-};
-
-// Calls `visit` with each chunk's header, its part, and where its data starts there.
-void for_each_chunk(const std::vector<fs::path>& parts,
-                    const std::function<void(const ChunkHeader&, const File&, std::size_t)>& visit) {
+void for_each_chunk(const std::vector<fs::path>& parts, const std::function<void(const PlacedChunk&)>& visit) {
+  std::vector<PlacedChunk> chunks;
   for (const fs::path& path : parts) {
     const File part(path, O_RDONLY);
-    ChunkHeader header{};
-    for (std::size_t at = 0, end = fs::file_size(path); at < end; at += sizeof header + header.bytes) {
-      part.read(&header, sizeof header, at);
-      visit(header, part, at + sizeof header);
+    for (std::size_t at = 0, count = fs::file_size(path) / sizeof(PlacedChunk); at < count; at += chunks.size()) {
+      chunks.resize(std::min<std::size_t>(count - at, 4096));
+      part.read(chunks.data(), chunks.size() * sizeof(PlacedChunk), at * sizeof(PlacedChunk));
+      for (const PlacedChunk& chunk : chunks) visit(chunk);
     }
   }
 }
 
 }  // namespace
 
+PartWriter::PartWriter(const fs::path& path, const File& output, Reserve reserve, std::size_t batch_bytes)
+    : file_(path, O_RDWR | O_CREAT | O_TRUNC),
+      output_(output),
+      reserve_(std::move(reserve)),
+      batch_bytes_(batch_bytes) {}
+
+void PartWriter::append(std::size_t index, const OutputDataset& dataset, Index chunk, std::span<const std::byte> data) {
+  const Bytes room(encoded_bound(data.size()));
+  const auto encoded = room.span().first(encode_chunk(dataset.compression, dataset.element_bytes(), data, room.span()));
+  if (encoded.size() >= batch_bytes_ / 2) return write(encoded, {{{index, chunk}, 0, encoded.size()}});
+  std::unique_lock lock(mutex_);
+  waiting_.data.reserve(batch_bytes_ / 2 * 3);
+  waiting_.chunks.push_back({{index, chunk}, waiting_.data.size(), encoded.size()});
+  waiting_.data.insert(waiting_.data.end(), encoded.begin(), encoded.end());
+  if (waiting_.data.size() + (waiting_.chunks.size() * sizeof(PlacedChunk)) < batch_bytes_) return;
+  Batch full = std::exchange(waiting_, {});
+  lock.unlock();
+  write(full.data, std::move(full.chunks));
+}
+
+void PartWriter::flush() {
+  Batch rest = std::exchange(waiting_, {});
+  if (!rest.chunks.empty()) write(rest.data, std::move(rest.chunks));
+}
+
+void PartWriter::write(std::span<const std::byte> data, std::vector<PlacedChunk> chunks) {
+  const std::size_t start = reserve_(data.size());
+  output_.write(data.data(), data.size(), start);
+  for (PlacedChunk& chunk : chunks) chunk.offset += start;
+  const std::size_t bytes = chunks.size() * sizeof(PlacedChunk);
+  file_.write(chunks.data(), bytes, end_.fetch_add(bytes));
+}
+
 std::vector<ChunkId> missing_chunks(const std::vector<OutputDataset>& datasets, const std::vector<fs::path>& parts) {
   std::vector<std::vector<bool>> held;
   for (const OutputDataset& dataset : datasets)
     held.emplace_back(dataset.info.chunk.empty() ? 0 : Grid(dataset.info.shape, dataset.info.chunk).count());
-  for_each_chunk(parts, [&](const ChunkHeader& header, const File&, std::size_t) {
-    held.at(header.dataset).at(static_cast<std::size_t>(header.chunk)) = true;
+  for_each_chunk(parts, [&](const PlacedChunk& placed) {
+    held.at(placed.id.dataset).at(static_cast<std::size_t>(placed.id.chunk)) = true;
   });
   std::vector<ChunkId> missing;
   for (std::size_t dataset = 0; dataset < held.size(); ++dataset) {
@@ -49,46 +72,33 @@ std::vector<ChunkId> missing_chunks(const std::vector<OutputDataset>& datasets, 
   return missing;
 }
 
-PartWriter::PartWriter(const fs::path& path) : file_(path, O_RDWR | O_CREAT | O_TRUNC) {}
-
-void PartWriter::append(std::size_t index, const OutputDataset& dataset, Index chunk, std::span<const std::byte> data) {
-  const Bytes record(sizeof(ChunkHeader) + encoded_bound(data.size()));
-  const ChunkHeader header{
-      index, chunk,
-      encode_chunk(dataset.compression, dataset.element_bytes(), data, record.span().subspan(sizeof header))};
-  std::memcpy(record.data(), &header, sizeof header);
-  file_.write(record.data(), sizeof header + header.bytes, end_.fetch_add(sizeof header + header.bytes));
+std::size_t end_of_chunks(const std::vector<fs::path>& parts) {
+  std::size_t end = 0;
+  for_each_chunk(parts, [&](const PlacedChunk& placed) { end = std::max(end, placed.offset + placed.bytes); });
+  return end;
 }
 
-void move_chunks_in(const fs::path& file, const std::vector<OutputDataset>& datasets,
-                    const std::vector<fs::path>& parts) {
-  const std::string doing = fmt::format("write '{}'", file.string());
+void index_chunks(const File& output, const std::vector<OutputDataset>& datasets, const std::vector<fs::path>& parts) {
   const h5::Lock lock;
-  h5::Handle output(H5Fopen(file.c_str(), H5F_ACC_RDWR, h5::access_properties()), doing);
+  h5::ChunkIndex index(output, std::max<std::size_t>(end_of_chunks(parts), fs::file_size(output.path())));
   std::map<std::size_t, h5::Handle> opened;
-  std::vector<Index> moved(datasets.size());
-  Bytes data;
-  for_each_chunk(parts, [&](const ChunkHeader& header, const File& part, std::size_t at) {
-    if (data.size() < header.bytes) data = Bytes(header.bytes);
-    part.read(data.data(), header.bytes, at);
-    const OutputDataset& dataset = datasets.at(header.dataset);
-    if (!opened.contains(header.dataset))
-      opened[header.dataset] = h5::Handle(H5Dopen2(output, dataset.name.c_str(), H5P_DEFAULT), doing);
-    const Box cell = Grid(dataset.info.shape, dataset.info.chunk).cell(header.chunk);
-    h5::check(H5Dwrite_chunk(opened[header.dataset], H5P_DEFAULT, 0, h5::to_sizes(cell.start).data(), header.bytes,
-                             data.data()),
-              doing);
-    ++moved[header.dataset];
+  std::vector<Index> counts(datasets.size());
+  for_each_chunk(parts, [&](const PlacedChunk& placed) {
+    const OutputDataset& dataset = datasets.at(placed.id.dataset);
+    if (!opened.contains(placed.id.dataset)) opened[placed.id.dataset] = index.open(dataset.name);
+    const Box cell = Grid(dataset.info.shape, dataset.info.chunk).cell(placed.id.chunk);
+    index.add(opened[placed.id.dataset], cell.start, placed.offset, placed.bytes);
+    ++counts[placed.id.dataset];
   });
   for (std::size_t i = 0; i < datasets.size(); ++i) {
     const DatasetInfo& info = datasets[i].info;
-    if (!info.chunk.empty() && moved[i] != Grid(info.shape, info.chunk).count()) {
+    if (!info.chunk.empty() && counts[i] != Grid(info.shape, info.chunk).count()) {
       fail("only {} chunks of '{}' reached the first rank; the output must be on a file system that all ranks share",
-           moved[i], datasets[i].name);
+           counts[i], datasets[i].name);
     }
   }
-  for (auto& entry : opened) entry.second.close(doing);
-  output.close(doing);
+  for (auto& entry : opened) entry.second.close(fmt::format("write '{}'", output.path().string()));
+  index.close();
 }
 
 }  // namespace ferry::detail

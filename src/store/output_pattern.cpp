@@ -50,12 +50,12 @@ bool OutputPattern::suits(const OutputLayout& layout) const {
          layout.datasets == datasets_;
 }
 
-void OutputPattern::write(const File& file, const Provenance& provenance) const {
+void OutputPattern::write(const File& file, const Provenance& provenance, std::size_t kept) const {
   std::vector<Piece> pieces = pieces_;
   for (const Text& text : texts_)
     pieces[text.piece].bytes.replace(text.at, (provenance.*text.part).size(), provenance.*text.part);
   for (const Piece& piece : pieces) file.write(piece.bytes.data(), piece.bytes.size(), piece.offset);
-  file.truncate(size_);
+  file.truncate(std::max(size_, kept));
 }
 
 }  // namespace ferry::detail

@@ -13,8 +13,9 @@ class OutputPattern {
   [[nodiscard]] const std::vector<std::size_t>& offsets() const { return offsets_; }
   /// Whether libhdf5 would make the same file for `layout`, but for the provenance's characters.
   [[nodiscard]] bool suits(const OutputLayout& layout) const;
-  /// Writes the structure for a layout that it suits, or for its own. The data in between is left alone.
-  void write(const File& file, const Provenance& provenance) const;
+  /// Writes the structure for a layout that it suits, or for its own. The data in between is left alone, and
+  /// so is what follows, up to the offset `kept`.
+  void write(const File& file, const Provenance& provenance, std::size_t kept = 0) const;
 
  private:
   struct Piece {
