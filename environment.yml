@@ -19,6 +19,7 @@ dependencies:
   - dlpack
   - eigen # For its copy of KISS FFT.
   - fmt
+  - isa-l
   - libblas
   - libdeflate
   - libffi

@@ -44,6 +44,38 @@ def test_tiles_that_straddle_chunks_are_right_with_every_codec(ferry, codec):
     assert_array_equal(ferry.run(copy_job(["z5"]))["z5_"], x)
 
 
+@pytest.mark.parametrize("length", [1, 7, 300, 4099, 300_001])
+def test_zlib_reads_the_fastest_gzip_level(ferry, length):
+    random = np.random.default_rng(length)
+    noise = random.integers(0, 256, length, "u1")
+    runs = [
+        np.where(np.arange(length) < share * length, fill, noise) for fill in (0, 255, 7) for share in (0.5, 0.999, 1)
+    ]
+    x = np.stack([noise, noise % 3, np.arange(length).astype("u1"), *runs, *(run[::-1] for run in runs)])
+    ferry.data(x=x)
+    output = "z: {file: out.h5, compression: gzip-1, chunks: [1, w]}"
+    job = f"inputs: {{x: {{file: in.h5, dims: [h, w]}}}}\noutputs: {{{output}}}\nsteps: {{compute: z = x}}"
+    assert_array_equal(ferry.run(job)["z"], x, strict=True)
+
+
+@pytest.mark.parametrize("rows", [1, 64])
+def test_the_ranks_chunks_lie_side_by_side(ferry, rows):
+    x = np.random.default_rng(2).integers(0, 99, (1500, 2000), "u1")
+    ferry.data(x=x)
+    outputs = f"y: {{file: out.h5}}, z: {{file: out.h5, compression: gzip, chunks: [{rows}, 2000]}}"
+    job = f"inputs: {{x: {{file: in.h5, dims: [h, w]}}}}\noutputs: {{{outputs}}}\nsteps: [compute: y = x, compute: z = x + 1]"
+    out = ferry.run(job, "--memory", "8MiB", "--tile", "h=128", ranks=3)
+    assert_array_equal([out["y"], out["z"]], [x, x + 1])
+    places = []
+    with h5py.File(ferry.folder / "out.h5", "r+") as file:
+        file["z"].id.chunk_iter(lambda chunk: places.append((chunk.byte_offset, chunk.byte_offset + chunk.size)))
+        file["z"][700] = file["more"] = x[0]
+    starts, ends = np.sort(places, axis=0).T
+    assert_array_equal(starts[1:], ends[:-1])
+    with h5py.File(ferry.folder / "out.h5") as file:  # libhdf5 has changed the file without harm.
+        assert_array_equal(file["z"], np.where(np.arange(1500)[:, None] == 700, x[0], x + 1))
+
+
 def test_three_rows_with_gzip_on_four_ranks(each):
     x = np.arange(3000.0).reshape(3, 1000)
     each.data(x=x, empty=np.zeros((0, 4)), scalar=5)

@@ -1,6 +1,7 @@
 #include "store/codecs/filters.hpp"
 
 #include <blosc.h>
+#include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
@@ -81,7 +82,25 @@ const std::map<int, Decoder>& decoders() {
   return table;
 }
 
+// ISA-L's level 2 packs about as tightly as zlib's level 1, and two to five times as fast as libdeflate's.
+std::size_t deflate_quickly(ConstBytes from, std::span<std::byte> to) {
+  static thread_local const Bytes room(ISAL_DEF_LVL2_DEFAULT);
+  static thread_local const auto stream = std::make_unique<isal_zstream>();
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 2;
+  stream->level_buf = reinterpret_cast<std::uint8_t*>(room.data());
+  stream->level_buf_size = ISAL_DEF_LVL2_DEFAULT;
+  stream->gzip_flag = IGZIP_ZLIB;
+  stream->end_of_stream = 1;
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(from.data()));
+  stream->avail_in = static_cast<std::uint32_t>(from.size());  // An output's chunk is below 2 GiB.
+  stream->next_out = reinterpret_cast<std::uint8_t*>(to.data());
+  stream->avail_out = static_cast<std::uint32_t>(to.size());
+  return isal_deflate_stateless(stream.get()) == COMP_OK ? stream->total_out : 0;
+}
+
 std::size_t deflate(int level, ConstBytes from, std::span<std::byte> to) {
+  if (level == 1) return deflate_quickly(from, to);
   static thread_local std::map<int, std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>> codecs;
   if (!codecs.contains(level))
     codecs.try_emplace(level, libdeflate_alloc_compressor(level), libdeflate_free_compressor);
