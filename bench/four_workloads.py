@@ -1,5 +1,6 @@
 """The four workloads: beside their floors and their peers, on two ranks, and at ten times the data."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -8,18 +9,21 @@ import time
 from pathlib import Path
 
 import data
-from measure import BENCH, BUILD, Command, build, compare, ferry, on_ranks, peer, run, show, show_all
+from measure import BENCH, BUILD, FERRY, Command, build, compare, ferry, on_ranks, peer, run, show, show_all
 
 
 def job(name: str) -> Path:
     return BENCH / f"workloads/{name}.yaml"
 
 
+def floor(name: str, folder: Path) -> Command:
+    hdf5 = subprocess.check_output(["pkg-config", "--cflags", "--libs", "hdf5-serial"], text=True).split()
+    return [build("floor.cpp", folder, "-ffast-math", *hdf5, "-ldeflate", "-llz4", "-lmvec"), name, "."]
+
+
 def beside_peers(name: str, folder: Path) -> None:
     data.make(name, folder)
-    hdf5 = subprocess.check_output(["pkg-config", "--cflags", "--libs", "hdf5-serial"], text=True).split()
-    floor = build("floor.cpp", folder, "-ffast-math", *hdf5, "-ldeflate", "-llz4", "-lmvec")
-    commands: dict[str, Command] = {"ferry": ferry(job(name)), "floor": [floor, name, "."]}
+    commands = {"ferry": ferry(job(name)), "floor": floor(name, folder)}
     results = compare(commands | {other: peer(other, name) for other in ("script", "split", "dask")}, folder)
     for other in ("script", "split", "dask"):
         data.check_agreement(folder / "ferry.h5", folder / f"{other}.h5")
@@ -37,12 +41,18 @@ def beside_peers(name: str, folder: Path) -> None:
 
 
 def ranks(folder: Path) -> None:
-    for name in ("flatfield", "stencil"):
-        data.make(name, folder)
-        commands = {f"{count} of one thread": on_ranks(count, ferry(job(name), "--threads", 1)) for count in (1, 2)}
-        one, two = (results := compare(commands, folder, lambda _: "ferry.h5")).values()
-        show_all(f"ranks, {name}", results)
-        show("speed of two over one", one.seconds / two.seconds, at_least=1.8)
+    """Starting MPI takes as long on one rank as on two. The floor shows what a second core can give on this machine."""
+    for name, size in itertools.product(("flatfield", "stencil"), (1, 4)):
+        data.make(name, folder, size)
+        commands = {f"ferry on {n}": on_ranks(n, ferry(job(name), "--threads", 1)) for n in (1, 2)}
+        commands |= {f"MPI alone on {n}": on_ranks(n, [FERRY, "devices"]) for n in (1, 2)}
+        commands |= {f"floor on {n}": ["env", f"OMP_NUM_THREADS={n}", *floor(name, folder)] for n in (1, 2)}
+        results = compare(commands, folder, lambda who: f"{who.split()[0]}.h5")
+        show_all(f"ranks, {name}, {size} times the data", results)
+        one, two, start_one, start_two, floor_one, floor_two = (result.seconds for result in results.values())
+        show("speed of two over one", one / two, at_least=1.8)
+        show("the same without starting MPI", (one - start_one) / (two - start_two))
+        show("the same for the floor's threads", floor_one / floor_two)
 
 
 def extras(folder: Path) -> None:

@@ -33,7 +33,7 @@ def run(command: Command, folder: Path) -> Result:
     """GNU time starts it, because a child of this process would be charged this process's memory too."""
     timed = ["/usr/bin/time", "-f", "%M", "-o", "peak"] if Path("/usr/bin/time").exists() else []
     start = time.perf_counter()
-    subprocess.run([*timed, *map(str, command)], cwd=folder, env=ENVIRONMENT, check=True)
+    subprocess.run([*timed, *map(str, command)], cwd=folder, env=ENVIRONMENT, check=True, stdout=subprocess.DEVNULL)
     return Result(time.perf_counter() - start, int((folder / "peak").read_text()) / 1024 if timed else math.nan)
 
 
