@@ -97,6 +97,17 @@ void add_tile_option(CLI::App& command, Raw& raw) {
       ->option_text("DIM=N,...");
 }
 
+// CLI11's own checks let NaN through, and print the largest double.
+CLI::Validator finite_number(bool may_be_zero) {
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    const bool is_right =
+        CLI::detail::lexical_cast(text, value) && std::isfinite(value) && (value > 0 || (may_be_zero && value == 0));
+    return is_right ? "" : fmt::format("'{}' is not a number {}", text, may_be_zero ? "of 0 or more" : "above 0");
+  };
+  return {check, ""};
+}
+
 void add_tune_options(CLI::App& command, tune::TuneOptions& options) {
   command.add_option("--strategy", options.strategy, "How to search; one of " + join(tune::strategy_names()))
       ->check(CLI::IsMember(tune::strategy_names()))
@@ -105,17 +116,17 @@ void add_tune_options(CLI::App& command, tune::TuneOptions& options) {
       ->check(CLI::Range(1LL, 1LL << 40U))
       ->option_text("N");
   command.add_option("--time-limit", options.time_limit, "For each step's search")
-      ->check(CLI::PositiveNumber)
+      ->check(finite_number(false))
       ->option_text("SECONDS");
   command.add_option("--timeout", options.timeout, "After which a variant counts as hung")
-      ->check(CLI::PositiveNumber)
+      ->check(finite_number(false))
       ->option_text("SECONDS");
   command.add_option("--repeats", options.repeats, "Timed runs of each variant (default: 7)")
       ->check(CLI::Range(1, 10000))
       ->option_text("N");
   command.add_option("--seed", options.seed, "For the strategy's random choices")->option_text("N");
   command.add_option("--tolerance", options.tolerance, "How far a right result may be from the default's, relatively")
-      ->check(CLI::NonNegativeNumber)
+      ->check(finite_number(true))
       ->option_text("X");
   command.add_option("--objective", options.objective, "What to make least")->check(CLI::IsMember({"time", "energy"}));
   command.add_option("--output", options.output, "The results (default: the step's 'tuned', or JOB-tuned.json)")

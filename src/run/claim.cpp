@@ -125,6 +125,12 @@ void Claim::look_at_journals() {
         (!is_there(partial_path(files_[i].path)) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
     }
+    if (is_named && !is_there(partial_path(files_[i].path))) continue;
+    for (const auto& [suffix, length] : last.lengths.at(i)) {
+      const fs::path path = partial_path(files_[i].path, suffix);
+      if (!is_there(path) || fs::file_size(path) < length)
+        return start_again(fmt::format("'{}' {}", path.string(), is_there(path) ? "is cut short" : "is gone"));
+    }
   }
   for (const std::string& name : last.scratch_files()) {
     if (!is_there(scratch_ / name))
@@ -149,7 +155,7 @@ void Claim::start_again(const std::string& reason) {
 // The first journal goes first: without it, nothing else is taken for work that can be resumed.
 void Claim::remove_work() const {
   std::error_code ignored;
-  for (const char* suffix : {".journal", "", ".new", ".chunks"}) {
+  for (const char* suffix : {".journal", "", ".structure", ".chunks"}) {
     for (const OutputFile& file : files_) fs::remove_all(partial_path(file.path, suffix), ignored);
   }
   fs::remove_all(scratch_, ignored);

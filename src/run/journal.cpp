@@ -13,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling::Axis, dim, length, margin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling, sizes, axes, followers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedArray, file, tiling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, settings, passes, position, tiling, done, results, tiles, arrays,
-                                   finished, parts, is_last)
+                                   finished, lengths, is_last)
 
 namespace {
 

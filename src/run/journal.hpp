@@ -23,6 +23,9 @@ struct SavedArray {
   Tiling tiling;
 };
 
+/// The length of each file of the outputs' work, by the output's number and then by what follows `NAME.partial`.
+using WorkLengths = std::map<std::size_t, std::map<std::string, std::size_t>>;
+
 /// Everything that it names has been synced.
 struct Checkpoint {
   int run = 0;           ///< How often the work had been resumed. New files have it in their names.
@@ -40,8 +43,8 @@ struct Checkpoint {
 
   std::map<ArrayId, SavedArray> arrays;  ///< Those that no longer have their first contents, as the pass finds them.
   std::set<ArrayId> finished;            ///< Outputs that have been written.
-  std::map<std::string, std::size_t> parts;  ///< The lengths of the files that list chunks, by output and name.
-  bool is_last = false;                      ///< Whether outputs may have got their names since.
+  WorkLengths lengths;
+  bool is_last = false;  ///< Whether outputs may have got their names since.
 
   [[nodiscard]] std::set<std::string> scratch_files() const;
 };

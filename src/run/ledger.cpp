@@ -174,7 +174,7 @@ void Ledger::seal(const Shape& end) {
 }
 
 void Ledger::record() {
-  state_.parts = outputs_.sync();
+  state_.lengths = outputs_.sync();
   world_.agree([&] {
     if (claim_ == nullptr) return;
     const auto& last = claim_->checkpoint();

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cluster/shares.hpp"
+#include "store/output_structure.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
@@ -19,7 +20,8 @@ OutputDataset dataset_of(const Model& model, const Array& array) {
   return dataset;
 }
 
-std::string pieces_name(std::size_t dataset) { return fmt::format("pieces{}", dataset); }
+std::string pieces_suffix(std::size_t dataset) { return fmt::format(".chunks/pieces{}", dataset); }
+std::string part_suffix(const fs::path& part) { return ".chunks/" + part.filename().string(); }
 
 }  // namespace
 
@@ -42,31 +44,30 @@ Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const s
     : world_(session.world()) {
   const std::vector<OutputFile>& files = prepared.outputs;
   first_path_ = files[0].path;
-  if (resumed) earlier_parts_ = resumed->parts;
+  if (resumed) lengths_ = resumed->lengths;
   for (std::size_t number = 0; number < files.size(); ++number) {
     Entry& entry = entries_.emplace_back();
     entry.file = files[number];
     entry.number = number;
     for (const ArrayId id : entry.file.arrays)
       entry.datasets.push_back(dataset_of(prepared.model, prepared.model.arrays[id]));
-    std::size_t size = 0;
     const std::string bytes = world_.on_first([&] {
       if (resumed && !fs::exists(partial_path(entry.file.path))) return std::string();  // It has got its name.
-      const auto offsets =
-          create(entry, {entry.datasets, prepared.inputs.coordinates, provenance}, resumed.has_value());
-      if (entry.has_chunks()) size = fs::file_size(partial_path(entry.file.path));
-      return std::string(reinterpret_cast<const char*>(offsets.data()), offsets.size() * sizeof offsets[0]);
+      resumed ? restore(entry) : create(entry, {entry.datasets, prepared.inputs.coordinates, provenance});
+      entry.size = fs::file_size(partial_path(entry.file.path));
+      return std::string(reinterpret_cast<const char*>(entry.offsets.data()),
+                         entry.offsets.size() * sizeof(std::size_t));
     });
     if (bytes.empty()) {
       entries_.pop_back();
       continue;
     }
-    std::vector<std::size_t> offsets(entry.datasets.size());
-    std::memcpy(offsets.data(), bytes.data(), bytes.size());
-    if (entry.has_chunks()) entry.end.emplace(world_, size);
+    entry.offsets.resize(entry.datasets.size());
+    std::memcpy(entry.offsets.data(), bytes.data(), bytes.size());
+    if (entry.has_chunks()) entry.end.emplace(world_, entry.size);
     world_.agree([&] {
       try {
-        open_sinks(entry, offsets, resumed ? resumed->run + 1 : 0, session);
+        open_sinks(entry, resumed ? resumed->run + 1 : 0, session);
       } catch (const Error& error) {
         fail("{}; an output must be on a file system that all ranks share", error.message());
       }
@@ -74,35 +75,41 @@ Outputs::Outputs(const Prepared& prepared, const Provenance& provenance, const s
   }
 }
 
-std::vector<std::size_t> Outputs::create(const Entry& entry, const OutputLayout& layout, bool is_resumed) const {
-  std::set<std::string> kept;
-  for (std::size_t i = 0; i < entry.datasets.size(); ++i) {
-    if (entry.datasets[i].info.chunk.empty()) continue;
+void Outputs::create(Entry& entry, const OutputLayout& layout) {
+  if (entry.has_chunks()) {
+    fs::remove_all(entry.chunk_folder());
     make_folders(entry.chunk_folder());
-    const File created(entry.chunk_folder() / pieces_name(i), O_RDWR | O_CREAT);
-    if (!is_resumed) created.truncate(0);
-    kept.insert(pieces_name(i));
   }
-  if (!kept.empty()) {  // Chunks that were encoded after the checkpoint will be encoded again.
-    for (const fs::directory_entry& file : fs::directory_iterator(entry.chunk_folder())) {
-      const auto part = earlier_parts_.find(fmt::format("{}/{}", entry.number, file.path().filename().string()));
-      if (part != earlier_parts_.end()) File(file, O_RDWR).truncate(part->second);
-      if (part == earlier_parts_.end() && !kept.contains(file.path().filename())) fs::remove(file);
-    }
+  for (std::size_t i = 0; i < entry.datasets.size(); ++i) {
+    if (!entry.datasets[i].info.chunk.empty()) write_file(partial_path(entry.file.path, pieces_suffix(i)), "");
   }
-  const fs::path path = partial_path(entry.file.path);
-  return is_resumed ? restore_output(path, layout, end_of_chunks(entry.parts())) : create_output(path, layout);
+  entry.offsets = create_output(partial_path(entry.file.path), layout);
 }
 
-void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, const Session& session) {
+// Chunks that were encoded after the checkpoint will be encoded again.
+void Outputs::restore(Entry& entry) const {
+  const auto& lengths = lengths_.at(entry.number);
+  for (const fs::path& part : entry.parts()) {
+    if (const auto length = lengths.find(part_suffix(part)); length != lengths.end()) {
+      File(part, O_RDWR).truncate(length->second);
+    } else {
+      fs::remove(part);
+    }
+  }
+  const OutputStructure structure = OutputStructure::load(partial_path(entry.file.path, ".structure"));
+  structure.write(File(partial_path(entry.file.path), O_RDWR), lengths.at(""));
+  entry.offsets = structure.offsets;
+}
+
+void Outputs::open_sinks(Entry& entry, int run, const Session& session) {
   const int flags = shared_write_flags(entry.file.path.parent_path(), world_.spans_nodes());
   entry.data.emplace(partial_path(entry.file.path), flags);
-  for (std::size_t i = 0; i < offsets.size(); ++i) {
+  for (std::size_t i = 0; i < entry.offsets.size(); ++i) {
     const DatasetInfo& info = entry.datasets[i].info;
     std::unique_ptr<Sink>& sink = sinks_[entry.file.arrays[i]];
     if (info.chunk.empty()) {
       sink = std::make_unique<ContiguousSink>(
-          RawArray{*entry.data, offsets[i], Box::whole(info.shape), size_of(info.type)});
+          RawArray{*entry.data, entry.offsets[i], Box::whole(info.shape), size_of(info.type)});
       continue;
     }
     if (!entry.part) {
@@ -111,14 +118,14 @@ void Outputs::open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, 
           [&entry](std::size_t bytes) { return entry.end->add(bytes); },
           std::min(std::size_t{2} << 20U, session.machine().host_bytes / 64));
     }
-    auto chunked = std::make_unique<ChunkedSink>(entry.datasets[i], i, *entry.part,
-                                                 entry.chunk_folder() / pieces_name(i), flags, session.workers());
+    auto chunked = std::make_unique<ChunkedSink>(
+        entry.datasets[i], i, *entry.part, partial_path(entry.file.path, pieces_suffix(i)), flags, session.workers());
     entry.chunked[i] = chunked.get();
     sink = std::move(chunked);
   }
 }
 
-std::map<std::string, std::size_t> Outputs::sync() {
+WorkLengths Outputs::sync() {
   std::string mine;
   world_.agree([&] {
     for (Entry& entry : entries_) {
@@ -127,14 +134,32 @@ std::map<std::string, std::size_t> Outputs::sync() {
       for (const auto& sink : entry.chunked) sink.second->sync();
       if (!entry.part) continue;
       entry.part->file().sync();
-      mine +=
-          fmt::format("{}/{} {} ", entry.number, entry.part->file().path().filename().string(), entry.part->bytes());
+      mine += fmt::format("{} {} {} ", entry.number, part_suffix(entry.part->file().path()), entry.part->bytes());
     }
   });
-  std::map<std::string, std::size_t> parts = earlier_parts_;
   const Strings words = split(join(world_.gather(mine), ""), " ");
-  for (std::size_t i = 0; i < words.size(); i += 2) parts[words[i]] = std::stoull(words[i + 1]);
-  return parts;
+  for (std::size_t i = 0; i < words.size(); i += 3)
+    lengths_[std::stoull(words[i])][words[i + 1]] = std::stoull(words[i + 2]);
+  world_.agree([&] {
+    for (Entry& entry : entries_) {
+      if (world_.is_first()) add_lengths(entry);
+    }
+  });
+  return lengths_;
+}
+
+void Outputs::add_lengths(Entry& entry) {
+  auto& lengths = lengths_[entry.number];
+  const auto measure = [&](const std::string& suffix) {
+    lengths[suffix] = fs::file_size(partial_path(entry.file.path, suffix));
+  };
+  if (!lengths.contains(".structure")) {
+    OutputStructure::of(*entry.data, entry.datasets, entry.offsets, entry.size)
+        .save(partial_path(entry.file.path, ".structure"));
+    measure(".structure");
+  }
+  for (const auto& sink : entry.chunked) measure(pieces_suffix(sink.first));
+  lengths[""] = entry.end ? entry.end->add(0) : entry.size;
 }
 
 // The chunks that no tile held whole are in no part yet. The ranks share those out.
@@ -162,7 +187,7 @@ void Outputs::finish_chunks(Entry& entry) {
     show_to_others();
   });
   world_.agree([&] {
-    if (world_.is_first()) index_chunks(*entry.data, entry.datasets, entry.parts());
+    if (world_.is_first()) index_chunks(*entry.data, entry.end->add(0), entry.datasets, entry.parts());
   });
 }
 

@@ -19,8 +19,8 @@ class Outputs {
 
   [[nodiscard]] Sink& sink(ArrayId array) const { return *sinks_.at(array); }
   [[nodiscard]] const fs::path& first_path() const { return first_path_; }
-  /// Syncs what has been written, and gives the lengths for a Checkpoint's `parts`.
-  std::map<std::string, std::size_t> sync();
+  /// Syncs what has been written. Only the first rank's lengths are complete.
+  WorkLengths sync();
   /// Completes the files, and gives them their names.
   void publish();
 
@@ -29,6 +29,8 @@ class Outputs {
     OutputFile file;
     std::size_t number = 0;
     std::vector<OutputDataset> datasets;
+    std::vector<std::size_t> offsets;
+    std::size_t size = 0;  // As the first rank found it, before any tile of this run.
     std::optional<File> data;
     // These two if any dataset is chunked.
     std::optional<Counter> end;
@@ -40,15 +42,18 @@ class Outputs {
     /// Every rank's, of every run.
     [[nodiscard]] std::vector<fs::path> parts() const;
   };
-  std::vector<std::size_t> create(const Entry& entry, const OutputLayout& layout, bool is_resumed) const;
-  void open_sinks(Entry& entry, const std::vector<std::size_t>& offsets, int run, const Session& session);
+  /// These three are the first rank's.
+  static void create(Entry& entry, const OutputLayout& layout);
+  void restore(Entry& entry) const;
+  void add_lengths(Entry& entry);
+  void open_sinks(Entry& entry, int run, const Session& session);
   void finish_chunks(Entry& entry);
 
   const World& world_;
   fs::path first_path_;
   std::list<Entry> entries_;
   std::map<ArrayId, std::unique_ptr<Sink>> sinks_;
-  std::map<std::string, std::size_t> earlier_parts_;
+  WorkLengths lengths_;
 };
 
 }  // namespace ferry::detail

@@ -5,17 +5,36 @@
 namespace ferry::detail {
 namespace {
 
-// Of several searches for one kernel, the latest for the same call counts, or else the latest.
-std::optional<Measurement> best_known(const KernelSpec& step, const fs::path& job_path, const std::string& device) {
-  const TuningKey wanted = tuning_key(step, job_path);
+// Another search for the same call, on other data or tiles, may have caught what this one's sample did not show.
+bool is_refuted(const Measurement& measurement, const TuningKey& key, const std::vector<TuningRecord>& records) {
+  return std::ranges::any_of(records, [&](const TuningRecord& other) {
+    return other.key.call == key.call && other.key.tolerance == key.tolerance &&
+           std::ranges::any_of(other.measurements, [&](const Measurement& m) {
+             return m.variant == measurement.variant && (m.status == "wrong" || m.status == "fault");
+           });
+  });
+}
+
+// Of several searches for one kernel, the latest of those that are most like this job counts.
+std::optional<Measurement> best_known(const KernelSpec& step, const Job& job, const std::string& device) {
+  const TuningKey wanted = tuning_key(step, job);
+  std::vector<TuningRecord> records = blame(step.tuned->place, [&] { return read_tuning(step.tuned->value); });
+  std::erase_if(records, [&](const TuningRecord& record) {
+    const TuningKey& key = record.key;
+    return key.device != device || key.kernel != wanted.kernel || key.hash != wanted.hash ||
+           key.reference != wanted.reference;
+  });
   std::optional<Measurement> best;
-  bool has_same_call = false;
-  for (const TuningRecord& record : blame(step.tuned->place, [&] { return read_tuning(step.tuned->value); })) {
-    if (record.key.device != device || record.key.kernel != wanted.kernel || record.key.hash != wanted.hash) continue;
-    const std::vector<Measurement> ranking = record.ranking(*step.tune);
-    if (ranking.empty() || (has_same_call && record.key.call != wanted.call)) continue;
-    best = ranking.front();
-    has_same_call = record.key.call == wanted.call;
+  std::pair<bool, bool> best_likeness;
+  for (const TuningRecord& record : records) {
+    const std::pair likeness{record.key.call == wanted.call, record.key.data == wanted.data};
+    if (likeness < best_likeness) continue;
+    for (const Measurement& measurement : record.ranking(*step.tune)) {
+      if (is_refuted(measurement, record.key, records)) continue;
+      best = measurement;
+      best_likeness = likeness;
+      break;
+    }
   }
   return best;
 }
@@ -38,11 +57,12 @@ Strings choose_variants(Job& job, const Target& target, const Session& session) 
           const bool is_elsewhere = target.is_cuda() && target.driver_major == 0;
           if (!step.tuned || is_elsewhere) return encode_measurement(defaults);
           const std::string device = tuning_device(session.seats().front());
-          const auto best = best_known(step, job.path, device);
+          const auto best = best_known(step, job, device);
           if (!best) {
-            warnings.push_back(fmt::format(
-                "{}: '{}' has no result for this source of {} on {}, so the defaults are used; run 'ferry tune'",
-                step.tuned->place.str(), step.tuned->value, step.kernel.value, device));
+            warnings.push_back(
+                fmt::format("{}: '{}' has no result for this source and default of {} on {}, so the defaults are used; "
+                            "run 'ferry tune'",
+                            step.tuned->place.str(), step.tuned->value, step.kernel.value, device));
           }
           return encode_measurement(best.value_or(defaults));
         })).variant;

@@ -12,7 +12,7 @@
 namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, variant, status, message, seconds, joules)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningKey, device, kernel, hash, call, tile, objective, tolerance)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningKey, device, kernel, hash, call, reference, data, tile, objective, tolerance)
 
 namespace {
 
@@ -52,8 +52,8 @@ std::vector<Measurement> TuningRecord::ranking(const TuneSpec& tune) const {
   return right;
 }
 
-TuningKey tuning_key(const KernelSpec& step, const fs::path& job_path) {
-  Strings code{hash_sources(request_for(step, job_path)), join(step.flags, "\n")};
+TuningKey tuning_key(const KernelSpec& step, const Job& job) {
+  Strings code{hash_sources(request_for(step, job.path)), join(step.flags, "\n")};
   for (const auto& [name, value] : step.defines) code.push_back(name.value + "=" + value);
   Strings call;
   for (const auto* exprs : {&step.args.value, &step.threads, &step.grid, &step.block}) {
@@ -62,7 +62,18 @@ TuningKey tuning_key(const KernelSpec& step, const fs::path& job_path) {
     call.push_back("[" + join(sources) + "]");
   }
   if (step.shared) call.push_back(step.shared->source);
-  return {.kernel = step.kernel.value, .hash = digest(join(code, "\n")), .call = join(call, " ")};
+  Strings reference;
+  for (const auto& [name, value] : default_variant(*step.tune)) reference.push_back(name + "=" + value);
+  Strings data;
+  for (const auto& [name, value] : job.params) data.push_back(name + "=" + value);
+  for (const ArraySpec& array : job.arrays) {
+    for (const Name& file : array.files) data.push_back(file.value + ":" + array.dataset.value);
+  }
+  return {.kernel = step.kernel.value,
+          .hash = digest(join(code, "\n")),
+          .call = join(call, " "),
+          .reference = join(reference),
+          .data = digest(join(data, "\n"))};
 }
 
 std::vector<TuningRecord> read_tuning(const fs::path& path) {
@@ -88,10 +99,12 @@ std::string encode_measurement(const Measurement& measurement) { return one_line
 Measurement decode_measurement(const std::string& text) { return nlohmann::json::parse(text).get<Measurement>(); }
 
 // The record moves to the end of the file.
-TuningWriter::TuningWriter(const fs::path& path, const TuningKey& key) : record_{key, {}} {
+TuningWriter::TuningWriter(const fs::path& path, const TuningKey& key, double patience) : record_{key, {}} {
   std::vector<TuningRecord> records;
   for (TuningRecord& record : read_tuning(path))
     (record.key == key ? record_ : records.emplace_back()) = std::move(record);
+  std::erase_if(record_.measurements,
+                [&](const Measurement& m) { return m.status == "hang" && m.median_seconds() < patience; });
   records.push_back(record_);
   Strings lines;
   for (const TuningRecord& record : records) {

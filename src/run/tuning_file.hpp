@@ -14,7 +14,7 @@ struct Measurement {
   Variant variant;
   std::string status = "ok";  ///< Or `compile`, `limits`, `fault`, `hang`, `wrong`.
   std::string message;
-  std::vector<double> seconds;  ///< Of each repetition.
+  std::vector<double> seconds;  ///< Of each repetition. For a `hang`, how long it was given.
   double joules = 0;            ///< For one run, if energy is the objective.
 
   [[nodiscard]] double median_seconds() const;
@@ -26,8 +26,10 @@ struct Measurement {
 struct TuningKey {
   std::string device;
   std::string kernel;
-  std::string hash;  ///< Of its source, its macros and its flags.
-  std::string call;  ///< Its arguments and launch, as written.
+  std::string hash;       ///< Of its source, its macros and its flags.
+  std::string call;       ///< Its arguments and launch, as written.
+  std::string reference;  ///< The default variant, beside which the others are right or wrong.
+  std::string data;       ///< A digest of the job's params and of its inputs' names.
   std::string tile;
   std::string objective;
   std::string tolerance;
@@ -43,8 +45,8 @@ struct TuningRecord {
   [[nodiscard]] std::vector<Measurement> ranking(const TuneSpec& tune) const;
 };
 
-/// The part of the key that a step decides.
-TuningKey tuning_key(const KernelSpec& step, const fs::path& job_path);
+/// The part of the key that the job decides.
+TuningKey tuning_key(const KernelSpec& step, const Job& job);
 /// Nothing if there is no file. Throws for a later format, and for a file that is something else.
 std::vector<TuningRecord> read_tuning(const fs::path& path);
 
@@ -54,7 +56,8 @@ Measurement decode_measurement(const std::string& text);
 /// Adds to the record with one key, and keeps the file's others.
 class TuningWriter {
  public:
-  TuningWriter(const fs::path& path, const TuningKey& key);
+  /// It forgets the variants that hung after less than `patience` seconds.
+  TuningWriter(const fs::path& path, const TuningKey& key, double patience);
 
   [[nodiscard]] const TuningRecord& record() const { return record_; }
   /// When it returns, the measurement is on the disk.

@@ -72,15 +72,10 @@ std::vector<ChunkId> missing_chunks(const std::vector<OutputDataset>& datasets, 
   return missing;
 }
 
-std::size_t end_of_chunks(const std::vector<fs::path>& parts) {
-  std::size_t end = 0;
-  for_each_chunk(parts, [&](const PlacedChunk& placed) { end = std::max(end, placed.offset + placed.bytes); });
-  return end;
-}
-
-void index_chunks(const File& output, const std::vector<OutputDataset>& datasets, const std::vector<fs::path>& parts) {
+void index_chunks(const File& output, std::size_t end, const std::vector<OutputDataset>& datasets,
+                  const std::vector<fs::path>& parts) {
   const h5::Lock lock;
-  h5::ChunkIndex index(output, std::max<std::size_t>(end_of_chunks(parts), fs::file_size(output.path())));
+  h5::ChunkIndex index(output, end);
   std::map<std::size_t, h5::Handle> opened;
   std::vector<Index> counts(datasets.size());
   for_each_chunk(parts, [&](const PlacedChunk& placed) {

@@ -56,10 +56,8 @@ class PartWriter {
 /// The chunks that none of the parts lists.
 std::vector<ChunkId> missing_chunks(const std::vector<OutputDataset>& datasets, const std::vector<fs::path>& parts);
 
-/// Where in the output the last of the listed chunks ends; 0 without any.
-std::size_t end_of_chunks(const std::vector<fs::path>& parts);
-
-/// Throws unless the parts list every chunk of every chunked dataset.
-void index_chunks(const File& output, const std::vector<OutputDataset>& datasets, const std::vector<fs::path>& parts);
+/// `end` is where the last chunk ends. Throws unless the parts list every chunk of every chunked dataset.
+void index_chunks(const File& output, std::size_t end, const std::vector<OutputDataset>& datasets,
+                  const std::vector<fs::path>& parts);
 
 }  // namespace ferry::detail

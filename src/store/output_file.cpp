@@ -94,14 +94,4 @@ std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout&
   return offsets;
 }
 
-// One layout always gives the same offsets, so all that lies between the datasets of a new file is copied over.
-std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout, std::size_t chunks_end) {
-  const fs::path fresh = path.string() + ".new";
-  const OutputPattern pattern(fresh, layout, create_output(fresh, layout));
-  if (fs::file_size(path) < chunks_end) fail("'{}' has been cut short; start afresh with --overwrite", path.string());
-  pattern.write(File(path, O_RDWR), layout.provenance, chunks_end);
-  fs::remove(fresh);
-  return pattern.offsets();
-}
-
 }  // namespace ferry::detail

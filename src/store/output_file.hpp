@@ -57,8 +57,4 @@ fs::path partial_path(const fs::path& path, std::string_view suffix = {});
 /// Writes the structure of a new file, and gives the offset of each contiguous dataset's data.
 std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout);
 
-/// The same for a file whose structure a crash may have left in any state. Its contiguous data is kept, and its chunks
-/// up to the offset `chunks_end`.
-std::vector<std::size_t> restore_output(const fs::path& path, const OutputLayout& layout, std::size_t chunks_end);
-
 }  // namespace ferry::detail

@@ -21,18 +21,38 @@ Tiling tiling_of(const Model& model, StepId step, Machine machine) {
   return tiling.value();
 }
 
-// A cut of the sample whose tiles have `lengths`, margins included.
-Tiling cut_like(const Model& model, StepId step, const Shape& lengths) {
-  const Cut cut = common_cut(model, {step});
+std::vector<AxisRules> rules_of(const Model& model, StepId step) {
   Group group;
   group.steps = {step};
-  std::vector<AxisRules> rules = axis_rules(model, {group}, cut);
+  return axis_rules(model, {group}, common_cut(model, {step}));
+}
+
+// A cut of the sample whose tiles have `lengths`, margins included.
+Tiling cut_like(const Model& model, StepId step, const Shape& lengths) {
+  std::vector<AxisRules> rules = rules_of(model, step);
   Shape own;
   for (AxisRules& axis : rules) {
     axis.margin = 0;
     own.push_back(std::min(axis.size, std::max(axis.unit, lengths[axis.dim])));
   }
-  return make_tiling(model, cut, rules, own);
+  return make_tiling(model, common_cut(model, {step}), rules, own);
+}
+
+// Other ranks, threads or memory give other tiles. A variant that needs a multiple of anything fails on a prime length.
+Shape awkward_lengths(const Model& model, StepId step, Shape lengths) {
+  const auto is_prime = [](Index n) {
+    for (Index factor = 2; factor * factor <= n; ++factor) {
+      if (n % factor == 0) return false;
+    }
+    return true;
+  };
+  for (const AxisRules& axis : rules_of(model, step)) {
+    if (axis.fixed) continue;
+    Index units = lengths[axis.dim] / axis.unit;
+    while (units == 2 || !is_prime(units)) --units;
+    lengths[axis.dim] = units * axis.unit;
+  }
+  return lengths;
 }
 
 }  // namespace
@@ -56,14 +76,15 @@ Bench::Bench(Job job, std::size_t kernel, const Session& session, TuneOptions op
 
   const Tiling real = tiling_of(model, step_, session.machine());
   const Shape usual = real.largest_region(Extent::kWide).size;
+  const Shape awkward = awkward_lengths(model, step_, usual);
   model.tile.clear();
   shrink_to_sample(prepared_, 0, usual);
   before_ = read_sample(prepared_, session);
   const Functions functions(prepared_, session);
   run_earlier_steps(functions, model.statements);
-  for (const Shape& lengths : {usual, real.region(real.count() - 1, Extent::kWide).size}) {
+  for (const Shape& lengths : {usual, real.region(real.count() - 1, Extent::kWide).size, awkward}) {
     const Tiling tiling = cut_like(model, step_, lengths);
-    if (!tilings_.empty() && tiling == tilings_.front()) continue;
+    if (std::ranges::count(tilings_, tiling) > 0) continue;
     expected_.push_back(Trial(functions, step_, tilings_.emplace_back(tiling), before_).run(1));
   }
   usual_seconds_ = Trial(functions, step_, tilings_.front(), before_).time(1).front() * (options_.repeats + 3);

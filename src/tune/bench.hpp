@@ -36,7 +36,8 @@ class Bench {
   Prepared prepared_;
   StepId step_ = 0;
   State before_;
-  /// Their first tiles have the shape of a usual tile of the job, and of its last, which is often ragged.
+  /// Their first tiles have the shape of a usual tile of the job, of its last, which is often ragged, and of one that
+  /// another plan might have.
   std::vector<Tiling> tilings_;
   std::vector<Written> expected_;
   std::optional<EnergyMeter> meter_;

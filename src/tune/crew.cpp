@@ -67,9 +67,10 @@ bool Crew::work(const std::vector<Variant>& variants) {
         static_cast<void>(
             compiler.build(request_for(with_variant(step_, mine[i].variant), job_path_), runner_->target()));
       } catch (const Error& error) {
-        // A full disk is not the variant's fault, and must not be remembered as that.
-        for (const int code : {ENOSPC, EDQUOT}) {
-          if (error.message().find(os_error(code)) != std::string::npos) throw;
+        // A full disk, or a compiler that was killed for its memory, is not the variant's fault, and must not be
+        // remembered as that.
+        for (const std::string& sign : Strings{os_error(ENOSPC), os_error(EDQUOT), "Killed signal terminated"}) {
+          if (error.message().find(sign) != std::string::npos) throw;
         }
         mine[i] = {mine[i].variant, "compile", error.message()};
       }

@@ -7,6 +7,9 @@
 namespace ferry::detail::tune {
 
 /// The flags of `ferry tune`.
+/// Without a timeout, a variant is given at least this many seconds.
+inline constexpr double kLeastPatience = 10;
+
 struct TuneOptions {
   std::string strategy;
   std::size_t budget = 0;

@@ -127,7 +127,7 @@ void Runner::start() {
   }
   target_ = {json["arch"], json["driver"]};
   tile_ = json["tile"];
-  patience_ = timeout_.value_or(10 + (50 * json["seconds"].get<double>()));
+  patience_ = timeout_.value_or(kLeastPatience + (50 * json["seconds"].get<double>()));
 }
 
 int Runner::stop() {
@@ -146,7 +146,7 @@ Measurement Runner::measure(const Variant& variant) {
   send_message(socket_, cbor_of(variant));
   if (!answers_within(socket_, patience_)) {
     stop();
-    return {variant, "hang", fmt::format("it had not finished after {}", format_seconds(patience_))};
+    return {variant, "hang", fmt::format("it had not finished after {}", format_seconds(patience_)), {patience_}};
   }
   const std::optional<Json> reply = receive_message(socket_);
   if (!reply) return {variant, "fault", fmt::format("it ended its process with status {}", stop())};

@@ -32,7 +32,7 @@ class StepSearch {
         crew_(world, assignment.options.threads.value_or(seats[static_cast<std::size_t>(world.rank())].threads), step_,
               assignment, [this](const Measurement& measurement) { keep(measurement); }) {
     crew_.lead([&] {
-      TuningKey key = tuning_key(step_, job.path);
+      TuningKey key = tuning_key(step_, job);
       key.device = tuning_device(seats.front());
       key.tile = crew_.tile();
       key.objective = options_.objective;
@@ -48,7 +48,7 @@ class StepSearch {
       const fs::path path = true_path(path_);
       make_folders(path.parent_path());
       lock_.emplace(path.string() + ".partial.lock", path_);
-      writer_.emplace(path, key);
+      writer_.emplace(path, key, options_.timeout.value_or(kLeastPatience));
     });
     for (const Measurement& measurement : writer_->record().measurements) note(measurement);
   }

@@ -241,7 +241,7 @@ def test_a_torn_journal_costs_only_its_last_record(one):
 
 @pytest.mark.parametrize(
     ("change", "said"),
-    [("job", "the job's 'steps'"), ("input", "in.h5' has changed"), ("flag", "--memory"), ("part", "is gone")],
+    [("job", "the job's 'steps'"), ("input", "in.h5' has changed"), ("flag", "--memory")],
 )
 def test_changed_work_is_refused_and_kept(one, change, said):
     one.stop()
@@ -249,11 +249,20 @@ def test_changed_work_is_refused_and_kept(one, change, said):
     flags = ["--memory", "1GiB"] if change == "flag" else []
     if change == "input":
         os.utime(one.folder / "in.h5", (1, 1))
-    if change == "part":
-        (one.folder / "out.h5.partial").unlink()
     message = one.error(job.replace("1, 1, 1]", "1, 1, 1 + 0]") if change == "job" else job, *flags)
     assert said in message and "--overwrite" in message
     assert one.finish("--overwrite", *flags)["tiles_resumed"] == 0
+
+
+@pytest.mark.parametrize("damage", ["is gone", "is cut short"])
+@pytest.mark.parametrize("suffix", ["", ".structure", ".chunks/run0.rank0", ".chunks/pieces1"])
+def test_work_with_a_damaged_file_is_refused(one, suffix, damage):
+    one.stop(one.calls * 3 // 4)
+    path = one.folder / f"out.h5.partial{suffix}"
+    path.unlink() if damage == "is gone" else os.truncate(path, path.stat().st_size - 1)
+    message = one.error((one.folder / "job.yaml").read_text())
+    assert damage in message and f"out.h5{suffix and '.partial'}{suffix}" in message and "--overwrite" in message
+    assert one.finish("--overwrite")["tiles_resumed"] == 0
 
 
 def test_resources_are_no_change(one):

@@ -169,6 +169,58 @@ def test_a_budget_and_a_time_limit_end_a_huge_search(ferry):
     assert "measured 0 variants" in tune(ferry, job, "--time-limit", 1e-9).stdout
 
 
+FAST_IF = """
+    #include <unistd.h>
+    void twice(float* z, const float* y, int gain, int n) {
+      if (!fast) usleep(9000);
+      for (int i = 0; i < n; ++i) z[i] = fast && (%s) ? 0 : gain * y[i];
+    }
+"""
+GAIN_JOB = """
+    params: {gain: 2}
+    inputs: {x: {file: in.h5, dims: [n]}}
+    outputs: {z: {file: out.h5, like: x}}
+    steps: {kernel: twice, source: twice.c, args: [z, x, gain, n], split: n, tuned: tuned.json, tune: {params: {fast: %s}}}
+"""
+
+
+def test_a_variant_that_needs_even_tiles_is_wrong_unless_the_job_fixes_them(ferry):
+    ferry.text("twice.c", FAST_IF % "n % 2")
+    tune(ferry, GAIN_JOB % [0, 1])
+    assert_array_equal(ferry.run(GAIN_JOB % [0, 1], "--tile", "n=125")["z"], 2 * X)
+    (ferry.folder / "tuned.json").unlink()
+    tune(ferry, GAIN_JOB % [0, 1], "--tile", "n=250")
+    assert [m["status"] for m in measurements(ferry)] == ["ok", "ok"]
+
+
+def test_a_corrected_default_starts_a_new_search(ferry):
+    ferry.text("twice.c", FAST_IF % "1")
+    for values in [1, 0], [0, 1]:
+        tune(ferry, GAIN_JOB % values)
+    assert_array_equal(ferry.run(GAIN_JOB % [0, 1])["z"], 2 * X)
+
+
+@pytest.mark.parametrize("gains", [(0, 2), (2, 0)])
+def test_a_variant_that_any_params_showed_wrong_is_not_used(ferry, gains):
+    ferry.text("twice.c", FAST_IF % "1")
+    for gain in gains:
+        tune(ferry, GAIN_JOB % [0, 1], "--set", f"gain={gain}")
+    assert_array_equal(ferry.run(GAIN_JOB % [0, 1], "--set", "gain=3")["z"], 3 * X)
+
+
+def test_a_longer_timeout_gives_a_hung_variant_another_try(ferry):
+    job = JOB % ("twice.c", "{params: {wait: [50000]}}")
+    tune(ferry, job, "--timeout", 0.001, status=1)
+    assert [m["status"] for m in measurements(ferry)] == ["hang"]
+    tune(ferry, job)
+    assert [m["status"] for m in measurements(ferry)] == ["ok"]
+
+
+@pytest.mark.parametrize("flag", ["--timeout=0", "--timeout=nan", "--time-limit=inf", "--tolerance=-1"])
+def test_a_wrong_number_is_refused(ferry, flag):
+    assert f"'{flag.split('=')[1]}' is not a number" in tune(ferry, GAIN_JOB % [0], flag, status=2).stderr
+
+
 def test_energy_is_the_counters(gpu):
     job = CUDA_JOB % ("twice.cu", "{params: {mode: 1, block_size_x: 32, per_thread: [1, 4]}}")
     assert "4.00x" in tune(gpu, job, "--objective", "energy").stdout
