@@ -4,10 +4,10 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # Ferry also runs these compilers, on CPU kernels and host functions.
-  - gcc
-  - gxx
-  - gfortran
+  # Ferry also runs these compilers, on CPU kernels and host functions. nvcc refuses the newest ones.
+  - gcc =14
+  - gxx =14
+  - gfortran =14
   - binutils
   - cmake >=3.23
   - ninja

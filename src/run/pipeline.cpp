@@ -50,8 +50,7 @@ Tally Pipeline::run(Dealer& dealer, const std::vector<SourcePtr>& contents,
                     const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident,
                     const std::function<void(Index)>& on_tile) {
   Tally tally;
-  ChunkCache chunks(pass_.chunk_cache_bytes + pass_.extra_chunk_bytes);
-  const ReadContext reading{session_.workers(), chunks};
+  const ReadContext reading{session_.workers(), chunks_};
   upload_shared(contents, reading, tally);
   const Scalars scalars = read_scalars(contents, reading);
   const Round round{contents, sinks, shared_, scalars, resident, reading, session_.options().streams == 1};

@@ -29,6 +29,7 @@ class Pipeline {
   const Pass& pass_;
   const Model& model_;
   const Session& session_;
+  ChunkCache chunks_{pass_.chunk_cache_bytes + pass_.extra_chunk_bytes};
   std::map<SlotId, SlotMemory> shared_;
   std::map<SlotId, std::weak_ptr<const Source>> uploaded_;  // The version that each shared slot holds.
   std::unique_ptr<Event> upload_done_;

@@ -2,6 +2,19 @@
 
 namespace ferry::detail {
 
+std::shared_ptr<const Bytes> ChunkCache::take_room(std::size_t bytes) {
+  auto room = std::make_unique<Bytes>();
+  for (const std::lock_guard lock(spare_mutex_); !spare_.empty() && room->size() == 0; spare_.pop_back()) {
+    if (spare_.back().size() == bytes) *room = std::move(spare_.back());
+  }
+  if (room->size() == 0) *room = Bytes(bytes);
+  return {room.release(), [this](Bytes* used) {
+            const std::unique_ptr<Bytes> owned(used);
+            const std::lock_guard lock(spare_mutex_);
+            spare_.push_back(std::move(*used));
+          }};
+}
+
 std::shared_ptr<const Bytes> ChunkCache::get(const Key& key, std::size_t bytes,
                                              const std::function<void(std::byte*)>& decode) {
   std::unique_lock lock(mutex_);
@@ -16,7 +29,7 @@ std::shared_ptr<const Bytes> ChunkCache::get(const Key& key, std::size_t bytes,
     index_.erase(entries_.back().key);
   }
   std::packaged_task<std::shared_ptr<const Bytes>()> task([&] {
-    auto decoded = std::make_shared<const Bytes>(bytes);
+    auto decoded = take_room(bytes);
     decode(decoded->data());
     return decoded;
   });

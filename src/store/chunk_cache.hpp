@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "core/box.hpp"
 #include "core/bytes.hpp"
@@ -31,6 +32,11 @@ class ChunkCache {
     std::shared_future<std::shared_ptr<const Bytes>> chunk;
   };
 
+  /// An evicted chunk's memory is used again: the allocator would keep it for the thread that first had it.
+  std::shared_ptr<const Bytes> take_room(std::size_t bytes);
+
+  std::mutex spare_mutex_;
+  std::vector<Bytes> spare_;
   std::size_t capacity_;
   std::mutex mutex_;
   std::size_t used_ = 0;
