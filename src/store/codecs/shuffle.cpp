@@ -136,6 +136,11 @@ FERRY_SIMD_CLONES void unshuffle_bits(std::byte* to, std::span<const std::byte> 
                                       std::size_t element_bytes) {
   const std::size_t count = from.size() / element_bytes;
   for (std::size_t at = 0; at < from.size(); at += count) {
+    // The high bytes of a detector's counts are mostly all zero.
+    if (from[at] == std::byte{} && std::memcmp(&from[at], &from[at + 1], count - 1) == 0) {
+      std::memset(work + at, 0, count);
+      continue;
+    }
     for_transposed_columns(from.data() + at, count / 8,
                            [&](std::size_t column, auto& rows)
                                __attribute__((always_inline)) { store_by_columns(work + at + (8 * column), rows); });
