@@ -24,7 +24,8 @@ def floor(name: str, folder: Path) -> Command:
 def beside_peers(name: str, folder: Path) -> None:
     data.make(name, folder)
     commands = {"ferry": ferry(job(name)), "floor": floor(name, folder)}
-    results = compare(commands | {other: peer(other, name) for other in ("script", "split", "dask")}, folder)
+    commands |= {other: peer(other, name) for other in ("script", "split", "dask")}
+    results = compare(commands, folder, runs=11 if name == "stream" else 5)  # It is the shortest, and varies most.
     for other in ("script", "split", "dask"):
         data.check_agreement(folder / "ferry.h5", folder / f"{other}.h5")
     show_all(name, results)
