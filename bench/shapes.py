@@ -1,5 +1,6 @@
 """Layouts and jobs that the four workloads do not cover. Each is timed beside the same work in a comfortable shape."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -98,5 +99,8 @@ def chunks(folder: Path) -> None:
         commands[str(count)] = ferry(f"{count}.yaml")
     show_all("chunks", results := compare(commands, folder, "{}.h5".format, runs=3))
     show("time of ten times as many", results["200000"].seconds / results["20000"].seconds, at_most=12)
+    run([*commands["200000"], "--trace", "trace.json"], folder)
+    spans = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    show("microseconds to index a chunk", sum(s["dur"] for s in spans if s["name"] == "finish the outputs") / 200_000)
     with h5py.File(folder / "200000.h5") as file:
         np.testing.assert_array_equal(file["z"], x + 1)
