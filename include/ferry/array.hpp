@@ -51,8 +51,8 @@ class Array {
   /// The caller's host memory, which must outlive the work that streams do on it. It is read-only if `T` is const.
   template <class T>
     requires Numeric<std::remove_const_t<T>>
-  static Array borrow(T* data, Shape shape, Order order = Order::kC) {
-    return borrow(data, std::is_const_v<T>, std::move(shape), dtype_of<std::remove_const_t<T>>(), order);
+  static Array borrow(T* data, const Shape& shape, Order order = Order::kC) {
+    return borrow(data, std::is_const_v<T>, shape, dtype_of<std::remove_const_t<T>>(), order);
   }
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
@@ -81,7 +81,7 @@ class Array {
   Pointer release();
 
  private:
-  static Array borrow(const void* data, bool is_read_only, Shape shape, DType type, Order order);
+  static Array borrow(const void* data, bool is_read_only, const Shape& shape, DType type, Order order);
 
   Buffer buffer_;
   Shape shape_;

@@ -108,13 +108,13 @@ Array Array::host(const Shape& shape, const Type& type, Order order) {
   return {Buffer::host(detail::dense_bytes(shape, type)), shape, type, order};
 }
 
-Array Array::borrow(const void* data, bool is_read_only, Shape shape, DType type, Order order) {
+Array Array::borrow(const void* data, bool is_read_only, const Shape& shape, DType type, Order order) {
   const Buffer buffer;
   const std::size_t bytes = detail::dense_bytes(shape, type);
   if (data == nullptr && bytes > 0) refuse({}, "cannot borrow {} bytes at a null pointer", bytes);
   detail::state_of(buffer) = {std::nullopt, Memory::kHost, Pointer(const_cast<void*>(data), [](void*) {}),
                               bytes,        false,         is_read_only};
-  return {buffer, std::move(shape), type, order};
+  return {buffer, shape, type, order};
 }
 
 Index Array::size() const { return detail::volume(shape_); }
