@@ -22,6 +22,18 @@ const Described& described(Correction correction) {
       {"how it reads a virtual dataset with a source in its own file"},
       {"how it casts a constant"},
       {"how a slice's condition treats NaN and infinity"},
+      {"how it reads packed and missing values without 'unpack'"},
+      {"how it unpacks limits, fill values and large integers"},
+      {"the order in which it joins a pattern's files"},
+      {"how it joins times that count from different dates"},
+      {"how it compares and selects longitudes"},
+      {"which times a stack of files has"},
+      {"the order of a result's dims"},
+      {"what happens to a value that its array's type cannot hold"},
+      {"what 'take' does beyond an edge"},
+      {"what happens when a loop ends before 'until' holds"},
+      {"how a GPU rounds a product that is then added", true},
+      {"whether it tests a step's split and halo"},
   }};
   return kAll.at(static_cast<std::size_t>(correction) - 1);
 }

@@ -19,8 +19,20 @@ enum class Correction {
   kVirtualSourceByName,
   kCastOfConstant,
   kNanInCondition,
+  kUnpackingByDefault,
+  kUnpackingRules,
+  kJoinOrder,
+  kJoinedTimeBounds,
+  kLongitudes,
+  kStackedTimes,
+  kDimOrder,
+  kCheckedConversion,
+  kTakeBeyondEdge,
+  kUntilNotMet,
+  kGpuFusedMultiply,
+  kUntestedCut,
 };
-inline constexpr int kCorrections = 10;
+inline constexpr int kCorrections = 22;
 
 using Corrections = std::set<Correction>;
 

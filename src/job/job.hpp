@@ -64,6 +64,7 @@ struct ArraySpec {
   Entries<std::vector<Name>> sel;  ///< One value, or two ends.
   std::string field;
   std::optional<bool> unpack;
+  bool aligns_by_position = false;  ///< Whether its coordinates may differ from other inputs', or between its files.
   std::optional<Name> units;
   std::optional<Name> concat;
   std::optional<Name> stack;
@@ -115,6 +116,7 @@ struct KernelSpec {
   std::vector<Name> wrap;
   Entries<Expr> follow;
   Entries<ReduceOp> reduce;
+  std::optional<bool> verify;  ///< Whether a run tests the cut first, if the job says.
   std::optional<std::vector<Name>> writes;
   Entries<std::string> defines;
   Strings flags;
@@ -141,6 +143,7 @@ using StepSpec = std::variant<std::size_t, ComputeSpec, RepeatSpec>;
 struct RepeatSpec {
   Expr count;
   std::vector<StepSpec> steps;
+  bool keeps_at_limit = false;  ///< Whether the job goes on if `until` does not hold after the last round.
 };
 
 /// What `ferry submit` asks of Slurm.

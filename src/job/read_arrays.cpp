@@ -135,7 +135,7 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
   const std::string what = fmt::format("the {} '{}'", noun, array.name.value);
   if (role == Role::kInput) {
     node.check_keys(what, {"file", "dataset", "dims", "dtype", "values", "slice", "sel", "field", "unpack", "units",
-                           "concat", "stack", "axes"});
+                           "concat", "stack", "axes", "align"});
   } else if (role == Role::kOutput) {
     node.check_keys(what, {"file", "dataset", "dims", "dtype", "like", "init", "compression", "chunks", "attrs",
                            "attrs_from", "global_attrs", "labels"});
@@ -150,6 +150,12 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
   const Node* file = node.find("file");
   const Node* dataset = node.find("dataset");
   if (const Node* axes = node.find("axes")) array.axes = {read_names(*axes, "'axes'"), axes->place};
+  if (const Node* align = node.find("align")) {
+    const std::string choice = lower_case(align->as_text("'align'"));
+    if (choice != "coordinates" && choice != "position")
+      refuse(align->place, "'align' is coordinates or position, not '{}'", align->text);
+    array.aligns_by_position = choice == "position";
+  }
   if (role == Role::kInput && memory && memory->contains(array.name.value)) {
     take_from_memory(node, memory->at(array.name.value), array);
   } else if (const Node* values = node.find("values")) {

@@ -64,6 +64,7 @@ void read_cut(const Node& node, KernelSpec& step) {
   if (const Node* wrap = node.find("wrap")) step.wrap = read_names(*wrap, "'wrap'");
   step.follow = read_entries(node, "follow", read_expr);
   step.reduce = read_entries(node, "reduce", read_reduce_op);
+  if (const Node* verify = node.find("verify")) step.verify = read_truth(*verify, "'verify'");
 }
 
 Sampling read_sampling(const Node& node, std::string_view what) {
@@ -95,9 +96,9 @@ void read_arguments(const Node& node, KernelSpec& step) {
 
 KernelSpec read_kernel(const Node& node, const Params& params) {
   node.check_keys("a kernel step",
-                  {"kernel",    "source",   "code", "library", "signature", "args",   "threads", "grid",    "block",
-                   "shared",    "split",    "halo", "wrap",    "follow",    "reduce", "writes",  "defines", "flags",
-                   "constants", "textures", "tune", "tuned",   "compute",   "repeat", "python"});
+                  {"kernel",    "source",   "code", "library", "signature", "args",    "threads", "grid",    "block",
+                   "shared",    "split",    "halo", "wrap",    "follow",    "reduce",  "writes",  "defines", "flags",
+                   "constants", "textures", "tune", "tuned",   "verify",    "compute", "repeat",  "python"});
   const Node* kernel = node.find("kernel");
   if (kernel == nullptr) refuse(node.place, "a step needs 'kernel', 'compute', 'python' or 'repeat'");
   KernelSpec step;
@@ -118,7 +119,7 @@ KernelSpec read_kernel(const Node& node, const Params& params) {
 
 KernelSpec read_python_step(const Node& node) {
   node.check_keys("a Python step", {"python", "args", "kwargs", "returns", "arrays", "split", "halo", "wrap", "follow",
-                                    "reduce", "writes"});
+                                    "reduce", "writes", "verify"});
   KernelSpec step{.kernel = read_text(*node.find("python"), "'python'"), .origin = Origin::kPython};
   read_cut(node, step);
   read_arguments(node, step);
@@ -134,7 +135,7 @@ ComputeSpec read_compute(const Node& node, std::size_t number) {
 }
 
 RepeatSpec read_repeat(const Node& node, Job& job) {
-  node.check_keys("a repeat step", {"repeat", "steps", "until"});
+  node.check_keys("a repeat step", {"repeat", "steps", "until", "on_limit"});
   const Node* body = node.find("steps");
   if (body == nullptr) refuse(node.place, "'repeat' needs 'steps' beneath it");
   RepeatSpec repeat{read_expr(*node.find("repeat"), "'repeat'"), read_steps(*body, job)};
@@ -142,6 +143,12 @@ RepeatSpec read_repeat(const Node& node, Job& job) {
     const Name target{fmt::format("until#{}.{}", until->place.line, job.step_count), until->place};
     repeat.steps.emplace_back(ComputeSpec{job.step_count, target, read_expr(*until, "'until'"), true});
     job.note_into_dims(std::get<ComputeSpec>(repeat.steps.back()).value);
+  }
+  if (const Node* limit = node.find("on_limit")) {
+    const std::string choice = lower_case(limit->as_text("'on_limit'"));
+    if (choice != "fail" && choice != "keep") refuse(limit->place, "'on_limit' is fail or keep, not '{}'", limit->text);
+    if (node.find("until") == nullptr) refuse(limit->place, "'on_limit' needs an 'until' to apply to");
+    repeat.keeps_at_limit = choice == "keep";
   }
   return repeat;
 }
