@@ -90,7 +90,7 @@ bool Lease::holds_result(const OutputFile& file) const {
   const auto first = std::ranges::find_if(file.members, is_there);
   if (first == file.members.end()) return false;
   const auto found = format_of(*first).provenance(*first);
-  const auto change = found ? change_since(*found) : std::nullopt;
+  const auto change = found ? change_since(*found, false) : std::nullopt;
   if (found && !change) return std::ranges::all_of(file.members, is_there);
   if (replace_ == Replace::kIfChanged) return false;
   refuse(file.name.place, "'{}' exists, and {}; pass --overwrite to replace it",
@@ -98,15 +98,15 @@ bool Lease::holds_result(const OutputFile& file) const {
          change ? *change + " since it was written" : "is not an output of ferry");
 }
 
-std::optional<std::string> Lease::change_since(const Provenance& then) const {
-  return what_changed(then, provenance(), corrections_);
+std::optional<std::string> Lease::change_since(const Provenance& then, bool is_unfinished) const {
+  return what_changed(then, provenance(), corrections_, is_unfinished);
 }
 
 void Lease::look_at_journals() {
   std::vector<std::optional<Journal>> journals;
   for (const OutputFile& file : files_) {
     const auto& journal = journals.emplace_back(read_journal(journal_path(file)));
-    const auto change = journal ? change_since(journal->header.provenance) : std::nullopt;
+    const auto change = journal ? change_since(journal->header.provenance, true) : std::nullopt;
     if (!change) continue;
     if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.
     return start_again(*change + " since it was started");
@@ -121,7 +121,7 @@ void Lease::look_at_journals() {
   for (std::size_t i = 0; i < files_.size(); ++i) {
     const fs::path& named = files_[i].members[0];
     const auto published = last.is_last && is_there(named) ? format_of(named).provenance(named) : std::nullopt;
-    const bool is_named = published && !change_since(*published);
+    const bool is_named = published && !change_since(*published, true);
     if (!journals[i] || journals[i]->header.id != journals[0]->header.id ||
         (!is_there(partial_path(files_[i].path)) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));

@@ -57,7 +57,7 @@ class Lease {
 
  private:
   [[nodiscard]] bool holds_result(const OutputFile& file) const;
-  [[nodiscard]] std::optional<std::string> change_since(const Provenance& then) const;
+  [[nodiscard]] std::optional<std::string> change_since(const Provenance& then, bool is_unfinished) const;
   void look_at_journals();
   void remove_work() const;
 

@@ -5,10 +5,30 @@
 #include "core/text.hpp"
 
 namespace ferry::detail {
+namespace {
 
-std::optional<std::string> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections) {
+// `on_limit` and `verify` decide whether a run goes on, and not what it computes.
+void erase_checks(nlohmann::json& node) {
+  if (node.is_object() && node.contains("steps")) node.erase("on_limit");
+  if (node.is_object() && (node.contains("kernel") || node.contains("python"))) node.erase("verify");
+  if (!node.is_structured()) return;
+  for (nlohmann::json& item : node) erase_checks(item);
+}
+
+bool is_same_work(const Provenance& then, const Provenance& now) {
+  auto old = nlohmann::json::parse(then.job, nullptr, false);
+  auto current = nlohmann::json::parse(now.job);
+  erase_checks(old);
+  erase_checks(current);
+  return old == current && then.kernels == now.kernels && then.inputs == now.inputs;
+}
+
+}  // namespace
+
+std::optional<std::string> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections,
+                                        bool is_unfinished) {
   Strings changes;
-  if (then.fingerprint == now.fingerprint) {
+  if (then.fingerprint == now.fingerprint || (is_unfinished && is_same_work(then, now))) {
     for (const Correction correction : corrections) {
       if (static_cast<int>(correction) > then.corrections) changes.emplace_back(subject_of(correction));
     }
