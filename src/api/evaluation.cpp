@@ -43,9 +43,11 @@ class Evaluation {
     for (StepId id = 0; id < program_.steps.size(); ++id) {
       for (const auto& [total, reducer] : program_.steps[id].reduce)
         queue_.fill(array(total), reducer->identity(program_.arrays[total].type), where_);
+      for (const ArrayId check : program_.steps[id].checks) queue_.fill(array(check), {}, where_);
       const Pass& pass = code_->passes.emplace_back(build_lone_step(program_, id, fewest_tiles(program_, id)));
       Executor& executor = code_->executors.emplace_back(pass, *code_->loaded, &queue_.code());
       for (Index tile = 0; tile < pass.tiling.count(); ++tile) run(pass, executor, tile);
+      for (const ArrayId check : program_.steps[id].checks) test(check);
     }
   }
 
@@ -62,6 +64,13 @@ class Evaluation {
   }
 
  private:
+  void test(ArrayId check) {
+    const ferry::Array found = ferry::Array::host({}, program_.arrays[check].type);
+    queue_.copy(found, array(check), where_);
+    queue_.finish();
+    program_.arrays[check].test(static_cast<const std::byte*>(found.data()));
+  }
+
   // Generated kernels merge into the totals that they are given, so a reduction carries on from tile to tile.
   void run(const Pass& pass, Executor& executor, Index tile) {
     std::vector<ferry::Array> parts;

@@ -33,12 +33,14 @@ class StatementBinder {
       if (const auto* repeat = std::get_if<RepeatSpec>(&*spec)) {
         Repeat loop{evaluate_count(repeat->count, scope_of(program_, program_.everything()), "'repeat'"),
                     bind(repeat->steps, true),
-                    {}};
+                    {},
+                    repeat->keeps_at_limit};
         const auto* last = repeat->steps.empty() ? nullptr : std::get_if<ComputeSpec>(&repeat->steps.back());
         if (last != nullptr && last->is_condition) loop.until = program_.array_named(last->target);
         if (loop.count == 1 && !loop.until && program_.revision >= 3) {
           statements.insert(statements.end(), loop.body.begin(), loop.body.end());
         } else if (loop.count > 0 && !loop.body.empty()) {
+          if (loop.until && !loop.keeps_at_limit) program_.corrections.insert(Correction::kUntilNotMet);
           statements.emplace_back(std::move(loop));
         }
         ++spec;
@@ -95,6 +97,7 @@ class StatementBinder {
         refuse(name.place, "'{}' is a param, and cannot be assigned; use another name", name.value);
       if (!program_.find_array(name.value))
         program_.arrays.push_back({.spec = {.name = name, .role = Role::kScratch}, .is_shaped = false});
+      program_.arrays[program_.array_named(name)].is_assigned = true;
     }
   }
 
@@ -139,18 +142,37 @@ class StatementBinder {
   std::set<std::string> named_by_kernels_;
 };
 
+// The dims of each array that a file or a kernel can see.
+std::map<std::string, std::string> visible_dims(const Program& program) {
+  std::set<std::string> names;
+  for (const Step& step : program.steps) {
+    for (const Expr& argument : step.spec() == nullptr ? std::vector<Expr>{} : step.spec()->args.value)
+      for_each_node(argument.root, [&](const ExprNode& node) { names.insert(node.text); });
+  }
+  std::map<std::string, std::string> all;
+  for (const Array& array : program.arrays) {
+    if (array.spec.role == Role::kOutput || names.contains(array.name()))
+      all[array.name()] = program.names_of(array.dims);
+  }
+  return all;
+}
+
 }  // namespace
 
 Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const FormulaTarget& target,
                  int revision) {
   Program program;
+  program.is_preliminary = job.is_preliminary;
   program.revision = revision;
   program.job_path = job.path;
   program.params = job.params;
   bind_arrays(program, job, stored);
   for (Dim& dim : program.dims) dim.has_coordinates = job.dims_with_coordinates.contains(dim.name);
   program.statements = StatementBinder(program, job, target).bind(job.steps, false);
-  bind_first_contents(program, job.is_preliminary);
+  bind_first_contents(program);
+  // Revision 3 left dims in the order in which they first appear.
+  if (program.has_reordered && visible_dims(program) != visible_dims(bind_job(job, stored, target, 3)))
+    program.corrections.insert(Correction::kDimOrder);
   return program;
 }
 
@@ -165,6 +187,7 @@ void bind_steps(Program& program, const std::vector<Callee>& callees) {
     }
     written.insert(step.writes.begin(), step.writes.end());
   }
+  if (!program.is_preliminary) check_written(program, written);
 }
 
 void bind_tile(Program& program, const Entries<Expr>& tile) {

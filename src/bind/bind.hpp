@@ -33,7 +33,9 @@ void bind_tile(Program& program, const Entries<Expr>& tile);
 void bind_arrays(Program& program, const Job& job, const std::map<std::string, DatasetInfo>& stored);
 /// Shapes each array of which the job, or an array that it is like, now says enough.
 void settle_shapes(Program& program);
-void bind_first_contents(Program& program, bool allows_unshaped);
+void bind_first_contents(Program& program);
+/// Refuses an output, or a scratch array that a step reads, that nothing fills.
+void check_written(const Program& program, const std::set<ArrayId>& written);
 void bind_storage(const Program& program, Array& output);
 void bind_step(const Program& program, Step& step, const Callee& callee);
 /// The argument of a kernel that takes an array as a `cudaTextureObject_t`; nothing if `expr` and `parameter` are not

@@ -163,15 +163,19 @@ void shape_array(Program& program, ArrayId id, const std::vector<DimId>& dims, D
   settle_shapes(program);
 }
 
-void bind_first_contents(Program& program, bool allows_unshaped) {
+void bind_first_contents(Program& program) {
   for (Array& array : program.arrays) {
-    if (!array.is_shaped && allows_unshaped) continue;
+    if (!array.is_shaped && program.is_preliminary) continue;
     if (!array.is_shaped) refuse_unshaped(program, array.spec);
     if (array.dims.size() > kMaxArrayDims || volume(array.shape) >= Index{1} << 56U) {
       refuse(array.spec.name.place, "'{}' is too large: an array has at most {} dims and fewer than 2^56 elements",
              array.name(), kMaxArrayDims);
     }
     if (array.spec.init) bind_init(program, array);
+    const std::optional<DType> source = array.copy_of  ? program.arrays[*array.copy_of].type
+                                        : array.stored ? std::optional(array.stored->type)
+                                                       : std::nullopt;
+    if (source && array.narrowing().corrects(*source)) program.corrections.insert(Correction::kCheckedConversion);
     if (array.spec.role == Role::kOutput) bind_storage(program, array);
   }
 }

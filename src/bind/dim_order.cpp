@@ -25,36 +25,42 @@ Dims ordered_like(Dims dims, const Dims& other) {
   return dims;
 }
 
-// The input that a hidden order comes from is what the user knows.
-std::string remedy(const Program& program, const Dims& fast) {
-  const auto like = std::ranges::find_if(program.arrays, [&](const Array& a) {
-    return a.is_shaped && !a.formula_dims && a.dims == fast && is_identifier(a.name());
+bool is_named(const Program& program, const Dims& dims) {
+  return std::ranges::all_of(dims, [&](DimId dim) { return program.dims[dim].is_named(); });
+}
+
+// In `cos_lat * cos_lon * data`, the first product has as many dims as the data, but in no order that anyone chose.
+bool has_order_of_an_array(const Graph& graph, TermId id) {
+  return std::ranges::any_of(graph.closure({id}), [&](TermId part) {
+    return graph[part].form == Term::Form::kLoad && graph[part].dims.size() == graph[id].dims.size();
   });
-  const std::string dims = fmt::format("'dims: {}'", program.names_of(fast));
-  return like == program.arrays.end()
-             ? dims + ", or 'like'"
-             : fmt::format("'like: {}' (which sets its default dtype too) or {}", like->name(), dims);
 }
 
 }  // namespace
 
+TermId in_order_of_widest(Graph& graph, TermId result, const std::vector<TermId>& operands) {
+  Program& program = graph.program();
+  const Dims dims = graph[result].dims;
+  const auto agrees = [&](TermId id) { return ordered_like(dims, graph[id].dims) == dims; };
+  const auto has_names = [&](TermId id) { return is_named(program, graph[id].dims); };
+  if (program.revision < 4 || std::ranges::all_of(operands, agrees) || !std::ranges::all_of(operands, has_names))
+    return result;
+  const TermId widest = std::ranges::max(
+      operands, {}, [&](TermId id) { return std::pair(graph[id].dims.size(), has_order_of_an_array(graph, id)); });
+  if (agrees(widest)) return result;
+  program.has_reordered = true;
+  return graph.reordered(result, ordered_like(dims, graph[widest].dims));
+}
+
 void shape_by_value(Program& program, ArrayId id, const Dims& dims, DType type, const ComputeSpec& statement,
                     const ComputeRun& run) {
   const Array* largest = largest_operand(program, statement.value);
-  const bool are_named = std::ranges::all_of(dims, [&](DimId dim) { return program.dims[dim].is_named(); });
   const Array& array = program.arrays[id];
-  const Dims fast = largest == nullptr || !are_named || array.spec.dims ? dims : ordered_like(dims, largest->dims);
+  const Dims fast =
+      largest == nullptr || !is_named(program, dims) || array.spec.dims ? dims : ordered_like(dims, largest->dims);
   const auto is_like_it = [&](const Array& other) { return other.spec.like && other.spec.like->value == array.name(); };
   const bool is_seen = array.spec.role == Role::kOutput || array.spec.init ||
                        run.named_by_kernels.contains(array.name()) || std::ranges::any_of(program.arrays, is_like_it);
-  if (fast != dims && is_seen) {
-    program.warnings.push_back(
-        fmt::format("{}: '{}' gets the dims {}, in the order in which they first appear, but its largest operand '{}' "
-                    "has {}. That is "
-                    "much slower; give it {}",
-                    statement.value.place.str(), array.name(), program.names_of(dims), largest->name(),
-                    program.names_of(largest->dims), remedy(program, fast)));
-  }
   const bool is_hidden = fast != dims && !is_seen && program.revision >= 2;
   shape_array(program, id, is_hidden ? fast : dims, type);
   if (is_hidden) program.arrays[id].formula_dims = dims;

@@ -4,9 +4,11 @@
 
 namespace ferry::detail {
 
-/// Shapes the array that `statement` is the first to assign. Its dims are in the value's order, which is that of their
-/// first appearance, and is slow if the largest operand has another. Where a file or a kernel would see that, the user
-/// is warned. Otherwise the array is stored in the operand's order.
+/// An elementwise result, with the dims of the operand that has the most in that operand's order.
+TermId in_order_of_widest(Graph& graph, TermId result, const std::vector<TermId>& operands);
+
+/// Shapes the array that `statement` is the first to assign. Its dims are in the value's order. But an array that no
+/// file and no kernel sees is stored in the order of the formula's largest array, which is faster.
 void shape_by_value(Program& program, ArrayId id, const Dims& dims, DType type, const ComputeSpec& statement,
                     const ComputeRun& run);
 

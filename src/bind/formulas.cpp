@@ -6,7 +6,7 @@
 #include "codegen/lower.hpp"
 #include "core/promotion.hpp"
 #include "expr/evaluate.hpp"
-#include "ops/conversion.hpp"
+#include "ops/checks.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -38,10 +38,24 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
                             name_of(array.type)));
   }
   try {
-    return ops::as_array(graph, value, id);
+    Narrowing rule = array.narrowing();
+    rule.place = statement.value.place;
+    return ops::as_array(graph, statement.is_condition ? value : ops::narrowed_value(graph, value, rule), id);
   } catch (const Error& error) {
     statement.value.refuse_at(0, error.message());
   }
+}
+
+// Those of the statements that something needs, where `live` names the arrays that are needed after them all.
+std::set<ArrayId> checks_needed(const ComputeRun& run, std::vector<std::set<ArrayId>> checks,
+                                std::set<std::string> live) {
+  std::set<ArrayId> needed;
+  for (std::size_t i = checks.size(); i-- > 0;) {
+    if (live.erase(run.statements[i]->target.value) == 0) continue;
+    needed.merge(checks[i]);
+    for_each_node(run.statements[i]->value.root, [&](const ExprNode& node) { live.insert(node.text); });
+  }
+  return needed;
 }
 
 }  // namespace
@@ -51,6 +65,7 @@ std::vector<Step> bind_formulas(Program& program, const ComputeRun& run, const F
   std::map<ArrayId, TermId> assigned;
   std::map<ArrayId, Assignment> assigned_by;
   std::set<ArrayId> carried;  // Read before they are assigned, so that in a loop one round reads the last one's.
+  std::vector<std::set<ArrayId>> checks;
   for (const ComputeSpec* statement : run.statements) {
     graph.begin({statement->number, statement->target.value, statement->value.place, statement->is_condition,
                  run.is_in_loop, run.round ? std::optional(graph.load(*run.round)) : std::nullopt});
@@ -63,6 +78,7 @@ std::vector<Step> bind_formulas(Program& program, const ComputeRun& run, const F
     settle_shapes(program);
     const ArrayId id = program.array_named(statement->target);
     assigned[id] = blame(statement->value.place, [&] { return assign(graph, id, value, *statement, run); });
+    checks.push_back(graph.take_checks());
     assigned_by[id] = graph.assignment();
     program.arrays[id].directions = translator.directions(statement->value.root);
   }
@@ -74,7 +90,10 @@ std::vector<Step> bind_formulas(Program& program, const ComputeRun& run, const F
         assigned_by[id].is_condition)
       results.push_back({Store{id, {value}}, assigned_by[id]});
   }
-  return blame(run.statements[0]->value.place, [&] { return codegen::lower(graph, results); });
+  std::set<std::string> live;
+  for (const Task& result : results) live.insert(program.arrays[result.store()->target].name());
+  return blame(run.statements[0]->value.place,
+               [&] { return codegen::lower(graph, results, checks_needed(run, checks, live)); });
 }
 
 }  // namespace ferry::detail

@@ -23,7 +23,8 @@ Job preliminary_job(Job job, const Preliminary& wanted, const std::string& file)
     return job.arrays.emplace_back(
         ArraySpec{.name = {name, place}, .role = Role::kOutput, .file = {file, place}, .dataset = {"/" + name, place}});
   };
-  ArraySpec& value = add_output(kPreliminaryOutputs[0], wanted.value.root);
+  const ExprNode truth{.type = ExprNode::Type::kCall, .text = "bool", .operands = {wanted.value.root}};
+  ArraySpec& value = add_output(kPreliminaryOutputs[0], wanted.dims.empty() ? wanted.value.root : truth);
   if (wanted.dims.empty()) return job;
   value.type = DType::kBool;
   value.dims = {{}, place};

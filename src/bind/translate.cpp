@@ -1,5 +1,6 @@
 #include "bind/translate.hpp"
 
+#include "bind/dim_order.hpp"
 #include "core/calendar.hpp"
 #include "io/coordinates.hpp"
 #include "ops/algorithms/made_dims.hpp"
@@ -131,10 +132,7 @@ TermId Translator::name(const ExprNode& node) {
   if (array && node.type == Syntax::kName)
     return assigned_.contains(*array) ? assigned_.at(*array) : graph_.load(*array);
   if (dim && node.type == Syntax::kName && program_.dims[*dim].has_coordinates) {
-    const std::string warning = fmt::format(
-        "{0}: '{1}' here is the dim's length, {2}. Write {1}.values for its coordinates, or {1}.total for its length",
-        expr_.place.str(), node.text, program_.dims[*dim].size);
-    if (std::ranges::count(program_.warnings, warning) == 0) program_.warnings.push_back(warning);
+    fail("'{0}' is a dim, not a number; write {0}.values for its coordinates, or {0}.total for its length", node.text);
   }
   const Box everything = program_.everything();
   const bool is_builtin =
@@ -165,7 +163,7 @@ TermId Translator::apply_operator(const ExprNode& node, const std::vector<TermId
     return ops::python_number(graph_, evaluate({expr_.source, expr_.place, folded}, {}),
                               all_are([](const Term& term) { return term.literal; }), is_truth);
   }
-  const TermId result = ops::apply(graph_, function, operands);
+  const TermId result = in_order_of_widest(graph_, ops::apply(graph_, function, operands), operands);
   return all_are([](const Term& term) { return term.weak; }) && is_inexact(graph_[result].type)
              ? graph_.weakened(result)
              : result;
@@ -203,7 +201,14 @@ TermId Translator::once(const ExprNode& node) {
 TermId Translator::call(const ExprNode& node) {
   std::vector<ops::Operand> operands;
   for (const ExprNode& given : node.operands) operands.push_back(operand(given));
-  return ops::build(graph_, node.text, std::move(operands));
+  const TermId result = ops::build(graph_, node.text, std::move(operands));
+  // These two go by the order of an operand's dims.
+  if (program_.has_reordered && (node.text == "convolve" || (node.text == "compress" && node.operands.size() == 3)))
+    program_.corrections.insert(Correction::kDimOrder);
+  if (!ops::find_operation(node.text).is_elementwise) return result;
+  std::vector<TermId> values;
+  for (const ExprNode& given : node.operands) values.push_back(once(given));
+  return in_order_of_widest(graph_, result, values);
 }
 
 }  // namespace ferry::detail

@@ -22,7 +22,8 @@ bool reduces(const Task& task) {
 
 class Scheduler {
  public:
-  Scheduler(Graph& graph, std::vector<Task> results) : graph_(graph), program_(graph.program()) {
+  Scheduler(Graph& graph, std::vector<Task> results, std::set<ArrayId> checks)
+      : graph_(graph), program_(graph.program()), checks_(std::move(checks)) {
     std::set<ArrayId> read;
     for (const Task& task : needed_by(results)) read.merge(graph.arrays_read(task));
     for (const Task& task : graph.tasks()) temporaries_.insert(task.arrays_written().front());
@@ -101,7 +102,7 @@ class Scheduler {
 
   // The graph's tasks that the results depend on, and then the results.
   [[nodiscard]] std::vector<Task> needed_by(std::vector<Task> results) const {
-    std::set<ArrayId> wanted;
+    std::set<ArrayId> wanted = checks_;
     for (const Task& task : results) wanted.merge(graph_.arrays_read(task));
     std::vector<Task> tasks;
     for (auto task = graph_.tasks().rbegin(); task != graph_.tasks().rend(); ++task) {
@@ -184,6 +185,7 @@ class Scheduler {
 
   Graph& graph_;
   const Program& program_;
+  std::set<ArrayId> checks_;
   std::set<ArrayId> temporaries_;
   std::vector<Task> tasks_;
   std::set<ArrayId> copies_;
@@ -192,6 +194,8 @@ class Scheduler {
 
 }  // namespace
 
-Schedule schedule(Graph& graph, const std::vector<Task>& results) { return Scheduler(graph, results).run(); }
+Schedule schedule(Graph& graph, const std::vector<Task>& results, const std::set<ArrayId>& checks) {
+  return Scheduler(graph, results, checks).run();
+}
 
 }  // namespace ferry::detail::codegen

@@ -19,7 +19,8 @@ struct Schedule {
   [[nodiscard]] ArrayId array(ArrayId id) const { return replaced.contains(id) ? replaced.at(id) : id; }
 };
 
-/// What it takes to do `results`, which are plain stores. Tasks that they do not need are left out.
-Schedule schedule(Graph& graph, const std::vector<Task>& results);
+/// What it takes to do `results`, which are plain stores, and to fill `checks`. Tasks that they do not need are left
+/// out.
+Schedule schedule(Graph& graph, const std::vector<Task>& results, const std::set<ArrayId>& checks);
 
 }  // namespace ferry::detail::codegen

@@ -30,8 +30,8 @@ Step step_of(const Graph& graph, const Schedule& schedule, const Fusion& fusion)
 
 }  // namespace
 
-std::vector<Step> lower(Graph& graph, const std::vector<Task>& results) {
-  const Schedule scheduled = schedule(graph, results);
+std::vector<Step> lower(Graph& graph, const std::vector<Task>& results, const std::set<ArrayId>& checks) {
+  const Schedule scheduled = schedule(graph, results, checks);
   std::vector<Array>& arrays = graph.program().arrays;
   for (Array& array : arrays) {
     if (array.view)

@@ -2,14 +2,16 @@
 
 #include <cstring>
 
+#include "io/narrowed.hpp"
+
 namespace ferry::detail {
 namespace {
 
 SourcePtr contents_of(const Array& array, const std::vector<SourcePtr>& earlier,
                       const std::map<std::string, SourcePtr>& inputs) {
   if (array.view) return nullptr;
-  if (array.copy_of) return converted(earlier.at(*array.copy_of), array.type);
-  if (array.stored) return converted(inputs.at(array.name()), array.type);
+  if (array.copy_of) return narrowed(earlier.at(*array.copy_of), array.narrowing());
+  if (array.stored) return narrowed(inputs.at(array.name()), array.narrowing());
   if (array.spec.role != Role::kInput) return constant(array.info(), array.fill);
   Bytes bytes(array.bytes());
   for (std::size_t i = 0; i < array.values.size(); ++i)

@@ -74,12 +74,36 @@ void Engine::run(const std::vector<Stage>& stages) {
   position_.pop_back();
 }
 
-bool Engine::goes_on(const Loop& loop, Index round) const {
-  if (round == 0 || !loop.until || !resume_at_.empty()) return round < loop.count;
-  const bool is_met =
+// A checkpoint at the start of a round means that `until` was not met before it.
+bool Engine::is_met(const Loop& loop) const {
+  const Index round = position_.back();
+  if (round == 0 || !loop.until || !resume_at_.empty()) return false;
+  const bool holds =
       world_.value_on_first([&] { return read_all(*versions_.contents()[*loop.until]).data()[0] != std::byte{}; });
-  if (is_met) session_.log().detail(fmt::format("ferry: 'until' was met after {}", counted(round, "round")));
-  return !is_met && round < loop.count;
+  if (holds) session_.log().detail(fmt::format("ferry: 'until' was met after {}", counted(round, "round")));
+  return holds;
+}
+
+bool Engine::goes_on(const Loop& loop, const std::function<void()>& save) {
+  if (is_met(loop)) return false;
+  if (position_.back() < loop.count) return true;
+  const bool is_saved = !std::exchange(resume_at_, {}).empty();
+  if (!loop.until || loop.keeps_at_limit) return false;
+  if (checkpointer_ != nullptr && !is_saved) save();
+  throw SharedError({Status::kFailed, program_.arrays[*loop.until].spec.name.place,
+                     fmt::format("'until' does not hold after {}; give 'repeat' more, or add 'on_limit: keep' to "
+                                 "take the result as it is{}",
+                                 counted(loop.count, "round"),
+                                 checkpointer_ != nullptr ? ", which needs no round to be done again" : "")});
+}
+
+void Engine::checkpoint_round(const Loop& loop) {
+  Shape next = position_;
+  next.push_back(0);
+  const Stage* first = &loop.body.front();
+  while (std::holds_alternative<Loop>(*first)) first = &std::get<Loop>(*first).body.front();
+  PassResults nothing;
+  checkpoint(next, std::get<Pass>(*first), nothing);
 }
 
 bool Engine::wants_checkpoint() const {
@@ -98,7 +122,7 @@ void Engine::run(const Loop& loop) {
   if (loop.residence) {
     run_resident(loop);
   } else {
-    for (; goes_on(loop, position_.back()); ++position_.back()) run(loop.body);
+    for (; goes_on(loop, [&] { checkpoint_round(loop); }); ++position_.back()) run(loop.body);
   }
   position_.pop_back();
 }
@@ -113,15 +137,13 @@ void Engine::run_resident(const Loop& loop) {
   };
   run_once(loop.residence->enter);
   std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
-  for (const Index first = position_.back(); goes_on(loop, position_.back()); ++position_.back()) {
+  const auto save = [&] {
+    run_once(loop.residence->snapshot);
+    checkpoint_round(loop);
+  };
+  for (const Index first = position_.back(); goes_on(loop, save); ++position_.back()) {
     resume_at_.clear();
-    if (position_.back() > first && checkpoint_is_due()) {
-      run_once(loop.residence->snapshot);
-      Shape next = position_;
-      next.push_back(0);
-      PassResults nothing;
-      checkpoint(next, std::get<Pass>(loop.body.front()), nothing);
-    }
+    if (position_.back() > first && checkpoint_is_due()) save();
     for (std::size_t i = 0; i < loop.body.size(); ++i)
       run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], *resident);
   }

@@ -23,7 +23,11 @@ class Engine {
   void run(const std::vector<Stage>& stages);
   void run(const Loop& loop);
   void run_resident(const Loop& loop);
-  [[nodiscard]] bool goes_on(const Loop& loop, Index round) const;
+  [[nodiscard]] bool is_met(const Loop& loop) const;
+  /// Whether another round follows. If the rounds have run out before `until` holds, it saves the work and throws.
+  bool goes_on(const Loop& loop, const std::function<void()>& save);
+  /// Before the round that would come next.
+  void checkpoint_round(const Loop& loop);
   /// Any thread may ask.
   [[nodiscard]] bool wants_checkpoint() const;
   [[nodiscard]] bool checkpoint_is_due() const;

@@ -72,6 +72,7 @@ void Lane::run(Index tile, const PassContext& context) {
   timeline_->flush();
   for (std::size_t i = 0; i < 3; ++i)
     statistics_.seconds.at(Statistics::kCopyIn + i) += marks_.at(i + 1)->seconds_since(*marks_.at(i));
+  for (const SlotId slot : pass_.checks) program_.arrays[pass_.slots[slot].array].test(slots_[slot].host);
   stopwatch.lap();
   write(tile, context);
   statistics_.seconds[Statistics::kWrite] += stopwatch.lap();
@@ -157,6 +158,9 @@ void Lane::enqueue(const PassContext& context) {
     const SlotMemory part = slots_[result.slot];
     timeline_->span([&] { return label("copy out", result.slot); },
                     [&] { stream_->copy_out(part.host, part.device, part.bytes); });
+  }
+  for (const SlotId slot : pass_.checks) {
+    if (is_apart_) stream_->copy_out(slots_[slot].host, slots_[slot].device, slots_[slot].bytes);
   }
   stream_->record(*marks_[3]);
 }

@@ -66,8 +66,10 @@ void Pipeline::report(std::vector<Failure> failures) const {
     return std::pair(a.suspects.empty(), a.tile) < std::pair(b.suspects.empty(), b.tile);
   });
   const Failure& first = failures.front();
-  if (first.suspects.empty())
-    fail("{} (at the tile {})", first.error.message(), describe_tile(program_, pass_.tiling, first.tile));
+  if (first.suspects.empty()) {
+    const std::string tile = fmt::format(" (at the tile {})", describe_tile(program_, pass_.tiling, first.tile));
+    throw Error(Status::kFailed, first.error.place(), first.error.message() + (pass_.tiling.axes.empty() ? "" : tile));
+  }
 
   // On a GPU one fault fails every stream, so any of the tiles that were on it may be the cause.
   std::set<StepId> suspects;

@@ -12,7 +12,7 @@ DType common_type(const Graph& graph, const std::vector<TermId>& ids, DType (*wi
 /// The term as `type`, as `astype` converts. Throws for a Python integer that does not fit.
 TermId cast(Graph& graph, TermId id, DType type);
 
-/// The value as an array holds it: converted, and transposed or broadcast. Throws if it has a dim that the array lacks.
+/// The value as an array holds it: cast, and transposed or broadcast. Throws if it has a dim that the array lacks.
 TermId as_array(Graph& graph, TermId value, ArrayId id);
 
 /// A Python number: a bool, an integer or a float.

@@ -76,6 +76,11 @@ const Reducer& max_reducer() {
   return reducer;
 }
 
+const Reducer& first_nonzero_reducer() {
+  static const Reducer reducer = plain_reducer<fx::FirstNonzero, false>("check", "fx::FirstNonzero");
+  return reducer;
+}
+
 const Reducer& reducer_for(ReduceOp op) {
   return op == ReduceOp::kSum ? sum_reducer() : op == ReduceOp::kMin ? min_reducer() : max_reducer();
 }

@@ -11,6 +11,8 @@ const Reducer& sum_reducer();
 const Reducer& product_reducer();
 const Reducer& min_reducer();
 const Reducer& max_reducer();
+/// For checks. Which value comes first depends on the order of merging.
+const Reducer& first_nonzero_reducer();
 
 /// The one that a user's step names.
 const Reducer& reducer_for(ReduceOp op);

@@ -18,6 +18,7 @@ SpannedOperand spanned(const OpCall& call, TermId x, const Dims& removed, bool i
     if ((given.keyword == "mode" || given.keyword == "fill" || given.keyword == "origin") && name != "window")
       given.refuse(given.keyword + "= needs window=");
     if (given.keyword == "into" && name != "block" && name != "by") given.refuse("into= needs block= or by=");
+    if (given.keyword == "remainder" && name != "block") given.refuse("remainder= needs block=");
   }
   if (name == "window") return over_windows(call, x, removed, is_ranked);
   if (name == "block") return over_blocks(call, x, removed);
@@ -45,7 +46,7 @@ Operation reduction(const std::string& name, const std::function<TermId(const Re
     // The result is stored in whichever order is fastest, but its dims keep the order of the operand's.
     return graph.broadcast(result, joined(without(graph[result].dims, operand.result), operand.result));
   };
-  Strings keywords{"window", "origin", "mode", "fill", "block", "by", "into"};
+  Strings keywords{"window", "origin", "mode", "fill", "block", "remainder", "by", "into"};
   keywords.insert(keywords.end(), form.keywords.begin(), form.keywords.end());
   return {name, fmt::format("{}(x, {}DIM, ...)", name, form.parameter.empty() ? "" : form.parameter + ", "), build,
           false, keywords};

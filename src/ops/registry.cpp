@@ -22,7 +22,7 @@ std::string form_that_works(std::string_view name) {
       {"arange", "index(DIM)"},
       {"count_nonzero", "sum(x != 0, DIM, ...)"},
       {"fft2 fftn ifft2 ifftn rfft2 rfftn irfft2 irfftn", "fft(x, (DIM, DIM), (NEW_DIM, NEW_DIM)), or its like"},
-      {"fftshift ifftshift", "roll(x, DIM, DIM // 2)"},
+      {"fftshift ifftshift", "roll(x, DIM, DIM.total // 2)"},
       {"dot einsum tensordot", "matmul(a, b, DIM, ...)"},
       {"rand uniform", "random(DIM, ..., seed=N)"},
       {"randn standard_normal", "normal(DIM, ..., seed=N)"}};

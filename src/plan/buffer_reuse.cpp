@@ -39,6 +39,7 @@ std::vector<Life> lives_of(const Program& program, const Pass& pass) {
     }
   }
   for (const Result& result : pass.results) lives[result.slot].include(end);
+  for (const SlotId slot : pass.checks) lives[slot].include(end);
   return lives;
 }
 

@@ -24,6 +24,7 @@ bool takes_blocks_along(const Program& program, const Step& step, DimId leader, 
 
 // Why the step cannot run on a tile straight after the group's steps; empty if it can.
 std::string obstacle(const Program& program, const Group& group, const Step& step) {
+  bool is_halo_stale = false;
   for (const StepId id : group.steps) {
     const Step& earlier = program.steps[id];
     if (program.revision >= 3 && (earlier.as<Copy>() != nullptr || step.as<Copy>() != nullptr))
@@ -38,9 +39,10 @@ std::string obstacle(const Program& program, const Group& group, const Step& ste
       if (step.reduce.contains(array))
         return fmt::format("{} reduces into '{}', which must be complete first", step.label, name);
     }
-    if (!earlier.reduce.empty() && !step.halo.empty()) {
+    if (earlier.needs_core(is_halo_stale) && !step.halo.empty()) {
       return fmt::format("{} needs a halo, and {} must see each element once", step.label, earlier.label);
     }
+    is_halo_stale = is_halo_stale || !earlier.halo.empty();
   }
   return {};
 }

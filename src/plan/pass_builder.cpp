@@ -23,7 +23,7 @@ std::vector<Storage> storages_for(const Group& group, ArrayId id) {
 }
 
 // Steps run on the tile with its halo, which goes stale from the outside in. It is wide enough that the core never
-// does. From the first step with `reduce` on, which must see each element once, they run on copies of the core.
+// does. From the first step that needs the core alone, such as one with `reduce`, they run on copies of the core.
 class PassBuilder {
  public:
   PassBuilder(const Program& program, const Group& group, const Tiling& tiling, const Machine& machine,
@@ -119,8 +119,13 @@ class PassBuilder {
 
   void add_step(StepId id) {
     const Step& step = program_.steps[id];
-    if (!step.reduce.empty() && pass_.tiling.has_halo()) extent_ = Extent::kCore;
+    if (step.needs_core(is_halo_stale_) && pass_.tiling.has_halo()) extent_ = Extent::kCore;
+    is_halo_stale_ = is_halo_stale_ || !step.halo.empty();
     std::map<ArrayId, SlotId> tiles;
+    for (const ArrayId array : step.checks) {
+      tiles[array] = pass_.checks.emplace_back(add(array, extent_, Owner::kLane, true));
+      pass_.ops.emplace_back(op::Fill{tiles[array], {}});
+    }
     for (const ArrayId array : step.tiled) {
       --uses_left_[array];
       tiles[array] =
@@ -182,6 +187,7 @@ class PassBuilder {
   const ResidentSet& kept_;
   Pass pass_;
   Extent extent_ = Extent::kWithHalo;
+  bool is_halo_stale_ = false;
   std::size_t room_to_share_;
   std::size_t spare_bytes_;
   int ranks_;

@@ -141,6 +141,7 @@ class Planner {
     Loop loop;
     loop.count = repeat.count;
     loop.until = repeat.until;
+    loop.keeps_at_limit = repeat.keeps_at_limit;
     std::vector<Group> groups;
     const bool was_in_sweep = std::exchange(is_in_sweep_, true);
     for_each_step(repeat.body, [&](StepId id) {

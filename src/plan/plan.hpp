@@ -115,6 +115,7 @@ struct Pass {
   std::vector<Slot> slots;
   std::vector<Op> ops;  ///< What each tile does, in order, before its results are taken.
   std::vector<Result> results;
+  std::vector<SlotId> checks;     ///< The host tests them before it takes the results.
   Layouts left;                   ///< Of the arrays that earlier passes have written.
   std::set<ArrayId> stale_halos;  ///< Resident arrays whose halos must be refreshed after it.
   std::set<ArrayId> last_use;     ///< Arrays that no step needs after it.
@@ -149,6 +150,7 @@ struct Loop {
   Index count = 0;
   std::vector<Stage> body;
   std::optional<ArrayId> until;
+  bool keeps_at_limit = false;
   std::optional<Residence> residence;
   std::string why_not_resident;
 };

@@ -329,6 +329,12 @@ ArrayId Graph::view(DType type, const Dims& dims, View view) {
 
 void Graph::call(Step step) { add_task(std::move(step)); }
 
+void Graph::check(TermId total, Check check) {
+  const ArrayId id = terms_[total].array;
+  if (!program_.arrays[id].check) program_.arrays[id].check = std::move(check);
+  checks_.insert(id);
+}
+
 void Graph::add_task(std::variant<Store, Step> work) {
   const Task& task = tasks_.emplace_back(Task{std::move(work), assignment_});
   int level = 0;

@@ -19,6 +19,7 @@ struct FormulaTarget {
   std::map<std::string, Attributes> attributes;                 ///< Of those.
   std::map<std::string, Coordinates> coordinates;               ///< The inputs' own, by dim.
   std::map<Preliminary::Key, Preliminary::Result> found;
+  bool is_for_a_sample = false;  ///< Its lengths and values are not the job's, so nothing is required of them.
 };
 
 /// The assignment that a task is a part of, for its label and its errors.
@@ -112,6 +113,13 @@ class Graph {
   /// Adds a step whose `label` is the operation's name.
   void call(Step step);
 
+  /// Whether formulas test their values. Work that was begun without those steps is finished without them.
+  [[nodiscard]] bool has_checks() const { return !target_.is_for_a_sample && program_.revision >= 4; }
+  /// Makes a total over all dims a check.
+  void check(TermId total, Check check);
+  /// The arrays of the checks that have been made since the last call.
+  std::set<ArrayId> take_checks() { return std::exchange(checks_, {}); }
+
   /// The terms that `roots` are made of, with them, in order.
   [[nodiscard]] std::vector<TermId> closure(const std::vector<TermId>& roots) const;
   /// With those behind its views.
@@ -149,6 +157,7 @@ class Graph {
   bool lines_up_unnamed_ = true;
   std::map<std::string, TermId> known_terms_;
   std::vector<Task> tasks_;
+  std::set<ArrayId> checks_;
   std::map<std::string, ArrayId> known_tasks_;
   std::map<std::string, TermId> known_calls_;
 };

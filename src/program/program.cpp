@@ -1,5 +1,7 @@
 #include "program/program.hpp"
 
+#include "core/promotion.hpp"
+
 namespace ferry::detail {
 
 Box Array::box_in(const Box& region) const {
@@ -9,6 +11,20 @@ Box Array::box_in(const Box& region) const {
     box.size[i] = region.size[dims[i]];
   }
   return box;
+}
+
+Narrowing Array::narrowing() const {
+  Narrowing rule{.type = type, .array = name(), .place = spec.name.place, .is_input = spec.role == Role::kInput};
+  if (spec.like && !spec.type) rule.like = spec.like->value;
+  const Attribute* mark = find_attribute(spec.attributes, "_FillValue");
+  if (is_integer(type) && mark != nullptr && mark->numbers.size() == 1 && to_element(mark->numbers[0], type))
+    rule.fill = to_integer(mark->numbers[0]).value();
+  return rule;
+}
+
+void Array::test(const std::byte* element) const {
+  const Number value = number_at(element, type, 0);
+  if (to_double(value) != 0) throw Error(Status::kFailed, check->place, check->complaint(value));
 }
 
 std::set<ArrayId> arrays_behind(const std::vector<Array>& arrays, ArrayId id) {

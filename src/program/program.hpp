@@ -11,6 +11,7 @@
 #include "core/coordinates.hpp"
 #include "core/correction.hpp"
 #include "core/dataset_info.hpp"
+#include "core/narrowing.hpp"
 #include "job/job.hpp"
 #include "program/preliminary.hpp"
 #include "program/step.hpp"
@@ -30,9 +31,17 @@ struct View {
   std::function<std::shared_ptr<const Source>(const Sources&)> open;
 };
 
+/// What an array without dims means that a step reduces into, and nothing reads. For each tile it gets one of the
+/// values that a formula does not allow, or else 0.
+struct Check {
+  Place place;
+  std::function<std::string(const Number&)> complaint;
+};
+
 struct Array {
   ArraySpec spec;
-  bool is_shaped = true;  ///< False until a compute step has given it the dims or type that the job leaves out.
+  bool is_shaped = true;     ///< False until a compute step has given it the dims or type that the job leaves out.
+  bool is_assigned = false;  ///< Whether a compute step has it on its left.
   DType type = DType::kFloat32;
   std::vector<DimId> dims;
   Shape shape;
@@ -51,6 +60,7 @@ struct Array {
 
   /// Of one that a formula needs between its kernels: the array that the formula assigns.
   std::optional<std::string> temporary_of;
+  std::optional<Check> check;
 
   [[nodiscard]] const std::string& name() const { return spec.name.value; }
   [[nodiscard]] const std::vector<DimId>& seen_dims() const { return formula_dims ? *formula_dims : dims; }
@@ -63,6 +73,10 @@ struct Array {
   [[nodiscard]] Index element_length() const { return record.empty() ? 1 : shape.back(); }
   /// Its part of a region, which has a range for each of the program's dims.
   [[nodiscard]] Box box_in(const Box& region) const;
+  /// Which values of other types it takes.
+  [[nodiscard]] Narrowing narrowing() const;
+  /// Of one that has a `check`: throws unless the element is 0.
+  void test(const std::byte* element) const;
 };
 
 /// The arrays that a view is made from, also through other views. None for any other array.
@@ -75,17 +89,19 @@ struct Repeat {
   Index count = 0;
   std::vector<Statement> body;
   std::optional<ArrayId> until;  ///< A boolean that ends the loop.
+  bool keeps_at_limit = false;   ///< Whether the job goes on if that is false after the last round.
 };
 
 /// The version of the rules that turn a job into steps and arrays, that group steps into passes, and that cut
 /// floating-point sums. Unfinished work is resumed under the rules that began it, so a change to them raises this, and
 /// keeps the old ones behind a test of Program::revision or Machine::revision.
-inline constexpr int kPlanRevision = 3;
+inline constexpr int kPlanRevision = 4;
 inline constexpr int kLastRevisionOfHdf5Alone = 2;
 
 struct Program {
   int revision = kPlanRevision;
-  std::string job_path;  ///< Users' code is looked for beside it.
+  std::string job_path;         ///< Users' code is looked for beside it.
+  bool is_preliminary = false;  ///< As its Job is.
   Strings warnings;
   std::map<std::string, std::string, std::less<>> params;
   std::vector<Dim> dims;
@@ -96,6 +112,7 @@ struct Program {
   std::optional<Preliminary> wanted;     ///< The first that is not known. Until it is, sizes are only supposed.
   std::map<std::string, Coordinates> coordinates;  ///< Of the dims that formulas have made.
   std::set<Correction> corrections;                ///< Those that change what its steps give.
+  bool has_reordered = false;  ///< Whether some result's dims are not in the order in which they first appear.
 
   [[nodiscard]] std::optional<DimId> find_dim(std::string_view name) const;
   [[nodiscard]] std::optional<ArrayId> find_array(std::string_view name) const;

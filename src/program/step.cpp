@@ -15,6 +15,10 @@ void Step::summarise(const std::vector<Array>& arrays) {
       dims.insert(length->dims.begin(), length->dims.end());
     const ArrayArgument* array = argument.array();
     if (array == nullptr) continue;
+    if (arrays[array->id].check) {
+      checks.insert(array->id);
+      continue;
+    }
 
     (array->is_whole() ? whole : tiled).insert(array->id);
     gathered.merge(arrays_behind(arrays, array->id));

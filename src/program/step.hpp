@@ -80,6 +80,7 @@ struct Step {
   std::set<ArrayId> scalars;   ///< Arrays without dims whose values are in its numbers.
   std::set<ArrayId> writes;    ///< Those that it reduces into too.
   std::set<ArrayId> covers;    ///< Those of them whose old contents play no part.
+  std::set<ArrayId> checks;    ///< Arrays that have a Check. They are in none of the other sets.
   std::set<DimId> dims;        ///< Every dim whose range in a tile it can notice.
 
   void summarise(const std::vector<Array>& arrays);
@@ -96,6 +97,11 @@ struct Step {
   /// Whether it needs an array to be complete before any of its tiles starts.
   [[nodiscard]] bool needs_all_of(ArrayId id) const {
     return whole.contains(id) || gathered.contains(id) || scalars.contains(id);
+  }
+  /// Whether it must not see a tile's halo. A sum would count that twice, and a check would take a stale value for a
+  /// wrong one.
+  [[nodiscard]] bool needs_core(bool is_halo_stale) const {
+    return !reduce.empty() || (is_halo_stale && !checks.empty());
   }
   /// Whether it may scribble on an argument that is not its to change, and so needs a copy of its own.
   [[nodiscard]] bool may_clobber(const Argument& argument, const std::vector<Array>& arrays) const;

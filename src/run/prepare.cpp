@@ -22,7 +22,8 @@ void bind_to_inputs(PreparedJob& prepared, const Session& session, const Prepare
   FormulaTarget formulas{.is_gpu = target.is_cuda(),
                          .memory = options.is_for_a_sample ? SIZE_MAX : session.machine().reference_bytes,
                          .inputs = prepared.inputs.sources,
-                         .found = options.found};
+                         .found = options.found,
+                         .is_for_a_sample = options.is_for_a_sample};
   formulas.coordinates = prepared.inputs.coordinates;
   for (const auto& [name, origin] : prepared.inputs.origins) formulas.attributes[name] = origin.attributes;
   prepared.program = bind_job(prepared.job, stored, formulas, options.revision);

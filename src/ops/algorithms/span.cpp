@@ -165,8 +165,17 @@ SpannedOperand over_blocks(const OpCall& call, TermId x, const Dims& dims) {
     fail("block= needs a new dim for each of {}, as in {}(x, h, w, block=2, into=(hh, ww))",
          graph.program().names_of(dims), call.operation.name);
   }
+  const Operand* remainder = call.keyword("remainder");
+  const bool drops = remainder != nullptr && call.choice(*remainder, {"drop", "refuse"}) == 0;
   Dims into;
   for (std::size_t i = 0; i < dims.size(); ++i) {
+    if (const Dim& dim = graph.program().dims[dims[i]]; !drops && dim.size % lengths[i] != 0 &&
+                                                        dim.making != Dim::Making::kSupposed &&
+                                                        !graph.target().is_for_a_sample) {
+      call.required("block").refuse(fmt::format(
+          "'{}' is {} long, so blocks of {} leave {} over; add remainder=\"drop\" to leave {} out", dim.name, dim.size,
+          lengths[i], dim.size % lengths[i], dim.size % lengths[i] == 1 ? "it" : "them"));
+    }
     const Operand& name = names->as_tuple()[i];
     if (contains(into, call.new_dim(x, name))) name.refuse(fmt::format("'{}' appears twice", name.name));
     make_dim_of_blocks(call, name, into.emplace_back(*name.dim), dims[i], lengths[i]);

@@ -4,6 +4,7 @@
 #include "io/nonzero.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/sorting.hpp"
+#include "ops/checks.hpp"
 #include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
@@ -25,11 +26,11 @@ std::vector<const Operand*> indexers(const OpCall& call, TermId x) {
 }
 
 // Where `x` has a dim called `mode` or `fill`, that keyword is a position.
-Edges edges_beside(OpCall call, TermId x) {
+OpCall without_indexers(OpCall call, TermId x) {
   std::erase_if(call.keywords, [&](const Operand& given) {
     return given.keyword_dim && contains(call.graph[x].dims, *given.keyword_dim);
   });
-  return edges_of(call);
+  return call;
 }
 
 Value position_of(const OpCall& call, const Operand& operand) {
@@ -41,6 +42,7 @@ Value position_of(const OpCall& call, const Operand& operand) {
 TermId take(const OpCall& call) {
   call.expect(1, 1);
   const TermId x = call.array(call.operands[0]);
+  const OpCall options = without_indexers(call, x);
   Positions positions;
   for (const Operand* given : indexers(call, x)) {
     const Value at = position_of(call, *given);
@@ -50,15 +52,16 @@ TermId take(const OpCall& call) {
       given->refuse(
           "positions are integers; to keep where a condition holds, write compress(x, DIM, where=CONDITION, "
           "into=NEW_DIM)");
+    if (options.keyword("mode") == nullptr) require_within(at.as(at.type()), *given->keyword_dim, *given);
     positions.emplace_back(*given->keyword_dim,
                            (at.type() == DType::kUint64 ? at.call("minimum", INT64_MAX) : at).as(DType::kInt64));
   }
-  return picked(call.graph, x, positions, edges_beside(call, x));
+  return picked(call.graph, x, positions, edges_of(options));
 }
 
 class Interpolator {
  public:
-  Interpolator(const OpCall& call, TermId x) : x_(call.graph, x), edges_(edges_beside(call, x)) {
+  Interpolator(const OpCall& call, TermId x) : x_(call.graph, x), edges_(edges_of(without_indexers(call, x))) {
     std::vector types{x, edges_.fill.value_or(x)};
     for (const Operand* given : indexers(call, x)) {
       const Value at = position_of(call, *given);

@@ -23,6 +23,12 @@ struct Product : Plain<T> {
   static T merge(T a, T b) { return multiply(a, b); }
 };
 
+template <class T>
+struct FirstNonzero : Plain<T> {
+  static T identity() { return T(0); }
+  static T merge(T a, T b) { return a == T(0) ? b : a; }
+};
+
 /// Zeros are ordered and NaNs made alike, so that the order of merging changes no bit.
 template <class T, bool kLeast>
 struct Extreme : Plain<T> {
