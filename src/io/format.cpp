@@ -69,6 +69,12 @@ SourcePtr Format::reopen(const DatasetInfo& info, const StoredName& name) const 
   return std::make_shared<NamedSource>(*this, info, name, nullptr);
 }
 
+Strings Format::find(const fs::path& file, const std::string& name) const {
+  Strings paths = datasets(file);
+  std::erase_if(paths, [&](const std::string& path) { return !is_dataset_match(name, path); });
+  return paths;
+}
+
 SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std::string& name,
                               const fs::path& stamped) const {
   const DatasetInfo info = source->info();
@@ -80,6 +86,11 @@ SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std:
 // NOLINTNEXTLINE(performance-unnecessary-value-param): formats that write keep them.
 std::unique_ptr<OutputWriter> Format::writer(const fs::path& /*path*/, std::vector<OutputDataset> /*datasets*/) const {
   fail("ferry does not write {}", name());
+}
+
+bool is_dataset_match(const std::string& name, const std::string& path) {
+  return std::ranges::equal(split(name, "/"), split(path, "/"),
+                            [](const std::string& part, const std::string& own) { return part == "*" || part == own; });
 }
 
 std::span<const Format* const> formats() {

@@ -28,6 +28,9 @@ class Format {
   }
   /// The paths of a file's datasets, without links that lead nowhere.
   [[nodiscard]] virtual Strings datasets(const fs::path& file) const = 0;
+  /// The names that `open` would find, where a part `*` of `name` stands for any group. A link that leads nowhere is
+  /// found, so that opening it says what is wrong.
+  [[nodiscard]] virtual Strings find(const fs::path& file, const std::string& name) const;
 
   /// The files that it links to, whether or not they are there.
   [[nodiscard]] virtual Strings linked_files(const fs::path& /*file*/) const { return {}; }
@@ -56,6 +59,9 @@ class Format {
   [[nodiscard]] SourcePtr with_recipe(SourcePtr source, const fs::path& file, const std::string& name,
                                       const fs::path& stamped) const;
 };
+
+/// Whether a dataset's path is `name`, in which a part `*` stands for any group.
+bool is_dataset_match(const std::string& name, const std::string& path);
 
 /// All of them. The last is HDF5, which takes whatever no other does.
 std::span<const Format* const> formats();

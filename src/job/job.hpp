@@ -70,6 +70,7 @@ struct ArraySpec {
   std::optional<Name> stack;
   std::optional<Located<std::vector<Name>>> axes;
   std::optional<HostArray> given;
+  std::vector<ArraySpec> alternatives;  ///< What it is if its file lacks the dataset, the most wanted first.
   bool is_unsliced_selector =
       false;  ///< Whether it picks the indices of another input's dim, and keeps them all itself.
 

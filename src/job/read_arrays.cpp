@@ -135,7 +135,7 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
   const std::string what = fmt::format("the {} '{}'", noun, array.name.value);
   if (role == Role::kInput) {
     node.check_keys(what, {"file", "dataset", "dims", "dtype", "values", "slice", "sel", "field", "unpack", "units",
-                           "concat", "stack", "axes", "align"});
+                           "concat", "stack", "axes", "align", "else"});
   } else if (role == Role::kOutput) {
     node.check_keys(what, {"file", "dataset", "dims", "dtype", "like", "init", "compression", "chunks", "attrs",
                            "attrs_from", "global_attrs", "labels"});
@@ -180,13 +180,60 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
   return array;
 }
 
+void set_key(Node& map, const Node& key, const Node& value) {
+  const auto found = std::ranges::find(map.keys, key.text, &Node::text);
+  if (found != map.keys.end()) {
+    map.items[found - map.keys.begin()] = value;
+    return;
+  }
+  map.keys.push_back(key);
+  map.items.push_back(value);
+}
+
+// An input's node once for each of its datasets, and then as its `else` changes it.
+std::vector<Node> forms_of(const Node& node) {
+  std::vector<Node> forms;
+  const Node* datasets = node.find("dataset");
+  if (datasets != nullptr && datasets->type == Node::Type::kList) {
+    if (datasets->items.empty()) refuse(datasets->place, "'dataset' needs at least one name");
+    for (const Node& dataset : datasets->items) set_key(forms.emplace_back(node), {.text = "dataset"}, dataset);
+  } else {
+    forms.push_back(node);
+  }
+  const Node* changes = node.find("else");
+  if (changes == nullptr) return forms;
+  if (changes->as_map("'else'").find("values") != nullptr) {
+    forms.push_back(*changes);
+    return forms;
+  }
+  changes->check_keys("'else'", {"dataset", "dims", "slice", "sel", "field", "unpack", "units", "axes", "values"});
+  if (changes->find("dataset") == nullptr) refuse(changes->place, "'else' needs a 'dataset' or 'values'");
+  Node changed{.type = Node::Type::kMap, .place = node.place};
+  for (const Node* map : {&node, changes}) {
+    for (std::size_t i = 0; i < map->keys.size(); ++i) {
+      if (map->keys[i].text != "else") set_key(changed, map->keys[i], map->items[i]);
+    }
+  }
+  std::ranges::move(forms_of(changed), std::back_inserter(forms));
+  return forms;
+}
+
+ArraySpec read_input(const Name& name, const Node& node, const std::optional<HostArrays>& memory, const Job& job) {
+  const std::vector<Node> forms = forms_of(node.as_map(fmt::format("the input '{}'", name.value)));
+  ArraySpec input = read_array(name, Role::kInput, forms[0], memory, job);
+  for (std::size_t i = 1; i < forms.size() && !input.given; ++i)
+    input.alternatives.push_back(read_array(name, Role::kInput, forms[i], memory, job));
+  return input;
+}
+
 }  // namespace
 
 void read_arrays(const Node& root, const std::optional<HostArrays>& memory, Job& job) {
   for (const auto& [key, role] :
        {std::pair{"inputs", Role::kInput}, {"outputs", Role::kOutput}, {"scratch", Role::kScratch}}) {
     for (auto& [name, node] : read_entries(root, key, [](const Node& value, std::string_view) { return &value; })) {
-      job.arrays.push_back(read_array(std::move(name), role, *node, memory, job));
+      job.arrays.push_back(role == Role::kInput ? read_input(name, *node, memory, job)
+                                                : read_array(std::move(name), role, *node, memory, job));
     }
   }
   Strings inputs;

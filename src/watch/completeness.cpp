@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "input/alternatives.hpp"
 #include "input/input.hpp"
 #include "io/format.hpp"
 #include "io/hdf5/open_for_writing.hpp"
@@ -42,6 +43,7 @@ Inspection inspect(Job job, const Strings& known) {
   Inspection found;
   SoughtFiles sought;
   try {
+    use_datasets(job, choose_datasets(job, {}));
     for (const fs::path& file : open_inputs(job, {}, {}, false).files) SoughtFiles::note(file);
     await_promised_files(named_inputs(job));
   } catch (...) {

@@ -2,6 +2,7 @@
 
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/lookup.hpp"
+#include "io/hdf5/numbered_datasets.hpp"
 #include "io/hdf5/open_dataset.hpp"
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/scales.hpp"
@@ -20,7 +21,7 @@ class Hdf5Format final : public Format {
 
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& name,
                                    const std::string& field) const override {
-    return open_dataset(file, name, field);
+    return name.ends_with('#') ? open_numbered(file, name, field) : open_dataset(file, name, field);
   }
   [[nodiscard]] SourcePtr reopen(const DatasetInfo& info, const StoredName& name) const override {
     return stored_dataset(info, name);
@@ -39,6 +40,11 @@ class Hdf5Format final : public Format {
   [[nodiscard]] Strings datasets(const fs::path& file) const override {
     const h5::Lock lock;
     return h5::dataset_paths(h5::open_file(file));
+  }
+
+  [[nodiscard]] Strings find(const fs::path& file, const std::string& name) const override {
+    const h5::Lock lock;
+    return h5::matching_names(h5::open_file(file), name);
   }
 
   [[nodiscard]] Attributes attributes(const fs::path& file) const override {

@@ -1,6 +1,8 @@
 #include "io/hdf5/lookup.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <span>
 
 #include "core/text.hpp"
 #include "io/hdf5/scales.hpp"
@@ -13,9 +15,9 @@ Strings members_of(hid_t group) {
   Strings names;
   const auto add = [](hid_t, const char* name, const H5L_info_t*, void* all) -> herr_t {
     static_cast<Strings*>(all)->emplace_back(name);
-    return static_cast<Strings*>(all)->size() < 1000 ? 0 : 1;
+    return 0;
   };
-  H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+  check(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), "list a group");
   return names;
 }
 
@@ -50,7 +52,46 @@ std::string link_target(hid_t group, const std::string& name) {
   return fmt::format("'{}' in the file '{}'", object, file);
 }
 
+// `path` leads to `group`, and `parts` go on from there.
+void add_matches(hid_t group, const std::string& path, std::span<const std::string> parts, Strings& names) {
+  const std::string& part = parts[0];
+  if (parts.size() == 1 && part.ends_with('#') &&
+      !numbered_members(group, ".", part.substr(0, part.size() - 1)).empty())
+    return names.push_back(path + "/" + part);
+  for (const std::string& member : part == "*" ? members_of(group) : Strings{part}) {
+    if (H5Lexists(group, member.c_str(), H5P_DEFAULT) <= 0) continue;
+    const std::string name = fmt::format("{}/{}", path, member);
+    const hid_t opened = H5Oopen(group, member.c_str(), H5P_DEFAULT);
+    if (opened < 0) {
+      if (part != "*") names.push_back(fmt::format("{}/{}", path, fmt::join(parts, "/")));
+      continue;
+    }
+    const Handle object(opened);
+    if (parts.size() == 1 && H5Iget_type(object) == H5I_DATASET) names.push_back(name);
+    if (parts.size() > 1 && H5Iget_type(object) == H5I_GROUP) add_matches(object, name, parts.subspan(1), names);
+  }
+}
+
 }  // namespace
+
+Strings matching_names(hid_t file, const std::string& name) {
+  Strings names;
+  add_matches(file, "", split(name, "/"), names);
+  return names;
+}
+
+std::multimap<Index, std::string> numbered_members(hid_t file, const std::string& path, const std::string& stem) {
+  std::multimap<Index, std::string> numbered;
+  const hid_t opened = H5Gopen2(file, path.c_str(), H5P_DEFAULT);
+  for (const std::string& member : opened < 0 ? Strings{} : members_of(Handle(opened))) {
+    if (!member.starts_with(stem)) continue;
+    const char* end = member.data() + member.size();
+    std::uint32_t number = 0;
+    const auto [last, error] = std::from_chars(member.data() + stem.size(), end, number);
+    if (error == std::errc() && last == end) numbered.emplace(number, member);
+  }
+  return numbered;
+}
 
 Handle find_dataset(hid_t file, const std::string& name) {
   const std::string file_name = file_of(file);
@@ -59,7 +100,8 @@ Handle find_dataset(hid_t file, const std::string& name) {
   for (const std::string& part : split(name, "/")) {
     if (H5Iget_type(object) != H5I_GROUP) fail("'{}' has no '{}': '{}' is not a group", file_name, name, path);
     if (part != "." && H5Lexists(object, part.c_str(), H5P_DEFAULT) <= 0) {
-      const Strings members = members_of(object);
+      Strings members = members_of(object);
+      members.resize(std::min<std::size_t>(members.size(), 1000));  // Hints are slow.
       const std::string hint = suggest(part, members);
       fail("'{}' has no '{}'{}", file_name, name,
            hint.empty() ? fmt::format("; '{}/' holds {}", path, some_of(members)) : hint);

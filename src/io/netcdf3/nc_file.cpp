@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netcdf.h>
 #include <map>
+#include <span>
 #include "core/error.hpp"
 #include "system/shared_library.hpp"
 
