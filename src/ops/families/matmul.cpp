@@ -21,23 +21,19 @@ constexpr std::size_t kCublasWorkspace = std::size_t{32} << 20U;
 // BLAS reads a matrix in C order as its transpose, so both versions ask for b' a', which is c'.
 class HostMatmul final : public Routine {
  public:
-  explicit HostMatmul(DType type) : type_(type) {
-    try {
-      const SharedLibrary blas = open_maths_library("FERRY_BLAS", {"libopenblas.so.0", "libblas.so.3"});
-      blas.bind(gemm_, std::string(type == DType::kFloat32     ? "s"
-                                   : type == DType::kFloat64   ? "d"
-                                   : type == DType::kComplex64 ? "c"
-                                                               : "z") +
-                           "gemm_");
-    } catch (const Error& error) {
-      fail("matmul needs a BLAS: {}. Install OpenBLAS, or set FERRY_BLAS to a library's path", error.message());
-    }
+  HostMatmul(DType type, MathsLibrary blas) : type_(type), blas_(std::move(blas)) {
+    blas_.bind(gemm_, std::string(type == DType::kFloat32     ? "s"
+                                  : type == DType::kFloat64   ? "d"
+                                  : type == DType::kComplex64 ? "c"
+                                                              : "z") +
+                          "gemm_");
   }
 
   void run(Stream& /*stream*/, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) override {
     const auto [batch, m, n, k] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
     const Element one = to_element(Integer{1}, type_).value();
     const Element zero;
+    const MathsLibrary::OneThread alone(blas_);
     for (std::size_t i = 0; m > 0 && n > 0 && i < static_cast<std::size_t>(batch); ++i) {
       const std::size_t bytes = i * size_of(type_);
       gemm_("N", "N", &n, &m, &k, &one, arrays[2] + (bytes * k * n), &n, arrays[1] + (bytes * m * k), &k, &zero,
@@ -47,6 +43,7 @@ class HostMatmul final : public Routine {
 
  private:
   DType type_;
+  MathsLibrary blas_;
   // Fortran's interface, which every BLAS has. The last two are the lengths of the strings.
   void (*gemm_)(const char*, const char*, const int*, const int*, const int*, const void*, const void*, const int*,
                 const void*, const int*, const void*, void*, const int*, std::size_t, std::size_t) = nullptr;
@@ -108,7 +105,11 @@ std::unique_ptr<Routine> make_matmul(DType type, [[maybe_unused]] Device& device
 #ifdef FERRY_HAS_CUDA
   if (device.target().is_cuda()) return std::make_unique<CudaMatmul>(type, device);
 #endif
-  return std::make_unique<HostMatmul>(type);
+  try {
+    return std::make_unique<HostMatmul>(type, MathsLibrary("FERRY_BLAS", {"libopenblas.so.0", "libblas.so.3"}));
+  } catch (const Error& error) {
+    fail("matmul needs a BLAS: {}. Install OpenBLAS, or set FERRY_BLAS to a library's path", error.message());
+  }
 }
 
 // c[batch, m, n] = a[batch, m, k] b[batch, k, n]. A dim that both have, other than k, is part of the batch.

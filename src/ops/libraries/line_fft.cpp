@@ -7,7 +7,7 @@
 #include "ops/libraries/chirp_fft.hpp"
 #include "ops/libraries/kissfft.hpp"
 #include "ops/libraries/maths_library.hpp"
-#include "system/shared_library.hpp"
+#include "system/process.hpp"
 
 namespace ferry::detail::ops {
 namespace {
@@ -42,7 +42,8 @@ class KissLine final : public LineFft {
 /// FFTW's interface, which MKL has too. It is loaded and not linked, because FFTW is under the GPL.
 class FftwLine final : public LineFft {
  public:
-  FftwLine(const Transform& transform, DType type, const SharedLibrary& library) : transform_(transform) {
+  FftwLine(const Transform& transform, DType type, const MathsLibrary& library)
+      : transform_(transform), library_(library) {
     const std::string prefix = type == DType::kComplex64 ? "fftwf_" : "fftw_";
     const std::string kind = !transform.is_real ? "dft" : transform.is_inverse ? "dft_c2r" : "dft_r2c";
     transform.is_real ? library.bind(plan_real_, prefix + "plan_" + kind + "_1d")
@@ -59,6 +60,7 @@ class FftwLine final : public LineFft {
 
   // A plan suits any other arrays that are aligned alike.
   void transform(std::byte* to, std::byte* from, int length) override {
+    const MathsLibrary::OneThread alone(library_);
     auto found = plans_.find(length);
     if (found == plans_.end()) {
       constexpr unsigned kEstimate = 1U << 6U;  // It times nothing, and leaves the arrays alone.
@@ -79,6 +81,7 @@ class FftwLine final : public LineFft {
   }
 
   Transform transform_;
+  MathsLibrary library_;
   void* (*plan_real_)(int, void*, void*, unsigned) = nullptr;
   void* (*plan_complex_)(int, void*, void*, int, unsigned) = nullptr;
   void (*execute_)(void*, void*, void*) = nullptr;
@@ -92,8 +95,7 @@ std::unique_ptr<LineFft> make_line_fft(const Transform& transform, DType type) {
   const auto chosen = environment("FERRY_FFT");
   if (chosen == "kiss") return std::make_unique<KissLine>(transform, type);
   try {
-    const SharedLibrary library =
-        open_maths_library("FERRY_FFT", {type == DType::kComplex64 ? "libfftw3f.so.3" : "libfftw3.so.3"});
+    const MathsLibrary library("FERRY_FFT", {type == DType::kComplex64 ? "libfftw3f.so.3" : "libfftw3.so.3"});
     return with_chirps(transform, type,
                        [&](const Transform& one) { return std::make_unique<FftwLine>(one, type, library); });
   } catch (const Error& error) {

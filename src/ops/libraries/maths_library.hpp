@@ -1,20 +1,42 @@
 #pragma once
 
-#include "system/process.hpp"
 #include "system/shared_library.hpp"
 
 namespace ferry::detail::ops {
 
-/// The library that the variable names, or else the first of `names` and MKL that loads. It is kept to one thread,
-/// because the lanes use every core.
-inline SharedLibrary open_maths_library(const char* variable, Strings names) {
-  names.insert(names.end(), {"libmkl_rt.so", "libmkl_rt.so.3", "libmkl_rt.so.2", "libmkl_rt.so.1"});
-  const auto chosen = environment(variable);
-  SharedLibrary library(chosen ? Strings{*chosen} : names);
-  for (const char* name : {"openblas_set_num_threads", "MKL_Set_Num_Threads"}) {
-    if (void* set_threads = library.find(name)) reinterpret_cast<void (*)(int)>(set_threads)(1);
-  }
-  return library;
-}
+/// A BLAS or an FFT library, which the rest of the process may use too.
+class MathsLibrary : public SharedLibrary {
+ public:
+  /// The library that the variable names, or else the first of `names` and MKL that loads.
+  MathsLibrary(const char* variable, Strings names);
+
+  /// While it lives, this thread's calls start no others, because the lanes use every core.
+  class OneThread {
+   public:
+    explicit OneThread(const MathsLibrary& library);
+    OneThread(const OneThread&) = delete;
+    OneThread& operator=(const OneThread&) = delete;
+    ~OneThread();
+
+   private:
+    const MathsLibrary& library_;
+    int mkl_count_ = 0;
+    int openmp_count_ = 0;
+  };
+
+ private:
+  struct Count {
+    int (*get)() = nullptr;
+    void (*set)(int) = nullptr;
+
+    explicit operator bool() const { return get != nullptr && set != nullptr; }
+  };
+
+  [[nodiscard]] Count find_count(const char* getter, const char* setter) const;
+
+  Count openblas_;            // Of the whole process.
+  Count openmp_;              // Of the calling thread. An OpenBLAS that is built on OpenMP follows it.
+  int (*exchange_mkl_)(int);  // Of the calling thread.
+};
 
 }  // namespace ferry::detail::ops
