@@ -13,7 +13,7 @@ using Along = std::vector<std::optional<DimId>>;
 std::string constant_text(const Term& term, const std::string& parameter) {
   std::string text = parameter;
   if (const double real = to_double(term.number); term.literal && is_inexact(term.type)) {
-    text = std::isnan(real)   ? "NAN"
+    text = std::isnan(real)   ? (std::signbit(real) ? "-NAN" : "NAN")
            : std::isinf(real) ? (real < 0 ? "-INFINITY" : "INFINITY")
                               : fmt::format("{:.17e}", real);
   } else if (term.literal) {

@@ -121,6 +121,19 @@ TermId clip(Graph& graph, const std::vector<TermId>& operands) {
   return value;
 }
 
+constexpr Primitive kComplexOfParts{"_T{_1, _2}"};
+
+// Unlike `x + y * 1j`, it keeps infinite parts and the signs of zeros.
+TermId complex_of(Graph& graph, const std::vector<TermId>& parts) {
+  const DType common = common_type(graph, parts, inexact_type);
+  if (is_complex(common)) fail("complex takes two real parts, not {}", name_of(common));
+  const DType type = promote(common, DType::kComplex64);
+  const bool is_weak = graph[parts[0]].weak && graph[parts[1]].weak;
+  const TermId result = graph.apply(type, kComplexOfParts,
+                                    {cast(graph, parts[0], real_type(type)), cast(graph, parts[1], real_type(type))});
+  return is_weak ? graph.weakened(result) : result;
+}
+
 Operation elementwise(const std::string& name, std::size_t arity,
                       const std::function<TermId(Graph&, const std::vector<TermId>&)>& of_values) {
   const auto build = [=](const OpCall& call) {
@@ -151,6 +164,7 @@ void add_elementwise(Registry& registry) {
   }
   registry.push_back(elementwise("where", 3, where));
   registry.push_back(elementwise("clip", 3, clip));
+  registry.push_back(elementwise("complex", 2, complex_of));
 }
 
 }  // namespace ferry::detail::ops
