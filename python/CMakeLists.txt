@@ -12,6 +12,13 @@ foreach(name IN LISTS names)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferry/${name} ${package}/${name} SYMBOLIC)
 endforeach()
 
+# So that xarray finds the entry point of pyproject.toml in a package that is not installed.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/ferry_hpc.dist-info)
+file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml manager REGEX "^ferry = .*:ChunkManager")
+string(REPLACE "\"" "" manager "${manager}")
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ferry-hpc\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[xarray.chunkmanagers]\n${manager}\n")
+
 if(SKBUILD)
   install(TARGETS ferry_python DESTINATION ferry)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_SOURCE_DIR}/jobs DESTINATION ferry/share/ferry)

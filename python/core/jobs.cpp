@@ -118,9 +118,17 @@ class Task {
   std::shared_future<void> done_;
 };
 
+nb::list decoded_all(const Strings& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(decoded(text));
+  return list;
+}
+
 // It compiles nothing, and reads no bulk data.
 nb::tuple describe(const std::string& text, const std::string& name) {
   detail::Program program;
+  Strings joined;
+  std::map<std::string, std::string> stamps;
   {
     const nb::gil_scoped_release released;
     const std::shared_ptr<void> withdrawal(nullptr, [](void*) { detail::h5::withdraw_decoders(); });
@@ -129,18 +137,18 @@ nb::tuple describe(const std::string& text, const std::string& name) {
     std::map<std::string, detail::DatasetInfo> stored;
     for (const auto& [input, source] : inputs.sources) stored[input] = source->info();
     program = bind_job(job, stored);
+    if (inputs.origins.contains(name)) {
+      for (const detail::Name& file : inputs.manifest.files_of(job.arrays.front())) joined.push_back(file.value);
+    }
+    for (const detail::fs::path& file : inputs.files) stamps[file] = inputs.manifest.file(file).stamp;
   }
   const detail::Array& array = program.arrays[program.array_named({name})];
   if (!array.record.empty()) detail::refuse({}, "the dataset holds records; pick a member with 'field'");
   Strings dims;
   for (const detail::DimId dim : array.dims) dims.push_back(program.dims[dim].is_named() ? program.dims[dim].name : "");
-  return nb::make_tuple(array.shape, name_of(array.type), dims);
-}
-
-nb::list decoded_all(const Strings& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(decoded(text));
-  return list;
+  nb::dict files;
+  for (const auto& [file, stamp] : stamps) files[decoded(file)] = decoded(stamp);
+  return nb::make_tuple(array.shape, name_of(array.type), dims, decoded_all(joined), files);
 }
 
 nb::object bytes_of(const detail::OutputPlace& place) {
@@ -174,6 +182,7 @@ void add_jobs(nb::module_& module) {
       .def("json", &Task::json)
       .def("outputs", &Task::outputs);
   module.def("describe", [](const nb::bytes& text, const std::string& name) { return describe(text_of(text), name); });
+  module.def("file_stamp", [](const nb::bytes& path) { return decoded(detail::file_stamp(text_of(path))); });
   module.def("matching_files", [](const nb::bytes& pattern) {
     Strings files;
     for (const detail::Name& file : detail::expand_patterns({{text_of(pattern)}})) files.push_back(file.value);

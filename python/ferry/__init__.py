@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as _np
 
-from . import _core, random
+from . import _core, _functions, random  # noqa: F401
 from ._array import FUNCTIONS as _FUNCTIONS
 from ._array import Array, compute
 from ._datasets import open_dataset
 from ._errors import Error, JobWarning
 from ._files import open
-from ._functions.creation import asarray
 from ._jobs import Plan, Result, check, run, tune
 from ._saving import save, to_job
 from ._streams import Device, DeviceArray, Event, Kernel, Library, Stream, devices
 
+asarray = _FUNCTIONS["asarray"]
 __version__ = _core.version
 __all__ = [
     "Array",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 import math
 import operator
 import sys
@@ -14,10 +13,14 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from . import _xarray_hooks
+from ._assignment import chosen
 from ._calls import cast, from_memory, weak
 from ._evaluation import evaluate
-from ._indexing import Item, assigned, indexed
-from ._nodes import DType, Node, Shape, broadcast
+from ._indexing import Item, gathered, indexed, split_index
+from ._layouts import Strides, dense_strides, miniature, result_strides
+from ._nodes import DType, Node, Pick, Shape, broadcast, view
+from ._views import Elements
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,6 +33,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 _REDUCTIONS |= {"fmin": "nanmin", "fmax": "nanmax", "logical_and": "all", "logical_or": "any"}
 _SCANS = {"add": "cumsum", "multiply": "cumprod"}
+# The ufuncs of scipy.special that mean what ferry's functions of their names do.
+_SPECIAL = ("cbrt", "erf", "erfc", "exp2", "expm1", "log1p")
 
 
 def implements(*names: str) -> Callable[[Function], Function]:
@@ -40,6 +45,11 @@ def implements(*names: str) -> Callable[[Function], Function]:
     return register
 
 
+def _is_mapped(data: object) -> bool:
+    """A copy of a memmap is one too by its type, but has no offset."""
+    return isinstance(data, np.memmap) and data.offset is not None
+
+
 def operand_of(value: object, dtype: DTypeLike | None = None) -> Node:
     """A Python number stays weak. A NumPy array is copied, since it may change before the work is done.
 
@@ -47,7 +57,7 @@ def operand_of(value: object, dtype: DTypeLike | None = None) -> Node:
     """
     if isinstance(value, Array):
         return value._node
-    if type(value) in (bool, int, float) or (type(value) is complex and cmath.isfinite(value)):
+    if type(value) in (bool, int, float, complex):
         return weak(value)  # type: ignore[arg-type]
     if isinstance(value, list | tuple) and _holds_lazy(value):
         return node_of(FUNCTIONS["stack"](value))
@@ -56,8 +66,7 @@ def operand_of(value: object, dtype: DTypeLike | None = None) -> Node:
             f"ferry takes numbers, lists and arrays, not {type(value).__name__}; see ferry.open and np.asarray"
         )
     return from_memory(
-        np.asanyarray(value, dtype if isinstance(value, list | tuple | range) else None),
-        copies=not isinstance(value, np.memmap),
+        np.asanyarray(value, dtype if isinstance(value, list | tuple | range) else None), copies=not _is_mapped(value)
     )
 
 
@@ -95,27 +104,74 @@ def _method(name: str) -> Callable[..., Array]:
     return method
 
 
+def _in_place(name: str) -> Callable[..., Any]:
+    def method(self: Array, other: object) -> Any:
+        # Python then binds the name to the result of the plain operator.
+        return NotImplemented if self._is_scalar else getattr(NDArrayOperatorsMixin, f"__i{name}__")(self, other)
+
+    return method
+
+
+def _part(name: str) -> property:
+    def assign(self: Array, value: object) -> None:
+        FUNCTIONS[name](self)[...] = value
+
+    return property(_method(name), assign)
+
+
 class Array(NDArrayOperatorsMixin):
     """An array that is computed only by `np.asarray`, `ferry.compute` or `ferry.save`. NumPy's functions take it."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_elements", "_is_scalar")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, node: Node) -> None:
-        """Use `ferry.open` or `ferry.asarray`."""
-        self._node = node
+    def __init__(self, values: Node | Elements) -> None:
+        """Use `ferry.open` or `ferry.asarray`. A node without axes makes a scalar, which cannot be changed."""
+        self._elements = values if isinstance(values, Elements) else Elements(values)
+        self._is_scalar = isinstance(values, Node) and not values.shape
+        _xarray_hooks.install()
+
+    @staticmethod
+    def owning(node: Node, like: Strides | None = None) -> Array:
+        """One that is no scalar, even without axes. They lie in the order of `like`."""
+        elements = Elements(node)
+        elements.strides = dense_strides(node.shape, like)
+        return Array(elements)
+
+    @property
+    def _node(self) -> Node:
+        return self._elements.node
+
+    def _viewed(self, elements: Elements) -> Array:
+        """A scalar has no views."""
+        return Array(elements.node if self._is_scalar else elements)
+
+    def _miniature(self) -> NDArray[Any]:
+        return miniature(self.shape, self.dtype, self._elements.strides)
+
+    def _write(self, value: object, mask: Node | None = None) -> None:
+        """`self[...] = value`, or that where a mask of its shape holds."""
+        if self._is_scalar:
+            raise TypeError("a scalar cannot be changed; ferry.asarray makes an array of it")
+        if isinstance(value, Array) and value._elements.are(self._elements) and self._elements.is_writeable:
+            return  # As at the end of `x[1:] += 1`.
+        node = cast(operand_of(value, self.dtype), self.dtype)
+        while node.ndim > self.ndim and node.shape[0] == 1:
+            node = indexed(node, [0])
+        node = broadcast(node, self.shape)
+        self._elements.write(node if mask is None else chosen([mask], node, self._node))
 
     @property
     def shape(self) -> Shape:
-        return self._node.shape
+        return self._elements.shape
 
     @property
     def dtype(self) -> DType:
-        return self._node.dtype
+        return self._elements.dtype
 
     @property
     def ndim(self) -> int:
-        return self._node.ndim
+        return len(self.shape)
 
     @property
     def size(self) -> int:
@@ -141,23 +197,57 @@ class Array(NDArrayOperatorsMixin):
     def mT(self) -> Array:
         return self.swapaxes(-1, -2)
 
-    real = property(_method("real"))
-    imag = property(_method("imag"))
+    @property
+    def chunks(self) -> tuple[Shape, ...] | None:
+        """It tells xarray that the array has yet to be computed."""
+        _xarray_hooks.install()
+        return _xarray_hooks.chunks_for(sys._getframe(1), self.shape)
+
+    @property
+    def flat(self) -> Flat:
+        return Flat(self._viewed(self._elements.flat()))
+
+    real, imag = _part("real"), _part("imag")
     all, any, argmax, argmin = map(_method, ["all", "any", "argmax", "argmin"])
     max, mean, min, prod, std, sum, var = map(_method, ["max", "mean", "min", "prod", "std", "sum", "var"])
     argsort, cumprod, cumsum, dot = map(_method, ["argsort", "cumprod", "cumsum", "dot"])
-    astype, clip, conj, conjugate, round = map(_method, ["astype", "clip", "conj", "conjugate", "round"])
-    copy, flatten, ravel, repeat = map(_method, ["copy", "ravel", "ravel", "repeat"])
-    searchsorted, squeeze, swapaxes, take = map(_method, ["searchsorted", "squeeze", "swapaxes", "take"])
+    astype, clip, diagonal, round = map(_method, ["astype", "clip", "diagonal", "round"])
+    ravel, repeat, searchsorted = map(_method, ["ravel", "repeat", "searchsorted"])
+    squeeze, swapaxes, take = map(_method, ["squeeze", "swapaxes", "take"])
+    __iadd__, __isub__, __imul__, __imatmul__ = map(_in_place, ["add", "sub", "mul", "matmul"])
+    __itruediv__, __ifloordiv__, __imod__, __ipow__ = map(_in_place, ["truediv", "floordiv", "mod", "pow"])
+    __ilshift__, __irshift__, __iand__, __ixor__, __ior__ = map(_in_place, ["lshift", "rshift", "and", "xor", "or"])
 
-    def reshape(self, *shape: Any, order: str = "C") -> Array:
-        return _method("reshape")(self, shape[0] if len(shape) == 1 else shape, order=order)
+    def conjugate(self) -> Array:
+        return _method("conjugate")(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
+
+    def copy(self, order: str = "C") -> Array:
+        return self if self._is_scalar else _method("copy")(self, order)
+
+    def flatten(self, order: str = "C") -> Array:
+        return self.ravel(order).copy()
+
+    def fill(self, value: object) -> None:
+        if np.ndim(value):  # type: ignore[arg-type]
+            raise ValueError("fill takes one number")
+        self._write(value)
+
+    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
+        self._write(FUNCTIONS["sort"](self, operator.index(axis)))
+
+    def view(self) -> Array:
+        return self._viewed(self._elements.strided(self._elements.blank()))
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+        return _method("reshape")(self, shape[0] if len(shape) == 1 else shape, order=order, copy=copy)
 
     def transpose(self, *axes: Any) -> Array:
         return _method("transpose")(self, axes[0] if len(axes) == 1 else axes or None)
 
     def compute(self, **flags: Unpack[Flags]) -> NDArray[Any]:
-        """Its values, in memory."""
+        """A copy of its values, in memory."""
         return evaluate([self._node], flags)[0]
 
     def item(self) -> Any:
@@ -168,7 +258,9 @@ class Array(NDArrayOperatorsMixin):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a ferry array has no values until they are computed, so they cannot be shared")
-        return np.asarray(self.compute(), dtype)
+        values = np.asarray(self.compute(), dtype)
+        values.flags.writeable = bool(copy)  # Or a write that is meant for this array would be lost.
+        return values
 
     def __bool__(self) -> bool:
         return bool(self.item())
@@ -204,22 +296,53 @@ class Array(NDArrayOperatorsMixin):
     def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
+    def _basic(self, items: list[Item]) -> tuple[Elements, dict[int, Node], int]:
+        """As `split_index`, but a lazy scalar is an index like any integer."""
+        sliced, indices, at = split_index(self._elements.blank(), items)
+        elements = self._elements.strided(sliced)
+        if indices and not any(isinstance(item, Node) and item.shape for item in items):
+            return elements.at(indices), {}, 0
+        return elements, indices, at
+
     def __getitem__(self, key: object) -> Array:
-        return Array(indexed(self._node, _items(key)))
+        items = _items(key)
+        elements, indices, at = self._basic(items)
+        if indices:
+            result = Array(gathered(elements.node, list(indices), list(indices.values()), at))
+            if result.ndim > 1:
+                small = tuple(map(_small_item, items))
+                result._elements.strides = result_strides(result.shape, self._miniature().__getitem__, [small], {})
+            return result
+        if not elements.shape and not any(item is ... for item in items):
+            return Array(elements.node)
+        if self._is_scalar or any(map(_is_array_without_axes, key if isinstance(key, tuple) else (key,))):
+            return Array.owning(elements.node, elements.strides)
+        return Array(elements)
 
     def __setitem__(self, key: object, value: object) -> None:
-        """It changes this array, but none that was made from it, nor one that it was made from."""
-        self._node = assigned(self._node, _items(key), operand_of(value, self.dtype))
+        items = _items(key)
+        arrays = [item for item in items if isinstance(item, Node) and (item.shape or item.dtype == bool)]
+        if not arrays:
+            return (self if self._is_scalar else Array(self._basic(items)[0]))._write(value)
+        mask = arrays[0]
+        if len(items) > 1 or mask.dtype != bool or np.ndim(value):  # type: ignore[arg-type]
+            raise TypeError("ferry assigns to slices, or one number to a mask; use np.where")
+        if mask.shape != self.shape[: mask.ndim]:
+            raise IndexError(f"a mask of shape {mask.shape} does not suit the shape {self.shape}")
+        return self._write(value, view(mask, self.shape, tuple(map(Pick, range(mask.ndim)))))
 
     def __pow__(self, other: Any) -> Any:
         """As with NumPy's arrays, which differ from `np.power` for booleans."""
         return np.square(self) if type(other) is int and other == 2 else super().__pow__(other)
 
     def __copy__(self) -> Array:
-        return Array(self._node)
+        return self.copy("K")
 
     def __deepcopy__(self, memo: object) -> Array:
-        return Array(self._node)
+        return self.copy("K")
+
+    def __reduce__(self) -> tuple[Callable[..., Array], tuple[Any, ...]]:
+        return (Array if self._is_scalar else Array.owning), (self._node,)
 
     def __repr__(self) -> str:
         return f"ferry.Array(shape={self.shape}, dtype={self.dtype})"
@@ -230,40 +353,63 @@ class Array(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         if any(hasattr(x, "__array_ufunc__") and not isinstance(x, Array | np.ndarray) for x in inputs):
             return NotImplemented
-        name = {"__call__": {ufunc.__name__: ufunc.__name__}, "reduce": _REDUCTIONS, "accumulate": _SCANS}
-        function = FUNCTIONS.get(name.get(method, {}).get(ufunc.__name__, ""))
+        name = ufunc.__name__
+        if name in _SPECIAL and getattr(sys.modules.get("scipy.special"), name, None) is ufunc:
+            kind = ufunc.resolve_dtypes((node_of(inputs[0]).dtype, None))[0]
+            inputs = (Array(cast(node_of(inputs[0]), kind)), *inputs[1:])
+        elif getattr(np._core.umath, name, None) is not ufunc:  # Its name says nothing of what it does.
+            raise _lacking(name, "of another package than NumPy")
+        names = {"__call__": {name: name}, "reduce": _REDUCTIONS, "accumulate": _SCANS}
+        function = FUNCTIONS.get(names.get(method, {}).get(name, ""))
         if function is None:
-            raise _lacking(ufunc.__name__ + ("" if method == "__call__" else f".{method}"))
+            raise _lacking(name + ("" if method == "__call__" else f".{method}"))
         if method != "__call__":
             keywords.setdefault("axis", 0)
-        return _stored_in(keywords.pop("out", (None,))[0], function(*inputs, **keywords))
+        return function(*inputs, **keywords)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Collection[type], args: tuple[Any, ...], keywords: Mapping[str, Any]
     ) -> Any:
         if not all(issubclass(kind, Array | np.ndarray) for kind in types):
             return NotImplemented
-        package = function.__module__.removeprefix("numpy").removeprefix(".lib.stride_tricks").removeprefix(".")
-        name = f"{package}.{function.__name__}".removeprefix(".")
-        if name not in FUNCTIONS:
+        package, _, module = function.__module__.partition(".")
+        name = f"{module.removeprefix('lib.stride_tricks')}.{function.__name__}".removeprefix(".")
+        if package != "numpy" or name not in FUNCTIONS:
             raise _lacking(name)
-        keywords = dict(keywords)
-        return _stored_in(keywords.pop("out", None), FUNCTIONS[name](*args, **keywords))
+        return FUNCTIONS[name](*args, **keywords)
 
 
-def _lacking(name: str) -> TypeError:
-    return TypeError(f"ferry has no '{name}'; np.asarray loads an array, and a Python step can run it tile by tile")
+class Flat:
+    """An array's `flat`. What is read from it is a copy."""
+
+    def __init__(self, line: Array) -> None:
+        self._line = line
+
+    def __len__(self) -> int:
+        return len(self._line)
+
+    def __getitem__(self, key: object) -> Array:
+        return self._line[key].copy()
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self._line[key] = value
 
 
-def _stored_in(target: object, result: Any) -> Any:
-    if target is None:
-        return result
-    if not isinstance(target, Array):
-        raise TypeError("a lazy result cannot go into a NumPy array; write a = a + x, or use np.asarray(x)")
-    if not np.can_cast(result.dtype, target.dtype, "same_kind"):
-        raise TypeError(f"cannot cast a result of {result.dtype} to {target.dtype} with the rule 'same_kind'")
-    target._node = broadcast(cast(result._node, target.dtype), target.shape)
-    return target
+def _is_array_without_axes(item: object) -> bool:
+    """As an index, it makes a copy where a scalar makes a view."""
+    return isinstance(item, np.ndarray) or (isinstance(item, Array) and not item._is_scalar)
+
+
+def _small_item(item: Item) -> object:
+    """The like of it, for a miniature."""
+    if isinstance(item, Node):
+        return np.full([min(length, 3) for length in item.shape], item.dtype == bool, item.dtype)
+    return slice(None) if isinstance(item, slice) else 0 if isinstance(item, int) else item
+
+
+def _lacking(name: str, whose: str = "") -> TypeError:
+    what = f"'{name}' {whose}".rstrip()
+    return TypeError(f"ferry has no {what}; np.asarray loads an array, and a Python step can run it tile by tile")
 
 
 def compute(*arrays: Any, **flags: Unpack[Flags]) -> tuple[Any, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 import json
 import re
 from collections import defaultdict
@@ -56,7 +55,7 @@ def from_memory(data: NDArray[Any], copies: bool = False) -> Node:
     if isinstance(data, np.ma.MaskedArray):
         raise TypeError("ferry would lose the mask of a masked array; use its filled() first")
     dtype = np.dtype(name_of(data.dtype))
-    if (data.ndim == 0 or (data.size == 1 and copies)) and (dtype.kind != "c" or cmath.isfinite(data.item())):
+    if data.ndim == 0 or (data.size == 1 and copies):
         return broadcast(Number((), dtype, (), data.item(), False), data.shape)
     own = data[(*(slice(0, 1) if stride == 0 else slice(None) for stride in data.strides), ...)]
     own = np.array(own, order="C") if copies else own

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Hashable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core, _files
+from ._array import Array
 from ._files import Files, absolute
+from ._joining import join
 from ._lowering import RESERVED, identifier
+from ._nodes import Stored
 from ._text import Quoted
 
 if TYPE_CHECKING:
@@ -36,10 +41,19 @@ def _is_name(dim: Hashable) -> bool:
     return dim == identifier(str(dim)) and dim not in RESERVED
 
 
-def open_dataset(path: Files, *, concat: str | None = None, **keywords: Any) -> xarray.Dataset:
+def _dims_of(variable: xarray.Variable) -> list[str]:
+    """As a job can name them."""
+    dims = variable.dims
+    return [str(dim) if _is_name(dim) and dims.count(dim) == 1 else f"axis_{i}" for i, dim in enumerate(dims)]
+
+
+def open_dataset(
+    path: Files, *, concat: str | None = None, align: str | None = None, **keywords: Any
+) -> xarray.Dataset:
     """A netCDF file or a Zarr store, with lazy variables. `concat` joins a pattern's or a list's files along a dim.
 
-    The other keywords go to `xarray.open_dataset`, which reads the coordinates and whatever is no number.
+    `align` is an input's key. The other keywords go to `xarray.open_dataset`, which reads the coordinates and whatever is
+    no number.
     """
     import xarray
 
@@ -50,32 +64,50 @@ def open_dataset(path: Files, *, concat: str | None = None, **keywords: Any) -> 
     unpack = all(keywords.get(key) is not False for key in ("mask_and_scale", "decode_cf"))
     if isinstance(keywords.get("mask_and_scale"), Mapping):
         raise TypeError("mask_and_scale is one boolean for all variables")
-    with xarray.open_dataset(files[0], **keywords) as first:
+
+    def opened(name: Hashable, variable: xarray.Variable, file: Files, **keys: Any) -> Array:
+        dims = _dims_of(variable)
+        if concat in variable.dims:
+            file, keys = given, {"concat": dims[variable.dims.index(concat)], "align": align}
+        return _files.open(file, f"{keywords.get('group') or ''}/{name}", dims=dims, unpack=unpack, **keys)
+
+    with ExitStack() as closing:
+        first = closing.enter_context(xarray.open_dataset(files[0], **keywords))
+        if concat is not None and concat not in first.dims:
+            raise ValueError(f"'{files[0]}' has no dim '{concat}' to join along; ferry.open has stack= for a new one")
         lazy = [name for name, variable in first.data_vars.items() if variable.dtype.kind in "biufc"]
-        parts = [first.drop_vars(lazy).load()]
-    if concat is not None and concat not in first.dims:
-        raise ValueError(f"'{files[0]}' has no dim '{concat}' to join along; ferry.open has stack= for a new one")
-    for file in files[1:]:
-        with xarray.open_dataset(file, **keywords) as other:
-            if odd := set(other.data_vars) ^ set(first.data_vars):
-                raise ValueError(f"only one of '{file}' and '{files[0]}' has '{odd.pop()}'; see drop_variables=")
-            parts.append(other[[name for name in parts[0].variables if concat in parts[0][name].dims]].load())
-    dataset = parts[0]
-    if concat in dataset.dims and len(parts) > 1:
-        dataset = xarray.concat(parts, str(concat), "minimal", "minimal", "override", join="override")
+        along = [name for name in lazy if concat in first[name].dims]
+        arrays: dict[Hashable, Array] = {}
+        if concat is not None and len(files) > 1:
+            # The engine orders the files, and refuses those that do not belong together.
+            if along or (concat in first.variables and first[concat].encoding["dtype"].kind in "iuf"):
+                leader = along[0] if along else concat
+                node = (arrays.setdefault(leader, opened(leader, first.variables[leader], given)))._node
+                assert isinstance(node, Stored)
+                files = node.files
+                first = closing.enter_context(xarray.open_dataset(files[0], **keywords))
+            dataset, lengths, varying = join(first, files, concat, lazy, align, keywords)
+        else:
+            dataset, lengths, varying = first.drop_vars(lazy).load(), [], set()
     for name in lazy:
         variable = first.variables[name]
-        dims = [
-            str(dim) if _is_name(dim) and variable.dims.count(dim) == 1 else f"axis_{i}"
-            for i, dim in enumerate(variable.dims)
-        ]
-        where = f"{keywords.get('group') or ''}/{name}"
-        along = dims[variable.dims.index(concat)] if concat in variable.dims else None
-        data = _files.open(given if along else files[0], where, dims=dims, unpack=unpack, concat=along)
+        dims = variable.dims
+        if name in varying:
+            data = opened(name, variable, list(map(glob.escape, files)), stack="ferry_file", align=align)
+            data, dims = data if set(lengths) == {1} else data.repeat(lengths, 0), (concat, *dims)
+        else:
+            data = arrays[name] if name in arrays else opened(name, variable, files[0])
         data = data.astype(bool) if variable.dtype == bool else data
         attributes = {key: value for key, value in variable.attrs.items() if not unpack or key not in _APPLIED}
-        dataset[name] = xarray.Variable(variable.dims, data, attributes)
+        dataset[name] = xarray.Variable(dims, data, attributes, _references(variable))
     return dataset[list(first.data_vars)].assign_coords(dataset.coords) if first.data_vars else dataset
+
+
+def _references(variable: xarray.Variable) -> dict[str, Any]:
+    """The attributes that name other variables, which `decode_coords="all"` moves to the encoding."""
+    import xarray
+
+    return {key: variable.encoding[key] for key in xarray.conventions.CF_RELATED_DATA if key in variable.encoding}
 
 
 def attributes_of(given: Mapping[Any, Any]) -> dict[str, Any]:
@@ -111,6 +143,25 @@ def _encoded(name: Hashable, variable: xarray.Variable) -> xarray.Variable:
     return variable
 
 
+def _all_encoded(given: Mapping[Hashable, xarray.Variable]) -> dict[Hashable, xarray.Variable]:
+    """The bounds of times get the units of those, which is how CF reads them."""
+    encoded = {}
+    for name, variable in given.items():
+        encoded[name] = _encoded(name, variable).copy(deep=False)
+        encoded[name].attrs.update(_references(variable))
+    for name, variable in given.items():
+        attributes = encoded[name].attrs
+        if variable.dtype.kind in "MO" and (bounds := attributes.get("bounds")) in given and "units" in attributes:
+            limits = given[bounds].copy(deep=False)
+            limits.encoding = {
+                "units": attributes["units"],
+                "calendar": attributes["calendar"],
+                "dtype": np.dtype(float),
+            }
+            encoded[bounds] = _encoded(bounds, limits)
+    return encoded
+
+
 def variables_of(given: xarray.Dataset | xarray.DataArray) -> dict[str, Variable]:
     import xarray
 
@@ -122,8 +173,7 @@ def variables_of(given: xarray.Dataset | xarray.DataArray) -> dict[str, Variable
     labels = {}
     variables = {}
     described, attributes = xarray.conventions.encode_dataset_coordinates(given)
-    for name, variable in described.items():
-        variable = _encoded(name, variable)
+    for name, variable in _all_encoded(described).items():
         own = list(map(str, variable.dims))
         if variable.dtype.kind in "biufc":
             keys = {"attrs": attributes_of(variable.attrs)}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._lowering import Lowering
 from ._nodes import Node
+from ._stamps import unchanged
 from ._tasks import perform
 
 
@@ -25,7 +26,8 @@ def evaluate(nodes: Sequence[Node], flags: Mapping[str, Any]) -> list[NDArray[An
     outputs = {}
     if any(names):
         text = json.dumps(lowering.job(), ensure_ascii=False)
-        outputs = perform("run", "<job>", text, flags, inputs=lowering.arrays)[0].outputs()
+        with unchanged(lowering.stored, flags.get("comm")):
+            outputs = perform("run", "<job>", text, flags, inputs=lowering.arrays)[0].outputs()
     return [
         in_memory(outputs[name]) if name else np.empty(node.shape, node.dtype)
         for name, node in zip(names, nodes, strict=True)

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._array import Array
 from ._nodes import Stored
+from ._stamps import outwait_tick
 from ._tasks import FilePath
 from ._text import as_json, literal, plain
 
@@ -40,9 +41,11 @@ def open(
     units: str | None = None,
     concat: str | None = None,
     stack: str | None = None,
+    align: str | None = None,
 ) -> Array:
     """A dataset, of which nothing is read yet. The keywords are the keys of a job's input. An image needs no dataset."""
-    files = absolute(file, concat is not None or stack is not None)
+    are_patterns = concat is not None or stack is not None
+    files = absolute(file, are_patterns)
     given = {
         "file": files[0] if len(files) == 1 else files,
         "dataset": dataset,
@@ -53,11 +56,15 @@ def open(
         "units": units,
         "concat": concat,
         "stack": stack,
+        "align": align,
         "slice": slice,
         "sel": sel,
     }
     keys = plain(literal({key: value for key, value in given.items() if value is not None}))
-    shape, kind, names = _core.describe(os.fsencode(as_json({"inputs": {"data": keys}})), "data")
+    shape, kind, names, joined, stamps = _core.describe(os.fsencode(as_json({"inputs": {"data": keys}})), "data")
     keys.setdefault("dataset", "data")
     hints = tuple(name or None for name in names)
-    return Array(Stored(tuple(shape), np.dtype(kind), hints, Path(dataset or "").name or "data", keys))
+    matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
+    outwait_tick(stamps)
+    name = Path(dataset or "").name or "data"
+    return Array.owning(Stored(tuple(shape), np.dtype(kind), hints, name, keys, joined, stamps, matches))

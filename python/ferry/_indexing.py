@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from types import EllipsisType
 
 import numpy as np
 
-from ._calls import axes_without, call, cast, dims_of, elementwise, from_memory, positions, reduction, uniform, weak
+from ._calls import axes_without, call, cast, dims_of, elementwise, from_memory, reduction, weak
 from ._evaluation import evaluate
-from ._nodes import Call, InMemory, Node, Number, Pick, Shape, View, broadcast, lined_up, transposed, view
+from ._nodes import Call, InMemory, Node, Number, Pick, Regrouped, Shape, View, broadcast, lined_up, transposed, view
 
 Item = int | slice | None | EllipsisType | Node
 
@@ -30,7 +29,7 @@ def known_values(node: Node) -> np.ndarray | None:
 
 
 def checked(index: Node, size: int, axis: int) -> Node:
-    """Positions from 0. Those of a lazy array are looked at now, since a job would take the edge for a wrong one."""
+    """Positions from 0. Those of a lazy array are looked at now, so that a wrong one is an IndexError."""
     if index.dtype.kind not in "iu":
         raise IndexError(f"an index must be of integers or booleans, not of {index.dtype}")
     if 0 in index.shape:
@@ -55,8 +54,11 @@ def checked(index: Node, size: int, axis: int) -> Node:
     return elementwise("{0} % {1}", index, weak(size)) if low < 0 else index
 
 
-def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int) -> Node:
-    """The indices broadcast together, and their axes go before the axis `at` of those that are left."""
+def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int, clips: bool = False) -> Node:
+    """The indices broadcast together, and their axes go before the axis `at` of those that are left.
+
+    They lie within their axes, unless it `clips` them.
+    """
     try:
         block = np.broadcast_shapes(*(index.shape for index in indices))
     except ValueError:
@@ -68,6 +70,7 @@ def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int) 
         return full(shape, node.dtype)
     own = tuple(axis if axis < at else axis + len(block) for axis in axes_without(node.ndim, tuple(axes)))
     keywords = ", ".join(f"{{d{own[axis]}}}={{{i + 1}}}" for i, axis in enumerate(axes))
+    keywords += ', mode="edge"' if clips else ""
     lined = [(index, lined_up(index.shape, block, at)) for index in indices]
     result = call(f"take({{0}}, {keywords})", shape, (node, own), *lined, dtype=node.dtype)
     if len(axes) == len(block) == 1:
@@ -116,7 +119,8 @@ def _position(item: int, size: int, axis: int) -> int:
     return item % size
 
 
-def indexed(node: Node, items: Sequence[Item]) -> Node:
+def split_index(node: Node, items: Sequence[Item]) -> tuple[Node, dict[int, Node], int]:
+    """The view that leaves whole each axis that an array indexes; those arrays by its axes; and `gathered`'s `at`."""
     items = _spelt_out(items, node.ndim)
     shape: list[int] = []
     picks: list[Pick] = []
@@ -141,47 +145,16 @@ def indexed(node: Node, items: Sequence[Item]) -> Node:
                 indices[len(shape)] = index
                 shape.append(node.shape[len(picks)])
                 picks.append(Pick(len(shape) - 1))
-    node = view(node, tuple(shape), tuple(picks))
-    if not indices:
-        return node
-    are_adjacent = advanced[-1][0] - advanced[0][0] == len(advanced) - 1
-    return gathered(node, list(indices), list(indices.values()), advanced[0][1] if are_adjacent else 0)
+    are_adjacent = indices and advanced[-1][0] - advanced[0][0] == len(advanced) - 1
+    return view(node, tuple(shape), tuple(picks)), indices, advanced[0][1] if are_adjacent else 0
 
 
-def assigned(node: Node, items: Sequence[Item], value: Node) -> Node:
-    """What `node` is after `node[items] = value`."""
-    value = cast(value, node.dtype)
-    if len(items) == 1 and isinstance(mask := items[0], Node) and mask.dtype == bool and value.ndim == 0:
-        if mask.shape != node.shape[: mask.ndim]:
-            raise IndexError(f"a mask of shape {mask.shape} does not suit the shape {node.shape}")
-        mask = view(mask, node.shape, tuple(Pick(axis) for axis in range(mask.ndim)))
-        return elementwise("where({0}, {1}, {2})", mask, value, node)
-    if any(item is None or isinstance(item, Node) for item in items):
-        raise TypeError("ferry assigns to slices, or one number to a mask; use np.where")
-    shape = indexed(node, items).shape
-    while value.ndim > len(shape) and value.shape[0] == 1:
-        value = indexed(value, [0])
-    value = broadcast(value, shape)
-    if 0 in value.shape:
-        return node
-    inside = from_memory(np.array(True))
-    indices = []
-    for axis, item in enumerate(item for item in _spelt_out(items, node.ndim) if item is not ...):
-        size = node.shape[axis]
-        at = range(*item.indices(size)) if isinstance(item, slice) else range(size)[operator.index(item) :][:1]  # type: ignore[arg-type]
-        place = view(positions(size), (size, *(1,) * (node.ndim - axis - 1)), (Pick(0),))
-        moved = elementwise("{0} - {1}", place, weak(at.start))
-        index = elementwise("{0} // {1}", moved, weak(at.step))
-        inside = elementwise(
-            "{0} & (({1} % {2}) == 0) & ({3} >= 0) & ({3} < {4})", inside, moved, weak(at.step), index, weak(len(at))
-        )
-        if isinstance(item, slice):
-            indices.append(index)
-    spread = uniform(value) or gathered(value, range(value.ndim), indices, 0)
-    return elementwise("where({0}, {1}, {2})", inside, spread, node)
+def indexed(node: Node, items: Sequence[Item]) -> Node:
+    node, indices, at = split_index(node, items)
+    return gathered(node, list(indices), list(indices.values()), at) if indices else node
 
 
-def _groups(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
+def runs_of_axes(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
     """The shortest runs of axes that hold as many elements in both shapes."""
     groups = []
     i = j = 0
@@ -195,14 +168,20 @@ def _groups(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
     return groups
 
 
-def reshaped(node: Node, wanted: Sequence[int]) -> Node:
-    size = math.prod(node.shape)
+def resolved(wanted: Sequence[int], size: int) -> Shape:
+    """With a length in place of -1."""
     known = math.prod(length for length in wanted if length != -1)
     shape = tuple(size // known if length == -1 and known else length for length in wanted)
     if list(wanted).count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != size:
         raise ValueError(f"cannot reshape array of size {size} into shape {tuple(wanted)}")
-    if size == 0:
+    return shape
+
+
+def reshaped(node: Node, wanted: Sequence[int]) -> Node:
+    shape = resolved(wanted, math.prod(node.shape))
+    if 0 in shape:
         return full(shape, node.dtype)
+    node = node.operands[0] if isinstance(node, Regrouped) and node.shape != shape else node
     node = indexed(node, [0 if length == 1 else slice(None) for length in node.shape])
     new = tuple(length for length in shape if length != 1)
     if new != node.shape:
@@ -213,7 +192,7 @@ def reshaped(node: Node, wanted: Sequence[int]) -> Node:
 def _regrouped(node: Node, shape: Shape) -> Node:
     axes: list[int] = []
     keywords = []
-    for own, others in _groups(node.shape, shape):
+    for own, others in runs_of_axes(node.shape, shape):
         if len(own) == len(others) == 1:
             axes.append(others[0])
             continue
@@ -229,7 +208,8 @@ def _regrouped(node: Node, shape: Shape) -> Node:
             position += f" % {node.shape[axis]}" if axis != own[0] else ""
             axes.append(len(shape) + axis)
             keywords.append(f"{{d{axes[-1]}}}={position}")
-    return call(f"take({{0}}, {', '.join(keywords)})", shape, (node, tuple(axes)), dtype=node.dtype)
+    made = call(f"take({{0}}, {', '.join(keywords)})", shape, (node, tuple(axes)), dtype=node.dtype)
+    return Regrouped(shape, made.dtype, made.hints, made.formula, made.operands, made.axes, made.whole)
 
 
 def moved(node: Node, sources: Sequence[int], destinations: Sequence[int]) -> Node:

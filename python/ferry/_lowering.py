@@ -5,6 +5,7 @@ It goes from the results to the inputs, and asks each node only for the part tha
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Mapping
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ._calls import name_of
-from ._nodes import Call, InMemory, Joined, Node, Number, Padded, Pick, PythonNumber, Stored, View
+from ._nodes import Assigned, Call, InMemory, Joined, Node, Number, Padded, Pick, PythonNumber, Stored, View
 from ._terms import Term, steps_for
 
 RESERVED = frozenset({"null", "Null", "NULL", "pi", "inf", "nan", "true", "false", "and", "or", "not"})
@@ -47,10 +48,19 @@ def _origin(node: Node, axis: int) -> tuple[Node, int]:
     return node, axis
 
 
+def _are_apart(at: range, region: range) -> bool:
+    """True only if they share no position. `region` rises."""
+    if not at or max(at[0], at[-1]) < region[0] or min(at[0], at[-1]) > region[-1]:
+        return True
+    period = math.gcd(*(each.step for each in (at, region) if len(each) > 1))
+    return period > 1 and (at[0] - region[0]) % period != 0
+
+
 class Lowering:
     def __init__(self, has_params: bool) -> None:
         """With params in place of numbers, a formula's kernel is the same for any of their values."""
         self.arrays: dict[str, NDArray[Any]] = {}  # The inputs that are in memory.
+        self.stored: dict[Stored, None] = {}  # Those that are in files.
         self._has_params = has_params
         self._params: dict[str, PythonNumber] = {}
         self._sizes: dict[str, int] = {}
@@ -141,6 +151,8 @@ class Lowering:
                 for pick, own in zip(node.picks, ranges, strict=True)
             )
             return (yield node.base, tuple(inner))
+        if isinstance(node, Assigned):
+            return (yield self._behind(node, part))
         cut = [axis for axis, own in enumerate(part) if not self._is_all(own, node.shape[axis])]
         self._parts[node] += bool(cut)
         for axis in set(range(node.ndim)).difference(cut):
@@ -161,6 +173,22 @@ class Lowering:
         assert isinstance(node, Joined)
         return (yield from self._joined(node, part))
 
+    def _behind(self, last: Assigned, part: Part) -> tuple[Node, Part]:
+        """What a part is read from: no more than the last write that touches it, if that covers it."""
+        wanted = [self._positions(own) for own in part]
+        node: Node = last
+        while isinstance(node, Assigned) and any(map(_are_apart, wanted, node.regions)):
+            node = node.base
+        if not isinstance(node, Assigned):
+            return node, part
+        pairs = list(zip(wanted, node.regions, strict=True))
+        if not all(place in region for at, region in pairs for place in (*at[:2], at[-1])):
+            return node.merged, part
+        return node.value, tuple(
+            Range(own.dim, region.index(at[0]), at.step // region.step if len(at) > 1 else 1)
+            for own, (at, region) in zip(part, pairs, strict=True)
+        )
+
     def _is_all(self, own: Range, size: int) -> bool:
         return own.dim is not None and own.start == 0 and own.step == 1 and self._sizes[own.dim] == size
 
@@ -171,7 +199,9 @@ class Lowering:
         if isinstance(value, bool):
             return Term("true" if value else "false")
         if isinstance(value, complex):
-            return Term(f"{value.real!r} + {value.imag!r}j")
+            return Term(f"complex({self._number(value.real).formula}, {self._number(value.imag).formula})")
+        if isinstance(value, float) and math.isnan(value):
+            return Term("nan" if math.copysign(1, value) > 0 else "-nan")
         if not self._has_params:
             return Term(repr(value))
         name = self._name("number")
@@ -193,6 +223,8 @@ class Lowering:
         keys = self._inputs[name] = dict(node.keys) if isinstance(node, Stored) else {}
         if isinstance(node, InMemory):
             self.arrays[name] = node.data
+        else:
+            self.stored[node] = None
         stored = [hint or f"axis{node.ndim - axis}" for axis, hint in enumerate(node.hints)]
         slices: dict[str, int | str] = {}
         for dim, own, size in zip(stored, part, node.shape, strict=True):
@@ -269,7 +301,7 @@ class Lowering:
         if is_inside:
             return (yield base, part)
         fill = () if node.fill is None else ((yield node.fill, ()),)
-        edge = "" if node.mode == "edge" else f', mode="{node.mode}"' + (", fill={1}" if fill else "")
+        edge = f', mode="{node.mode}"' + (", fill={1}" if fill else "")
         own = part[axis]
         if own.dim is None or not self._is_all(own._replace(start=0), base.shape[axis]):
             return (yield from self._taken(base, part, [axis], edge, *fill))
@@ -288,7 +320,9 @@ class Lowering:
                 own, is_inside = self._moved(piece, part, axis, start)
                 if size == 1:
                     own, is_inside = (*part[:axis], Range(None), *part[axis + 1 :]), True
-                term = (yield piece, own) if is_inside else (yield from self._taken(piece, own, [axis]))
+                term = (
+                    (yield piece, own) if is_inside else (yield from self._taken(piece, own, [axis], ', mode="edge"'))
+                )
                 pieces.append((start, term))
             start += size
         position = self._position(part[axis])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ class Node:
 class Stored(Node):
     name: str
     keys: Mapping[str, Any]  # Of a job's input.
+    files: list[str]  # Those that it names, in the order in which they are joined.
+    stamps: Mapping[str, str]  # Of each file that it is read from, when it was opened.
+    matches: Mapping[str, list[str]]  # The files that each of its patterns had then.
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +53,13 @@ class Pick(NamedTuple):
     axis: int | None
     start: int = 0
     step: int = 1
+
+    def through(self, picks: Sequence[Pick]) -> Pick:
+        """For a view of its view, which has `picks`."""
+        if self.axis is None:
+            return self
+        outer = picks[self.axis]
+        return Pick(outer.axis, self.start + self.step * outer.start, self.step * outer.step)
 
 
 @dataclass(eq=False, slots=True)
@@ -85,6 +95,11 @@ class Reduction(Call):
 
 
 @dataclass(eq=False, slots=True)
+class Regrouped(Call):
+    """A reshape of its operand."""
+
+
+@dataclass(eq=False, slots=True)
 class Windows(Call):
     """NumPy's `sliding_window_view`."""
 
@@ -106,22 +121,37 @@ class Joined(Node):
     axis: int
 
 
+@dataclass(eq=False, slots=True)
+class Assigned(Node):
+    """`base`, with `value` at the rising positions `regions`. `merged` is the same, for parts that have some of both."""
+
+    base: Node
+    regions: tuple[range, ...]
+    value: Node
+    merged: Node
+
+
+def stored_in(root: Node) -> Iterator[Stored]:
+    """The datasets that it is made from."""
+    seen = {root}
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Stored):
+            yield node
+        for value in (getattr(node, field.name) for field in fields(node)):
+            found = {x for x in (value if isinstance(value, tuple) else (value,)) if isinstance(x, Node)} - seen
+            seen |= found
+            stack.extend(found)
+
+
 def replaced(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 
 def view(base: Node, shape: Shape, picks: tuple[Pick, ...]) -> Node:
     if isinstance(base, View):
-        picks = tuple(
-            pick
-            if pick.axis is None
-            else Pick(
-                picks[pick.axis].axis,
-                pick.start + pick.step * picks[pick.axis].start,
-                pick.step * picks[pick.axis].step,
-            )
-            for pick in base.picks
-        )
+        picks = tuple(pick.through(picks) for pick in base.picks)
         base = base.base
     if shape == base.shape and all(pick == (axis, 0, 1) for axis, pick in enumerate(picks)):
         return base

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from ._array import Array, node_of
 from ._datasets import Variable, attributes_of, variables_of
 from ._files import absolute
-from ._functions.shapes import shape_of
+from ._functions.views import shape_of
 from ._jobs import Result, run
 from ._lowering import Lowering
+from ._stamps import require_unchanged, unchanged
 from ._tasks import FilePath, Flags, perform
 from ._text import as_yaml, literal
 
@@ -84,7 +85,8 @@ def save(
 ) -> Result:
     """Computes a dict of arrays, or an `xarray.Dataset`, into one file. Calling it again resumes it."""
     lowering, names = _lowered(path, arrays, compression, chunks, attrs)
-    return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
+    with unchanged(lowering.stored, flags.get("comm")):
+        return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
 
 
 def _store_beside(job_path: Path, job: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -116,6 +118,7 @@ def to_job(
     """Writes the job that `save` would run, for `ferry submit`. Arrays from memory go in `JOB-arrays.h5`, beside it."""
     job_path = Path(absolute(job, False)[0])
     lowering, _ = _lowered(path, arrays, compression, chunks, attrs)
+    require_unchanged(lowering.stored)
     sections = lowering.job()
     if resources:
         sections["resources"] = literal(resources)

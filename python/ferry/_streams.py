@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
 from ._calls import name_of
-from ._functions.shapes import shape_of
+from ._functions.views import shape_of
 from ._nodes import DType, Shape
 from ._tasks import FilePath, text_of
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ._array import Array, node_of
 from ._calls import call, dims_of, weak
-from ._functions.shapes import shape_of
+from ._functions.views import shape_of
 from ._nodes import broadcast
 
 Size = int | Sequence[int]

@@ -87,14 +87,6 @@ def test_files_line_up_by_position_and_take_an_inputs_keys():
     np.testing.assert_array_equal(np.asarray(stacked[:, 1:, 0]), [values[1:, 0], values[2::-1, 0]])
 
 
-def test_a_file_that_has_changed_its_shape_is_refused(tmp_path):
-    Ferry(tmp_path).data(x=K)
-    x = ferry.open("in.h5", "x")
-    Ferry(tmp_path).data(x=np.tile(K, 2))
-    with pytest.raises(ferry.Error, match="is 12 in 'sizes', but 24"):
-        x.mean().compute()
-
-
 def test_a_job_is_readable_and_is_what_save_runs(tmp_path):
     plain = Ferry(tmp_path)
     plain.data(data=A)

@@ -10,20 +10,22 @@ from numpy.typing import DTypeLike
 from .._array import FUNCTIONS, Array, implements, node_of, operand_of
 from .._calls import cast, from_memory, positions
 from .._nodes import broadcast
-from .shapes import shape_of
+from .views import shape_of
 
 
 @implements("asarray")
 def asarray(a: object, dtype: DTypeLike | None = None, *, device: None = None, copy: bool | None = None) -> Array:
-    """A lazy array that wraps memory. It sees later changes to that, unless `copy` is true."""
-    if isinstance(a, Array) and (dtype is None or a.dtype == dtype) and not copy:
+    """A lazy array of the values that `a` has now. With `copy=False`, or of a memmap, each run reads `a` afresh."""
+    if isinstance(a, Array) and (dtype is None or a.dtype == dtype) and not copy and not a._is_scalar:
         return a
-    return Array(cast(from_memory(a, bool(copy)) if isinstance(a, np.ndarray) else operand_of(a, dtype), dtype))
+    if isinstance(a, np.ndarray) and copy is not None:
+        return Array.owning(cast(from_memory(a, copies=copy), dtype))
+    return Array.owning(cast(operand_of(a, dtype), dtype))
 
 
 @implements("full")
 def full(shape: Any, fill_value: object, dtype: DTypeLike | None = None, *, device: None = None) -> Array:
-    return Array(broadcast(cast(operand_of(fill_value), dtype), shape_of(shape)))
+    return Array.owning(broadcast(cast(operand_of(fill_value), dtype), shape_of(shape)))
 
 
 @implements("full_like")

@@ -20,6 +20,7 @@ _OPERATORS |= {"bitwise_xor": "^", "equal": "==", "not_equal": "!=", "less": "<"
 _OPERATORS |= {"greater_equal": ">="}
 _ALIASES = {"true_divide": "divide", "bitwise_invert": "invert", "bitwise_not": "invert"}
 _ALIASES |= {"bitwise_left_shift": "left_shift", "bitwise_right_shift": "right_shift"}
+_NO_UFUNCS = {*_core.dtypes, "complex", "real", "imag"}
 
 
 def _ufunc(name: str) -> Callable[..., Array]:
@@ -49,7 +50,7 @@ def _ufunc(name: str) -> Callable[..., Array]:
     return function
 
 
-FUNCTIONS.update({name: _ufunc(name) for name in _core.elementwise_functions() if name not in _core.dtypes})
+FUNCTIONS.update({name: _ufunc(name) for name in _core.elementwise_functions() if name not in _NO_UFUNCS})
 FUNCTIONS.update({alias: FUNCTIONS[name] for alias, name in _ALIASES.items()})
 
 
@@ -62,14 +63,16 @@ def astype(x: object, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool =
     node = node_of(x)
     if not np.can_cast(node.dtype, dtype, casting):
         raise TypeError(f"cannot cast {node.dtype} to {np.dtype(dtype)} with the rule '{casting}'")
-    return Array(cast(node, dtype))
+    if isinstance(x, Array) and not copy and x.dtype == dtype:
+        return x
+    return Array(cast(node, dtype)) if getattr(x, "_is_scalar", False) else Array.owning(cast(node, dtype))
 
 
 @implements("where")
 def where(condition: object, x: object = None, y: object = None) -> Any:
     if x is None and y is None:
         return FUNCTIONS["nonzero"](condition)
-    return formula("where({0}, {1}, {2})", condition, x, y)
+    return Array.owning(formula("where({0}, {1}, {2})", condition, x, y)._node)
 
 
 @implements("clip")
@@ -119,10 +122,15 @@ def quotient_and_remainder(x: object, y: object) -> tuple[Array, Array]:
 
 
 @implements("nan_to_num")
-def nan_to_num(x: Array, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Array:
+def nan_to_num(
+    x: Array, copy: bool = True, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Array:
+    if not copy and not x._is_scalar:
+        x[...] = nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+        return x
     if x.dtype.kind == "c":
         parts = [nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)]
-        return formula("{0} + {1} * 1j", *parts)
+        return formula("complex({0}, {1})", *parts)
     if x.dtype.kind != "f":
         return x.copy()
     limits = np.finfo(x.dtype)

@@ -59,7 +59,7 @@ def isin(element: object, test_elements: object, *, invert: bool = False) -> Arr
     if not wanted.shape[0]:
         return formula("where({0}, {1}, {1})", element, np.bool_(invert))
     wanted = _along("sort", wanted, 0)
-    nearest = gathered(wanted, [0], [node_of(searchsorted(Array(wanted), element))], 0)
+    nearest = gathered(wanted, [0], [node_of(searchsorted(Array(wanted), element))], 0, clips=True)
     return formula("{0} != {1}" if invert else "{0} == {1}", element, Array(nearest))
 
 
@@ -72,7 +72,7 @@ def interp(x: object, xp: object, fp: object, left: float | None = None, right: 
         raise ValueError("xp and fp need one axis, of one length above 0")
     above = searchsorted(knots, at, "right")
     x0, x1, y0, y1 = (
-        Array(gathered(line._node, [0], [node_of(index)], 0))
+        Array(gathered(line._node, [0], [node_of(index)], 0, clips=True))
         for line in (knots, values)
         for index in (above - 1, above)
     )

@@ -15,7 +15,8 @@ from .._calls import call, cast, reduction
 from .._indexing import known_values
 from .._nodes import Node, Pick, sliced, view
 from .elementwise import formula
-from .shapes import padded, ravel
+from .shapes import padded
+from .views import ravel, transpose
 
 Labels = Sequence[Hashable]
 
@@ -77,6 +78,8 @@ def einsum(subscripts: str, *arrays: object, optimize: Any = False) -> Array:
     result = labels_of(wanted, unnamed)
     if not set(result) <= set(counts) or len(set(result)) < len(result) or (unnamed and "..." not in wanted):
         raise ValueError(f"the result's subscripts in '{subscripts}' do not suit the operands")
+    if len(operands) == 1 and result and len(result) == len(operands[0][1]):
+        return transpose(arrays[0], [operands[0][1].index(label) for label in result])
     return _contracted(operands, result)
 
 

@@ -1,9 +1,9 @@
-"""Functions that only move elements."""
+"""Functions that only move elements, into a new array."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,13 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from .._array import FUNCTIONS, Array, implements, node_of
-from .._calls import call, cast, from_memory, positions, windows
+from .._calls import call, cast, from_memory, positions
 from .._groups import by_groups
-from .._indexing import checked, full, gathered, indexed, moved, places, reshaped
-from .._nodes import Joined, Node, Padded, Shape, broadcast, lined_up, replaced, sliced, transposed, with_new_axes
+from .._indexing import checked, full, gathered, indexed, places, reshaped
+from .._layouts import is_contiguous
+from .._nodes import Joined, Node, Padded, broadcast, lined_up, replaced, sliced, with_new_axes
 from .elementwise import formula
-
-Axis = int | Sequence[int]
-
-
-def shape_of(shape: Any) -> Shape:
-    return tuple(map(operator.index, shape)) if np.iterable(shape) else (operator.index(shape),)
+from .views import Axis, at_least, expand_dims, ravel, shape_of
 
 
 def _line(a: object, axis: int | None) -> tuple[Node, int]:
@@ -35,84 +31,7 @@ FUNCTIONS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)
 
 @implements("copy")
 def copy(a: object, order: str = "K") -> Array:
-    return Array(node_of(a))
-
-
-@implements("reshape")
-def reshape(a: object, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
-    if order == "F":
-        return reshape(transpose(a), shape_of(shape)[::-1]).T
-    if order != "C":
-        raise TypeError(f"a lazy array has no layout, so the order is 'C' or 'F', not '{order}'")
-    return Array(reshaped(node_of(a), shape_of(shape)))
-
-
-@implements("ravel")
-def ravel(a: object, order: str = "C") -> Array:
-    return reshape(a, -1, order)
-
-
-@implements("transpose", "permute_dims")
-def transpose(a: object, axes: Sequence[int] | None = None) -> Array:
-    node = node_of(a)
-    order = tuple(range(node.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, node.ndim)
-    if len(order) != node.ndim:
-        raise ValueError("axes don't match array")
-    return Array(transposed(node, order))
-
-
-@implements("moveaxis")
-def moveaxis(a: object, source: Axis, destination: Axis) -> Array:
-    node = node_of(a)
-    return Array(moved(node, normalize_axis_tuple(source, node.ndim), normalize_axis_tuple(destination, node.ndim)))
-
-
-@implements("swapaxes")
-def swapaxes(a: object, axis1: int, axis2: int) -> Array:
-    node = node_of(a)
-    i, j = normalize_axis_tuple((axis1, axis2), node.ndim, allow_duplicate=True)
-    return Array(transposed(node, tuple({i: j, j: i}.get(axis, axis) for axis in range(node.ndim))))
-
-
-FUNCTIONS["matrix_transpose"] = lambda x: swapaxes(x, -1, -2)
-
-
-@implements("expand_dims")
-def expand_dims(a: object, axis: Axis = 0) -> Array:
-    node = node_of(a)
-    return Array(with_new_axes(node, normalize_axis_tuple(axis, node.ndim + np.size(axis))))
-
-
-@implements("squeeze")
-def squeeze(a: object, axis: Axis | None = None) -> Array:
-    node = node_of(a)
-    ones = [i for i, length in enumerate(node.shape) if length == 1]
-    removed = ones if axis is None else normalize_axis_tuple(axis, node.ndim)
-    if not set(removed) <= set(ones):
-        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
-    return Array(indexed(node, [0 if i in removed else slice(None) for i in range(node.ndim)]))
-
-
-@implements("broadcast_to")
-def broadcast_to(array: object, shape: Any) -> Array:
-    return Array(broadcast(node_of(array), shape_of(shape)))
-
-
-@implements("broadcast_arrays")
-def broadcast_arrays(*arrays: object) -> tuple[Array, ...]:
-    nodes = [node_of(array) for array in arrays]
-    return tuple(Array(broadcast(node, np.broadcast_shapes(*(node.shape for node in nodes)))) for node in nodes)
-
-
-@implements("flip")
-def flip(m: object, axis: Axis | None = None) -> Array:
-    node = node_of(m)
-    for i in range(node.ndim) if axis is None else normalize_axis_tuple(axis, node.ndim):
-        node = sliced(node, i, range(node.shape[i])[::-1])
-    return Array(node)
-
-
-FUNCTIONS.update(flipud=lambda m: flip(m, 0), fliplr=lambda m: flip(m, 1))
+    return Array.owning(node_of(a))
 
 
 def padded(node: Node, axis: int, before: int, after: int, mode: str = "constant", fill: Any = 0) -> Node:
@@ -134,6 +53,7 @@ def pad(array: object, pad_width: Any, mode: str = "constant", *, constant_value
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         raise TypeError(f"ferry pads in the modes constant, edge, wrap, reflect and symmetric, not '{mode}'")
     node = node_of(array)
+    shape = node.shape
     widths = np.broadcast_to(pad_width, (node.ndim, 2)).tolist()
     for axis, (first, last) in enumerate(np.broadcast_to(constant_values, (node.ndim, 2))):
         before, after = map(operator.index, widths[axis])
@@ -141,14 +61,16 @@ def pad(array: object, pad_width: Any, mode: str = "constant", *, constant_value
             node = padded(node, axis, before, after, mode, first)
         else:
             node = padded(padded(node, axis, before, 0, mode, first), axis, 0, after, mode, last)
-    return Array(node)
+    strides = array._elements.strides if isinstance(array, Array) else ()
+    is_fortran = strides and is_contiguous(shape[::-1], strides[::-1]) and not is_contiguous(shape, strides)
+    return Array.owning(node, tuple(range(node.ndim)) if is_fortran else None)
 
 
 @implements("roll")
 def roll(a: object, shift: Any, axis: Axis | None = None) -> Array:
     node = node_of(a)
     if axis is None:
-        return roll(ravel(a), shift, 0).reshape(node.shape)
+        return Array(reshaped(roll(ravel(a), shift, 0)._node, node.shape))
     axes = normalize_axis_tuple(axis, node.ndim, allow_duplicate=True)
     for distance, i in np.broadcast(shift, axes):
         if size := node.shape[i]:
@@ -158,6 +80,8 @@ def roll(a: object, shift: Any, axis: Axis | None = None) -> Array:
 
 @implements("diff")
 def diff(a: object, n: int = 1, axis: int = -1) -> Array:
+    if n == 0 and isinstance(a, Array):
+        return a
     node, axis = _line(a, axis)
     if n < 0:
         raise ValueError(f"the order of a difference cannot be {n}")
@@ -166,16 +90,6 @@ def diff(a: object, n: int = 1, axis: int = -1) -> Array:
         ends = (Array(sliced(node, axis, part or range(0))) for part in (at[1:], at[:-1]))
         node = node_of(formula("{0} != {1}" if node.dtype == bool else "{0} - {1}", *ends))
     return Array(node)
-
-
-@implements("sliding_window_view")
-def sliding_window_view(x: object, window_shape: Any, axis: Axis | None = None) -> Array:
-    node = node_of(x)
-    along = tuple(range(node.ndim)) if axis is None else normalize_axis_tuple(axis, node.ndim)
-    lengths = shape_of(window_shape)
-    if len(lengths) != len(along) or not all(0 < n <= node.shape[i] for n, i in zip(lengths, along, strict=True)):
-        raise ValueError(f"windows of {lengths} do not suit the axes {along} of the shape {node.shape}")
-    return Array(windows(node, along, lengths))
 
 
 @implements("concatenate", "concat")
@@ -202,17 +116,13 @@ def stack(arrays: Iterable[object], axis: int = 0, *, dtype: DTypeLike | None = 
     return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
 
 
-def _at_least(ndim: int, arrays: Iterable[object]) -> list[Array]:
-    return [Array(with_new_axes(node, tuple(range(ndim - node.ndim)))) for node in map(node_of, arrays)]
-
-
 @implements("hstack")
 def hstack(tup: Iterable[object]) -> Array:
-    arrays = _at_least(1, tup)
+    arrays = [at_least(1, x) for x in tup]
     return concatenate(arrays, 0 if arrays[0].ndim == 1 else 1)
 
 
-FUNCTIONS["vstack"] = lambda tup: concatenate(_at_least(2, tup))
+FUNCTIONS["vstack"] = lambda tup: concatenate([at_least(2, x) for x in tup])
 
 
 @implements("take")
@@ -226,7 +136,7 @@ def take(a: object, indices: object, axis: int | None = None, *, mode: str = "ra
         index = checked(index, node.shape[axis], axis)
     elif mode != "clip":
         raise ValueError(f"the mode is 'raise', 'wrap' or 'clip', not '{mode}'")
-    return Array(gathered(node, [axis], [index], axis))
+    return Array(gathered(node, [axis], [index], axis, clips=mode == "clip"))
 
 
 @implements("take_along_axis")
@@ -273,7 +183,8 @@ def repeat(a: object, repeats: Any, axis: int | None = None) -> Array:
 @implements("tile")
 def tile(a: object, reps: Any) -> Array:
     counts = shape_of(reps)
-    node = node_of(_at_least(len(counts), [a])[0])
+    node = node_of(a)
+    node = with_new_axes(node, tuple(range(len(counts) - node.ndim)))
     for axis, count in enumerate(counts, node.ndim - len(counts)):
         size = node.shape[axis]
         node = padded(node, axis, 0, size * (count - 1), "wrap") if count else sliced(node, axis, range(0))

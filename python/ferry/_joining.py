@@ -1,0 +1,108 @@
+"""What `open_dataset` joins itself: the variables that are in memory, and those that lack the joined dim."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xarray
+
+_COMPARED_BYTES = 32 << 20  # At a time.
+
+
+class Joined(NamedTuple):
+    loaded: xarray.Dataset
+    lengths: list[int]  # Each file's, along the dim.
+    varying: set[Hashable]  # The lazy variables that lack the dim, and differ between files.
+
+
+def _are_equal(a: xarray.Variable, b: xarray.Variable) -> bool:
+    if a.dims != b.dims or a.shape != b.shape:
+        return False
+    if not a.size or not a.ndim:
+        return bool(a.equals(b))
+    step = math.ceil(len(a) * _COMPARED_BYTES / a.nbytes)
+    return all(a[i : i + step].equals(b[i : i + step]) for i in range(0, len(a), step))
+
+
+def _places(wanted: NDArray[Any], own: NDArray[Any]) -> NDArray[Any] | None:
+    """Where each wanted coordinate is among a file's own. Numbers may be rounded, or longitudes from another meridian."""
+    if wanted.shape != own.shape:
+        return None
+    are_numbers = wanted.dtype.kind in "iuf" and own.dtype.kind in "iuf"
+    for a, b in [(wanted, own), (wanted % 360.0, own % 360.0)] if are_numbers else [(wanted, own)]:
+        places = np.argsort(b, kind="stable")[np.argsort(np.argsort(a, kind="stable"))]
+        if np.allclose(a, b[places], 1e-6, 0, equal_nan=True) if are_numbers else np.array_equal(a, b[places]):
+            return places
+    return None
+
+
+def _lined_up(other: xarray.Dataset, first: xarray.Dataset, dim: str, pair: str, align: str | None) -> xarray.Dataset:
+    """In the first file's order along the other dims, as the lazy variables are."""
+    for name, index in first.indexes.items():
+        if name != dim and name in other.indexes and not index.equals(other.indexes[name]):
+            if (places := _places(first[name].values, other[name].values)) is not None:
+                other = other.isel({name: places})
+            elif align != "position":
+                raise ValueError(f"'{name}' differs between {pair}; align='position' joins them all the same")
+    return other
+
+
+def _concatenated(parts: Sequence[xarray.Variable], dim: str, lengths: Sequence[int]) -> xarray.Variable:
+    import xarray
+
+    if dim not in parts[0].dims:
+        if all(part is parts[0] for part in parts):
+            return parts[0]
+        parts = [part.set_dims({dim: length, **part.sizes}) for part, length in zip(parts, lengths, strict=True)]
+    joined: xarray.Variable = xarray.Variable.concat([part.to_base_variable() for part in parts], dim)
+    return joined
+
+
+def join(
+    first: xarray.Dataset,
+    files: Sequence[str],
+    dim: str,
+    lazy: Sequence[Hashable],
+    align: str | None,
+    keywords: Mapping[str, Any],
+) -> Joined:
+    """`files` are in order, and `first` is the first of them, opened with xarray's `keywords`."""
+    import xarray
+
+    loaded = first.drop_vars(lazy).load()
+    parts = {name: [variable] for name, variable in loaded.variables.items() if name == dim or name not in loaded.dims}
+    lengths = [first.sizes[dim]]
+    along = {name for name, variable in first.variables.items() if dim in variable.dims}
+    constant = set(lazy) - along
+    varying: set[Hashable] = set()
+    for file in files[1:]:
+        pair = f"'{file}' and '{files[0]}'"
+        with xarray.open_dataset(file, **keywords) as opened:
+            if odd := set(opened.data_vars) ^ set(first.data_vars) or along - set(opened.variables):
+                raise ValueError(f"only one of {pair} has '{odd.pop()}'; see drop_variables=")
+            other = _lined_up(opened, first, dim, pair, align)
+            lengths.append(other.sizes[dim])
+            varying |= {
+                name for name in constant - varying if not _are_equal(first[name].variable, other[name].variable)
+            }
+            for name, each in parts.items():
+                usual = each[0]
+                own = other.variables.get(name, usual).compute()
+                is_new = name in along or not own.equals(usual)
+                if is_new and own.attrs.get("units") != usual.attrs.get("units"):
+                    raise ValueError(
+                        f"'{name}' has other units in {pair}; let xarray decode it, or see drop_variables="
+                    )
+                each.append(own if is_new else usual)
+    variables = {name: _concatenated(each, dim, lengths) for name, each in parts.items()}
+    starts = [part[0] for part in parts.get(dim, ()) if part.size]
+    if align != "position" and len(starts) > 1 and all(start.equals(starts[0]) for start in starts):
+        del variables[dim]  # A counter that starts again in each file. Any other such overlap has been refused.
+    coordinates = {name: variables.pop(name) for name in loaded.coords if name in variables}
+    return Joined(loaded.drop_vars(list(parts)).assign_coords(coordinates).assign(variables), lengths, varying)
