@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "io/narrowed.hpp"
-
 namespace ferry::detail {
 namespace {
 

@@ -10,31 +10,32 @@ std::shared_ptr<const Kernel> decoding_kernel(const std::string& name, Device& d
   return kernel_cache.load("ferry::decoding::" + name, "#include <ferry/decode.h>\n", device);
 }
 
-unsigned narrowed(auto value) { return static_cast<unsigned>(value); }
+unsigned as_unsigned(auto value) { return static_cast<unsigned>(value); }
+
+decoding::Kind decoding_kind(DType type) {
+  const Kind kind = kind_of(type);
+  return kind == Kind::kSigned ? decoding::kSigned : kind == Kind::kUnsigned ? decoding::kUnsigned : decoding::kFloat;
+}
 
 // Nothing if its part has too many axes.
 std::optional<decoding::Chunk> record_of(const EncodedChunk& chunk, std::size_t at) {
   const std::size_t element_bytes = size_of(chunk.type);
   const Placement from = Placement::dense(chunk.cell).of(chunk.part, chunk.cell);
-  const Kind kind = kind_of(chunk.type);
-  decoding::Chunk record{narrowed(at),
-                         narrowed(chunk.cell.count()),
-                         narrowed(element_bytes),
-                         narrowed(chunk.blocks.block_bytes / element_bytes),
+  decoding::Chunk record{as_unsigned(at),
+                         as_unsigned(chunk.cell.count()),
+                         as_unsigned(element_bytes),
+                         as_unsigned(chunk.blocks.block_bytes / element_bytes),
                          static_cast<decoding::Shuffle>(chunk.blocks.shuffle),
-                         !chunk.is_converted       ? decoding::kAsStored
-                         : kind == Kind::kSigned   ? decoding::kSigned
-                         : kind == Kind::kUnsigned ? decoding::kUnsigned
-                                                   : decoding::kFloat,
-                         narrowed(from.offset),
-                         narrowed(chunk.placement.offset),
-                         narrowed(chunk.part.count()),
+                         chunk.is_converted ? decoding_kind(chunk.type) : decoding::kAsStored,
+                         as_unsigned(from.offset),
+                         as_unsigned(chunk.placement.offset),
+                         as_unsigned(chunk.part.count()),
                          {},
                          {},
                          {}};
   int axes = 0;
   for (std::size_t i = chunk.part.size.size(); i-- > 0;) {
-    const unsigned length = narrowed(chunk.part.size[i]);
+    const unsigned length = as_unsigned(chunk.part.size[i]);
     if (length == 1) continue;
     const int last = axes - 1;
     if (axes > 0 && Index{record.lengths[last]} * record.from_strides[last] == from.strides[i] &&
@@ -44,8 +45,8 @@ std::optional<decoding::Chunk> record_of(const EncodedChunk& chunk, std::size_t 
     }
     if (axes == decoding::kMaxAxes) return std::nullopt;
     record.lengths[axes] = length;
-    record.from_strides[axes] = narrowed(from.strides[i]);
-    record.to_strides[axes++] = narrowed(chunk.placement.strides[i]);
+    record.from_strides[axes] = as_unsigned(from.strides[i]);
+    record.to_strides[axes++] = as_unsigned(chunk.placement.strides[i]);
   }
   return record;
 }
@@ -69,8 +70,8 @@ std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box
     const auto record = record_of(chunk, decoded);
     if (!record) return std::nullopt;
     for (const Lz4Chunk::Block& block : chunk.blocks.blocks) {
-      blocks.push_back({narrowed(chunk.at + block.from), narrowed(block.stored_bytes), narrowed(decoded),
-                        narrowed(block.bytes), narrowed(chunks.size()), block.is_plain});
+      blocks.push_back({as_unsigned(chunk.at + block.from), as_unsigned(block.stored_bytes), as_unsigned(decoded),
+                        as_unsigned(block.bytes), as_unsigned(chunks.size()), block.is_plain});
       decoded += block.bytes;
     }
     chunks.push_back(*record);
@@ -81,22 +82,26 @@ std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box
   const std::span chunk_table = std::as_bytes(std::span(chunks));
   upload.pinned_ = pinned;
   upload.type_ = source.info().type;
-  upload.blocks_ = narrowed(blocks.size());
+  upload.blocks_ = as_unsigned(blocks.size());
   upload.block_table_ = static_cast<std::size_t>(round_up(static_cast<Index>(tile.bytes), 16));
   upload.chunk_table_ = upload.block_table_ + block_table.size();
-  upload.damage_ = upload.chunk_table_ + chunk_table.size();
-  upload.bytes_ = upload.damage_ + sizeof decoding::kNoDamage;
+  upload.findings_ = upload.chunk_table_ + chunk_table.size();
+  upload.bytes_ = upload.findings_ + sizeof(decoding::Findings);
   if (upload.bytes_ > slot.encoded_bytes) return std::nullopt;
   std::ranges::copy(block_table, pinned + upload.block_table_);
   std::ranges::copy(chunk_table, pinned + upload.chunk_table_);
-  std::memcpy(pinned + upload.damage_, &decoding::kNoDamage, sizeof decoding::kNoDamage);
+  const decoding::Findings none;
+  std::memcpy(pinned + upload.findings_, &none, sizeof(decoding::Findings));
   return upload;
 }
 
-void EncodedUpload::check() const {
-  unsigned chunk = 0;
-  std::memcpy(&chunk, pinned_ + damage_, sizeof chunk);
-  if (chunk != decoding::kNoDamage) fail("cannot read {}: its LZ4 data is damaged", names_.at(chunk));
+void EncodedUpload::check(const Source& source, const Box& box, const ReadContext& context) const {
+  decoding::Findings findings;
+  std::memcpy(&findings, pinned_ + findings_, sizeof findings);
+  if (findings.damaged != decoding::kNoDamage)
+    fail("cannot read {}: its LZ4 data is damaged", names_.at(findings.damaged));
+  // The source knows which value it is, and whether that is a fault.
+  if (findings.has_overflow != 0) source.read(box, Bytes(box.count() * size_of(type_)).data(), context);
 }
 
 GpuDecoder::GpuDecoder(const Pass& pass, Device& device, DecodingKernels kernels)
@@ -114,13 +119,14 @@ void GpuDecoder::decode(Stream& stream, const EncodedUpload& upload, std::byte* 
     stream.launch(kernel, {{x, y, 1}, true, Dim3{decoding::kThreads, 1, 1}}, addresses);
   };
   std::byte* const encoded = encoded_.get();
-  const unsigned chunks = narrowed(upload.names_.size());
+  const unsigned chunks = as_unsigned(upload.names_.size());
   launch(*kernels_.inflate, ceil_div(upload.blocks_, decoding::kThreads / 32), 1, chunks_.get(), encoded,
-         encoded + upload.block_table_, upload.blocks_, encoded + upload.damage_);
+         encoded + upload.block_table_, upload.blocks_, encoded + upload.findings_);
   launch(*kernels_.place, ceil_div(upload.largest_part_, Index{8} * decoding::kThreads),
-         std::min<Index>(chunks, kMaxGrid[1]), tile, narrowed(size_of(upload.type_)), is_inexact(upload.type_),
-         chunks_.get(), encoded + upload.chunk_table_, chunks);
-  stream.copy_out(upload.pinned_ + upload.damage_, encoded + upload.damage_, sizeof decoding::kNoDamage);
+         std::min<Index>(chunks, kMaxGrid[1]), tile, as_unsigned(size_of(upload.type_)),
+         as_unsigned(decoding_kind(upload.type_)), chunks_.get(), encoded + upload.chunk_table_, chunks,
+         encoded + upload.findings_);
+  stream.copy_out(upload.pinned_ + upload.findings_, encoded + upload.findings_, sizeof(decoding::Findings));
 }
 
 }  // namespace ferry::detail

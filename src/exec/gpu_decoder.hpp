@@ -21,8 +21,8 @@ class EncodedUpload {
   static std::optional<EncodedUpload> read(const Source& source, const Box& box, const Slot& slot, std::byte* pinned);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// Once the stream has decoded it: throws if a chunk is damaged.
-  void check() const;
+  /// Once the stream has decoded it: throws if a chunk is damaged, or if the source refuses a value.
+  void check(const Source& source, const Box& box, const ReadContext& context) const;
 
  private:
   friend class GpuDecoder;
@@ -35,7 +35,7 @@ class EncodedUpload {
   // Offsets of what follows the chunks.
   std::size_t block_table_ = 0;
   std::size_t chunk_table_ = 0;
-  std::size_t damage_ = 0;
+  std::size_t findings_ = 0;
   std::size_t bytes_ = 0;
 };
 

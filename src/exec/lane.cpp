@@ -65,7 +65,7 @@ void Lane::run(Index tile, const PassContext& context) {
   Stopwatch stopwatch;
   read(context);
   statistics_.seconds[Statistics::kRead] += stopwatch.lap();
-  copy_in();
+  copy_in(context);
   enqueue(context);
   marks_[3]->wait();
   suspects_.clear();
@@ -113,7 +113,7 @@ void Lane::read(const PassContext& context) {
 }
 
 // A load is the first thing that happens to its slot, so all of them can go first.
-void Lane::copy_in() {
+void Lane::copy_in(const PassContext& context) {
   stream_->record(*marks_[0]);
   for (const Op& op : pass_.ops) {
     const auto* load = std::get_if<op::Load>(&op);
@@ -138,7 +138,8 @@ void Lane::copy_in() {
   stream_->record(*marks_[1]);
   // No step may see what a damaged chunk has left, which it might take for an index.
   if (!encoded_.empty()) marks_[1]->wait();
-  for (const auto& entry : encoded_) entry.second.check();
+  for (const auto& [slot, upload] : encoded_)
+    upload.check(*context.contents[pass_.slots[slot].array], box_of(slot), context.reading);
 }
 
 void Lane::enqueue(const PassContext& context) {

@@ -43,7 +43,7 @@ class Lane {
   [[nodiscard]] trace::Label label(std::string_view stage, SlotId slot) const;
 
   void read(const PassContext& context);
-  void copy_in();
+  void copy_in(const PassContext& context);
   void enqueue(const PassContext& context);
 
   void write(Index tile, const PassContext& context);

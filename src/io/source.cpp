@@ -3,6 +3,7 @@
 #include <utility>
 #include "core/convert.hpp"
 #include "core/grid.hpp"
+#include "core/narrowing.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -38,11 +39,7 @@ class Mapped : public Source {
 
 class Converted final : public Mapped {
  public:
-  Converted(const SourcePtr& source, DType type)
-      : Mapped(source, type,
-               [type, from_type = source->info().type](std::byte* to, const std::byte* from, std::size_t count) {
-                 convert(to, type, from, from_type, count);
-               }) {}
+  using Mapped::Mapped;
 
   // The GPU converts once, and only where C++ says what the result is.
   [[nodiscard]] bool read_encoded(const Box& box, const Placement& to, EncodedTile& tile) const override {
@@ -93,7 +90,19 @@ SourcePtr mapped(SourcePtr source, DType type, ElementMap map) {
 }
 
 SourcePtr converted(SourcePtr source, DType type) {
-  return source->info().type == type ? std::move(source) : std::make_shared<Converted>(source, type);
+  const DType from_type = source->info().type;
+  if (from_type == type) return source;
+  return std::make_shared<Converted>(
+      std::move(source), type,
+      [=](std::byte* to, const std::byte* from, std::size_t count) { convert(to, type, from, from_type, count); });
+}
+
+SourcePtr narrowed(SourcePtr source, const Narrowing& rule) {
+  const DType from_type = source->info().type;
+  if (from_type == rule.type) return source;
+  return std::make_shared<Converted>(
+      std::move(source), rule.type,
+      [=](std::byte* to, const std::byte* from, std::size_t count) { rule.convert(to, from, from_type, count); });
 }
 
 Bytes read_all(const Source& source) {

@@ -15,6 +15,7 @@ struct ReadContext {
   ChunkCache& chunks;
 };
 
+struct Narrowing;
 struct Recipe;
 
 /// An array that can be read in boxes, from many threads at once.
@@ -49,6 +50,8 @@ Bytes read_all(const Source& source);
 
 /// `source` with its elements converted as NumPy's `astype` does.
 SourcePtr converted(SourcePtr source, DType type);
+/// The same, but reading an element that the rule refuses throws.
+SourcePtr narrowed(SourcePtr source, const Narrowing& rule);
 
 /// An array in this process's memory.
 SourcePtr in_memory(DatasetInfo info, Bytes bytes);

@@ -163,6 +163,7 @@ class Draw:
             names += [into[along.index(dim)], dim] if dim in along else [dim]
         values = with_dims(x.reshape(shape), names, result + along)
         more = f", block=({', '.join(map(str, lengths.values()))},), into=({', '.join(into)},)"
+        more += ', remainder="drop"' if any(self.lengths[dim] % lengths[dim] for dim in along) else ""
         return Call(call(text, along, more), reduce(values.reshape(*values.shape[: len(result)], -1)), result)
 
     def by(self, names=TOTALS, most=2):
@@ -267,6 +268,7 @@ class Draw:
         margins = [(-np.min(i, initial=0), max(np.max(i) + 1 - n, 0)) for i, n in zip(at, x.shape, strict=True)]
         values = pad(x, margins)[tuple(i + before for i, (before, _) in zip(at, margins, strict=True))]
         keywords = ", ".join(f"{dim}={position[0]}" for dim, position in positions.items())
+        mode = mode or (', mode="edge"' if np.any(margins) else "")
         return Call(f"take({text}, {keywords}{mode})", values, result)
 
     def interp(self):

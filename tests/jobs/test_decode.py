@@ -74,8 +74,26 @@ def test_each_layout_and_width(gpu, name, dtype):
 )
 def test_an_inputs_dtype_is_applied_on_the_gpu(gpu, stored, wanted):
     x = counts((4, 64, 128), stored)
+    x = abs(x) if wanted == "uint16" else x
     gpu.data(x=x, options={"chunks": (1, 64, 128), **codec("bitshuffle")})
     run(gpu, job(f"dtype: {wanted}"), x.astype(wanted))
+
+
+@pytest.mark.parametrize(
+    ("stored", "wanted", "value"),
+    [
+        ("i4", "uint16", -1),
+        ("i4", "uint16", 65536),
+        ("u8", "int64", 2**63),
+        ("i2", "int8", -129),
+        ("f8", "float32", 1e39),
+    ],
+)
+def test_a_value_that_overflows_on_the_gpu_fails_the_run(gpu, stored, wanted, value):
+    x = np.ones((4, 64, 128), stored)
+    x[2, 5, 7] = value
+    gpu.data(x=x, options={"chunks": (1, 64, 128), **codec("bitshuffle")})
+    assert f"cannot hold {value};" in gpu.error(job(f"dtype: {wanted}"), *DEVICE, status=1)
 
 
 def test_slices_joined_files_and_virtual_datasets(gpu):

@@ -40,7 +40,7 @@ def test_an_empty_dim_gives_what_numpy_gives(each):
         "median(x, h, w, window=3)": empty,
         "convolve(x, float32(index(two)), w)": empty,
         "max(x, w, block=2, into=half)": empty,
-        "sum(x, h, block=4, into=none)": empty[:0],
+        "sum(x, h, block=4, into=none, remainder='drop')": empty[:0],
         "mean(x, w, by=index(w), into=two)": np.full((3, 2), np.nan, "f4"),
         "median(x, w, by=index(w), into=two)": np.full((3, 2), np.nan, "f4"),
         "sum(x, w, by=index(w), into=made)": empty,
@@ -86,7 +86,7 @@ def test_made_dims_have_coordinates_as_in_xarray(each):
         steps:
           - compute: normal = mean(tas, day, by=season, into=label)
           - compute: anomaly = tas - sel(normal, label=season)
-          - compute: coarse = mean(tas, day, block=5, into=pentad)
+          - compute: coarse = mean(tas, day, block=5, into=pentad, remainder="drop")
           - compute: last = max(label.values) + max(pentad.values)
         """,
         ranks=2,

@@ -99,14 +99,14 @@ def test_the_signature_comes_from_the_compiler_not_from_a_comment(each):
 
 
 def test_init_like_dtype_and_several_files(each):
-    x = np.arange(12, dtype="u4").reshape(3, 4) + 4294967290
+    x = np.arange(12, dtype="u4").reshape(3, 4) + 2147483630
     each.data(x=x)
     job = """
         inputs:
           x: {file: in.h5}
           signed: {file: in.h5, dataset: x, dtype: int32}
         outputs:
-          zeros: {file: out.h5, like: x}
+          zeros: {file: out.h5, like: x, init: 0}
           sevens: {file: out.h5, like: x, dtype: float16, init: 7}
           copy: {file: new/folder/other.h5, dataset: a/b, like: signed, dtype: complex128, init: signed}
     """

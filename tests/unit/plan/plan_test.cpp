@@ -17,7 +17,7 @@ Program program_of(const Strings& steps, const DatasetInfo& x = {{4096, 1024, 10
   std::string text = R"(
 inputs: {x: {file: in.h5, dims: [a, h, w]}}
 scratch: {t: {like: x}, u: {like: x}}
-outputs: {z: {file: out.h5, like: x}, total: {file: out.h5, dims: [], dtype: float32}}
+outputs: {z: {file: out.h5, like: x, init: 0}, total: {file: out.h5, dims: [], dtype: float32, init: 0}}
 x-k: &k {kernel: k, code: c, threads: w}
 steps:)";
   for (const std::string& step : steps) text += "\n  - " + step;

@@ -72,23 +72,31 @@ inline Real as_real(unsigned long long bits, const Chunk& chunk) {
   return chunk.element_bytes == 4 ? Real(__uint_as_float(unsigned(bits))) : Real(__longlong_as_double(bits));
 }
 
-/// A warp for each block. `damaged` gets the lowest number of a chunk with a block that is no LZ4.
+/// Whether an integer of kind `from` keeps its value in so many bytes of kind `to`.
+inline bool fits(unsigned long long bits, Kind from, Kind to, unsigned bytes) {
+  const bool is_negative = from == kSigned && bits >> 63 != 0;
+  if (to == kUnsigned) return !is_negative && bits >> (8 * bytes - 1) <= 1;
+  return (is_negative ? ~bits : bits) >> (8 * bytes - 1) == 0;
+}
+
+/// A warp for each block.
 __global__ void __launch_bounds__(kThreads) inflate_blocks(unsigned char* chunks, const unsigned char* encoded,
-                                                           const void* table, unsigned count, unsigned* damaged) {
+                                                           const void* table, unsigned count, void* findings) {
   const unsigned number = blockIdx.x * (kThreads / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
   if (number >= count) return;
   const Block block = static_cast<const Block*>(table)[number];
   if (block.is_plain) {
     for (unsigned i = lane; i < block.bytes; i += 32) chunks[block.to + i] = encoded[block.from + i];
   } else if (!inflate(chunks + block.to, block.bytes, encoded + block.from, block.stored_bytes, lane) && lane == 0) {
-    atomicMin(damaged, block.chunk);
+    atomicMin(&static_cast<Findings*>(findings)->damaged, block.chunk);
   }
 }
 
-/// Chunks along y, and their elements along x. The tile's elements have `bytes`, and are floats or else integers.
+/// Chunks along y, and their elements along x. The tile's elements have `bytes`, and are of that `kind` if they are
+/// converted.
 __global__ void __launch_bounds__(kThreads)
-    place_elements(void* tile, unsigned bytes, bool is_float, const unsigned char* chunks, const void* table,
-                   unsigned count) {
+    place_elements(void* tile, unsigned bytes, unsigned kind, const unsigned char* chunks, const void* table,
+                   unsigned count, void* findings) {
   for (unsigned number = blockIdx.y; number < count; number += gridDim.y) {
     const Chunk chunk = static_cast<const Chunk*>(table)[number];
     for (unsigned element = blockIdx.x * kThreads + threadIdx.x; element < chunk.count;
@@ -108,10 +116,13 @@ __global__ void __launch_bounds__(kThreads)
         for (unsigned k = 0; k < word_bytes; ++k)
           bits |= 1ULL * byte_of(chunks + chunk.at, chunk, from, 8 * word + k) << 8 * k;
         if (chunk.kind == kSigned && bits >> (8 * word_bytes - 1) != 0) bits |= ~0ULL << (8 * word_bytes - 1);
-        if (chunk.kind != kAsStored && is_float) {
+        bool overflows = chunk.kind != kAsStored && kind != kFloat && !fits(bits, chunk.kind, Kind(kind), bytes);
+        if (chunk.kind != kAsStored && kind == kFloat) {
+          overflows = bytes == 4 && isinf(as_real<float>(bits, chunk)) && !isinf(as_real<double>(bits, chunk));
           bits = bytes == 4 ? __float_as_uint(as_real<float>(bits, chunk))
                             : __double_as_longlong(as_real<double>(bits, chunk));
         }
+        if (overflows) atomicOr(&static_cast<Findings*>(findings)->has_overflow, 1U);
         store(tile, to * words + word, bytes / words, bits);
       }
     }

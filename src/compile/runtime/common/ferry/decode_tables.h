@@ -7,6 +7,12 @@ inline constexpr int kThreads = 128;
 inline constexpr int kMaxAxes = 4;
 inline constexpr unsigned kNoDamage = ~0U;
 
+/// What the kernels tell the host.
+struct Findings {
+  unsigned damaged = kNoDamage;  // The lowest number of a chunk with a block that is no LZ4.
+  unsigned has_overflow = 0;     // Whether a value did not fit the tile's type.
+};
+
 struct Block {
   unsigned from, stored_bytes;  // In the encoded data.
   unsigned to, bytes;           // In the buffer of whole chunks.
