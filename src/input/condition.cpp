@@ -8,6 +8,15 @@
 #include "ops/host_evaluation.hpp"
 
 namespace ferry::detail {
+namespace {
+
+// Their totals are one number, which merges with a value as it does with another total.
+bool is_plain_reduction(const std::string& name) {
+  static const Strings names = split("sum prod mean min max any all count nansum nanmean nanmin nanmax", " ");
+  return std::ranges::count(names, name) > 0;
+}
+
+}  // namespace
 
 std::string column_name(const ExprNode& node) {
   return node.type == ExprNode::Type::kAttribute ? node.operands[0].text + "." + node.text : node.text;
@@ -16,108 +25,117 @@ std::string column_name(const ExprNode& node) {
 class Condition::Reader final : public Translator {
  public:
   Reader(Condition& condition, const Lookup& numbers, const std::map<ArrayId, TermId>& none)
-      : Translator(condition.graph_, condition.expr_, none),
-        condition_(condition),
-        numbers_(numbers),
-        matters_(graph_.constant(Integer{1}, DType::kBool)) {}
+      : Translator(condition.graph_, condition.expr_, none), condition_(condition), numbers_(numbers) {}
 
  private:
   TermId name(const ExprNode& node) override {
     if (const auto column = program_.find_array(column_name(node))) return graph_.load(*column);
     const Number value = numbers_(expr_, node);
     return ops::python_number(graph_, value, true,
-                              !program_.params.contains(node.text) && std::holds_alternative<Integer>(value));
+                              node.type == ExprNode::Type::kName && builtin_constant(node.text) &&
+                                  !program_.params.contains(node.text) && std::holds_alternative<Integer>(value));
   }
 
   TermId operation(const ExprNode& node) override {
-    std::vector operands{term(node.operands[0])};
-    const TermId outer = matters_;
-    if (node.text == "and" || node.text == "or")
-      matters_ = apply("logical_and", {outer, node.text == "or" ? apply("logical_not", operands) : operands[0]});
-    if (node.operands.size() == 2) operands.push_back(term(node.operands[1]));
-    matters_ = outer;
-
     condition_.minds_odd_values_ |= node.text == "//";
-    if (node.text == "/" || node.text == "//" || node.text == "%")
-      condition_.divisions_by_zero_.emplace_back(apply("logical_and", {matters_, apply("logical_not", {operands[1]})}),
-                                                 node.offset);
-    // NumPy refuses these for truths, but conditions have always had them.
-    if ((node.text == "-" || (node.text == "+" && operands.size() == 1)) &&
-        ops::common_type(graph_, operands) == DType::kBool &&
-        !(graph_[operands.front()].weak && graph_[operands.back()].weak))
-      return operands.size() == 1 ? operands[0] : apply("not_equal", operands);
-    return apply_operator(node, operands);
+    return Translator::operation(node);
   }
 
   TermId call(const ExprNode& node) override {
-    const std::string function = node.text == "min" || node.text == "max" ? node.text + "imum" : node.text;
-    if (!ops::find_operation(function).is_elementwise)
-      fail("a condition takes only elementwise functions, and {} is not one", function);
-    if (function != "minimum" && function != "maximum") return Translator::call(node);
-    condition_.minds_odd_values_ = true;
-    if (node.operands.size() < 2) fail("{} takes two or more values", node.text);
-    std::vector<TermId> values;
-    for (const ExprNode& operand : node.operands) values.push_back(term(operand));
-    const DType type = ops::common_type(graph_, values);
-    TermId extreme = ops::cast(graph_, values[0], type);
-    for (const TermId value : std::span(values).subspan(1)) extreme = apply(function, {extreme, value});
-    return extreme;
-  }
-
-  TermId apply(std::string_view function, const std::vector<TermId>& values) {
-    return ops::apply(graph_, function, values);
+    const std::string& function = node.text;
+    condition_.minds_odd_values_ |= function == "minimum" || function == "maximum";
+    if (ops::find_operation(function).is_elementwise || function == "index") return Translator::call(node);
+    const auto is_keyword = [](const ExprNode& operand) { return operand.type == ExprNode::Type::kKeyword; };
+    if (!is_plain_reduction(function) || std::ranges::any_of(node.operands, is_keyword)) {
+      fail(
+          "a slice's condition is evaluated while planning, which can do only elementwise functions, index, and totals "
+          "such as sum, mean, min and max over the whole dim. For this {}, use compress in a compute step",
+          function);
+    }
+    const auto is_value = [&](const ExprNode& operand) {
+      return operand.type != ExprNode::Type::kName || !program_.find_dim(operand.text);
+    };
+    if ((function == "min" || function == "max") && node.operands.size() > 1 &&
+        std::any_of(node.operands.begin() + 1, node.operands.end(), is_value))
+      fail("{0}(x) is taken over the whole dim, as in any formula; write {0}imum(a, b) to compare two values",
+           function);
+    return Translator::call(node);
   }
 
   Condition& condition_;
   const Lookup& numbers_;
-  TermId matters_;  // Where the part being read decides the result.
 };
 
-Condition::Condition(const Expr& expr, const Columns& columns, Index size, const Lookup& numbers,
-                     const std::map<std::string, std::string, std::less<>>& params)
+Condition::Condition(const Expr& expr, const Columns& columns, const std::string& dim, Index size,
+                     const Lookup& numbers, const std::map<std::string, std::string, std::less<>>& params)
     : expr_(expr), size_(size) {
   program_.params = params;
-  program_.dims = {{.size = size}};
+  program_.dims = {{.name = dim, .size = size}};
   for (const auto& [name, source] : columns) {
-    program_.arrays.push_back({.spec = {.name = {name}}, .type = source->info().type, .dims = {0}, .shape = {size}});
+    const Shape& shape = source->info().shape;
+    program_.arrays.push_back(
+        {.spec = {.name = {name}}, .type = source->info().type, .dims = Dims(shape.size(), 0), .shape = shape});
     sources_.push_back(source);
   }
-
   root_ = Reader(*this, numbers, {}).term(expr.root);
+  if (graph_[root_].dims.empty())
+    refuse(expr.place, "a condition needs a value for each index of '{}', and '{}' is just one", dim, expr.source);
 }
 
-// In blocks of rows, so that it needs a bit for each row and no more.
-FoundRows Condition::matches(const CancelToken& cancel) const {
-  std::vector roots{root_};
-  for (const auto& division : divisions_by_zero_) roots.push_back(division.first);
-  ops::HostEvaluator evaluator = blame(expr_.place, [&] { return ops::HostEvaluator(graph_, roots); });
+// In blocks of rows, so that memory does not grow with them.
+bool Condition::for_each_row(TermId term, const Totals& totals, const CancelToken& cancel,
+                             const std::function<void(Index, const Number&)>& visit) const {
+  ops::HostEvaluator evaluator = blame(expr_.place, [&] { return ops::HostEvaluator(graph_, {term}); });
   Index block = Index{1} << 18U;
-  for (const SourcePtr& source : sources_) {
-    if (const Shape& chunk = source->info().chunk; !chunk.empty()) block = round_up(block, chunk[0]);
+  std::map<ArrayId, Bytes> data;
+  for (const TermId id : graph_.closure({term})) {
+    const Term& part = graph_[id];
+    if (part.form != Term::Form::kLoad || totals.contains(part.array) || !data.try_emplace(part.array).second) continue;
+    if (const Shape& chunk = sources_[part.array]->info().chunk; !chunk.empty()) block = round_up(block, chunk[0]);
   }
 
-  FoundRows found;
-  std::vector<std::uint64_t> words(static_cast<std::size_t>(ceil_div(size_, Mask::kWordBits)));
-  std::vector<Bytes> data(sources_.size());
+  bool has_odd_values = false;
   Index row = 0;
-  const std::function<Number(const Term&)> element = [&](const Term& load) {
-    const Number value = number_at(data[load.array].data(), load.type, static_cast<std::size_t>(row % block));
-    found.has_odd_values |= !std::isfinite(to_double(value));
+  const std::function<Number(const Term&)> element = [&](const Term& leaf) -> Number {
+    if (leaf.form == Term::Form::kIndex) return Integer{row};
+    if (leaf.dims.empty()) return totals.at(leaf.array);
+    const Number value = number_at(data.at(leaf.array).data(), leaf.type, static_cast<std::size_t>(row % block));
+    has_odd_values |= !std::isfinite(to_double(value));
     return value;
   };
-  for (; row < size_; ++row) {
-    if (row > 0 && row % block == 0) cancel.throw_if_requested();
-    for (std::size_t i = 0; row % block == 0 && i < sources_.size(); ++i)
-      data[i] = blame(expr_.place,
-                      [&] { return read_all(*selected(sources_[i], {{row, 1, std::min(block, size_ - row)}})); });
-    evaluator.evaluate(element);
-    for (const auto& [is_by_zero, offset] : divisions_by_zero_) {
-      if (to_double(evaluator[is_by_zero]) != 0) expr_.refuse_at(offset, "division by zero");
+  for (const Index rows = graph_.size_of(graph_[term].dims); row < rows; ++row) {
+    if (row % block == 0) {
+      if (row > 0) cancel.throw_if_requested();
+      const Picks part{row, 1, std::min(block, rows - row)};
+      for (auto& column : data)
+        column.second = blame(expr_.place, [&] { return read_all(*selected(sources_[column.first], {part})); });
     }
-    if (to_double(evaluator[root_]) != 0) words[row / Mask::kWordBits] |= std::uint64_t{1} << (row % Mask::kWordBits);
+    evaluator.evaluate(element);
+    visit(row, evaluator[term]);
   }
-  found.mask = std::make_shared<Mask>(std::move(words));
-  return found;
+  return has_odd_values;
+}
+
+FoundRows Condition::matches(const CancelToken& cancel) const {
+  Totals totals;
+  for (ArrayId id = 0; id < sources_.size(); ++id) {
+    if (sources_[id]->info().shape.empty())
+      totals[id] = blame(expr_.place, [&] { return numbers_of(*sources_[id])[0]; });
+  }
+  for (const Task& task : graph_.tasks()) {
+    const Store& store = *task.store();
+    const DType type = program_.arrays[store.target].type;
+    Element total = store.reducer->identity(type);
+    for_each_row(store.values[0], totals, cancel, [&](Index, const Number& value) {
+      store.reducer->merge(type, total.bytes.data(), to_element(value, type).value().bytes.data(), size_of(type));
+    });
+    totals[store.target] = to_number(total, type);
+  }
+  std::vector<std::uint64_t> words(static_cast<std::size_t>(ceil_div(size_, Mask::kWordBits)));
+  const bool has_odd_values = for_each_row(root_, totals, cancel, [&](Index row, const Number& value) {
+    if (to_double(value) != 0) words[row / Mask::kWordBits] |= std::uint64_t{1} << (row % Mask::kWordBits);
+  });
+  return {std::make_shared<Mask>(std::move(words)), has_odd_values};
 }
 
 }  // namespace ferry::detail

@@ -7,18 +7,17 @@
 
 namespace ferry::detail {
 
-/// The arrays that a condition uses, by the names that it has for them. Each has one value for each index.
+/// The arrays that a condition uses, by the names that it has for them. Each has one value for each index, or no dims.
 using Columns = std::map<std::string, SourcePtr>;
 
 /// `time.values` or `energy`.
 std::string column_name(const ExprNode& node);
 
-/// A slice's condition: a formula over one dim. In it `min` and `max` are elementwise, and dividing by zero is an error
-/// unless an `and` or `or` has settled the result before.
+/// A slice's condition: a formula over one dim, as far as the host can evaluate it.
 class Condition {
  public:
   /// `numbers` gives its other names. It borrows `expr`.
-  Condition(const Expr& expr, const Columns& columns, Index size, const Lookup& numbers,
+  Condition(const Expr& expr, const Columns& columns, const std::string& dim, Index size, const Lookup& numbers,
             const std::map<std::string, std::string, std::less<>>& params);
 
   /// Whether it has an operation whose rule for NaN or infinity is Correction::kNanInCondition.
@@ -27,14 +26,18 @@ class Condition {
 
  private:
   class Reader;
+  using Totals = std::map<ArrayId, Number>;
+
+  /// Gives `visit` the term's value at each index. It returns whether it has met NaN or infinity.
+  bool for_each_row(TermId term, const Totals& totals, const CancelToken& cancel,
+                    const std::function<void(Index, const Number&)>& visit) const;
 
   const Expr& expr_;
   Index size_;
-  std::vector<SourcePtr> sources_;  // For each of the program's arrays.
+  std::vector<SourcePtr> sources_;  // For the program's first arrays. The others are totals.
   Program program_;
   Graph graph_{program_, {.is_host = true}};
   TermId root_ = 0;
-  std::vector<std::pair<TermId, std::size_t>> divisions_by_zero_;  // With their places in the text.
   bool minds_odd_values_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <regex>
 #include <utility>
+#include "input/longitudes.hpp"
 #include "io/unpack.hpp"
 
 namespace ferry::detail {
@@ -14,17 +15,6 @@ namespace {
 
 Packing packing_of(const Coordinates& coordinates) {
   return packing_of(OpenedDataset{.source = coordinates.source, .attributes = coordinates.attributes});
-}
-
-// A long double holds every int64.
-std::vector<long double> values_of(const Coordinates& coordinates) {
-  const SourcePtr source = unpacked(coordinates).source;
-  const Bytes data = read_all(*source);
-  std::vector<long double> values(static_cast<std::size_t>(size_of(coordinates)));
-  for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = std::visit([](auto value) { return static_cast<long double>(value); },
-                           number_at(data.data(), source->info().type, i));
-  return values;
 }
 
 bool looks_widened(const std::vector<long double>& values) {
@@ -53,6 +43,11 @@ long double rounding_of(const Coordinates& coordinates, const std::vector<long d
          (is_inexact(coordinates.source->info().type) ? 0 : std::abs(packing_of(coordinates).scale));
 }
 
+std::string shown(const std::string& label) { return "'" + label + "'"; }
+std::string shown(long double value) {
+  return value == std::floor(value) ? fmt::format("{:.19g}", value) : fmt::to_string(static_cast<double>(value));
+}
+
 // NaN goes last, and equal values keep their order.
 template <class Value>
 Shape sorting_order(const std::vector<Value>& values) {
@@ -70,17 +65,19 @@ Shape sorting_order(const std::vector<Value>& values) {
 template <class Value, class Equal>
 Match match_values(const std::vector<Value>& first, const std::vector<Value>& other, Equal equal) {
   const Index size = std::ssize(first);
-  if (std::ranges::equal(first, other, equal)) return {Match::Kind::kSame, {}};
+  const auto [a, b] = std::ranges::mismatch(first, other, equal);
+  if (a == first.end()) return {Match::Kind::kSame};
   if (std::equal(first.begin(), first.end(), other.rbegin(), equal))
-    return {Match::Kind::kReordered, {size - 1, -1, size}};
+    return {Match::Kind::kReordered, {size - 1, -1, size}, {}, {Correction::kCoordinateOrder}};
   const Shape to = sorting_order(first);
   const Shape from = sorting_order(other);
   Picks order{0, 1, size, Shape(first.size())};
   for (std::size_t i = 0; i < first.size(); ++i) {
-    if (!equal(first[to[i]], other[from[i]])) return {};
+    if (!equal(first[to[i]], other[from[i]]))
+      return {.difference = fmt::format("{} and {} at index {}", shown(*a), shown(*b), a - first.begin())};
     order.list[to[i]] = from[i];
   }
-  return {Match::Kind::kReordered, order};
+  return {Match::Kind::kReordered, order, {}, {Correction::kCoordinateOrder}};
 }
 
 bool are_stored_alike(const Coordinates& a, const Coordinates& b) {
@@ -99,7 +96,7 @@ std::string plain_spelling(const std::string& text) {
   static const std::map<std::string, std::string> calendars{
       {"gregorian", "standard"}, {"365_day", "noleap"}, {"366_day", "all_leap"}};
   const std::string lower = lower_case(trim(text));
-  static const std::regex angle("degrees?_?(n|north|e|east)?");
+  static const std::regex angle("degrees?[_ ]?(n|north|e|east)?");
   if (std::regex_match(lower, angle)) return "degrees";
   for (const std::string_view midnight : {" 00:00:00.0", " 00:00:00", "t00:00:00", " 00:00"}) {
     if (lower.ends_with(midnight)) return std::string(trim(text).substr(0, lower.size() - midnight.size()));
@@ -107,89 +104,93 @@ std::string plain_spelling(const std::string& text) {
   return calendars.contains(lower) ? calendars.at(lower) : std::string(trim(text));
 }
 
-template <class Value>
-std::optional<std::pair<std::size_t, std::size_t>> overlap_of(const std::vector<std::vector<Value>>& parts,
-                                                              bool as_ranges) {
-  std::vector<Value> values;
-  std::vector<std::size_t> owners;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    for (const Value& value : parts[i]) {
-      if (!(value == value)) continue;  // NOLINT(misc-redundant-expression): NaN.
-      values.push_back(value);
-      owners.push_back(i);
+// UDUNITS has these for the units that coordinates usually have.
+std::string usual_name(const std::string& spelling) {
+  static const std::map<std::string, std::string> names = [] {
+    std::map<std::string, std::string> all;
+    for (const char* list :
+         {"m meter metre", "km kilometer kilometre", "cm centimeter centimetre", "mm millimeter millimetre",
+          "um µm μm micron micrometer micrometre", "nm nanometer nanometre", "Pa pascal",
+          "hPa hectopascal mb mbar millibar", "dbar decibar", "s sec second", "ms millisecond", "min minute",
+          "h hr hour", "d day", "K kelvin", "Hz hertz", "eV electronvolt", "rad radian", "degrees deg °"}) {
+      const Strings words = split(list, " ");
+      for (const std::string& word : words) all[word] = words[0];
     }
-  }
-  const Shape order = sorting_order(values);
-  std::vector<bool> has_ended(parts.size());
-  for (std::size_t i = 1; i < order.size(); ++i) {
-    const std::size_t before = owners[order[i - 1]];
-    const std::size_t here = owners[order[i]];
-    if (before == here) continue;
-    if (values[order[i - 1]] == values[order[i]] || (as_ranges && has_ended[here]))
-      return std::pair(std::min(before, here), std::max(before, here));
-    has_ended[before] = true;
-  }
-  return std::nullopt;
+    return all;
+  }();
+  if (names.contains(spelling)) return names.at(spelling);
+  std::string word = lower_case(spelling);
+  if (word.ends_with('s')) word.pop_back();
+  return word.size() > 2 && names.contains(word) ? names.at(word) : spelling;  // Symbols have a case, and no plural.
 }
 
-}  // namespace
-
-Match match(const Coordinates& first, const Coordinates& other) {
-  if (size_of(first) != size_of(other) || !first.source != !other.source) return {};
-  if (!first.source) return match_values(first.labels, other.labels, std::equal_to());
-  if (are_stored_alike(first, other)) return {Match::Kind::kSame, {}};
-  const std::vector<long double> a = values_of(first);
-  const std::vector<long double> b = values_of(other);
+Match match_numbers(const Coordinates& first, const Coordinates& other, bool may_turn) {
+  if (are_stored_alike(first, other)) return {Match::Kind::kSame};
+  std::vector<long double> a = values_of(first);
+  std::vector<long double> b = values_of(other);
   long double tolerance = std::max(rounding_of(first, a, b), rounding_of(other, b, a));
   // It is never so much that a value could be its neighbour, or a cell's edge its centre.
   const Shape order = sorting_order(a);
   for (std::size_t i = 1; i < order.size(); ++i) {
     if (const long double gap = a[order[i]] - a[order[i - 1]]; gap > 0) tolerance = std::min(tolerance, 0.4L * gap);
   }
-  return match_values(a, b, [&](long double x, long double y) {
+  const auto equal = [&](long double x, long double y) {
     return x == y || std::abs(x - y) <= tolerance || (std::isnan(x) && std::isnan(y));
-  });
+  };
+  Match plain = match_values(a, b, equal);
+  if (plain.kind != Match::Kind::kDifferent || !may_turn) return plain;
+  const long double west = a[order[0]] - (2 * tolerance);
+  for (auto* values : {&a, &b}) {
+    for (long double& value : *values) value = east_of(west, value);
+  }
+  Match turned = match_values(a, b, equal);
+  turned.corrections = {Correction::kLongitudes};
+  return turned.kind == Match::Kind::kDifferent ? plain : turned;
 }
 
-bool have_other_units(const Coordinates& a, const Coordinates& b) {
-  return std::ranges::any_of(std::array{"units", "calendar"}, [&](const char* name) {
-    const std::string first = plain_spelling(text_of(a.attributes, name));
-    const std::string second = plain_spelling(text_of(b.attributes, name));
-    return !first.empty() && !second.empty() && first != second;
-  });
+}  // namespace
+
+Match match(const Coordinates& first, const Coordinates& other, const std::string& dim, bool by_position) {
+  if (size_of(first) != size_of(other))
+    return {.difference = fmt::format("{} and {} values", size_of(first), size_of(other))};
+  if (!first.source != !other.source) return {.difference = "text in just one of them"};
+  if (!first.source) return match_values(first.labels, other.labels, std::equal_to());
+  const Coordinates alike = in_time_units_of(first.attributes, other).value_or(other);
+  if (std::string units = unit_difference(first, alike); !units.empty()) return {.difference = std::move(units)};
+  Match found = match_numbers(first, alike, !by_position && is_longitude(first, dim) && is_longitude(other, dim));
+  const char* respelt = is_time(first) ? "calendar" : "units";
+  if (found.kind == Match::Kind::kReordered &&
+      plain_spelling(text_of(first.attributes, respelt)) != plain_spelling(text_of(other.attributes, respelt)))
+    found.corrections.insert(Correction::kJoinOrder);
+  return found;
+}
+
+std::string unit_difference(const Coordinates& a, const Coordinates& b) {
+  for (const auto& [name, noun] : {std::pair{"units", "units"}, {"calendar", "calendars"}}) {
+    const std::string first = text_of(a.attributes, name);
+    const std::string second = text_of(b.attributes, name);
+    if (first != second && !trim(first).empty() && !trim(second).empty() &&
+        usual_name(plain_spelling(first)) != usual_name(plain_spelling(second)))
+      return fmt::format("the {} '{}' and '{}'", noun, first, second);
+  }
+  return {};
 }
 
 bool is_time(const Coordinates& coordinates) {
   return lower_case(text_of(coordinates.attributes, "units")).find(" since ") != std::string::npos;
 }
 
-std::optional<std::pair<std::size_t, std::size_t>> find_overlap(const std::vector<Coordinates>& parts) {
-  if (!parts[0].source) {
-    std::vector<Strings> labels;
-    labels.reserve(parts.size());
-    for (const Coordinates& part : parts) labels.push_back(part.labels);
-    return overlap_of(labels, false);
-  }
-  const auto is_single = [](const Coordinates& part) { return part.source->info().type == DType::kFloat32; };
-  const bool is_mixed = std::ranges::any_of(parts, is_single) && !std::ranges::all_of(parts, is_single);
-  const auto rounded = [&](const Coordinates& part) {
-    std::vector<long double> values = values_of(part);
-    for (long double& value : values) value = is_mixed ? static_cast<float>(value) : value;
-    return values;
-  };
-  // Where all rise or all fall, as times do, each part's ends are enough.
-  std::vector<std::vector<long double>> values(parts.size());
-  bool rises = true;
-  bool falls = true;
-  for (std::size_t i = 0; i < parts.size() && (rises || falls); ++i) {
-    std::vector<long double> all = rounded(parts[i]);
-    std::erase_if(all, [](long double value) { return std::isnan(value); });
-    rises = rises && std::ranges::is_sorted(all);
-    falls = falls && std::ranges::is_sorted(all, std::greater());
-    if (!all.empty()) values[i] = {all.front(), all.back()};
-  }
-  if (!rises && !falls) std::ranges::transform(parts, values.begin(), rounded);
-  return overlap_of(values, rises || falls);
+bool is_time_axis(const Coordinates& coordinates, const std::string& dim) {
+  return is_time(coordinates) || lower_case(dim) == "time" || text_of(coordinates.attributes, "axis") == "T" ||
+         text_of(coordinates.attributes, "standard_name") == "time";
+}
+
+std::vector<long double> values_of(const Coordinates& coordinates) {
+  const SourcePtr source = unpacked(coordinates).source;
+  const Bytes data = read_all(*source);
+  std::vector<long double> values(static_cast<std::size_t>(size_of(coordinates)));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = exactly(number_at(data.data(), source->info().type, i));
+  return values;
 }
 
 }  // namespace ferry::detail

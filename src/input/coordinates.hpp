@@ -1,6 +1,7 @@
 // Comparing the coordinates of axes that are to be one dim.
 #pragma once
 
+#include "core/correction.hpp"
 #include "io/output.hpp"
 #include "io/selection.hpp"
 
@@ -10,17 +11,26 @@ namespace ferry::detail {
 struct Match {
   enum class Kind { kSame, kReordered, kDifferent };
   Kind kind = Kind::kDifferent;
-  Picks order;  ///< If they are reordered: what to take of the other axis to get the first one's order.
+  Picks order;              ///< If they are reordered: what to take of the other axis to get the first one's order.
+  std::string difference;   ///< If they differ: how, as in `10 and 20 at index 0`.
+  Corrections corrections;  ///< Those that concern a job which acts on it.
 };
 
-/// Numbers are the same if they differ only by rounding or by packing. Units play no part.
-Match match(const Coordinates& first, const Coordinates& other);
-/// Whether they state different units or calendars, not only other spellings.
-bool have_other_units(const Coordinates& a, const Coordinates& b);
+/// Numbers are the same if they differ only by rounding, by packing or by their units of time. Longitudes may differ by
+/// whole turns too, unless the job lines them up `by_position`.
+Match match(const Coordinates& first, const Coordinates& other, const std::string& dim, bool by_position);
+/// How their units or calendars differ, as in `the units 'Pa' and 'hPa'`. Empty if they are only spelt differently.
+std::string unit_difference(const Coordinates& a, const Coordinates& b);
 /// Whether its units are CF's for times.
 bool is_time(const Coordinates& coordinates);
+/// The same, or whether its attributes or its dim's name say that it is time.
+bool is_time_axis(const Coordinates& coordinates, const std::string& dim);
 
-/// The positions of two that share a value, or whose ranges overlap if all rise or all fall, as times do.
-std::optional<std::pair<std::size_t, std::size_t>> find_overlap(const std::vector<Coordinates>& parts);
+/// A long double holds every int64.
+inline long double exactly(const Number& number) {
+  return std::visit([](auto value) { return static_cast<long double>(value); }, number);
+}
+/// Unpacked.
+std::vector<long double> values_of(const Coordinates& coordinates);
 
 }  // namespace ferry::detail

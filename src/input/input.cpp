@@ -3,6 +3,7 @@
 #include "core/calendar.hpp"
 #include "expr/evaluate.hpp"
 #include "input/coordinates.hpp"
+#include "input/part.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -24,7 +25,6 @@ Input from_values(const ArraySpec& spec) {
 }
 
 // An input that picks frames keeps its whole length, so it cannot share a name with the dim that it has shortened.
-
 void unname_selector(ArraySpec& spec, Index size, const std::map<std::string, Input>& inputs) {
   std::string& dim = spec.dims->value[0].value;
   for (const auto& [name, other] : inputs) {
@@ -75,6 +75,25 @@ void add_coordinate_inputs(const std::vector<StepSpec>& steps, Job& job, Inputs&
   }
 }
 
+std::map<std::string, Input> open_unsliced(const Job& job, const PlannedOutputs& planned, Inputs& all) {
+  std::map<std::string, Input> inputs;
+  std::vector<FileSet> sets;
+  for (const ArraySpec& spec : job.arrays) {
+    if (spec.role != Role::kInput) continue;
+    if (spec.values || spec.given) {
+      inputs[spec.name.value] = spec.values ? from_values(spec) : open_given(spec);
+    } else {
+      sets.push_back(open_files(spec, planned, all));
+    }
+  }
+  order_files(sets, all);
+  for (FileSet& files : sets) {
+    const std::string& name = files.spec->name.value;
+    inputs[name] = join_files(std::move(files), all);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 void Input::pick(std::size_t axis, const Picks& picks) {
@@ -82,13 +101,9 @@ void Input::pick(std::size_t axis, const Picks& picks) {
   if (axis < coordinates.size() && coordinates[axis]) coordinates[axis] = picked(*coordinates[axis], picks);
 }
 
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool needs_warnings) {
-  Inputs all{.manifest = std::move(manifest), .needs_warnings = needs_warnings};
-  std::map<std::string, Input> unsliced;
-  for (const ArraySpec& spec : job.arrays) {
-    if (spec.role == Role::kInput)
-      unsliced[spec.name.value] = spec.values ? from_values(spec) : open_input(spec, planned, all);
-  }
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool /*unused*/) {
+  Inputs all{.manifest = std::move(manifest)};
+  const std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
   std::map<std::string, Input> inputs;
   std::set<std::string> in_conditions;
   for (const ArraySpec& spec : job.arrays) {

@@ -23,14 +23,16 @@ struct Input {
 };
 
 struct Inputs {
-  /// An input's first file, which is empty if it is not there yet, and its attributes there.
+  /// What an input's files say of it.
   struct Origin {
-    fs::path file;
-    Attributes attributes;
+    fs::path file;                 ///< The first; empty if it is not there yet.
+    Attributes attributes;         ///< Its own there.
+    std::vector<fs::path> joined;  ///< All, in the order in which they are joined.
+    std::string bounded_dim;       ///< If it is the bounds of a dim's times, and has no units but theirs.
+    std::map<std::string, std::string> unreadable;  ///< Why some dims' coordinates cannot be read.
   };
 
   Manifest manifest;
-  bool needs_warnings = true;                      ///< If not, those that would cost reading are left out.
   std::map<std::string, SourcePtr> sources;        ///< By the input's name, before `dtype`.
   std::map<std::string, Coordinates> coordinates;  ///< By the dim's name.
   std::map<std::string, Origin> origins;           ///< By the input's name.
@@ -46,17 +48,15 @@ using PlannedOutputs = std::map<std::pair<fs::path, std::string>, FoundDataset>;
 /// Opens the inputs that have files, and sets each one's `dims` in the job to what is left of them. A dim whose
 /// `.values` or calendar field a formula uses becomes a further input, of that name. It reads only coordinates, and the
 /// arrays that slices' conditions use, and nothing that `manifest` knows already.
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool needs_warnings);
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool /*unused*/ = false);
 
 // The parts of that.
-/// One input, up to its slice.
-Input open_input(const ArraySpec& spec, const PlannedOutputs& planned, Inputs& all);
 /// `unsliced` holds every input, for conditions.
 Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::string, Input>& unsliced,
                   std::set<std::string>& in_conditions, Inputs& all);
 /// After its slice.
 void apply_sel(const Job& job, const ArraySpec& spec, Input& input, Inputs& all);
-/// Reorders inputs whose coordinates are another's in another order, and settles each dim's coordinates.
+/// Reorders inputs whose coordinates are another's in another order, refuses others, and settles each dim's.
 void line_up(Job& job, std::map<std::string, Input>& inputs, Inputs& all);
 /// The files that a `file` names, with patterns expanded in natural order: `2` before `10`.
 std::vector<Name> expand_patterns(const std::vector<Name>& patterns);

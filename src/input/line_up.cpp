@@ -14,44 +14,69 @@ struct Axis {
   [[nodiscard]] const std::string& name() const { return spec->name.value; }
 };
 
-// Whether it has the coordinates of `earlier`, once it has been given their order.
-bool follow(const Axis& axis, const Axis& earlier, const std::string& dim, Inputs& all) {
-  const Match found = blame(axis.spec->name.place, [&] { return match(earlier.coordinates(), axis.coordinates()); });
-  if (found.kind == Match::Kind::kSame) return true;
-  if (found.kind == Match::Kind::kDifferent || have_other_units(earlier.coordinates(), axis.coordinates()))
-    return false;
-  // Whoever slices one of them backwards wants their ends to meet.
-  if (axis.input->reversed.contains(dim) != earlier.input->reversed.contains(dim)) return false;
-  axis.input->pick(axis.number, found.order);
-  all.corrections.insert(Correction::kCoordinateOrder);
-  all.warnings.push_back(
-      fmt::format("{}: '{}' has the coordinates of '{}' along '{}' in another order, and is reordered to match",
-                  axis.spec->name.place.str(), axis.name(), earlier.name(), dim));
-  return true;
+// Gives it the order of `earlier`, if it has the same coordinates. Otherwise it says how they differ.
+std::string follow(const Axis& axis, const Axis& earlier, const std::string& dim, Inputs& all) {
+  const Match found = blame(axis.spec->name.place, [&] {
+    return match(earlier.coordinates(), axis.coordinates(), dim,
+                 axis.spec->aligns_by_position || earlier.spec->aligns_by_position);
+  });
+  if (found.kind == Match::Kind::kReordered) {
+    // Whoever slices one of them backwards may want their ends to meet, and reordering would undo the slice.
+    if (axis.input->reversed.contains(dim) != earlier.input->reversed.contains(dim))
+      return "just one of them sliced backwards";
+    axis.input->pick(axis.number, found.order);
+  }
+  all.corrections.insert(found.corrections.begin(), found.corrections.end());
+  return found.difference;
+}
+
+// Bounds without units are in those of their dim, and the dim gets the first input's.
+void convert_bounds(const Axis& axis, const Coordinates& first, const std::string& dim, Inputs& all) {
+  const auto origin = all.origins.find(axis.name());
+  if (origin == all.origins.end() || origin->second.bounded_dim != dim) return;
+  const auto bounds = blame(axis.spec->name.place, [&] {
+    return in_time_units_of(first.attributes, {axis.input->source, time_units_in(axis.coordinates().attributes)});
+  });
+  if (!bounds || bounds->source == axis.input->source) return;
+  axis.input->source = bounds->source;
+  all.corrections.insert(Correction::kJoinedTimeBounds);
 }
 
 // An output may come from any input, so a dim gets coordinates only if all that have them agree.
 void settle(const std::string& dim, const std::vector<Axis>& axes, Inputs& all) {
   std::vector<Axis> kinds;
-  const Axis* odd = nullptr;
+  const Axis* leader = nullptr;  // The first that lines up by coordinate.
   for (const Axis& axis : axes) {
-    auto& own = axis.input->coordinates[axis.number];
-    own = blame(axis.spec->name.place, [&] {
-            return in_time_units_of(axes[0].coordinates().attributes, *own);
-          }).value_or(*own);
-    if (std::ranges::none_of(kinds, [&](const Axis& earlier) { return follow(axis, earlier, dim, all); }))
-      kinds.push_back(axis);
-    if (odd == nullptr && (kinds.size() > 1 || have_other_units(axes[0].coordinates(), axis.coordinates())))
-      odd = &axis;
+    if (size_of(axis.coordinates()) != size_of(axes[0].coordinates())) return;  // Binding refuses that.
+    const auto is_like = [&](const Axis& earlier) { return follow(axis, earlier, dim, all).empty(); };
+    if (leader == nullptr || axis.spec->aligns_by_position) {
+      if (std::ranges::none_of(kinds, is_like)) kinds.push_back(axis);
+      if (!axis.spec->aligns_by_position) leader = &axis;
+    } else if (const std::string difference = follow(axis, *leader, dim, all); !difference.empty()) {
+      refuse(axis.spec->name.place,
+             "the coordinates of '{0}' and '{1}' differ along '{2}', with {3}. Add 'align: position' to '{1}' if they "
+             "are to meet index by index, or give its dim another name with 'dims' if they are not to meet",
+             leader->name(), axis.name(), dim, difference);
+    }
   }
-  if (odd == nullptr) {
-    all.coordinates.emplace(dim, axes[0].coordinates());
-    return;
+  if (kinds.size() > 1) return;
+  all.coordinates.emplace(dim, axes[0].coordinates());
+  for (const Axis& axis : axes) convert_bounds(axis, axes[0].coordinates(), dim, all);
+}
+
+// Coordinates that cannot be read might be any, unless the other input's are of the same file.
+void refuse_unreadable(const std::string& dim, const std::vector<Axis>& axes, const Inputs& all) {
+  for (const Axis& axis : axes) {
+    const Inputs::Origin& origin = all.origins.at(axis.name());
+    if (axis.spec->aligns_by_position || !origin.unreadable.contains(dim)) continue;
+    for (const Axis& other : axes) {
+      if (other.spec->aligns_by_position || all.origins.at(other.name()).file == origin.file) continue;
+      refuse(axis.spec->name.place,
+             "the coordinates of '{}' along '{}' cannot be compared with those of '{}': {}. Add 'align: position' if "
+             "they are to meet index by index",
+             axis.name(), dim, other.name(), origin.unreadable.at(dim));
+    }
   }
-  all.warnings.push_back(fmt::format(
-      "{}: the inputs are lined up by position along '{}', not by coordinate, and the outputs get no coordinates for "
-      "'{}': those of '{}' and '{}' differ{}",
-      odd->spec->name.place.str(), dim, dim, axes[0].name(), odd->name(), kinds.size() > 1 ? "" : " in their units"));
 }
 
 }  // namespace
@@ -60,12 +85,17 @@ void line_up(Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
   std::map<std::string, std::vector<Axis>> axes;
   for (const ArraySpec& spec : job.arrays) {
     const auto input = inputs.find(spec.name.value);
-    for (std::size_t i = 0; input != inputs.end() && i < input->second.dims.size(); ++i) {
+    if (input == inputs.end() || spec.given || spec.axes) continue;
+    for (std::size_t i = 0; i < input->second.dims.size(); ++i) {
       const std::string& dim = spec.dims->value[i].value;
-      if (input->second.coordinates[i] && is_identifier(dim)) axes[dim].push_back({&spec, &input->second, i});
+      if (is_identifier(dim) && (input->second.coordinates[i] || all.origins.at(input->first).unreadable.contains(dim)))
+        axes[dim].push_back({&spec, &input->second, i});
     }
   }
-  for (const auto& [dim, sharing] : axes) {
+  for (auto& [dim, sharing] : axes) {
+    refuse_unreadable(dim, sharing, all);
+    std::erase_if(sharing, [](const Axis& axis) { return !axis.input->coordinates[axis.number]; });
+    if (sharing.empty()) continue;
     job.dims_with_coordinates.insert(dim);
     settle(dim, sharing, all);
   }

@@ -1,6 +1,7 @@
 #include "input/manifest.hpp"
 
 #include <cstring>
+#include "input/coordinates.hpp"
 #include "input/input.hpp"
 #include "io/format.hpp"
 #include "io/hdf5/open_for_writing.hpp"
@@ -16,6 +17,14 @@ constexpr std::size_t kLongestKept = std::size_t{1} << 20U;
 constexpr std::size_t kMostKept = std::size_t{2} << 20U;
 
 std::string key_of(DType type, std::string_view bytes) { return digest(bytes) + std::string(name_of(type)); }
+
+// Many tools, ferry among them, leave the attribute out and keep the usual name.
+bool is_bounds_of(const Coordinates& times, const std::string& dim, const std::string& path) {
+  const fs::path name = fs::path(path).filename();
+  const auto is_named_by = [&](const char* key) { return fs::path(text_of(times.attributes, key)).filename() == name; };
+  return is_time(times) && !name.empty() &&
+         (is_named_by("bounds") || is_named_by("climatology") || name == dim + "_bnds" || name == dim + "_bounds");
+}
 
 }  // namespace
 
@@ -40,20 +49,24 @@ const FoundDataset& Manifest::dataset(const DatasetName& name) {
   const Format& format = format_of(name.file);
   const auto note = [&](const fs::path& path) {
     if (files_.contains(path)) return;
-    const std::string warning = warning_of_writer(path);  // It opens the file, which makes NFS ask its server.
+    const std::string warning = check_writer(path);  // It opens the file, which makes NFS ask its server.
     files_[path] = {file_stamp(path), warning};
   };
   // First, so that frames which come meanwhile count as a change.
   if (std::error_code missing; fs::is_regular_file(name.file, missing)) note(name.file);
   FoundDataset found{format.open(name.file, name.dataset, name.field), {}};
   for (const fs::path& path : found.dataset.files) note(path);
-  for (std::size_t axis = 0; axis < found.dataset.scales.size(); ++axis)
-    found.coordinates.push_back(find_coordinates(format, found.dataset, axis, found.dataset.warnings));
+  for (std::size_t axis = 0; axis < found.dataset.scales.size(); ++axis) {
+    auto& own = found.coordinates.emplace_back(find_coordinates(format, found, axis));
+    if (!own) continue;
+    if (is_bounds_of(*own, found.dataset.scales[axis].name, name.dataset)) found.bounded_axis = axis;
+    std::erase_if(own->attributes, [](const Attribute& a) { return a.name == "bounds" || a.name == "actual_range"; });
+  }
   return datasets_.emplace(name, std::move(found)).first->second;
 }
 
-std::optional<Coordinates> Manifest::find_coordinates(const Format& format, const OpenedDataset& dataset,
-                                                      std::size_t axis, Strings& warnings) {
+std::optional<Coordinates> Manifest::find_coordinates(const Format& format, FoundDataset& found, std::size_t axis) {
+  OpenedDataset& dataset = found.dataset;
   const std::string& path = dataset.scales[axis].coordinates;
   if (path.empty()) return std::nullopt;
   const Shape shape{dataset.source->info().shape[axis]};
@@ -62,19 +75,24 @@ std::optional<Coordinates> Manifest::find_coordinates(const Format& format, cons
     scale = format.open(dataset.home, path, {});
   } catch (const Error& error) {
     auto labels = format.labels(dataset.home, path);
-    if (!labels)
-      warnings.push_back(fmt::format("{}; so '{}' has no coordinates", error.message(), dataset.scales[axis].name));
+    if (!labels) found.unreadable[axis] = error.message();
     if (!labels || std::ssize(*labels) != shape[0]) return std::nullopt;
     return Coordinates{nullptr, {}, std::move(*labels)};
   }
-  const DType type = scale.source->info().type;
   if (scale.source->info().shape != shape) return std::nullopt;
-  std::erase_if(scale.attributes, [](const Attribute& a) { return a.name == "bounds" || a.name == "actual_range"; });
-  const bool gets_nans = !scale.padding.empty() && kind_of(type) == Kind::kFloat;
-  if (gets_nans)
-    scale.source =
-        unpacked(scale.source, {.raw = type, .result = type, .missing = {to_double(to_number(scale.pad, type))}});
-  if (!scale.padding.empty()) warnings.push_back(scale.padding + (gets_nans ? ", which is taken as NaN" : ""));
+  const bool gets_nans = !scale.padding.empty();
+  if (gets_nans) {
+    const DType raw = scale.source->info().type;
+    scale.source = unpacked(scale.source, {.raw = raw,
+                                           .result = is_inexact(raw) ? raw : DType::kFloat64,
+                                           .missing = {exactly(to_number(scale.pad, raw))}});
+    dataset.warnings.push_back(scale.padding + ", which is taken as NaN");
+    if (!is_inexact(raw)) {
+      std::erase_if(scale.attributes, [](const Attribute& a) { return a.name == "_FillValue"; });
+      dataset.corrections.insert(Correction::kUnpackingByDefault);
+    }
+  }
+  const DType type = scale.source->info().type;
   Coordinates in_file{scale.source, scale.attributes, {}};
   if (!gets_nans && static_cast<std::size_t>(shape[0]) * size_of(type) > kLongestKept) return in_file;
   const Bytes data = read_all(*scale.source);
@@ -97,6 +115,11 @@ const FoundRows& Manifest::rows(const std::string& input, const std::string& dim
                                 const std::function<FoundRows()>& find) {
   const auto known = rows_.find({input, dim});
   return known != rows_.end() ? known->second : rows_.emplace(std::pair(input, dim), find()).first->second;
+}
+
+const FoundOrder& Manifest::order(const std::string& input, const std::function<FoundOrder()>& find) {
+  const auto known = orders_.find(input);
+  return known != orders_.end() ? known->second : orders_.emplace(input, find()).first->second;
 }
 
 fs::path Manifest::output_path(const std::string& name) {

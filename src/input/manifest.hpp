@@ -24,11 +24,19 @@ struct DatasetName {
 struct FoundDataset {
   OpenedDataset dataset;
   std::vector<std::optional<Coordinates>> coordinates;  ///< For each axis that has some which can be read.
+  std::map<std::size_t, std::string> unreadable;        ///< Why other axes' coordinates cannot be.
+  std::optional<std::size_t> bounded_axis;              ///< If it holds the bounds of that axis's times.
 };
 
 struct FoundFile {
   std::string stamp;
-  std::string warning;  ///< If it is still being written.
+  std::string warning;  ///< If a SWMR writer has not closed it.
+};
+
+/// The order in which an input's files are joined.
+struct FoundOrder {
+  Shape files;              ///< By their numbers in the order of their names. Empty if they have no coordinates.
+  bool is_counter = false;  ///< Whether what seems to be their coordinates only counts, and starts again in each.
 };
 
 /// The indices that a slice's condition keeps.
@@ -53,6 +61,7 @@ class Manifest {
   /// One that such a dataset is read from.
   [[nodiscard]] const FoundFile& file(const fs::path& path) const { return files_.at(path); }
   const FoundRows& rows(const std::string& input, const std::string& dim, const std::function<FoundRows()>& find);
+  const FoundOrder& order(const std::string& input, const std::function<FoundOrder()>& find);
   fs::path output_path(const std::string& name);
 
   [[nodiscard]] std::string encode() const;
@@ -60,8 +69,7 @@ class Manifest {
   void merge(std::string_view encoded);
 
  private:
-  std::optional<Coordinates> find_coordinates(const Format& format, const OpenedDataset& dataset, std::size_t axis,
-                                              Strings& warnings);
+  std::optional<Coordinates> find_coordinates(const Format& format, FoundDataset& found, std::size_t axis);
   /// Equal values are held once.
   SourcePtr keep_values(const DatasetInfo& info, std::string_view bytes);
 
@@ -70,6 +78,7 @@ class Manifest {
   std::map<DatasetName, FoundDataset> datasets_;
   std::map<std::string, FoundFile> files_;
   std::map<std::pair<std::string, std::string>, FoundRows> rows_;
+  std::map<std::string, FoundOrder> orders_;
   std::map<std::string, std::string> outputs_;
   std::map<std::string, SourcePtr> values_;  // Of short coordinates, by digest.
   std::size_t kept_bytes_ = 0;

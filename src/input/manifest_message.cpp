@@ -29,6 +29,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, attributes, unrea
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetName, file, dataset, field)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoundFile, stamp, warning)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoundOrder, files, is_counter)
 
 namespace {
 
@@ -60,7 +61,7 @@ std::string text_of(std::span<const std::byte> bytes) {
 }  // namespace
 
 std::string Manifest::encode() const {
-  Json all{{"patterns", patterns_}, {"files", files_}, {"outputs", outputs_}};
+  Json all{{"patterns", patterns_}, {"files", files_}, {"orders", orders_}, {"outputs", outputs_}};
   std::map<SourcePtr, std::string> digests;
   for (const auto& [digest, source] : values_) {
     digests[source] = digest;
@@ -69,6 +70,8 @@ std::string Manifest::encode() const {
   for (const auto& [name, found] : datasets_) {
     Json entry{{"name", name}, {"dataset", found.dataset}, {"source", message_of(found.dataset.source->recipe())}};
     if (found.dataset.default_fill) entry["default_fill"] = *found.dataset.default_fill;
+    if (found.bounded_axis) entry["bounded_axis"] = *found.bounded_axis;
+    if (!found.unreadable.empty()) entry["unreadable"] = found.unreadable;
     for (const auto& coordinates : found.coordinates) {
       Json& axis = entry["coordinates"].emplace_back(coordinates ? Json(*coordinates) : Json());
       if (const SourcePtr source = coordinates ? coordinates->source : nullptr)
@@ -88,12 +91,15 @@ void Manifest::merge(std::string_view encoded) {
   Json all = Json::from_cbor(encoded);
   patterns_.merge(all["patterns"].get<decltype(patterns_)>());
   files_.merge(all["files"].get<decltype(files_)>());
+  orders_.merge(all["orders"].get<decltype(orders_)>());
   outputs_.merge(all["outputs"].get<decltype(outputs_)>());
   for (const Json& values : all["values"]) keep_values(values[0], values[1].get_ref<const std::string&>());
   for (Json& entry : all["datasets"]) {
     FoundDataset found{entry["dataset"], {}};
     found.dataset.source = source_from(recipe_in(entry["source"]));
     if (entry.contains("default_fill")) found.dataset.default_fill = entry["default_fill"].get<Element>();
+    if (entry.contains("bounded_axis")) found.bounded_axis = entry["bounded_axis"].get<std::size_t>();
+    if (entry.contains("unreadable")) entry["unreadable"].get_to(found.unreadable);
     for (const Json& axis : entry["coordinates"]) {
       auto& coordinates =
           found.coordinates.emplace_back(axis.is_null() ? std::nullopt : std::optional(axis.get<Coordinates>()));

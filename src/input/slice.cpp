@@ -10,11 +10,18 @@
 namespace ferry::detail {
 namespace {
 
+bool calls_index(const ExprNode& node) {
+  return (node.type == ExprNode::Type::kCall && node.text == "index") ||
+         std::ranges::any_of(node.operands, calls_index);
+}
+
 class Slicer {
  public:
-  Slicer(const Job& job, const std::map<std::string, Input>& inputs, std::set<std::string>& in_conditions, Inputs& all,
-         const Name& dim, Index size, const std::optional<Coordinates>& coordinates)
+  Slicer(const Job& job, const ArraySpec& spec, const std::map<std::string, Input>& inputs,
+         std::set<std::string>& in_conditions, Inputs& all, const Name& dim, Index size,
+         const std::optional<Coordinates>& coordinates)
       : job_(job),
+        spec_(spec),
         inputs_(inputs),
         in_conditions_(in_conditions),
         all_(all),
@@ -22,16 +29,16 @@ class Slicer {
         size_(size),
         coordinates_(coordinates) {}
 
-  Picks picks(const std::string& input, const Name& text) {
+  Picks picks(const Name& text) {
     const std::string name = lower_case(dim_.value);
     refuse_dates(text, dim_.value, size_, (coordinates_ && is_time(*coordinates_)) || name == "time" || name == "date");
     if (text.value.find(':') != std::string::npos) return range(text);
     Expr expr = parse_expr(text.value, text.place);
     for_each_name(expr.root, [&](const ExprNode& node) { load(expr, node); });
-    if (!columns_.empty()) {
-      const Condition condition(expr, columns_, size_, numbers(), job_.params);
+    if (!columns_.empty() || calls_index(expr.root)) {
+      const Condition condition(expr, columns_, dim_.value, size_, numbers(), job_.params);
       const FoundRows& rows =
-          all_.manifest.rows(input, dim_.value, [&] { return condition.matches(all_.manifest.cancel()); });
+          all_.manifest.rows(spec_.name.value, dim_.value, [&] { return condition.matches(all_.manifest.cancel()); });
       if (rows.has_odd_values && condition.minds_odd_values()) all_.corrections.insert(Correction::kNanInCondition);
       return Picks::of(rows.mask);
     }
@@ -47,11 +54,16 @@ class Slicer {
       const auto param = job_.params.find(node.text);
       const auto number = param == job_.params.end() ? builtin_constant(node.text) : parse_number(param->second);
       if (number && node.type == ExprNode::Type::kName) return *number;
-      if (node.text == dim_.value && coordinates_)
-        expr.refuse_at(node.offset, fmt::format("'{0}' is a dim; its coordinates are '{0}.values'", node.text));
+      if (column_name(node) == dim_.value + ".total") return Integer{size_};
+      if (node.type == ExprNode::Type::kName && node.text == dim_.value) {
+        expr.refuse_at(node.offset,
+                       fmt::format("'{0}' is a dim, and no number. Write {1}, or {0}.total for its length", node.text,
+                                   coordinates_ ? node.text + ".values for its coordinates"
+                                                : "index(" + node.text + ") to count along it"));
+      }
       Strings known;
       for (const auto& entry : inputs_) known.push_back(entry.first);
-      expr.refuse_at(node.offset, fmt::format("'{}' is neither a numeric param nor an input{}", node.text,
+      expr.refuse_at(node.offset, fmt::format("'{}' is neither a numeric param nor an input{}", column_name(node),
                                               suggest(node.text, known)));
     };
   }
@@ -94,7 +106,7 @@ class Slicer {
     const auto input = inputs_.find(name);
     if (input == inputs_.end() || columns_.contains(name)) return;
     const DatasetInfo& info = input->second.source->info();
-    if (info.shape != Shape{size_}) {
+    if (info.shape != Shape{size_} && !info.shape.empty()) {
       expr.refuse_at(
           node.offset,
           fmt::format("a condition needs one value for each of the {} indices of '{}', and '{}' has {} in {}", size_,
@@ -105,26 +117,28 @@ class Slicer {
     const DType type = spec->type.value_or(info.type);
     if (is_complex(type))
       expr.refuse_at(node.offset, fmt::format("a condition needs real values, and '{}' is complex", node.text));
-    columns_[name] = converted(in_own_order(expr, name, input->second), type);
+    columns_[name] = converted(in_own_order(expr, *spec, input->second), type);
     in_conditions_.insert(node.text);
   }
 
-  SourcePtr in_own_order(const Expr& expr, const std::string& name, const Input& column) {
+  SourcePtr in_own_order(const Expr& expr, const ArraySpec& spec, const Input& column) {
     if (!coordinates_ || column.coordinates.empty() || !column.coordinates[0] || column.dims[0].value != dim_.value)
       return column.source;
-    const Match found = blame(expr.place, [&] { return match(*coordinates_, *column.coordinates[0]); });
-    if (found.kind == Match::Kind::kDifferent) {
-      all_.warnings.push_back(
-          fmt::format("{}: '{}' has other coordinates along '{}' than the input that it slices, and is lined up with "
-                      "it by position",
-                      expr.place.str(), name, dim_.value));
+    const bool by_position = spec.aligns_by_position || spec_.aligns_by_position;
+    const Match found =
+        blame(expr.place, [&] { return match(*coordinates_, *column.coordinates[0], dim_.value, by_position); });
+    if (found.kind == Match::Kind::kDifferent && !by_position) {
+      refuse(expr.place,
+             "the coordinates of '{0}' and '{1}' differ along '{2}', with {3}. Add 'align: position' to '{1}' if it is "
+             "to pick index by index",
+             spec_.name.value, spec.name.value, dim_.value, found.difference);
     }
-    if (found.kind != Match::Kind::kReordered) return column.source;
-    all_.corrections.insert(Correction::kCoordinateOrder);
-    return selected(column.source, {found.order});
+    all_.corrections.insert(found.corrections.begin(), found.corrections.end());
+    return found.kind == Match::Kind::kReordered ? selected(column.source, {found.order}) : column.source;
   }
 
   const Job& job_;
+  const ArraySpec& spec_;
   const std::map<std::string, Input>& inputs_;
   std::set<std::string>& in_conditions_;
   Inputs& all_;
@@ -150,8 +164,8 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
     if (axis == names.size())
       refuse(dim.place, "'{}' has no dim '{}' to slice; name all of its stored axes in 'dims'{}", spec.name.value,
              dim.value, suggest(dim.value, names));
-    picks[axis] = Slicer(job, unsliced, in_conditions, all, dim, picks[axis].count, whole.coordinates[axis])
-                      .picks(spec.name.value, text);
+    picks[axis] =
+        Slicer(job, spec, unsliced, in_conditions, all, dim, picks[axis].count, whole.coordinates[axis]).picks(text);
   }
 
   Input sliced{selected(whole.source, picks), {}, {}};

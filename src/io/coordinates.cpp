@@ -66,6 +66,11 @@ SourcePtr field_of(const Coordinates& coordinates, const std::string& dim, const
   }
 }
 
+Attributes time_units_in(Attributes attributes) {
+  std::erase_if(attributes, [](const Attribute& a) { return a.name != "units" && a.name != "calendar"; });
+  return attributes;
+}
+
 std::optional<Coordinates> in_time_units_of(const Attributes& like, const Coordinates& times) {
   const auto units_in = [](const Attributes& attributes) -> std::optional<TimeUnits> {
     try {
@@ -78,20 +83,26 @@ std::optional<Coordinates> in_time_units_of(const Attributes& like, const Coordi
   if (!times.source || (is_alike("units") && is_alike("calendar"))) return std::nullopt;
   const auto wanted = units_in(like);
   const auto given = units_in(times.attributes);
-  if (!wanted || !given || wanted->calendar() != given->calendar()) return std::nullopt;
+  if (!wanted || !given) return std::nullopt;
+  const bool has_other_calendar = wanted->calendar() != given->calendar();
+  const auto is_gregorian = [](const TimeUnits& units) {
+    return units.calendar() == Calendar("standard") || units.calendar() == Calendar("proleptic_gregorian");
+  };
+  if (has_other_calendar && !(is_gregorian(*wanted) && is_gregorian(*given))) return std::nullopt;
 
   Coordinates result = unpacked(times);
   std::erase_if(result.attributes, [](const Attribute& a) { return a.name == "units" || a.name == "calendar"; });
-  std::ranges::copy_if(like, std::back_inserter(result.attributes),
-                       [](const Attribute& a) { return a.name == "units" || a.name == "calendar"; });
+  std::ranges::copy(time_units_in(like), std::back_inserter(result.attributes));
   if (wanted == given) return result;
 
   const DatasetInfo info = result.source->info();
   const auto instant_of = instants_of(times);
   const Bytes data = read_all(*result.source);
+  const Instant reform = has_other_calendar ? given->period_of("1582-10-15").start : 0;
   std::vector<Number> values(volume(info.shape));
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto instant = instant_of(number_at(data.data(), info.type, i));
+    if (has_other_calendar && instant && *instant < reform) return std::nullopt;
     values[i] = instant ? wanted->value_of(*instant) : Number{double{NAN}};
   }
   const bool is_whole = !is_inexact(info.type) && std::ranges::all_of(values, [](const Number& value) {

@@ -24,8 +24,10 @@ std::function<std::optional<Instant>(const Number&)> instants_of(const Coordinat
 /// For `dim.field`: the `values`, or one of kCalendarFields as int64. Throws if they have no such thing.
 SourcePtr field_of(const Coordinates& coordinates, const std::string& dim, const std::string& field);
 
+/// Its `units` and `calendar`.
+Attributes time_units_in(Attributes attributes);
 /// The same times in the units of `like`, as int64 or float64. Nothing unless both are times on one calendar, in
-/// different units.
+/// different units. The two Gregorian calendars are one from 1582-10-15 on.
 std::optional<Coordinates> in_time_units_of(const Attributes& like, const Coordinates& times);
 
 }  // namespace ferry::detail

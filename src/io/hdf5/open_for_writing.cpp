@@ -36,6 +36,8 @@ bool is_open_for_writing(const File& file) {
   return false;
 }
 
+bool is_held(const File& file) { return is_locked(file) || is_open_for_writing(file); }
+
 }  // namespace
 
 // The superblock is at 0, or after a user block of 512 bytes times a power of two.
@@ -55,16 +57,23 @@ WriterMark writer_mark(const File& file) {
 
 std::string_view sign_of_writer(const fs::path& path) {
   const File file(path, O_RDONLY | O_NONBLOCK);
-  if (is_locked(file) || is_open_for_writing(file)) return "is still open for writing";
+  if (is_held(file)) return kHeldByWriter;
   return writer_mark(file) == WriterMark::kNone ? "" : "has not been closed by its writer";
 }
 
-std::string warning_of_writer(const fs::path& path) {
-  const std::string_view sign = sign_of_writer(path);
-  if (sign.empty()) return {};
-  return fmt::format(
-      "'{}' {}, so frames that are not in it yet are left out or read as fill values. Run again once it is complete",
-      path.string(), sign);
+std::string check_writer(const fs::path& path) {
+  const File file(path, O_RDONLY | O_NONBLOCK);
+  if (writer_mark(file) == WriterMark::kSwmrWriter) {
+    return fmt::format("'{}' has not been closed by its SWMR writer, and is read as the frames that it holds so far",
+                       path.string());
+  }
+  if (is_held(file)) {
+    fail(
+        "'{}' {}, by this program or another, so it may lack data that it seems to have. Close it or wait for its "
+        "writer; a program that only reads should open it in mode 'r'",
+        path.string(), kHeldByWriter);
+  }
+  return {};
 }
 
 }  // namespace ferry::detail

@@ -9,9 +9,11 @@ namespace ferry::detail {
 enum class WriterMark { kNone, kWriter, kSwmrWriter };
 WriterMark writer_mark(const File& file);
 
-/// What is known of a writer that has the file, as in `is still open for writing`; empty if nothing is.
+inline constexpr std::string_view kHeldByWriter = "is still open for writing";
+
+/// What is known of a writer that has the file, such as kHeldByWriter; empty if nothing is.
 std::string_view sign_of_writer(const fs::path& path);
-/// Why the file may lack data that it seems to have; empty if nothing is known.
-std::string warning_of_writer(const fs::path& path);
+/// Throws, with kHeldByWriter, if a writer holds the file other than by SWMR. For a SWMR writer it gives a warning.
+std::string check_writer(const fs::path& path);
 
 }  // namespace ferry::detail

@@ -46,6 +46,25 @@ std::string name_of_block(const std::string& pattern, const auto& block) {
   return name;
 }
 
+bool has_blocks(const std::string& pattern) { return name_of_block(pattern, 0) != name_of_block(pattern, 1); }
+
+// What can be read from `names` where `pattern` has its first %b. Digits of the pattern's own may follow that.
+std::set<std::size_t> numbers_in(const Strings& names, const std::string& pattern) {
+  constexpr std::size_t kMostDigits = 18;
+  const std::string zero = name_of_block(pattern, 0);
+  const std::string start(zero.begin(), std::ranges::mismatch(zero, name_of_block(pattern, 1)).in1);
+  std::set<std::size_t> numbers;
+  for (const std::string& name : names) {
+    if (!name.starts_with(start)) continue;
+    std::size_t number = 0;
+    for (const char digit : name.substr(start.size(), kMostDigits)) {
+      if (digit < '0' || digit > '9') break;
+      numbers.insert(number = (10 * number) + static_cast<std::size_t>(digit - '0'));
+    }
+  }
+  return numbers;
+}
+
 // The selection along each axis, if it is one range or evenly spaced indices. An unlimited one reaches to the end.
 std::optional<std::vector<Picks>> picks_of(hid_t space, const Shape& shape, bool& is_unlimited) {
   std::vector<Picks> picks;
@@ -96,19 +115,18 @@ class Mappings {
           h5::get_name([&](char* to, std::size_t size) { return H5Pget_virtual_filename(properties_, i, to, size); });
       const std::string name =
           h5::get_name([&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(properties_, i, to, size); });
-      const bool is_series = name_of_block(file + name, 0) != name_of_block(file + name, 1);
+      const bool is_series = has_blocks(file) || has_blocks(name);
       std::size_t block = 0;
       for (; block == 0 || (is_series && exists(name_of_block(file, block), name_of_block(name, block))); ++block) {
         const OpenedDataset opened = open_dataset(find_source_file(file_, name_of_block(file, block)),
                                                   "/" + name_of_block(name, block), field, depth + 1);
         distinct.insert(opened.files.begin(), opened.files.end());
         whole.corrections.insert(opened.corrections.begin(), opened.corrections.end());
-        whole.warnings.insert(whole.warnings.end(), opened.warnings.begin(), opened.warnings.end());
         names_itself_ = names_itself_ || (file != "." && fs::equivalent(opened.home, file_));
         if (block == 0) sources_.push_back(opened.source);
       }
       if (is_series) series_.push_back({i, block, file, name});
-      if (name_of_block(file, 0) != name_of_block(file, 1)) {
+      if (has_blocks(file)) {
         SoughtFiles::note(find_source_file(file_, name_of_block(file, 0)).parent_path() /
                           fs::path(name_of_block(file, "[0-9]*")).filename());
       }
@@ -129,8 +147,8 @@ class Mappings {
 
   [[nodiscard]] bool names_itself() const { return names_itself_; }
 
-  /// A series ends at its first gap, but the dataset goes on as far as the longest series does.
-  void check_series(const Shape& shape, Strings& warnings) const {
+  /// libhdf5 ends a series at its first gap, and fills it up as far as the longest series goes.
+  void check_series(const Shape& shape) const {
     for (const auto& [mapping, blocks, file, name] : series_) {
       const h5::Handle space(H5Pget_virtual_vspace(properties_, mapping));
       std::vector<hsize_t> start(shape.size());
@@ -142,12 +160,13 @@ class Mappings {
         if (count[i] == H5S_UNLIMITED && start[i] + (blocks * stride[i]) < static_cast<hsize_t>(shape[i]))
           fail("its virtual source {} is missing", missing);
       }
-      for (std::size_t later = blocks + 1; later <= blocks + kGapsLookedPast; ++later) {
-        if (!exists(name_of_block(file, later), name_of_block(name, later))) continue;
-        warnings.push_back(
-            fmt::format("a virtual dataset of '{}' ends early: its source {} is missing, and later ones are not read",
-                        file_.string(), missing));
-        break;
+      for (const std::size_t later : listed_blocks(file, name)) {
+        if (later > blocks && exists(name_of_block(file, later), name_of_block(name, later))) {
+          fail(
+              "its virtual source {} is missing, and those after the gap, such as '{}' in '{}', would be left out. "
+              "Restore it, or move those away",
+              missing, name_of_block(name, later), name_of_block(file, later));
+        }
       }
     }
   }
@@ -196,7 +215,21 @@ class Mappings {
     std::string file;
     std::string name;
   };
-  static constexpr std::size_t kGapsLookedPast = 16;
+
+  // The numbers that a series may have, going by the names beside that of its first block.
+  [[nodiscard]] std::set<std::size_t> listed_blocks(const std::string& file, const std::string& name) const {
+    fs::path first = find_source_file(file_, name_of_block(file, 0));
+    if (!has_blocks(file))
+      return numbers_in(h5::dataset_paths(h5::open_file(first)), "/" + join(split(name, "/"), "/"));
+    const Strings steps = split(file, "/");
+    const auto numbered = std::ranges::find_if(steps, has_blocks);
+    for (auto step = numbered; step != steps.end(); ++step) first = first.parent_path();
+    Strings names;
+    std::error_code unlisted;
+    for (const auto& entry : fs::directory_iterator(first.empty() ? "." : first, unlisted))
+      names.push_back(entry.path().filename());
+    return numbers_in(names, *numbered);
+  }
 
   // A file that is there and does not open is no end of a series, but an error.
   [[nodiscard]] bool exists(const std::string& file, const std::string& name) const {
@@ -229,7 +262,7 @@ SourcePtr open_virtual(hid_t dataset, const std::string& field, OpenedDataset& o
   const Mappings mappings(dataset, field, opened, depth);
   if (mappings.is_unlimited()) mappings.check_library_can_open_all();  // It does so to work out the shape.
   const Shape shape = h5::shape_of(h5::Handle(H5Dget_space(dataset)));
-  mappings.check_series(shape, opened.warnings);
+  mappings.check_series(shape);
   const h5::ElementType element = h5::element_type(h5::Handle(H5Dget_type(dataset)), field);
   auto pieces = element.axes.empty() ? mappings.pieces(shape, element.type) : std::nullopt;
   if (mappings.names_itself() && (!pieces || mappings.is_unlimited()))

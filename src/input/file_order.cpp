@@ -1,0 +1,228 @@
+// The order of files along `concat`.
+#include <cmath>
+#include <numeric>
+#include "input/coordinates.hpp"
+#include "input/longitudes.hpp"
+#include "input/part.hpp"
+
+namespace ferry::detail {
+namespace {
+
+using FilePair = std::pair<std::size_t, std::size_t>;
+
+// Without those that are missing.
+std::vector<long double> present_values(const Coordinates& coordinates) {
+  const Coordinates plain = unpacked(coordinates);
+  std::vector<long double> values = values_of(plain);
+  std::erase_if(values, [](long double value) { return std::isnan(value) || value == INT64_MIN; });  // NumPy's NaT.
+  for (const char* name : {"_FillValue", "missing_value"}) {
+    if (const Attribute* marks = find_attribute(plain.attributes, name)) {
+      for (const Number& mark : marks->numbers) std::erase(values, exactly(mark));
+    }
+  }
+  return values;
+}
+
+/// What one file covers.
+struct Extent {
+  std::size_t file = 0;
+  long double least = 0;
+  long double most = 0;
+  bool rises = true;  // A single value does both.
+  bool falls = true;
+  bool counts = false;  // Up from 0 or 1.
+  bool is_float32 = false;
+
+  // A float32 may be the other's value, rounded.
+  [[nodiscard]] bool ends_before(long double value, bool is_value_float32) const {
+    return is_float32 == is_value_float32 ? most < value : static_cast<float>(most) < static_cast<float>(value);
+  }
+};
+
+// Of the files that have values.
+std::vector<Extent> extents_of(const std::vector<Coordinates>& each) {
+  std::vector<Extent> extents;
+  for (std::size_t i = 0; i < each.size() && each[i].source; ++i) {
+    const std::vector<long double> values = present_values(each[i]);
+    if (values.empty()) continue;
+    const std::string units = text_of(each[i].attributes, "units");
+    const auto skips = [](long double a, long double b) { return b != a + 1; };
+    extents.push_back({i, std::ranges::min(values), std::ranges::max(values), std::ranges::is_sorted(values),
+                       std::ranges::is_sorted(values, std::greater()),
+                       (units.empty() || units == "1") && (values[0] == 0 || values[0] == 1) &&
+                           std::ranges::adjacent_find(values, skips) == values.end(),
+                       each[i].source->info().type == DType::kFloat32});
+  }
+  return extents;
+}
+
+std::optional<FilePair> overlapping_extents(std::vector<Extent> extents, bool are_longitudes) {
+  std::ranges::stable_sort(extents, {}, &Extent::least);
+  for (std::size_t i = 1; i < extents.size(); ++i) {
+    if (!extents[i - 1].ends_before(extents[i].least, extents[i].is_float32))
+      return std::minmax(extents[i - 1].file, extents[i].file);
+  }
+  if (are_longitudes && extents.size() > 1 &&
+      !extents.back().ends_before(extents[0].least + kTurn, extents[0].is_float32))
+    return std::minmax(extents[0].file, extents.back().file);
+  return std::nullopt;
+}
+
+template <class Value, class ValuesOf>
+std::optional<FilePair> sharing_a_value(const std::vector<Coordinates>& each, ValuesOf values_in) {
+  std::vector<std::pair<Value, std::size_t>> all;
+  for (std::size_t i = 0; i < each.size(); ++i) {
+    for (const Value& value : values_in(each[i])) all.emplace_back(value, i);
+  }
+  std::ranges::sort(all);
+  const auto found = std::ranges::adjacent_find(
+      all, [](const auto& a, const auto& b) { return a.first == b.first && a.second != b.second; });
+  return found == all.end() ? std::nullopt : std::optional(FilePair(found[0].second, found[1].second));
+}
+
+bool are_of_one_pattern(const Part& a, const Part& b) {
+  return a.file.place.line == b.file.place.line && a.file.place.column == b.file.place.column;
+}
+
+bool has_pattern(const FileSet& files) {
+  return std::ranges::adjacent_find(files.parts, are_of_one_pattern) != files.parts.end();
+}
+
+class Sorter {
+ public:
+  explicit Sorter(const FileSet& files) : parts_(files.parts), dim_(*files.spec->concat), axis_(*files.concat_axis) {}
+
+  FoundOrder order() {
+    if (std::ranges::none_of(parts_, [&](const Part& part) { return part.coordinates_along(axis_).has_value(); }))
+      return {};
+    const std::vector<Coordinates> each = comparable_coordinates();
+    std::vector<Extent> extents = extents_of(each);
+    const auto restarts = [&](const Extent& extent) { return extent.counts && extent.least == extents[0].least; };
+    if (extents.size() > 1 && std::ranges::all_of(extents, restarts)) return {.is_counter = true};
+
+    is_time_ = is_time_axis(each[0], dim_.value);
+    rises_ = std::ranges::all_of(extents, &Extent::rises);
+    falls_ = std::ranges::all_of(extents, &Extent::falls);
+    const bool has_order = rises_ || falls_ || is_time_;
+    const auto overlap = !each[0].source ? sharing_a_value<std::string>(each, std::mem_fn(&Coordinates::labels))
+                         : has_order     ? overlapping_extents(extents, is_longitude(each[0], dim_.value))
+                                         : sharing_a_value<long double>(each, present_values);
+    if (overlap) {
+      refuse(dim_.place,
+             "'{}' and '{}' overlap along '{}', so what they share would count twice. Leave one of them out, or add "
+             "'align: position' to keep both whole",
+             name_of(overlap->first), name_of(overlap->second), dim_.value);
+    }
+    FoundOrder found{Shape(parts_.size())};
+    std::iota(found.files.begin(), found.files.end(), 0);
+    for (auto first = extents.begin(), end = first; first != extents.end(); first = end) {
+      end = std::find_if_not(first + 1, extents.end(),
+                             [&](const Extent& e) { return are_of_one_pattern(parts_[first->file], parts_[e.file]); });
+      check_direction({first, end});
+      if (has_order) sort_pattern({first, end}, found.files);
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] const std::string& name_of(std::size_t file) const { return parts_[file].file.value; }
+
+  [[nodiscard]] std::vector<Coordinates> comparable_coordinates() const {
+    const auto refuse_files = [&](std::size_t file, const std::string& difference) {
+      refuse(dim_.place,
+             "the coordinates of '{}' and '{}' along '{}' cannot be joined: {}. Add 'align: position' to join the "
+             "files in the order of their names, without coordinates",
+             name_of(0), name_of(file), dim_.value, difference);
+    };
+    const auto first = parts_[0].coordinates_along(axis_);
+    std::vector<Coordinates> each;
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const auto own = parts_[i].coordinates_along(axis_);
+      if (first.has_value() != own.has_value()) refuse_files(i, "only one of them has any");
+      if (!first || !own) continue;
+      if (!first->source != !own->source) refuse_files(i, "only one of them has text");
+      each.push_back(in_time_units_of(first->attributes, *own).value_or(*own));
+      if (const std::string units = unit_difference(*first, each.back()); !units.empty())
+        refuse_files(i, "they have " + units);
+    }
+    return each;
+  }
+
+  // Labels such as stations' numbers are in no order, so that some files rise or fall by chance.
+  void check_direction(std::span<const Extent> pattern) const {
+    const auto up = std::ranges::find(pattern, false, &Extent::falls);
+    const auto down = std::ranges::find(pattern, false, &Extent::rises);
+    const auto is_monotonic = [](const Extent& extent) { return extent.rises || extent.falls; };
+    if (up == pattern.end() || down == pattern.end() || !std::ranges::all_of(pattern, is_monotonic)) return;
+    refuse(dim_.place,
+           "the coordinates along '{}' rise in '{}' and fall in '{}', so the files have no order. List them in the one "
+           "that you want, or add 'align: position' for that of their names",
+           dim_.value, name_of(up->file), name_of(down->file));
+  }
+
+  // Files of one value each rise, unless they are no times and fall as their names are. Empty files stay in place.
+  void sort_pattern(std::span<const Extent> pattern, Shape& order) const {
+    const bool is_falling =
+        falls_ && (!rises_ || (!is_time_ && std::ranges::is_sorted(pattern, std::greater(), &Extent::least)));
+    std::vector<Extent> sorted(pattern.begin(), pattern.end());
+    std::ranges::sort(sorted, {}, [&](const Extent& extent) { return is_falling ? -extent.least : extent.least; });
+    for (std::size_t i = 0; i < sorted.size(); ++i) order[pattern[i].file] = static_cast<Index>(sorted[i].file);
+  }
+
+  const std::vector<Part>& parts_;
+  const Name& dim_;
+  std::size_t axis_;
+  bool is_time_ = false;
+  bool rises_ = false;  // In every file.
+  bool falls_ = false;
+};
+
+void rearrange(FileSet& files, const Shape& order) {
+  std::vector<Part> parts;
+  for (const Index number : order) parts.push_back(std::move(files.parts[number]));
+  files.parts = std::move(parts);
+}
+
+// An input without coordinates meets the others file by file, so it must move as they have.
+void follow_order(FileSet& files, const FileSet& leader, const Shape& order) {
+  const ArraySpec& spec = *files.spec;
+  const auto is_same_file = [&](Index number, const Part& part) {
+    return fs::path(files.parts[number].file.value).lexically_normal() == fs::path(part.file.value).lexically_normal();
+  };
+  if (files.parts.size() == order.size() && std::ranges::equal(order, leader.parts, is_same_file))
+    return rearrange(files, order);
+  if (spec.aligns_by_position) return;
+  refuse(spec.name.place,
+         "the files of '{}' are joined in the order of their coordinates along '{}', which is not that of their names, "
+         "and those of '{}' have none. List these in the order that you want, or add 'align: position' for that of "
+         "their names",
+         leader.spec->name.value, leader.spec->concat->value, spec.name.value);
+}
+
+}  // namespace
+
+void order_files(std::vector<FileSet>& inputs, Inputs& all) {
+  std::map<std::string, std::pair<const FileSet*, Shape>> reordered;  // By dim.
+  for (FileSet& files : inputs) {
+    const ArraySpec& spec = *files.spec;
+    if (!files.concat_axis || files.parts.size() < 2 || spec.aligns_by_position) continue;
+    const FoundOrder& found = all.manifest.order(
+        spec.name.value, [&] { return blame(spec.name.place, [&] { return Sorter(files).order(); }); });
+    if (found.is_counter) {
+      for (Part& part : files.parts) part.coordinates[*files.concat_axis].reset();
+    } else if (!std::ranges::is_sorted(found.files)) {
+      rearrange(files, found.files);
+      reordered.try_emplace(spec.concat->value, &files, found.files);
+    } else {
+      continue;
+    }
+    all.corrections.insert(Correction::kJoinOrder);
+  }
+  for (FileSet& files : inputs) {
+    if (!has_pattern(files) || (files.concat_axis && files.parts[0].coordinates_along(*files.concat_axis))) continue;
+    const auto leader = reordered.find((files.spec->concat ? files.spec->concat : files.spec->stack)->value);
+    if (leader != reordered.end()) follow_order(files, *leader->second.first, leader->second.second);
+  }
+}
+
+}  // namespace ferry::detail
