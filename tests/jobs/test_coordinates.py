@@ -11,6 +11,7 @@ LAT = np.array([-30.1, -10.1, 0.3, 20.7, 45.9])
 ORDERS = {"reversed": [4, 3, 2, 1, 0], "rolled": [3, 4, 0, 1, 2], "shuffled": [2, 0, 4, 3, 1]}
 FIELD = np.arange(10.0).reshape(2, 5) ** 2
 TWO = "inputs: {x: {file: a.nc%s}, w: {file: b.nc, dataset: x%s}}\noutputs: {z: {file: out.h5}}\nsteps: [compute: z = x - 2 * w]"
+BY_POSITION = ", align: position"
 JOINED = "inputs: {x: {file: '?.nc', %s}}\noutputs: {z: {file: out.h5}}\nsteps: [compute: z = x]"
 
 
@@ -39,7 +40,7 @@ def test_inputs_in_another_order_are_lined_up(ferry, order, storage):
     z, warnings = run(ferry, TWO % ("", ""), "--tile", "lat=3")
     assert_array_equal(z, -FIELD)
     assert_array_equal(z.lat, LAT)
-    assert "'w' has the coordinates of 'x' along 'lat' in another order, and is reordered" in warnings
+    assert warnings == ""
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -64,7 +65,7 @@ def test_text_labels_are_lined_up_and_kept(ferry, encoding):
     save(ferry, "b.nc", names, ORDERS["reversed"], encoding=encoding)
     assert_array_equal(run(ferry, TWO % ("", ""))[0], -FIELD)
     save(ferry, "b.nc", names + "s", encoding=encoding)
-    assert "lined up by position along 'lat'" in run(ferry, TWO % ("", ""))[1]
+    assert "differ along 'lat', with 'Oslo' and 'Oslos' at index 0" in ferry.error(TWO % ("", ""), "--overwrite")
 
 
 @pytest.mark.parametrize(
@@ -110,26 +111,54 @@ def test_a_joined_coordinate_may_change_its_type_and_its_packing(ferry):
     ],
     ids=["shifted", "long-integers", "a-second-later"],
 )
-def test_coordinates_that_differ_line_up_by_position_with_a_warning(ferry, first, second):
+def test_coordinates_that_differ_are_refused_unless_they_line_up_by_position(ferry, first, second):
     save(ferry, "a.nc", first)
     save(ferry, "b.nc", second)
-    z, warnings = run(ferry, TWO % ("", ""))
-    assert_array_equal(z, -FIELD)
-    assert "lined up by position along 'lat', not by coordinate" in warnings and "lat" not in z.coords
-    z, warnings = run(ferry, JOINED % "stack: member")
+    assert "the coordinates of 'x' and 'w' differ along 'lat'" in ferry.error(TWO % ("", ""))
+    assert "the coordinates of 'a.nc' and 'b.nc' differ along 'lat'" in ferry.error(JOINED % "stack: member")
+    for keys in ((BY_POSITION, ""), ("", BY_POSITION)):
+        z, warnings = run(ferry, TWO % keys)
+        assert_array_equal(z, -FIELD)
+        assert warnings == "" and "lat" not in z.coords
+    z, warnings = run(ferry, JOINED % ("stack: member" + BY_POSITION))
     assert_array_equal(z.lat, first)
-    assert "'b.nc' has other coordinates along 'lat' than 'a.nc'. The files are lined up by position" in warnings
+    assert warnings == ""
+
+
+def test_one_input_by_position_frees_no_others_and_is_still_reordered(ferry):
+    save(ferry, "a.nc")
+    save(ferry, "b.nc", order=ORDERS["reversed"], time=(7, 8))
+    assert_array_equal(run(ferry, TWO % ("", BY_POSITION))[0], -FIELD)
+    three = (TWO % (BY_POSITION, "")).replace("}}\n", "}, v: {file: a.nc, dataset: x}}\n", 1)
+    assert "'w' and 'v' differ along 'time', with 7 and 0 at index 0" in ferry.error(three, "--overwrite", ranks=2)
+
+
+def test_levels_that_differ_between_files_are_refused(ferry):
+    save(ferry, "a.nc")
+    save(ferry, "b.nc", LAT + 10, time=(2, 3))
+    assert "differ along 'lat', with -30.1 and -20.1 at index 0" in ferry.error(JOINED % "concat: time")
 
 
 @pytest.mark.parametrize(
-    ("time", "overlaps"), [((10, 20), True), ((5, 15), True), ((2, 3), True), ((11, 20), False), ((-9, -1), False)]
+    ("first", "second", "are_alike"),
+    [
+        ({"units": "hPa"}, {"units": "millibars"}, True),
+        ({"units": "m"}, {"units": "Meters"}, True),
+        ({"units": "m"}, {}, True),
+        ({"units": "m"}, {"units": "km"}, False),
+        ({"units": "ms"}, {"units": "m"}, False),
+        ({"units": "days since 2000-01-01", "calendar": "gregorian"}, {"calendar": "proleptic_gregorian"}, True),
+        ({"units": "days since 1500-01-01", "calendar": "gregorian"}, {"calendar": "proleptic_gregorian"}, False),
+        ({"units": "days since 2000-01-01", "calendar": "noleap"}, {"calendar": "360_day"}, False),
+    ],
 )
-def test_joined_files_whose_times_overlap_get_a_warning(ferry, time, overlaps):
-    save(ferry, "a.nc", time=(0, 10))
-    save(ferry, "b.nc", time=time)
-    z, warnings = run(ferry, JOINED % "concat: time")
-    assert_array_equal(z.time, [0, 10, *time])
-    assert ("'a.nc' and 'b.nc' overlap along 'time'" in warnings) == overlaps
+def test_units_count_and_their_spelling_does_not(ferry, first, second, are_alike):
+    for name, attrs, values in (("a.nc", first, [1, 2]), ("b.nc", first | second if second else {}, [2, 1])):
+        xr.Dataset({"x": ("k", values)}, {"k": ("k", values, attrs)}).to_netcdf(ferry.folder / name)
+    if are_alike:
+        assert run(ferry, TWO % ("", ""))[0].values.tolist() == [-1, -2]
+    else:
+        assert "differ along 'k', with the " in ferry.error(TWO % ("", ""))
 
 
 def test_slices_come_before_lining_up(ferry):
@@ -142,19 +171,34 @@ def test_slices_come_before_lining_up(ferry):
     assert_array_equal(run(ferry, TWO % (northern, northern))[0], -FIELD[:, 2:])
 
 
-def test_one_dataset_in_two_directions_meets_its_mirror_image(ferry):
-    save(ferry, "a.nc")
-    z, warnings = run(ferry, TWO.replace("b.nc", "a.nc") % ("", ', slice: {lat: "::-1"}'))
-    assert_array_equal(z, FIELD - 2 * FIELD[:, ::-1])
-    assert "by position" in warnings
-
-
 def test_a_condition_is_lined_up_with_what_it_slices(ferry):
     save(ferry, "a.nc")
     order = ORDERS["shuffled"]
     xr.Dataset({"land": ("lat", np.int8([1, 0, 0, 1, 0])[order])}, {"lat": LAT[order]}).to_netcdf(ferry.folder / "b.nc")
     job = "inputs: {x: {file: a.nc, slice: {lat: land == 1}}, land: {file: b.nc}}\noutputs: {z: {file: out.h5}}\nsteps: [compute: z = x]"
     assert_array_equal(run(ferry, job)[0], FIELD[:, [0, 3]])
+    xr.Dataset({"land": ("lat", np.int8([0, 1, 1, 0, 0]))}, {"lat": LAT + 1}).to_netcdf(ferry.folder / "b.nc")
+    assert "the coordinates of 'x' and 'land' differ along 'lat'" in ferry.error(job, "--overwrite")
+    assert_array_equal(run(ferry, job.replace("b.nc", "b.nc" + BY_POSITION))[0], FIELD[:, 1:3])
+
+
+@pytest.mark.parametrize("sel", ["lat: [50, 60]", "lat: [1, 2]", "time: [1990, 1999]"])
+def test_a_range_with_nothing_in_it_is_refused(ferry, sel):
+    save(ferry, "a.nc")
+    assert "'x' has nothing from" in ferry.error(JOINED.replace("?", "a") % f"sel: {{{sel}}}")
+
+
+def test_coordinates_that_cannot_be_read_cannot_be_compared(ferry):
+    for name in ("a.nc", "b.nc"):
+        with h5py.File(ferry.folder / name, "w") as file:
+            file.update(x=[1.0, 2], lat=np.zeros(2, h5py.opaque_dtype("V4")))
+            file["lat"].make_scale("lat")
+            file["x"].dims[0].attach_scale(file["lat"])
+    for job in (TWO % ("", ""), JOINED % "stack: member"):
+        assert "cannot be compared" in ferry.error(job)
+    for job in (TWO % ("", BY_POSITION), TWO.replace("b.nc", "a.nc") % ("", "")):
+        z, warnings = run(ferry, job)
+        assert z.values.tolist() == [-1, -2] and "so 'lat' has no coordinates" in warnings
 
 
 def formula(text):
@@ -204,7 +248,7 @@ def test_an_earlier_ferrys_result_counts_as_changed_only_where_the_order_differs
 def test_float64_values_that_end_in_halves_are_not_taken_for_float32(ferry, first, shift):
     for name, values in (("a.nc", first), ("b.nc", first + shift)):
         xr.Dataset({"x": ("lat", np.ones(len(first)))}, {"lat": values}).to_netcdf(ferry.folder / name)
-    assert "lined up by position" in run(ferry, TWO % ("", ""))[1]
+    assert "differ along 'lat'" in ferry.error(TWO % ("", ""))
 
 
 def test_arange_and_linspace_make_one_grid(ferry):
@@ -213,27 +257,17 @@ def test_arange_and_linspace_make_one_grid(ferry):
     assert_array_equal(run(ferry, TWO % ("", ""))[0], -np.arange(-1799, 1800, 2))
 
 
-def test_an_input_that_is_sliced_backwards_stays_so(ferry):
+def test_one_input_sliced_backwards_meets_its_mirror_image_only_by_position(ferry):
     save(ferry, "a.nc")
-    save(ferry, "b.nc")
-    z, warnings = run(ferry, TWO % ("", ", slice: {lat: '::-1'}"))
-    assert_array_equal(z, FIELD - 2 * FIELD[:, ::-1])
-    assert "by position" in warnings
+    job = TWO.replace("b.nc", "a.nc") % ("", ", slice: {lat: '::-1'}%s")
+    assert "just one of them sliced backwards" in ferry.error(job % "")
+    assert_array_equal(run(ferry, job % BY_POSITION)[0], FIELD - 2 * FIELD[:, ::-1])
 
 
 def test_coordinates_in_other_units_are_not_reordered(ferry):
     save(ferry, "a.nc", units="degrees_C")
     save(ferry, "b.nc", order=ORDERS["reversed"], units="degrees_F")
-    z, warnings = run(ferry, TWO % ("", ""))
-    assert_array_equal(z, FIELD - 2 * FIELD[:, ::-1])
-    assert "by position" in warnings and "reordered" not in warnings
-
-
-@pytest.mark.parametrize("times", [((10, 6), (7, 3)), ((0.1, 0.3), np.float32([0.3, 0.5]))])
-def test_falling_or_rounded_times_that_overlap_get_a_warning(ferry, times):
-    for name, time in zip(("a.nc", "b.nc"), times, strict=True):
-        save(ferry, name, time=time)
-    assert "overlap along 'time'" in run(ferry, JOINED % "concat: time")[1]
+    assert_array_equal(run(ferry, TWO % ("", BY_POSITION))[0], FIELD - 2 * FIELD[:, ::-1])
 
 
 @pytest.mark.parametrize("text", ["1999:2004", "199906:200401", "99-06-01:04-01-01"])
