@@ -28,7 +28,8 @@ void inherit_attributes(const Name& from, const Inputs& inputs, bool is_first, O
   const auto input = inputs.origins.find(from.value);
   if (input == inputs.origins.end())
     refuse(from.place, "'attrs_from' takes an input that has a file, and '{}' is not one", from.value);
-  const auto& [file, attributes] = input->second;
+  const fs::path& file = input->second.file;
+  const Attributes& attributes = input->second.attributes;
   Attributes& own = layout.datasets.back().attributes;
   Attributes global =
       is_first && !file.empty() ? blame(from.place, [&] { return format_of(file).attributes(file); }) : Attributes{};

@@ -188,12 +188,16 @@ def test_a_range_with_nothing_in_it_is_refused(ferry, sel):
     assert "'x' has nothing from" in ferry.error(JOINED.replace("?", "a") % f"sel: {{{sel}}}")
 
 
+def save_unreadable(ferry, name):
+    with h5py.File(ferry.folder / name, "w") as file:
+        file.update(x=[1.0, 2], lat=np.zeros(2, "V4"))
+        file["lat"].make_scale("lat")
+        file["x"].dims[0].attach_scale(file["lat"])
+
+
 def test_coordinates_that_cannot_be_read_cannot_be_compared(ferry):
-    for name in ("a.nc", "b.nc"):
-        with h5py.File(ferry.folder / name, "w") as file:
-            file.update(x=[1.0, 2], lat=np.zeros(2, h5py.opaque_dtype("V4")))
-            file["lat"].make_scale("lat")
-            file["x"].dims[0].attach_scale(file["lat"])
+    save_unreadable(ferry, "a.nc")
+    save_unreadable(ferry, "b.nc")
     for job in (TWO % ("", ""), JOINED % "stack: member"):
         assert "cannot be compared" in ferry.error(job)
     for job in (TWO % ("", BY_POSITION), TWO.replace("b.nc", "a.nc") % ("", "")):
@@ -216,6 +220,12 @@ def test_a_dim_with_coordinates_as_a_number_gets_a_warning(ferry):
     z, warnings = run(ferry, formula("x * (lat.values > 4) / lat.total + sum(time.values, time)"), "--tile", "lat=2")
     assert_allclose(z, FIELD * (LAT > 4) / 5 + 1)
     assert warnings == ""
+
+
+def test_a_dim_with_coordinates_is_no_number_in_a_condition(ferry):
+    save(ferry, "a.nc")
+    message = ferry.error(JOINED.replace("?", "a") % "slice: {lat: lat > 4}")
+    assert "lat.values" in message and "lat.total" in message
 
 
 def test_values_need_coordinates_that_are_numbers(ferry):
@@ -293,12 +303,24 @@ def test_padding_that_unpack_leaves_is_warned_of_and_a_short_coordinate_ends_in_
     assert "'/x' in 'a.nc' has values only" in warnings and "'/time' in 'a.nc' has values only" in warnings
 
 
+def save_short(ferry, name, dtype):
+    with netCDF4.Dataset(ferry.folder / name, "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("time", dtype, "time")[:2] = [1, 2]
+        file.createVariable("x", "f4", "time")[:3] = 0
+
+
+def test_a_short_coordinate_of_integers_ends_in_nan_too(ferry):
+    save_short(ferry, "a.nc", "i4")
+    assert_array_equal(run(ferry, formula("time.values"))[0], [1, 2, np.nan])
+
+
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_a_batch_shows_each_kind_of_warning(ferry, ranks):
-    save(ferry, "a.nc")
-    for name, lat, order in (("b", LAT, ORDERS["reversed"]), ("c", LAT, ORDERS["rolled"]), ("d", LAT + 1, slice(None))):
-        save(ferry, f"{name}.nc", lat, order)
-    job = (TWO % ("", "")).replace("b.nc", "$f.nc").replace("out.h5", "$f.h5")
+    save_short(ferry, "b.nc", "f8")
+    save_short(ferry, "c.nc", "f8")
+    save_unreadable(ferry, "d.nc")
+    job = (JOINED % "").replace("?", "$f").replace("out.h5", "$f.h5")
     ferry.text("job.yaml", "foreach: {f: [b, c, d]}\n" + job)
     warnings = ferry.call("run", "job.yaml", ranks=ranks).stderr
-    assert warnings.count("is reordered") == 1 and "differ (for f=d)" in warnings
+    assert warnings.count("which is taken as NaN") == 1 and "has no coordinates (for f=d)" in warnings

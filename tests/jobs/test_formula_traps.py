@@ -43,8 +43,9 @@ def sliced(text, dim="n"):
     [
         "maximum(2, k) < 2.5",
         "minimum(2, k) > 1",
-        "max(2, k) < 2.5",
-        "min(k, 2) != 2",
+        "minimum(k, 2) != 2",
+        "k > max(k) - 1",
+        "k == nanmin(k)",
         "isnan(maximum(0, k))",
         "-1 // k == -1",
     ],
@@ -53,8 +54,43 @@ def test_a_condition_treats_nan_and_infinity_as_numpy_does(ferry, condition):
     k = np.array([1, np.nan, 3, np.inf, -np.inf])
     ferry.data(k=k, x=np.arange(5))
     with np.errstate(all="ignore"):
-        expected = eval(condition, vars(np) | {"k": k, "max": np.maximum, "min": np.minimum})
+        expected = eval(condition, vars(np) | {"k": k})
     assert_array_equal(ferry.run(sliced(condition))["z"], np.flatnonzero(expected))
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("k > 0.5 * max(k)", lambda k: k > 0.5 * k.max()),
+        ("k == min(k, n)", lambda k: k == k.min()),
+        ("abs(k - mean(k)) < mean(abs(k - mean(k)))", lambda k: abs(k - k.mean()) < abs(k - k.mean()).mean()),
+        ("k * n.total > sum(k)", lambda k: k > k.mean()),
+        ("index(n) % 3 == 1", lambda k: np.arange(len(k)) % 3 == 1),
+        ("where(k > 0, 100 / k, 0) > 2", lambda k: (k > 0) & (k < 50)),
+        ("1 / k > 1", lambda k: k == 0),
+    ],
+)
+def test_a_condition_is_a_formula(ferry, condition, expected):
+    k = np.uint8([200, 0, 7, 250, 120, 0, 49, 130])
+    ferry.data(k=k, x=np.arange(8))
+    assert_array_equal(ferry.run(sliced(condition))["z"], np.flatnonzero(expected(k)))
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("max(2, k) < 3", "write maximum(a, b)"),
+        ("min(k, k, 1) > 0", "write minimum(a, b)"),
+        ("max(k)", "a value for each index of 'n'"),
+        ("k > median(k)", "use compress"),
+        ("max(k, n, window=3) > 0", "use compress"),
+        ("n > 2", "index(n) to count along it, or n.total"),
+        ("k > n", "'n' is a dim, and no number"),
+    ],
+)
+def test_a_condition_that_cannot_be_meant_or_planned_is_refused(ferry, condition, words):
+    ferry.data(k=np.arange(5), x=np.arange(5))
+    assert words in ferry.error(sliced(condition))
 
 
 @pytest.mark.parametrize(

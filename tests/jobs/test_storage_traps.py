@@ -7,6 +7,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 from conftest import copy_job
@@ -104,13 +105,11 @@ def test_a_source_beside_the_true_file_of_a_symbolic_link(ferry, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_source_that_a_writer_holds_is_read_with_a_warning(ferry, kind):
+def test_a_source_that_a_writer_holds_is_refused(ferry, kind):
     raw(ferry.folder / "raw.h5")
     virtual(ferry.folder, "raw.h5", kind)
     with h5py.File(ferry.folder / "raw.h5", "a"):
-        value, said = run(ferry)
-    assert_array_equal(value.ravel(), X.ravel())
-    assert said.count("raw.h5' is still open for writing") == 1
+        assert "raw.h5' is still open for writing" in ferry.error(copy_job(["x"]))
     with h5py.File(ferry.folder / "raw.h5"):
         assert run(ferry)[1] == ""
 
@@ -121,7 +120,18 @@ def test_a_writer_without_locks_is_noticed_on_a_local_disk(ferry):
         pytest.skip("this file system does not tell")
     ferry.data(x=X)
     with h5py.File(ferry.folder / "in.h5", "a", locking=False):
-        assert "'in.h5' is still open for writing" in run(ferry)[1]
+        assert "'in.h5' is still open for writing" in ferry.error(copy_job(["x"]))
+    tifffile.imwrite(ferry.folder / "in.tif", X.astype("f4"), photometric="minisblack")
+    with (ferry.folder / "in.tif").open("ab"):
+        assert "'in.tif' is still open for writing" in ferry.error(copy_job(["x"]).replace("in.h5", "in.tif"))
+
+
+def test_one_held_file_among_many_stops_all_ranks(ferry):
+    for i in range(20):
+        ferry.data(f"{i}.h5", x=X)
+    with h5py.File(ferry.folder / "17.h5", "a"):
+        job = copy_job(["x"], "stack: t").replace("in.h5", "'*.h5'")
+        assert "'17.h5' is still open for writing" in ferry.error(job, ranks=2)
 
 
 @pytest.mark.parametrize("error", [37, 38, 524])
@@ -155,7 +165,7 @@ def test_a_file_whose_swmr_writer_died_is_read_with_a_warning(ferry):
     value, said = run(ferry)
     with h5py.File(ferry.folder / "in.h5", swmr=True) as file:
         assert_array_equal(value, file["x"])
-    assert value.sum() == 25000 and "'in.h5' has not been closed by its writer" in said
+    assert value.sum() == 25000 and "'in.h5' has not been closed by its SWMR writer" in said
 
 
 def test_a_file_whose_other_writer_died_is_refused_under_any_name(ferry):
@@ -187,9 +197,37 @@ def test_a_gap_in_one_of_two_series_is_an_error(ferry):
         assert f"its virtual source 'raw' in '{name}' is missing" in ferry.error(copy_job(["x"]), "--overwrite")
 
 
-def test_a_series_that_goes_on_after_a_gap_gets_a_warning_and_a_broken_file_an_error(ferry):
-    series(ferry, {"a": [0, 1, 3]})
-    value, said = run(ferry)
-    assert len(value) == 2 and "ends early: its source 'raw' in 'a2.h5' is missing" in said
+@pytest.mark.parametrize("later", [3, 1000])
+def test_a_series_that_goes_on_after_a_gap_is_refused(ferry, later):
+    series(ferry, {"a": [0, 1, later]})
+    message = ferry.error(copy_job(["x"]))
+    assert "'raw' in 'a2.h5' is missing" in message and f"'a{later}.h5'" in message
+    (ferry.folder / f"a{later}.h5").rename(ferry.folder / f"a{later}-old.h5")
+    assert len(run(ferry)[0]) == 2
+
+
+@pytest.mark.parametrize(("file", "name"), [("run%b/part.h5", "raw"), ("s1%b0.h5", "raw"), ("all.h5", "g/raw%b")])
+def test_a_gap_is_found_wherever_a_series_has_its_number(ferry, file, name):
+    def add(block):
+        path = ferry.folder / file.replace("%b", str(block))
+        path.parent.mkdir(exist_ok=True)
+        with h5py.File(path, "a") as source:
+            source[name.replace("%b", str(block))] = [block]
+
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    space = h5py.h5s.create_simple((0,), (h5py.h5s.UNLIMITED,))
+    space.select_hyperslab((0,), (h5py.h5s.UNLIMITED,), (1,), (1,))
+    properties.set_virtual(space, file.encode(), name.encode(), h5py.h5s.create_simple((1,)))
+    with h5py.File(ferry.folder / "in.h5", "w") as master:
+        h5py.h5d.create(master.id, b"x", h5py.h5t.STD_I64LE, space, properties)
+    add(0)
+    add(1)
+    assert run(ferry)[0].tolist() == [0, 1]
+    add(40)
+    assert "after the gap" in ferry.error(copy_job(["x"]), "--overwrite")
+
+
+def test_a_broken_file_does_not_end_a_series(ferry):
+    series(ferry, {"a": [0, 1]})
     ferry.text("a2.h5", "half a copy")
     assert "a2.h5' is not an HDF5 file" in ferry.error(copy_job(["x"]), "--overwrite")

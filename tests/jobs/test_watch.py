@@ -155,6 +155,18 @@ def test_a_marker_stands_for_settling_but_not_for_later_changes(ferry, raw):
     assert json.loads((ferry.folder / "report.json").read_text())["scans"]["waiting"] == 1
 
 
+def test_a_marker_does_not_hurry_a_writer(ferry, raw):
+    with service(ferry, "--ready", "${scan}.done", "--settle", 0.1) as printed:
+        with h5py.File(raw / "a.h5", "w") as file:
+            file["x"] = X
+            file.flush()
+            (raw / "a.h5.done").touch()
+            wait_for(lambda: "is still open for writing" in printed())
+            file["x"][...] = X + 1
+        np.testing.assert_array_equal(result(ferry, "a"), 2 * X + 2)
+    assert "failed" not in printed()
+
+
 @pytest.mark.parametrize("update", [False, True])
 def test_a_bad_file_is_reported_once_and_a_changed_one_needs_update(ferry, raw, update):
     (raw / "junk.h5").write_text("junk")

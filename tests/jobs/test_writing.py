@@ -141,8 +141,9 @@ def test_xarray_netcdf4_and_h5dump_see_names_coordinates_and_attributes(ferry):
 def test_coordinates_on_which_inputs_disagree_are_left_out(ferry):
     for name, lat, lon in [("a", [1, 2], [5, 6]), ("b", [3, 4], [5.0, 6.0])]:
         xarray.DataArray(np.ones((2, 2)), {"lat": lat, "lon": lon}, name=name).to_netcdf(ferry.folder / f"{name}.nc")
-    ferry.text("job.yaml", "inputs: {a: {file: a.nc}, b: {file: b.nc}}\noutputs: {y: {file: out.h5, like: b, init: b}}")
-    assert "no coordinates for 'lat': those of 'a' and 'b' differ" in ferry.call("run", "job.yaml").stderr
+    ferry.run(
+        "inputs: {a: {file: a.nc}, b: {file: b.nc, align: position}}\noutputs: {y: {file: out.h5, like: b, init: b}}"
+    )
     with xarray.open_dataset(ferry.folder / "out.h5", engine="netcdf4") as out:
         assert (out["y"].dims, list(out.coords)) == (("lat", "lon"), ["lon"])
         assert_array_equal(out["lon"], [5, 6])
