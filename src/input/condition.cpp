@@ -31,9 +31,9 @@ class Condition::Reader final : public Translator {
   TermId name(const ExprNode& node) override {
     if (const auto column = program_.find_array(column_name(node))) return graph_.load(*column);
     const Number value = numbers_(expr_, node);
+    if (node.type == ExprNode::Type::kAttribute) return ops::python_number(graph_, value, false);  // The dim's total.
     return ops::python_number(graph_, value, true,
-                              node.type == ExprNode::Type::kName && builtin_constant(node.text) &&
-                                  !program_.params.contains(node.text) && std::holds_alternative<Integer>(value));
+                              !program_.params.contains(node.text) && std::holds_alternative<Integer>(value));
   }
 
   TermId operation(const ExprNode& node) override {

@@ -48,7 +48,8 @@ Inspection inspect(Job job, const Strings& known) {
     await_promised_files(named_inputs(job));
   } catch (...) {
     const Error error = current_error();
-    found.awaits_a_file = times_of(known).has_missing || error.message().find(" is missing") != std::string::npos;
+    const auto says = [&](std::string_view words) { return error.message().find(words) != std::string::npos; };
+    found.awaits_a_file = times_of(known).has_missing || says(" is missing") || says(kHeldByWriter);
     found.problem = found.awaits_a_file ? error.message() : error.str();
   }
   std::set<fs::path> seen;

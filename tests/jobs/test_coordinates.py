@@ -209,14 +209,10 @@ def formula(text):
     return f"inputs: {{x: {{file: a.nc}}}}\noutputs: {{z: {{file: out.h5}}}}\nsteps:\n  - compute: z = {text}"
 
 
-def test_a_dim_with_coordinates_as_a_number_gets_a_warning(ferry):
+def test_a_dim_with_coordinates_is_no_number(ferry):
     save(ferry, "a.nc", encoding={"dtype": "i2", "scale_factor": 0.1, "_FillValue": -32768})
-    z, warnings = run(ferry, formula("x * (lat > 4)"))
-    assert_array_equal(z, FIELD)
-    assert (
-        "job.yaml:4:14: 'lat' here is the dim's length, 5. Write lat.values for its coordinates, or lat.total"
-        in warnings
-    )
+    message = ferry.error(formula("x * (lat > 4)"))
+    assert "job.yaml:4:14: " in message and "lat.values" in message and "lat.total" in message
     z, warnings = run(ferry, formula("x * (lat.values > 4) / lat.total + sum(time.values, time)"), "--tile", "lat=2")
     assert_allclose(z, FIELD * (LAT > 4) / 5 + 1)
     assert warnings == ""

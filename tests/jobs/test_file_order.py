@@ -16,7 +16,7 @@ def save(ferry, files, dim="time", attrs=None, ending="nc", **options):
     """Each value of x is 100 more than its coordinate."""
     for name, values in files.items():
         own = (DAYS if dim == "time" else {}) if attrs is None else attrs
-        data = xr.Dataset({"x": (dim, np.add(values, 100.0))}, {dim: (dim, values, own)})
+        data = xr.Dataset({"x": (dim, np.add(values, 100, dtype="f8"))}, {dim: (dim, values, own)})
         (data.to_zarr if ending == "zarr" else data.to_netcdf)(ferry.folder / f"a_{name}.{ending}", **options)
 
 

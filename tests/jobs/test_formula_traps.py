@@ -64,7 +64,7 @@ def test_a_condition_treats_nan_and_infinity_as_numpy_does(ferry, condition):
         ("k > 0.5 * max(k)", lambda k: k > 0.5 * k.max()),
         ("k == min(k, n)", lambda k: k == k.min()),
         ("abs(k - mean(k)) < mean(abs(k - mean(k)))", lambda k: abs(k - k.mean()) < abs(k - k.mean()).mean()),
-        ("k * n.total > sum(k)", lambda k: k > k.mean()),
+        ("k > sum(k) / n.total", lambda k: k > k.mean()),
         ("index(n) % 3 == 1", lambda k: np.arange(len(k)) % 3 == 1),
         ("where(k > 0, 100 / k, 0) > 2", lambda k: (k > 0) & (k < 50)),
         ("1 / k > 1", lambda k: k == 0),
@@ -73,7 +73,8 @@ def test_a_condition_treats_nan_and_infinity_as_numpy_does(ferry, condition):
 def test_a_condition_is_a_formula(ferry, condition, expected):
     k = np.uint8([200, 0, 7, 250, 120, 0, 49, 130])
     ferry.data(k=k, x=np.arange(8))
-    assert_array_equal(ferry.run(sliced(condition))["z"], np.flatnonzero(expected(k)))
+    job = sliced(condition).replace("dims: n}", "dims: other}")
+    assert_array_equal(ferry.run(job)["z"], np.flatnonzero(expected(k)))
 
 
 @pytest.mark.parametrize(

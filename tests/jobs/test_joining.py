@@ -132,7 +132,7 @@ def test_files_are_joined_in_natural_order_and_unpacked_one_by_one(ferry):
         job.replace("concat: time", "stack: day")
     )
     assert "no file matches 'night*.nc'" in ferry.error(job.replace("day*", "night*"))
-    write_netcdf(paths[1], np.ones((1, 3), "i2"), units="degC")
+    write_netcdf(paths[1], np.ones((1, 3), "i2"), [10], units="degC")
     assert "'day9.nc' has the units 'degC', but 'day2.nc' has 'K'" in ferry.error(job)
 
 

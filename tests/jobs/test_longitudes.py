@@ -122,7 +122,9 @@ def test_inputs_and_joined_files_line_up_modulo_360(ferry, first, second):
     save(ferry, "a.nc", first)
     save(ferry, "b.nc", second)
     two = "inputs: {x: {file: a.nc}, w: {file: b.nc, dataset: x}}\noutputs: {z: {file: out.h5, like: w, init: w}}"
-    stacked = "inputs: {x: {file: '?.nc', dtype: float64, stack: member}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
+    stacked = (
+        "inputs: {x: {file: '?.nc', dtype: float64, stack: member}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
+    )
     for job in (two, stacked):
         out = ferry.run(job)
         assert_array_equal(out["lon"], first)
