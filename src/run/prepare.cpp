@@ -5,6 +5,7 @@
 #include "bind/bind.hpp"
 #include "exec/bindings.hpp"
 #include "exec/build_steps.hpp"
+#include "input/alternatives.hpp"
 #include "input/coordinates.hpp"
 #include "plan/recut.hpp"
 #include "run/output_files.hpp"
@@ -56,6 +57,7 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
   const World& world = session.world();
   PreparedJob prepared;
   const Strings warnings = choose_variants(prepared.job = std::move(job), options.target, session);
+  use_datasets(prepared.job, world.on_first([&] { return choose_datasets(prepared.job, options.planned); }));
   Manifest manifest = scan_files(prepared.job, world, options.cancel);
   const auto prepare_here = [&] {
     prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned, world.is_first());

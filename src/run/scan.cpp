@@ -1,7 +1,6 @@
 #include "run/scan.hpp"
 
 #include "cluster/shares.hpp"
-#include "input/alternatives.hpp"
 #include "system/cancel_token.hpp"
 
 namespace ferry::detail {
@@ -38,8 +37,7 @@ void scan_share(const std::string& list, const World& world, Manifest& manifest)
 
 }  // namespace
 
-Manifest scan_files(Job& job, const World& world, const CancelToken& cancel) {
-  use_datasets(job, world.on_first([&] { return choose_datasets(job, {}); }));
+Manifest scan_files(const Job& job, const World& world, const CancelToken& cancel) {
   Manifest manifest(cancel);
   if (world.size() == 1) return manifest;
   const std::string list = world.on_first([&] { return list_datasets_of(job, manifest); });
