@@ -1,4 +1,4 @@
-# jobs/tomography/fourier.yaml, writing /z in ferry.h5.
+# jobs/tomography/fourier.yaml without its care for bad pixels, which the peers lack too, writing /z in ferry.h5.
 params:
   scan: scan.h5
   offset: 0  # Of the rotation axis from the column w // 2, in pixels.
@@ -32,7 +32,7 @@ steps:
   # The ramp filter, from its impulse response, with the phase that moves the rotation axis to 0.
   - compute: distance = minimum(index(padded), padded - index(padded))
   - compute: impulse = where(distance == 0, 0.25, -(distance % 2) / (pi * distance)**2)
-  - compute: ramp = complex64(real(rfft(impulse, padded, k)) * exp(2j * pi * index(k) * (w // 2 + offset) / padded) / padded)
+  - compute: ramp = complex64(real(rfft(impulse, padded, k)) * exp(2j * pi * index(k) * (w.total // 2 + offset) / padded) / padded)
 
   # Gridding multiplies each slice by the window's transform, along both dims.
   - compute: root = sqrt(beta**2 - (4 * pi * (index(x) - x // 2) / gy)**2)

@@ -2,7 +2,7 @@
 params: {frames: frames.h5}
 inputs:
   hit: {file: hits.h5}
-  hit_frames: {file: $frames, dataset: /entry/data/data, dims: [frame, h, w], slice: {frame: hit}}
+  hit_frames: {file: $frames, dataset: [/entry/data/data, /entry/data/data_#], dims: [frame, h, w], slice: {frame: hit}}
   numbers: {file: hits.h5, dataset: /number, slice: {frame: hit}}
 outputs:
   data: {file: kept.h5, like: hit_frames, init: hit_frames, compression: lz4, chunks: [1, h, w]}

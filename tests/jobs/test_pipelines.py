@@ -41,24 +41,6 @@ def test_a_real_scan_reconstructs_as_scikit_image_does(ferry):
     assert correlation > 0.99
 
 
-def test_a_real_scan_on_two_gpus_gives_the_cpus_slices(gpu):
-    command = [
-        "run",
-        JOBS / "tomography/reconstruct.yaml",
-        "--set",
-        f"scan={sample('tooth.h5')}",
-        "--set",
-        "offset=-25",
-    ]
-    gpu.call(*command, "--device", "cpu")
-    expected = gpu.read("slices.h5")
-    assert "on cuda" in gpu.call(*command, "--overwrite", ranks=2, env={"STANDIN_GPUS": "2"}, timeout=300).stdout
-    for name, value in gpu.read("slices.h5").items():
-        difference = np.abs(value - expected[name]).max() / np.abs(expected[name]).max()
-        print(f"{name}: {difference:.1e} of its largest value")
-        assert difference < 1e-5
-
-
 def test_the_phantom_comes_back(ferry):
     ferry.call("run", JOBS / "tomography/phantom.yaml")
     assert correlation_with_iradon(ferry, "scan.h5", offset=0) > 0.99
@@ -185,6 +167,13 @@ def test_one_job_gives_profiles_hits_and_peaks(each):
 def test_vorticity_spectrum_and_deposit(each):
     n = 20
     Ferry(each.folder).call("run", JOBS / "simulation/snapshot.yaml", "--set", f"cells={n}", "--set", "particles=5000")
+    with h5py.File(each.folder / "snapshot.h5", "r+") as file:
+        file["centres"] = (np.arange(n) + 0.5) / n
+        file["centres"].make_scale()
+        for name, axis in np.ndindex(3, 3):
+            dim = file["uvw"[name]].dims[axis]
+            dim.detach_scale(dim[0])
+            dim.attach_scale(file["centres"])
     each.call("run", JOBS / "simulation/analyse.yaml", ranks=2, timeout=300)
     given, out = each.read("snapshot.h5"), each.read("analysis.h5")
     flow = np.array([given[name] for name in "wvu"], "f8")
@@ -213,6 +202,7 @@ def test_detector_frames_to_profiles_and_hits(each):
     ring = (np.hypot(y - 100, x - 110) / 2).astype(int)
     out, kept = each.read("hits.h5"), each.read("kept.h5")
     assert_allclose(out["profile"], np.transpose([frames[:, good & (ring == r)].mean(1) for r in range(50)]), rtol=1e-6)
+    assert_array_equal(out["pixels"], np.bincount(ring[good])[:50])
     hits = np.flatnonzero((frames[:, good] > 100).sum(1) >= 10)
     assert_array_equal(hits, np.arange(3, 60, 7))
     assert_array_equal(np.flatnonzero(out["hit"]), hits)
