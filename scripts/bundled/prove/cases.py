@@ -56,8 +56,9 @@ def tomography(is_real: bool) -> Case:
 
 def own_scan(scan: Path, offset: float, is_real: bool) -> Case:
     """A GPU fuses multiplies with adds, which decides whether a few rays meet the detector's edge or miss it."""
-    case = example("scan", [RECONSTRUCT], [], ["--set", f"scan={scan}", "--set", f"offset={offset:g}"])
-    return replace(case, command=[*case.command, "--may-stray", "slices"], limit=150 if is_real else 600)
+    case = example("scan", [RECONSTRUCT], [], ["--set", f"offset={offset:g}"])
+    command = [*case.command, "--scan", scan, "--may-stray", "slices"]
+    return replace(case, command=command, limit=150 if is_real else 600)
 
 
 def tests(name: str, file: str, seeds: int | None = None, only: str = "") -> Case:

@@ -7,6 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import h5py
+import numpy as np
+
 import agreement
 
 from .runner import SKIP_STATUS
@@ -37,6 +40,28 @@ def outputs(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.h5") if not path.is_symlink())
 
 
+def with_dead_pixels(scan: Path) -> Path:
+    """A copy of a scan in the Data Exchange layout, in which a few pixels count nothing."""
+    with h5py.File(scan) as given, h5py.File("scan.h5", "w") as copy:
+        for name in ("data", "data_white", "data_dark", "theta"):
+            original = given[f"exchange/{name}"]
+            # Value by value, since a copied virtual dataset would pass the changes on to its sources.
+            dataset = copy.create_dataset(f"exchange/{name}", original.shape, original.dtype)
+            if "units" in original.attrs:
+                dataset.attrs["units"] = original.attrs["units"]
+            for i, frame in enumerate(original):
+                for share in (0, 0.3, 0.55, 0.7) if frame.ndim else ():
+                    frame[int(share * frame.shape[0]), int(share * frame.shape[1])] = 0
+                dataset[i] = frame
+    return Path("scan.h5").resolve()
+
+
+def is_finite(path: Path) -> bool:
+    with h5py.File(path) as file:
+        datasets = agreement.datasets(file).values()
+        return all(np.isfinite(values).all() for dataset in datasets for _, values in agreement.slabs(dataset))
+
+
 def sanitized(tool: str, command: Sequence[str], inputs: Sequence[Path]) -> Path:
     probe = subprocess.run([tool, *MEMCHECK, "ferry", "devices", "--device", "cuda"], capture_output=True, text=True)
     if "Device not supported" in probe.stdout + probe.stderr:
@@ -52,15 +77,20 @@ def main() -> None:
     parser.add_argument("--flag", action="append", default=[], help="a word for ferry on both devices")
     parser.add_argument("--gpu-flag", action="append", default=[], help="a word for ferry on the GPU")
     parser.add_argument("--may-stray", action="append", default=[], help="a dataset of which a few elements may differ")
+    parser.add_argument("--scan", type=Path, help="becomes scan.h5 with dead pixels; the results must be finite")
     parser.add_argument("--sanitizer", help="runs once under this compute-sanitizer, and not on one and two ranks")
     arguments = parser.parse_args()
 
     ferry = ["ferry", "run", "--quiet"]
     inputs = outputs(run("inputs", [*ferry, *arguments.first, "--device", "cpu"], [])) if arguments.first else []
+    if arguments.scan:
+        inputs = [with_dead_pixels(arguments.scan)]
     ferry += [*arguments.jobs, *arguments.flag]
     expected = outputs(run("cpu", [*ferry, "--device", "cpu"], inputs))
     if not expected:
         sys.exit("the CPU device wrote nothing to compare with")
+    if arguments.scan and not all(map(is_finite, expected)):
+        sys.exit("the CPU's result is not finite")
 
     def compare(folder: Path) -> float:
         try:
