@@ -68,10 +68,11 @@ void load_function(CUmod_st& module, const std::string& name) {
     request->prototype.clear();
   }
   request->free_block = false;
-  // A GPU and x86 convert a float that is out of range differently, so generated code must not leave it to them.
-  if (request->origin.file == "generated.cu")
+  // A GPU and x86 convert a float that is out of range differently, so generated code must not leave it to them. Its
+  // parameters are `void*`, so only its loads and stores tell what they must be aligned to.
+  if (!request->parameters.empty())
     request->flags.insert(request->flags.end(),
-                          {"-fsanitize=float-cast-overflow", "-fsanitize-undefined-trap-on-error"});
+                          {"-fsanitize=float-cast-overflow,alignment", "-fsanitize-undefined-trap-on-error"});
   request->symbols.clear();
   for (const auto& symbol : symbols) request->symbols.push_back(symbol.second);
   const ferry::detail::Binary binary = ferry::detail::Compiler().build(*request, {});
