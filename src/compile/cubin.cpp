@@ -60,6 +60,12 @@ KernelResources resources_of(const Binary& binary) {
   return resources;
 }
 
+std::string instructions_of(const Binary& binary) {
+  std::string image = read_file(binary.file);
+  if (!image.starts_with(ELFMAG)) return image;
+  return ObjectFile(binary.file).sections[".text." + binary.entry].contents;
+}
+
 // From the table of compute capabilities in the CUDA programming guide.
 Index shared_bytes_per_block(int capability) {
   static const std::map<int, Index> kibibytes{{50, 48}, {52, 48},  {53, 48}, {60, 48},  {61, 48},

@@ -18,6 +18,9 @@ struct KernelResources {
 
 KernelResources resources_of(const Binary& binary);
 
+/// The kernel's machine code, without the options that made it. Of PTX, all of its text.
+std::string instructions_of(const Binary& binary);
+
 /// The most shared memory that a block can have on a GPU of that compute capability, such as 86.
 Index shared_bytes_per_block(int capability);
 

@@ -310,4 +310,24 @@ std::string device_code_of(const Request& request) {
   return Pruner(Flattener(request).flattened(request.text, request.origin)).pruned(roots);
 }
 
+std::optional<std::string> unset_constant_of(const Request& request) {
+  if (request.language != Language::kCuda || request.text.find("cudaMemcpyToSymbol") == std::string::npos)
+    return std::nullopt;
+  const std::string code = device_code_of(request);
+  const std::vector<Token> kept = tokens_of(code);
+  const std::vector<Token> all = tokens_of(request.text);
+  for (std::size_t i = 0; i + 3 < all.size(); ++i) {
+    if (!all[i].text.starts_with("cudaMemcpyToSymbol") || all[i + 3].text != ",") continue;
+    const std::string_view name = all[i + 2].text;
+    if (std::ranges::count(kept, name, &Token::text) < 2 || std::ranges::count(request.symbols, name) > 0) continue;
+    const auto declared = std::ranges::find(kept, name, &Token::text);
+    const auto start = std::ranges::find(std::make_reverse_iterator(declared), kept.rend(), ";", &Token::text).base();
+    const auto end =
+        std::find_if(declared, kept.end(), [](const Token& token) { return is_among(token.text, "; , = {"); });
+    if (has({start, declared}, "__constant__") && end != kept.end() && is_among(end->text, "; ,"))
+      return std::string(name);
+  }
+  return std::nullopt;
+}
+
 }  // namespace ferry::detail

@@ -9,4 +9,8 @@ namespace ferry::detail {
 /// compiler has the last word.
 std::string device_code_of(const Request& request);
 
+/// A `__constant__` variable that the kernel names, that only the source's host code gives a value, and that is not
+/// among the request's symbols. It would be all zeros.
+std::optional<std::string> unset_constant_of(const Request& request);
+
 }  // namespace ferry::detail

@@ -44,8 +44,13 @@ struct Nvrtc {
     if (fs::exists(builtins)) static_cast<void>(SharedLibrary({builtins}));
   }
 
-  // A GPU that NVRTC does not know gets PTX for the newest that it knows below it, which the driver compiles.
+  // A GPU that NVRTC does not know gets PTX for the newest that it knows below it, which the driver compiles. A target
+  // such as `compute_90` asks for PTX.
   [[nodiscard]] std::string arch_for(const Target& target) const {
+    if (target.arch.starts_with("compute_")) {
+      const std::string known = arch_for({"sm_" + target.arch.substr(8), target.driver_major});
+      return "compute" + known.substr(known.find('_'));
+    }
     int count = 0;
     check(nvrtcGetNumSupportedArchs(&count));
     std::vector<int> known(static_cast<std::size_t>(count));
@@ -154,7 +159,7 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const Wo
     nvrtc.check(nvrtc.nvrtcGetLoweredName(program, name.c_str(), &lowered));
     name = lowered;
   }
-  const bool is_ptx = nvrtc.arch_for(target) != target.arch;
+  const bool is_ptx = nvrtc.arch_for(target).starts_with("compute_");
   nvrtc.check((is_ptx ? nvrtc.nvrtcGetPTXSize : nvrtc.nvrtcGetCUBINSize)(program, &size));
   std::string image(size, '\0');
   nvrtc.check((is_ptx ? nvrtc.nvrtcGetPTX : nvrtc.nvrtcGetCUBIN)(program, image.data()));

@@ -24,8 +24,8 @@ ObjectFile::ObjectFile(const fs::path& path) {
     const auto section = section_at(i);
     if ((section.sh_flags & SHF_EXECINSTR) != 0) code_alignment = std::max(code_alignment, section.sh_addralign);
     const std::string name = &bytes.at(section_at(header.e_shstrndx).sh_offset + section.sh_name);
-    sections[name] = {section.sh_size,
-                      name.starts_with(".nv.info") ? bytes.substr(section.sh_offset, section.sh_size) : ""};
+    const bool is_kept = header.e_machine == EM_CUDA && (name.starts_with(".nv.info") || name.starts_with(".text"));
+    sections[name] = {section.sh_size, is_kept ? bytes.substr(section.sh_offset, section.sh_size) : ""};
     if (section.sh_type != SHT_SYMTAB) continue;
     const std::size_t names = section_at(section.sh_link).sh_offset;
     for (std::size_t at = 0; at < section.sh_size; at += sizeof(Elf64_Sym)) {

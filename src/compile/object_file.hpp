@@ -20,7 +20,7 @@ struct ObjectFile {
   };
   struct Section {
     std::size_t bytes = 0;
-    std::string contents;  ///< Only of NVIDIA's `.nv.info` sections.
+    std::string contents;  ///< Only of a cubin's `.nv.info` and `.text` sections.
   };
   std::vector<Symbol> symbols;
   std::map<std::string, Section> sections;

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <set>
+#include "compile/device_code.hpp"
 #include "compile/locate.hpp"
 #include "device/python_function.hpp"
 
@@ -14,15 +15,8 @@ constexpr std::chrono::seconds kLongWait{2};
 
 std::optional<Request> request_of(const Program& program, const Step& step, const Target& target) {
   if (step.spec() != nullptr) return request_for(*step.spec(), program.job_path);
-  const auto* kernel = step.as<GeneratedKernel>();
-  if (kernel == nullptr) return std::nullopt;
-  Request request{.name = "compute",
-                  .language = target.is_cuda() ? Language::kCuda : Language::kLoops,
-                  .text = kernel->code,
-                  .origin = {"compute.cu"}};
-  for (const Argument& argument : step.args)
-    request.parameters.emplace_back(argument.parameter.spelling, argument.parameter.bytes);
-  return request;
+  if (step.as<GeneratedKernel>() == nullptr) return std::nullopt;
+  return request_for_generated(step, target);
 }
 
 Binary python_binary(const KernelSpec& spec, const fs::path& job_path) {
@@ -36,6 +30,18 @@ Binary python_binary(const KernelSpec& spec, const fs::path& job_path) {
 }
 
 }  // namespace
+
+Request request_for_generated(const Step& step, const Target& target) {
+  Request request{.name = "compute",
+                  .language = target.is_cuda() ? Language::kCuda : Language::kLoops,
+                  .text = std::get<GeneratedKernel>(step.action).code,
+                  .origin = {"compute.cu"}};
+  // NVRTC would add to a product before rounding it, so that a * a - b * b is not 0 for equal a and b.
+  if (target.is_cuda()) request.flags = {"--fmad=false"};
+  for (const Argument& argument : step.args)
+    request.parameters.emplace_back(argument.parameter.spelling, argument.parameter.bytes);
+  return request;
+}
 
 std::string key_of_code(const KernelSpec& spec) {
   Strings parts{spec.kernel.value, spec.code.value, spec.signature.value_or(Name{}).value, spec.python.keywords,
@@ -76,6 +82,8 @@ std::vector<Binary> build_steps(const Program& program, const BuildContext& cont
       }
       const auto& request = requests[id] = request_of(program, steps[id], context.target);
       if (!request) return;
+      if (const auto name = unset_constant_of(*request))
+        fail("no host code runs, so nothing would set the constant '{0}'; add 'constants: {{{0}: ARRAY}}'", *name);
       const bool is_new =
           context.cache.must_compile(*request, context.target) && seen.emplace(request->name, request->text).second;
       (is_new ? missing : others).push_back(id);

@@ -7,6 +7,9 @@
 
 namespace ferry::detail {
 
+/// For a step that is a GeneratedKernel.
+Request request_for_generated(const Step& step, const Target& target);
+
 /// All that a step says about its code.
 std::string key_of_code(const KernelSpec& spec);
 

@@ -48,7 +48,8 @@ Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& ses
 
 void Engine::descend() { position_.push_back(resume_at_.empty() ? 0 : resume_at_.at(position_.size())); }
 
-void Engine::run() {
+void Engine::run(Inspector inspector) {
+  inspector_ = std::move(inspector);
   run(plan_.stages);
   for (const auto& [id, pass] : plan_.saves) {
     position_ = {std::ssize(plan_.stages) + static_cast<Index>(id)};
@@ -152,6 +153,7 @@ void Engine::run_resident(const Loop& loop) {
 }
 
 void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident) {
+  if (inspector_ && !inspector_(pass, versions_.contents(), &resident)) stop_if_cancelled(world_, cancel_, false);
   PassResults results;
   versions_.begin(pass, results, false);
   const TileRange mine = share_of(world_.rank(), world_.size(), pass.tiling.count());
@@ -172,7 +174,9 @@ void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline,
 void Engine::stream(const Pass& pass) {
   const bool is_resumed = std::exchange(resume_at_, {}) == position_;
   PassResults results;
+  const bool may_start = !inspector_ || inspector_(pass, versions_.contents(), nullptr);
   if (!is_resumed && checkpoint_is_due()) checkpoint(position_, pass, results);
+  if (!may_start) stop_if_cancelled(world_, cancel_, checkpointer_ != nullptr);
   versions_.begin(pass, results, is_resumed);
 
   const Index tiles = pass.tiling.count();

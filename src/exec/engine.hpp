@@ -13,8 +13,12 @@ class Engine {
   Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, Bindings bindings, CancelToken cancel,
          Checkpointer* checkpointer = nullptr, const RunState& start = {});
 
+  /// Sees the arrays' contents before a pass starts, on all ranks together. False if it was cancelled, and the pass
+  /// must not run.
+  using Inspector = std::function<bool(const Pass&, const std::vector<SourcePtr>&, const ResidentArrays*)>;
+
   /// When it returns, every output's data has been written.
-  void run();
+  void run(Inspector inspector = {});
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
 
  private:
@@ -47,6 +51,7 @@ class Engine {
   ArrayVersions versions_;
   CancelToken cancel_;
   Checkpointer* checkpointer_;
+  Inspector inspector_;
   Shape position_;   // As in a RunState.
   Shape resume_at_;  // Empty once it has been reached.
   Progress progress_;

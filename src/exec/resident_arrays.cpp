@@ -5,7 +5,10 @@
 namespace ferry::detail {
 
 ResidentArrays::ResidentArrays(const Program& program, const Residence& residence, Device& device, const World& world)
-    : world_(world),
+    : program_(program),
+      residence_(residence),
+      device_(device),
+      world_(world),
       tiles_(share_of(world.rank(), world.size(), residence.tiling.count())),
       stream_(device.make_stream()) {
   for (const Slot& slot : residence.enter.slots) {
@@ -27,6 +30,50 @@ ResidentArrays::ResidentArrays(const Program& program, const Residence& residenc
 std::byte* ResidentArrays::data(ArrayId array, Index tile) const {
   const Held& held = held_.at(array);
   return held.memory.get() + (static_cast<std::size_t>(tile - tiles_.first) * held.stride);
+}
+
+class ResidentArrays::Reader final : public Source {
+ public:
+  Reader(const ResidentArrays& resident, ArrayId id)
+      : Source(resident.program_.arrays[id].info()), resident_(resident), id_(id) {}
+
+  void read(const Box& box, std::byte* to, const ReadContext& /*context*/) const override {
+    const Array& array = resident_.program_.arrays[id_];
+    const Tiling& tiling = resident_.residence_.tiling;
+    const std::size_t bytes = box.count() * size_of(array.type);
+    const Buffer gathered = resident_.device_.allocate(bytes);
+    const Buffer staged = resident_.device_.allocate_host(bytes);
+    const std::unique_ptr<Stream> stream = resident_.device_.make_stream();
+    for (const Index tile : tiling.tiles_holding(array, box)) {
+      if (tile >= resident_.tiles_.last) continue;
+      const Box part = intersect(box, array.box_in(tiling.region(tile, Extent::kCore)));
+      stream->copy(gathered.get(), resident_.data(id_, tile),
+                   Runs(part, box, array.box_in(tiling.region(tile, Extent::kWithHalo)), size_of(array.type)));
+    }
+    stream->copy_out(staged.get(), gathered.get(), bytes);
+    stream->finish();
+    std::copy_n(staged.get(), bytes, to);
+  }
+
+ private:
+  const ResidentArrays& resident_;
+  ArrayId id_;
+};
+
+Shape ResidentArrays::reach() const {
+  const Tiling& tiling = residence_.tiling;
+  Shape lengths = tiling.sizes;
+  Index row = tiling.count();  // The tiles that share an index along the axes so far.
+  for (const Tiling::Axis& axis : tiling.axes) {
+    row /= ceil_div(tiling.sizes[axis.dim], axis.length);
+    lengths[axis.dim] = std::min(lengths[axis.dim], std::max<Index>(1, tiles_.size() / row) * axis.length);
+  }
+  return lengths;
+}
+
+std::vector<SourcePtr> ResidentArrays::over(std::vector<SourcePtr> contents) const {
+  for (const auto& entry : held_) contents[entry.first] = std::make_shared<Reader>(*this, entry.first);
+  return contents;
 }
 
 void ResidentArrays::plan_moves(const Array& array, const Tiling& tiling, Held& held) const {

@@ -3,6 +3,7 @@
 #include "cluster/shares.hpp"
 #include "cluster/world.hpp"
 #include "device/device.hpp"
+#include "io/source.hpp"
 #include "plan/plan.hpp"
 
 namespace ferry::detail {
@@ -15,6 +16,13 @@ class ResidentArrays {
   [[nodiscard]] TileRange tiles() const { return tiles_; }
   [[nodiscard]] std::byte* data(ArrayId array, Index tile) const;
 
+  [[nodiscard]] const Residence& residence() const { return residence_; }
+  /// On the first rank: the lengths of a region from the origin that lies within its tiles.
+  [[nodiscard]] Shape reach() const;
+  /// `contents`, with these arrays as they are now. They can be read within that region, by one thread, with the lanes
+  /// idle.
+  [[nodiscard]] std::vector<SourcePtr> over(std::vector<SourcePtr> contents) const;
+
   // Refreshing halos from the neighbours' cores takes three calls, with the lanes idle. Only the second waits for
   // other ranks, and only the others can fail.
   void start_refresh(const std::set<ArrayId>& arrays);
@@ -22,6 +30,7 @@ class ResidentArrays {
   void finish_refresh();
 
  private:
+  class Reader;
   struct Move {
     std::size_t to;  // Offsets, in the array's memory or in a buffer.
     std::size_t from;
@@ -46,6 +55,9 @@ class ResidentArrays {
   };
   void plan_moves(const Array& array, const Tiling& tiling, Held& held) const;
 
+  const Program& program_;
+  const Residence& residence_;
+  Device& device_;
   const World& world_;
   TileRange tiles_;
   std::map<ArrayId, Held> held_;

@@ -8,6 +8,7 @@
 #include "input/alternatives.hpp"
 #include "input/coordinates.hpp"
 #include "plan/recut.hpp"
+#include "run/check_textures.hpp"
 #include "run/output_files.hpp"
 #include "run/scan.hpp"
 #include "run/tuned.hpp"
@@ -62,9 +63,11 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
   const auto prepare_here = [&] {
     prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned, world.is_first());
     bind_to_inputs(prepared, session, options);
-    prepared.binaries = build_steps(prepared.program, {session.kernel_cache(), session.workers(), session.log(),
-                                                       options.target, options.cancel, options.kept});
+    const BuildContext context{session.kernel_cache(), session.workers(), session.log(),
+                               options.target,         options.cancel,    options.kept};
+    prepared.binaries = build_steps(prepared.program, context);
     check_steps(prepared, options.tile, options.target);
+    check_textures(prepared.program, prepared.binaries, context);
     recut(prepared.program, session.machine());
     prepared.binaries.resize(prepared.program.steps.size());
     prepared.outputs = output_files(prepared.program, prepared.inputs, world.is_first());

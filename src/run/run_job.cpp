@@ -7,9 +7,12 @@
 #include "exec/launch_check.hpp"
 #include "io/format.hpp"
 #include "plan/describe.hpp"
+#include "promise/promise_tests.hpp"
+#include "promise/verdicts.hpp"
 #include "resume/journal_writer.hpp"
 #include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
+#include "run/earlier_work.hpp"
 #include "run/memory_outputs.hpp"
 #include "run/provenance.hpp"
 
@@ -105,6 +108,8 @@ class JobRun {
     Strings names;
     for (const OutputFile& file : prepared_.outputs) names.push_back(file.name.value);
     Lease::State state = world_.value_on_first([&] { return take_lease(job); });
+    if (state != Lease::State::kNew && finds_late_corrections(job, state))
+      state = world_.value_on_first([&] { return take_lease(job); });
     if (state == Lease::State::kUpToDate) {
       note_output_files();
       report_.outcome = JobReport::Outcome::kUpToDate;
@@ -129,6 +134,59 @@ class JobRun {
     report_.seconds = stopwatch_.seconds();
     if (!job.is_preliminary) log_.info("ferry: " + summarise(report_, names));
     return !resumed;
+  }
+
+  // True if one of them concerns the work that is there, which the lease must then judge again.
+  bool finds_late_corrections(const Job& job, Lease::State state) {
+    const int had = world_.value_on_first(
+        [&] { return corrections_of_work(prepared_.outputs, state == Lease::State::kResumable); });
+    const std::size_t known = prepared_.corrections.size();
+    if (had < static_cast<int>(Correction::kGpuFusedMultiply) &&
+        world_.value_on_first([&] { return would_fuse_products(prepared_, session_, cancel_); }))
+      prepared_.corrections.insert(Correction::kGpuFusedMultiply);
+    if (had < static_cast<int>(Correction::kUntestedCut) &&
+        std::ranges::any_of(
+            prepared_.program.steps, [](const Step& step) { return is_to_be_tested(step) && !step.split.empty(); })) {
+      JobReport unused;
+      if (!JobRun(session_, cancel_, unused, kept_, found_).keeps_promises(job))
+        prepared_.corrections.insert(Correction::kUntestedCut);
+    }
+    return prepared_.corrections.size() > known;
+  }
+
+  // Runs the job, and throws its results away, until each step has been tested. Nothing says how an earlier ferry cut
+  // it, so every split dim counts.
+  bool keeps_promises(const Job& job) {
+    struct AllTested {};
+    prepare_job(job, kPlanRevision);
+    const std::string key = world_.on_first([&] { return "all of " + provenance_of(prepared_).fingerprint; });
+    if (world_.value_on_first([&] { return recall_verdict(key).has_value(); })) return true;
+    prepared_.outputs.clear();
+    try {
+      !job.is_preliminary&& prepared_.program.wanted ? void(run_preliminaries(job)) : plan_job();
+      PromiseTests tests = promise_tests(true);
+      MemoryOutputs memory(prepared_.program, world_);
+      if (!tests.is_finished()) {
+        run_unsaved(memory, [&](const auto&... start) {
+          const bool may_start = tests.before(start...);
+          if (tests.is_finished()) throw AllTested();
+          return may_start;
+        });
+      }
+    } catch (const AllTested&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const SharedError& error) {
+      if (error.status() != Status::kBadInput) throw;
+      return false;
+    }
+    if (world_.is_first()) remember_verdict(key);
+    return true;
+  }
+
+  [[nodiscard]] PromiseTests promise_tests(bool tests_uncut_dims = false) const {
+    return {{prepared_.program, prepared_.binaries, prepared_.contents, plan_,
+             [this] { return provenance_of(prepared_).fingerprint; }, tests_uncut_dims},
+            session_,
+            cancel_};
   }
 
   void warn_of_plan() const {
@@ -246,6 +304,7 @@ class JobRun {
   }
 
   void execute(const std::optional<Checkpoint>& resumed) {
+    PromiseTests tests = promise_tests();
     Outputs outputs(prepared_.outputs, lease_ ? lease_->provenance() : Provenance{}, resumed, session_, cancel_);
     JournalWriter checkpointer(world_, outputs, lease_ ? &*lease_ : nullptr, start_, cancel_);
     MemoryOutputs memory(prepared_.program, world_);
@@ -258,31 +317,38 @@ class JobRun {
       report_.has_progressed |= checkpointer.has_progressed();
     };
     try {
-      engine.run();
+      engine.run(std::bind_front(&PromiseTests::before, &tests));
       outputs.publish(lease_ ? &*lease_ : nullptr);
     } catch (const SharedError&) {
       take_stock();
       throw;
     }
     take_stock();
+    tests.finish();
     if (lease_) lease_->finish();
     report_.has_progressed = true;
     report_.outcome = JobReport::Outcome::kDone;
     if (!resumed) memory.finish(report_.outputs);
   }
 
-  // For the outputs that have no file. Nothing of it is saved.
-  void execute_in_memory() {
+  void run_unsaved(MemoryOutputs& memory, const Engine::Inspector& inspector) {
     const auto number = world_.value_on_first([] { return std::random_device()(); });
     const fs::path home = world_.spans_nodes() ? "." : environment("TMPDIR").value_or("/var/tmp");
     const fs::path scratch = session_.options().scratch.value_or(home) / fmt::format("ferry-{:08x}.scratch", number);
     const std::shared_ptr<void> removal(nullptr, [&](void*) {
       if (std::error_code missing; world_.is_first()) fs::remove_all(scratch, missing);
     });
-    MemoryOutputs memory(prepared_.program, world_);
     Engine engine(plan_, *loaded_, session_, {prepared_.contents, memory.sinks({}), scratch}, cancel_);
-    engine.run();
+    engine.run(inspector);
     report_ranks(engine);
+  }
+
+  // For the outputs that have no file.
+  void execute_in_memory() {
+    PromiseTests tests = promise_tests();
+    MemoryOutputs memory(prepared_.program, world_);
+    run_unsaved(memory, std::bind_front(&PromiseTests::before, &tests));
+    tests.finish();
     memory.finish(report_.outputs);
     report_.seconds = stopwatch_.seconds();
     report_.has_progressed = true;

@@ -4,8 +4,8 @@
 #include "compile/locate.hpp"
 #include "plan/axes.hpp"
 #include "program/call.hpp"
+#include "promise/compare.hpp"
 #include "system/stopwatch.hpp"
-#include "verify/compare.hpp"
 #include "verify/sample.hpp"
 
 namespace ferry::detail::tune {

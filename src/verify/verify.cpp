@@ -4,7 +4,8 @@
 #include "exec/launch_check.hpp"
 #include "plan/axes.hpp"
 #include "program/call.hpp"
-#include "verify/compare.hpp"
+#include "promise/advice.hpp"
+#include "promise/compare.hpp"
 #include "verify/sample.hpp"
 #include "verify/trial.hpp"
 
@@ -33,6 +34,18 @@ class StepCheck {
   }
 
   [[nodiscard]] const Written& uncut() const { return uncut_; }
+
+  /// Throws a Finding if the result depends on a shuffle from a lane that takes no part in it.
+  void try_other_absent_lanes() const {
+    set_absent_lane_bits(0x4141414141414141);
+    const std::shared_ptr<void> reset(nullptr, [](void*) { set_absent_lane_bits(0); });
+    if (const auto change = difference_with(rules_, sizes())) {
+      throw Finding(step_.place,
+                    fmt::format("{} uses a shuffle that reads a lane outside its mask, or one that has ended. CUDA "
+                                "leaves that value undefined, and if it is not 0, {}. Let all lanes take part",
+                                step_.label, *change));
+    }
+  }
 
   /// Throws a Finding. Gives the number of cuts that it tried.
   int try_cuts() {
@@ -78,41 +91,16 @@ class StepCheck {
     return std::nullopt;
   }
 
-  // The narrowest halo that mends the cut, if one that is clearly less than everything does.
-  [[nodiscard]] std::optional<Index> halo_needed(std::size_t i, const Shape& lengths) const {
+  [[noreturn]] void explain(std::size_t i, const Shape& lengths, const std::string& change) const {
     std::vector<AxisRules> rules = rules_;
     const auto works = [&](Index width) {
       rules[i].halo = round_up(width, rules[i].unit);
       return !difference_with(rules, lengths);
     };
-    Index enough = (rules[i].size - 1) / 3;
-    if (!step_.reduce.empty() || enough <= rules_[i].halo || !works(enough)) return std::nullopt;
-    for (Index too_few = rules_[i].halo; too_few + 1 < enough;) {
-      const Index middle = std::min((too_few + enough) / 2, (2 * too_few) + 1);
-      (works(middle) ? enough : too_few) = middle;
-    }
-    return enough;
-  }
-
-  [[noreturn]] void explain(std::size_t i, const Shape& lengths, const std::string& change) const {
-    const std::string& dim = program_.dims[rules_[i].dim].name;
-    const auto is_dim = [&](const Name& name) { return name.value == dim; };
-    Place place = std::find_if(step_.spec()->split.begin(), step_.spec()->split.end(), is_dim)->place;
-    const std::string symptom = fmt::format("cut into tiles of {}={}, {}", dim, lengths[i], change);
-    if (const auto halo = halo_needed(i, lengths)) {
-      for (const auto& [name, width] : step_.spec()->halo) place = is_dim(name) ? width.place : place;
-      throw Finding(
-          place,
-          fmt::format(
-              "the halo of {} is too small: {}. Along '{}' it needs at least {}, not {}; write 'halo: {{{}: {}}}'",
-              step_.label, symptom, dim, *halo, rules_[i].halo, dim, *halo));
-    }
-    throw Finding(place,
-                  fmt::format("{0} may not be split along '{1}': {2}, and no halo mends that. Take '{1}' out of "
-                              "'split'; or, if it needs its position "
-                              "or the whole length, pass {1}.offset and {1}.total{3}",
-                              step_.label, dim, symptom,
-                              step_.reduce.empty() ? "" : "; and check that 'reduce' names what the kernel does"));
+    // A halo counts only if it is clearly less than everything.
+    const Index widest = step_.reduce.empty() ? (rules[i].size - 1) / 3 : 0;
+    const BrokenPromise broken{rules[i].dim, lengths[i], change, narrowest_halo(rules_[i].halo, widest, works)};
+    throw Finding(broken.place(program_, step_), broken.advice(program_, step_));
   }
 
   const LoadedProgram& loaded_;
@@ -142,7 +130,6 @@ class Verifier {
   }
 
   std::map<StepId, Error> findings;
-  std::set<StepId> with_absent_lanes;
   std::map<StepId, int> cuts_tried;
 
  private:
@@ -151,7 +138,7 @@ class Verifier {
     try {
       has_read_an_absent_lane();
       check.emplace(loaded_, id, state_);
-      if (has_read_an_absent_lane()) with_absent_lanes.insert(id);
+      if (has_read_an_absent_lane()) check->try_other_absent_lanes();
       if (!findings.contains(id) && loaded_.program().steps[id].spec() != nullptr) cuts_tried[id] = check->try_cuts();
     } catch (const Finding& finding) {
       findings.emplace(id, finding);
@@ -195,11 +182,6 @@ std::vector<Error> verify_job(Job job, const Session& session) {
       outcome = tried->second == 0 ? "ok, uncut" : fmt::format("ok, cut in {}", counted(tried->second, "way"));
     }
     session.log().info(fmt::format("  {}: {}", program.steps[id].label, outcome));
-    if (!verifier.with_absent_lanes.contains(id)) continue;
-    session.log().warn(
-        fmt::format("{}: {} has a shuffle that reads a lane outside its mask, or one that has ended. CUDA leaves that "
-                    "value undefined, and the CPU device gives 0; make sure that no result uses it",
-                    program.steps[id].place.str(), program.steps[id].label));
   }
   return findings;
 }

@@ -221,7 +221,7 @@ def test_inline_code_includes_a_stock_header(each):
     assert_array_equal(each.run(job(f'code: "{code}", grid: 1, block: 256'))["z"], -X)
 
 
-def test_a_shuffle_from_outside_its_mask_gives_0_and_verify_says_so(ferry):
+def test_a_shuffle_from_outside_its_mask_gives_0_and_verify_says_if_that_matters(ferry):
     ferry.data(x=X)
     ferry.text(
         "k.cu",
@@ -233,4 +233,24 @@ def test_a_shuffle_from_outside_its_mask_gives_0_and_verify_says_so(ferry):
         }""",
     )
     assert_allclose(ferry.run(job("source: k.cu, grid: 1, block: 256"))["z"][0], X[:8].sum(), atol=1e-5)
-    assert re.search("job.yaml:3.* reads a lane outside its mask", ferry.call("verify", "job.yaml").stderr)
+    assert re.search("job.yaml:3.* reads a lane outside its mask", ferry.call("verify", "job.yaml", status=1).stderr)
+    ferry.text("k.cu", (ferry.folder / "k.cu").read_text().replace("step = 16", "step = 4"))
+    assert ferry.call("verify", "job.yaml").stderr == ""
+
+
+def test_a_constant_that_only_the_host_code_would_set_is_refused(ferry):
+    ferry.data(x=X)
+    ferry.text(
+        "k.cu",
+        """__constant__ float table[256], unused;
+        __constant__ float gain = 2;
+        __global__ void run(float* z, const float* x) { z[threadIdx.x] = gain * table[threadIdx.x]; }
+        void set(const float* values) {
+          cudaMemcpyToSymbol(unused, values, 4);
+          cudaMemcpyToSymbol(gain, values, 4);
+          cudaMemcpyToSymbol(table, values, 1024);
+        }""",
+    )
+    step = "source: k.cu, grid: 1, block: 256"
+    assert "constants: {table: ARRAY}" in ferry.error(job(step))
+    assert_array_equal(ferry.run(job(step + ", constants: {table: x}"))["z"], 2 * X)

@@ -20,6 +20,7 @@ namespace context = boost::context::detail;
 constexpr std::size_t kStackBytes = std::size_t{640} * 1024;
 
 std::atomic<bool> absent_lane = false;
+std::atomic<unsigned long long> absent_lane_bits = 0;
 
 enum class State { kReady, kAtBlock, kAtTile, kAtWarp, kDone };
 
@@ -181,6 +182,7 @@ void run_block_on_fibers(const abi::Module& module, const abi::Launch& launch, u
 }
 
 bool has_read_an_absent_lane() { return absent_lane.exchange(false); }
+void set_absent_lane_bits(unsigned long long bits) { absent_lane_bits = bits; }
 
 abi::Hooks fiber_hooks() {
   return {
@@ -189,6 +191,7 @@ abi::Hooks fiber_hooks() {
       [](unsigned threads) { Block::of_this_worker().meet_tile(threads); },
       [] {
         if (!absent_lane.load(std::memory_order_relaxed)) absent_lane = true;
+        return absent_lane_bits.load(std::memory_order_relaxed);
       },
       raise_fault,
   };

@@ -18,5 +18,7 @@ abi::Hooks fiber_hooks();
 
 /// Whether a shuffle has read a lane that took no part in it, since this was last asked.
 bool has_read_an_absent_lane();
+/// What such a shuffle gives. CUDA leaves it undefined, and it starts as 0, which code that does this counts on.
+void set_absent_lane_bits(unsigned long long bits);
 
 }  // namespace ferry::detail

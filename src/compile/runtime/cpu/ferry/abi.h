@@ -41,8 +41,8 @@ struct Hooks {
   const WarpValues* (*meet_warp)(unsigned mask, unsigned long long value);
   /// Waits for the calling thread's tile of so many threads, which is several warps.
   void (*meet_tile)(unsigned threads);
-  /// Notes that a shuffle has read a lane that took no part in it.
-  void (*note_absent_lane)();
+  /// What a shuffle gets from a lane that took no part in it.
+  unsigned long long (*absent_lane)();
   /// Ends the launch with an error. It does not return.
   void (*trap)(const char* message);
 };

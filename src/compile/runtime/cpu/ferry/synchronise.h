@@ -56,8 +56,7 @@ inline Type shuffle(unsigned mask, Type value, int source) {
   static_assert(sizeof(Type) <= sizeof(Count), "a shuffle moves at most eight bytes");
   const auto& met = ferry_suspend_warp(mask, bits_of<Count>(value));
   if ((met.lanes >> source & 1U) != 0) return bits_of<Type>(met.values[source]);
-  hooks.note_absent_lane();
-  return bits_of<Type>(Count{0});  // CUDA leaves it undefined, and code that does this counts on 0.
+  return bits_of<Type>(Count{hooks.absent_lane()});
 }
 
 /// The lanes that brought `wanted`, and all that came.

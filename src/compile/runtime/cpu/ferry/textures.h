@@ -52,9 +52,15 @@ inline Number channel(const Texture& texture, long at, int which) {
   const auto as = [&](auto type) { return *reinterpret_cast<const decltype(type)*>(data); };
   if (std::is_floating_point<Number>::value)
     return texture.bytes == 4 ? as(float()) : ferry::half_to_float(as(uint16_t()));
-  if (texture.bytes == 4) return as(uint32_t());
-  if (texture.kind == Texture::kSigned) return texture.bytes == 2 ? as(int16_t()) : as(int8_t());
-  return texture.bytes == 2 ? as(uint16_t()) : as(uint8_t());
+  const long long value = texture.kind == Texture::kSigned ? (texture.bytes == 4   ? as(int32_t())
+                                                              : texture.bytes == 2 ? as(int16_t())
+                                                                                   : as(int8_t()))
+                                                           : (long long)(texture.bytes == 4   ? as(uint32_t())
+                                                                         : texture.bytes == 2 ? as(uint16_t())
+                                                                                              : as(uint8_t()));
+  if (sizeof(Number) < 4 && (long long)Number(value) != value)
+    hooks.trap("a texture is fetched as a type that cannot hold its integers; give the fetch the array's type");
+  return Number(value);
 }
 
 template <class Number>

@@ -1,0 +1,163 @@
+#include "promise/promise_tests.hpp"
+
+#include <bit>
+#include <sstream>
+
+#include "promise/verdicts.hpp"
+#include "trace/trace.hpp"
+
+namespace ferry::detail {
+namespace {
+
+/// A loop's data may be uniform at first, so its steps are tried again in rounds 2, 4, 8 and so on, up to this.
+constexpr Index kLastRoundTried = 256;
+
+std::string encode_broken(const BrokenPromise& broken) {
+  return fmt::format("{} {} {} {}", broken.dim, broken.tile_length, broken.halo_needed.value_or(0), broken.change);
+}
+
+BrokenPromise decode_broken(const std::string& text) {
+  BrokenPromise broken;
+  Index halo = 0;
+  std::istringstream words(text);
+  std::getline(words >> broken.dim >> broken.tile_length >> halo >> std::ws, broken.change, '\0');
+  if (halo > 0) broken.halo_needed = halo;
+  return broken;
+}
+
+// So that only the pass's code is loaded.
+Program with_only(Program program, const Pass& pass) {
+  for (StepId id = 0; id < program.steps.size(); ++id) {
+    if (std::ranges::count(pass.steps, id) == 0) program.steps[id].action = Copy{};
+  }
+  return program;
+}
+
+std::size_t room_beside(const Machine& machine, const Pass& pass, const ResidentArrays* resident) {
+  Footprint used = resident != nullptr ? resident->residence().memory : Footprint{};
+  used.host += pass.held_bytes;
+  const std::size_t host = machine.host_bytes - std::min(used.host, machine.host_bytes);
+  return machine.is_gpu ? std::min(host, machine.device_bytes - std::min(used.device, machine.device_bytes)) : host;
+}
+
+}  // namespace
+
+PromiseTests::PromiseTests(Subject subject, const Session& session, CancelToken cancel)
+    : subject_(std::move(subject)), session_(session), cancel_(std::move(cancel)) {
+  for_each_pass(subject_.plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+    for (const StepId id : pass.steps) {
+      if (auto dims = dims_to_test(pass, subject_.program.steps[id]); !dims.empty()) open_[id] = {&pass, dims};
+    }
+  });
+  if (!open_.empty()) close(session.world().on_first([&] { return pack(recall()); }));
+}
+
+std::vector<DimId> PromiseTests::dims_to_test(const Pass& pass, const Step& step) const {
+  const Program& program = subject_.program;
+  if (!is_to_be_tested(step) || std::ranges::any_of(step.dims, [&](DimId dim) { return program.dims[dim].size == 0; }))
+    return {};
+  std::vector<DimId> dims;
+  for (const DimId dim : common_cut(program, pass.steps).dims) {
+    const bool is_cut = std::ranges::count(pass.tiling.axes, dim, &Tiling::Axis::dim) > 0;
+    const bool is_wrapped = program.dims[dim].kind == Dim::Kind::kHidden;  // Its halo counts without a cut too.
+    if (step.split.contains(dim) && (is_cut || is_wrapped || subject_.tests_uncut_dims)) dims.push_back(dim);
+  }
+  return dims;
+}
+
+void PromiseTests::close(const std::string& ids) {
+  for (const StepId id : unpack<StepId>(ids)) open_.erase(id);
+}
+
+std::string PromiseTests::key_with_data(StepId id) {
+  if (fingerprint_.empty()) fingerprint_ = subject_.fingerprint();
+  return open_.at(id).key + fingerprint_;
+}
+
+void PromiseTests::refuse_step(StepId id, const BrokenPromise& broken) const {
+  const Step& step = subject_.program.steps[id];
+  refuse(broken.place(subject_.program, step), "{}. If the result is meant to depend on the tiles, add 'verify: false'",
+         broken.advice(subject_.program, step));
+}
+
+std::vector<StepId> PromiseTests::recall() {
+  PromiseKeys keys(subject_.program, subject_.binaries, subject_.first_contents, session_.device().target());
+  std::vector<StepId> known;
+  for (auto& [id, open] : open_) {
+    open.key = keys.of(id, open.dims, open.pass->tiling.largest_region(Extent::kCore).size);
+    auto verdict = recall_verdict(open.key);
+    if (!verdict) verdict = recall_verdict(key_with_data(id));
+    if (verdict && !verdict->empty()) refuse_step(id, decode_broken(*verdict));
+    if (verdict) known.push_back(id);
+  }
+  return known;
+}
+
+bool PromiseTests::before(const Pass& pass, const std::vector<SourcePtr>& contents, const ResidentArrays* resident) {
+  std::vector<StepId> due;
+  for (const StepId id : pass.steps) {
+    const auto open = open_.find(id);
+    if (open != open_.end() && std::has_single_bit(static_cast<std::size_t>(++open->second.rounds))) due.push_back(id);
+  }
+  if (due.empty()) return true;
+  const bool is_first_try = open_.at(due[0]).rounds == 1;
+  try {
+    close(session_.world().on_first([&] { return pack(test(due, pass, contents, resident)); }));
+  } catch (const SharedError& error) {
+    if (error.status() != Status::kStopped) throw;
+    return !is_first_try;
+  }
+  return true;
+}
+
+CutVerdict PromiseTests::worst_verdict(const PassStart& start, StepId id) const {
+  CutVerdict worst;
+  for (const DimId dim : open_.at(id).dims) {
+    if (CutVerdict verdict = test_cut(start, id, dim); verdict.kind > worst.kind) worst = std::move(verdict);
+    if (worst.kind == CutVerdict::Kind::kBroken) break;
+  }
+  return worst;
+}
+
+std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pass& pass,
+                                       const std::vector<SourcePtr>& contents, const ResidentArrays* resident) {
+  const trace::Span span([&] { return trace::Label{"verify"}; });
+  const Program program = with_only(subject_.program, pass);
+  KernelCache own_copies;  // The run must find a kernel's variables as they start.
+  const LoadedProgram loaded(program, subject_.binaries, session_.device(), own_copies);
+  const PassStart start{loaded,
+                        pass,
+                        common_cut(subject_.program, pass.steps),
+                        resident != nullptr ? resident->over(contents) : contents,
+                        resident != nullptr ? resident->reach() : program.everything().size,
+                        room_beside(session_.machine(), pass, resident),
+                        session_.workers(),
+                        cancel_};
+  std::vector<StepId> settled;
+  for (const StepId id : ids) {
+    using enum CutVerdict::Kind;
+    const Step& step = program.steps[id];
+    const CutVerdict verdict = worst_verdict(start, id);
+    if (verdict.kind == kBroken) {
+      remember_verdict(key_with_data(id), encode_broken(verdict.broken));
+      refuse_step(id, verdict.broken);
+    }
+    if (verdict.kind == kNoRoom) {
+      session_.log().warn(fmt::format(
+          "{}: --memory has no room to test the 'split' of {}; run it once with more, or add 'verify: false'",
+          step.place.str(), step.label));
+    } else {
+      session_.log().detail(fmt::format("ferry: a sample {} that {} may be cut",
+                                        verdict.kind == kKept ? "shows" : "cannot show", step.label));
+      verdict.kind == kKept ? remember_verdict(open_.at(id).key) : void(unproven_.insert(key_with_data(id)));
+    }
+    if (verdict.kind != kUniform || open_.at(id).rounds == kLastRoundTried) settled.push_back(id);
+  }
+  return settled;
+}
+
+void PromiseTests::finish() const {
+  for (const std::string& key : unproven_) remember_verdict(key);
+}
+
+}  // namespace ferry::detail

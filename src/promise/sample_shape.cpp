@@ -1,0 +1,165 @@
+#include "promise/sample_shape.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "program/call.hpp"
+
+namespace ferry::detail {
+namespace {
+
+constexpr Index kSmallElements = Index{1} << 16U;
+constexpr Index kLongElements = Index{1} << 20U;
+constexpr Index kMostPieces = 16;
+/// A tile that is this long has room for a sample's pieces.
+constexpr Index kLongTile = 64;
+/// The smallest sample is taken whatever the memory, if it needs no more than a process does anyway.
+constexpr std::size_t kNegligibleBytes = std::size_t{16} << 20U;
+
+// At most `wanted`. It is a multiple of the powers of two that all tiles are multiples of, since a kernel may count on
+// that, and otherwise unlikely to match a period of the kernel or of the data.
+Index awkward_length(Index wanted, Index common) {
+  const Index power = std::gcd(common, static_cast<Index>(std::bit_floor(static_cast<std::size_t>(wanted))));
+  Index factor = wanted / power;
+  while (std::gcd(factor, 6) > 1) --factor;
+  return power * factor;
+}
+
+}  // namespace
+
+SampleShapes::SampleShapes(const PassStart& start, StepId id, DimId dim)
+    : start_(start),
+      program_(start.loaded.program()),
+      id_(id),
+      step_(program_.steps[id]),
+      dim_(dim),
+      halo_(step_.halo.contains(dim) ? step_.halo.at(dim) : 0),
+      reach_(start.reach),
+      tile_(start.pass.tiling.largest_region(Extent::kCore).size),
+      units_(tile_.size(), 1) {
+  Group group;
+  group.steps = start.pass.steps;
+  for (const AxisRules& axis : axis_rules(program_, {group}, start.cut)) units_[axis.dim] = axis.unit;
+  if (step_.is_kernel() && program_.tile.contains(dim) && tile_[dim] < reach_[dim]) stay_within_a_fixed_tile();
+}
+
+// A launch that does not grow with the tile may cover no more than the job's own length. If the kernel is not even
+// told the length, it covers no less.
+void SampleShapes::stay_within_a_fixed_tile() {
+  const auto call_for = [&](Index length) {
+    Box region = Box::whole(tile_);
+    region.size[dim_] = length;
+    return evaluate_call(program_, step_, start_.followed(region), nullptr);
+  };
+  const Call own = call_for(tile_[dim_]);
+  try {
+    const Call longer = call_for(std::min(reach_[dim_], 2 * tile_[dim_]));
+    if (longer.launch.extent != own.launch.extent) return;
+    const bool is_told = !std::ranges::equal(own.values, longer.values, {}, &Element::bytes, &Element::bytes) ||
+                         longer.launch.block != own.launch.block;
+    reach_[dim_] = is_told ? tile_[dim_] : 0;
+  } catch (const Error&) {
+    reach_[dim_] = tile_[dim_];
+  }
+}
+
+Index SampleShapes::layer_elements(const Shape& lengths) const {
+  Box region = Box::whole(lengths);
+  region.size[dim_] = 1;
+  region = start_.followed(region);
+  const Tiling along{{}, {{dim_}}, start_.cut.followers};
+  Index most = 1;
+  for (const ArrayId id : step_.tiled) {
+    if (along.axes_of(program_.arrays[id]) > 0) most = std::max(most, volume(program_.arrays[id].box_in(region).size));
+  }
+  return most;
+}
+
+Index SampleShapes::least_pieces(const Shape& lengths) const {
+  return std::clamp<Index>(ceil_div(64, layer_elements(lengths)), 3, kMostPieces);
+}
+
+bool SampleShapes::halve_across(Shape& lengths, Index shortest, bool keeps_fixed) const {
+  std::optional<DimId> best;
+  const auto half = [&](DimId dim) { return round_up(ceil_div(lengths[dim], 2), std::lcm(shortest, units_[dim])); };
+  for (const DimId dim : start_.cut.dims) {
+    const Index halo = step_.halo.contains(dim) ? step_.halo.at(dim) : 0;
+    if (dim != dim_ && half(dim) < lengths[dim] && half(dim) > 4 * halo &&
+        !(keeps_fixed && program_.tile.contains(dim)) && (!best || lengths[dim] > lengths[*best]))
+      best = dim;
+  }
+  if (best) lengths[*best] = half(*best);
+  return best.has_value();
+}
+
+// Whole blocks of threads fit them, as they may fit every tile of the job.
+Shape SampleShapes::narrow_lengths() const {
+  Shape lengths = tile_;
+  while (layer_elements(lengths) * kLongTile > kSmallElements && halve_across(lengths, 32, true)) {
+  }
+  return lengths;
+}
+
+std::optional<SampleShape> SampleShapes::fitted(SampleShape shape) const {
+  const Index shortest = (2 * halo_) + 2;
+  shape.piece = round_up(shape.piece < reach_[dim_] ? shape.piece : reach_[dim_] / 2, unit());
+  shape.pieces =
+      std::min(std::max(shape.pieces, ceil_div(6 * halo_, shape.piece)), ceil_div(reach_[dim_], shape.piece));
+  while (true) {
+    const std::size_t bytes = Excerpt::bytes_for(start_, id_, place(shape, 0, 0).region);
+    if (bytes <= start_.free_bytes) return shape;
+    if (halve_across(shape.lengths, 32, true)) continue;
+    const Index half = round_up(shape.piece / 2, unit());
+    if (shape.pieces > 3 && (shape.pieces - 1) * shape.piece >= shortest) {
+      --shape.pieces;
+    } else if (half < shape.piece && half * shape.pieces >= shortest) {
+      shape.piece = half;
+    } else if (!halve_across(shape.lengths, 1, false)) {
+      if (shape.pieces < 3 || 2 * shape.piece < shortest)
+        return bytes <= kNegligibleBytes ? std::optional(shape) : std::nullopt;
+      shape.pieces = 2;
+    }
+  }
+}
+
+std::optional<SampleShape> SampleShapes::small() const {
+  const Shape lengths = narrow_lengths();
+  const Index tile = tile_[dim_];
+  const Index pieces = least_pieces(lengths);
+  Index longest =
+      std::min({kSmallElements / layer_elements(lengths), std::max<Index>(reach_[dim_] / 16, 1024), reach_[dim_]});
+  if (tile >= kLongTile) longest = std::min(longest, tile);
+  const Index wanted = std::max<Index>({longest / pieces, 2 * halo_, 1});
+  const Index piece = tile <= wanted ? tile : awkward_length(wanted, std::gcd(tile, program_.dims[dim_].size));
+  return fitted({piece, std::clamp(longest / piece, pieces, kMostPieces), lengths});
+}
+
+std::optional<SampleShape> SampleShapes::as_planned() const {
+  const Index pieces = kLongElements / layer_elements(tile_) / tile_[dim_];
+  return fitted({tile_[dim_], std::clamp<Index>(pieces, 3, kMostPieces), tile_});
+}
+
+std::optional<SampleShape> SampleShapes::long_one() const {
+  const Shape lengths = narrow_lengths();
+  const Index pieces = std::max<Index>(7, least_pieces(lengths));
+  const Index length = std::min(reach_[dim_], std::max(kLongElements / layer_elements(lengths), kLongTile));
+  return fitted({ceil_div(length, pieces) | 1, pieces, lengths});
+}
+
+Sample SampleShapes::place(const SampleShape& shape, double along, double across) const {
+  Box region = program_.everything();
+  for (const DimId dim : start_.cut.dims) {
+    const Index step = dim == dim_ ? shape.piece : shape.lengths[dim];
+    const Index length = dim == dim_ ? step * shape.pieces : step;
+    if (step == 0) continue;
+    const auto spare = static_cast<double>(std::max<Index>(0, reach_[dim] - length));
+    const auto start = static_cast<Index>(spare * (dim == dim_ ? along : across));
+    region.start[dim] = dim == dim_ ? round_up(start, step) : start / step * step;
+    region.size[dim] = std::min(length, reach_[dim] - region.start[dim]);
+  }
+  Sample sample{start_.followed(region), {}};
+  for (Index at = shape.piece; at < region.size[dim_]; at += shape.piece) sample.cuts.insert(region.start[dim_] + at);
+  return sample;
+}
+
+}  // namespace ferry::detail
