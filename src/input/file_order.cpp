@@ -1,9 +1,10 @@
-// The order of files along `concat`.
+// The order of files along the dim that joins them.
 #include <cmath>
 #include <numeric>
 #include "input/coordinates.hpp"
 #include "input/longitudes.hpp"
 #include "input/part.hpp"
+#include "io/mosaic.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -88,13 +89,54 @@ bool has_pattern(const FileSet& files) {
   return std::ranges::adjacent_find(files.parts, are_of_one_pattern) != files.parts.end();
 }
 
+const Name& joined_dim(const FileSet& files) { return files.spec->concat ? *files.spec->concat : *files.spec->stack; }
+
+bool names_coordinate(const OpenedDataset& dataset, const std::string& name) {
+  return std::ranges::count(split(text_of(dataset.attributes, "coordinates"), " "), name) > 0;
+}
+
+// Whether `stack` has the name of one of CF's scalar coordinates. An input that is that scalar goes by its neighbours,
+// so that it has their order in any job.
+bool stacks_a_coordinate(const ArraySpec& spec, const Part& first) {
+  const std::string& dim = spec.stack->value;
+  if (first.dataset.files.empty() || fs::path(spec.dataset.value).filename() != dim ||
+      !first.dataset.source->info().shape.empty())
+    return names_coordinate(first.dataset, dim);
+  const Format& format = format_of(first.file.value);
+  return std::ranges::any_of(format.datasets(first.file.value), [&](const std::string& name) {
+    try {
+      return names_coordinate(format.open(first.file.value, name, {}), dim);
+    } catch (const Error&) {
+      return false;  // No job can read it.
+    }
+  });
+}
+
+// The attribute often outlives the variable that it names.
+std::optional<Coordinates> scalar_coordinate(const ArraySpec& spec, const Part& part, Manifest& manifest) {
+  const fs::path name = fs::path(spec.dataset.value).replace_filename(spec.stack->value);
+  try {
+    const OpenedDataset& scalar = manifest.dataset({part.file.value, name, {}}).dataset;
+    if (!scalar.source->info().shape.empty()) return std::nullopt;
+    return Coordinates{mosaic({1}, scalar.source->info().type, {{scalar.source, {Picks::all(1)}}}), scalar.attributes};
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;
+    return std::nullopt;
+  }
+}
+
 class Sorter {
  public:
-  explicit Sorter(const FileSet& files) : parts_(files.parts), dim_(*files.spec->concat), axis_(*files.concat_axis) {}
+  Sorter(const FileSet& files, Manifest& manifest) : parts_(files.parts), dim_(joined_dim(files)) {
+    if (!files.concat_axis && !stacks_a_coordinate(*files.spec, parts_[0])) return;
+    for (const Part& part : parts_) {
+      given_.push_back(files.concat_axis ? part.coordinates_along(*files.concat_axis)
+                                         : scalar_coordinate(*files.spec, part, manifest));
+    }
+  }
 
   FoundOrder order() {
-    if (std::ranges::none_of(parts_, [&](const Part& part) { return part.coordinates_along(axis_).has_value(); }))
-      return {};
+    if (std::ranges::none_of(given_, [](const auto& own) { return own.has_value(); })) return {};
     const std::vector<Coordinates> each = comparable_coordinates();
     std::vector<Extent> extents = extents_of(each);
     const auto restarts = [&](const Extent& extent) { return extent.counts && extent.least == extents[0].least; };
@@ -134,10 +176,10 @@ class Sorter {
              "files in the order of their names, without coordinates",
              name_of(0), name_of(file), dim_.value, difference);
     };
-    const auto first = parts_[0].coordinates_along(axis_);
+    const auto& first = given_[0];
     std::vector<Coordinates> each;
     for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const auto own = parts_[i].coordinates_along(axis_);
+      const auto& own = given_[i];
       if (first.has_value() != own.has_value()) refuse_files(i, "only one of them has any");
       if (!first || !own) continue;
       if (!first->source != !own->source) refuse_files(i, "only one of them has text");
@@ -171,7 +213,7 @@ class Sorter {
 
   const std::vector<Part>& parts_;
   const Name& dim_;
-  std::size_t axis_;
+  std::vector<std::optional<Coordinates>> given_;  // For each file.
   bool is_time_ = false;
   bool rises_ = false;  // In every file.
   bool falls_ = false;
@@ -196,32 +238,38 @@ void follow_order(FileSet& files, const FileSet& leader, const Shape& order) {
          "the files of '{}' are joined in the order of their coordinates along '{}', which is not that of their names, "
          "and those of '{}' have none. List these in the order that you want, or add 'align: position' for that of "
          "their names",
-         leader.spec->name.value, leader.spec->concat->value, spec.name.value);
+         leader.spec->name.value, joined_dim(leader).value, spec.name.value);
 }
 
 }  // namespace
 
 void order_files(std::vector<FileSet>& inputs, Inputs& all) {
   std::map<std::string, std::pair<const FileSet*, Shape>> reordered;  // By dim.
+  std::vector<FileSet*> without_coordinates;
   for (FileSet& files : inputs) {
     const ArraySpec& spec = *files.spec;
-    if (!files.concat_axis || files.parts.size() < 2 || spec.aligns_by_position) continue;
-    const FoundOrder& found = all.manifest.order(
-        spec.name.value, [&] { return blame(spec.name.place, [&] { return Sorter(files).order(); }); });
-    if (found.is_counter) {
-      for (Part& part : files.parts) part.coordinates[*files.concat_axis].reset();
-    } else if (!std::ranges::is_sorted(found.files)) {
-      rearrange(files, found.files);
-      reordered.try_emplace(spec.concat->value, &files, found.files);
-    } else {
+    if (files.parts.size() < 2) continue;
+    if (spec.aligns_by_position) {
+      if (!files.concat_axis || !files.parts[0].coordinates_along(*files.concat_axis))
+        without_coordinates.push_back(&files);
       continue;
     }
-    all.corrections.insert(Correction::kJoinOrder);
+    const FoundOrder& found = all.manifest.order(
+        spec.name.value, [&] { return blame(spec.name.place, [&] { return Sorter(files, all.manifest).order(); }); });
+    if (found.files.empty()) without_coordinates.push_back(&files);
+    if (found.is_counter && files.concat_axis) {
+      for (Part& part : files.parts) part.coordinates[*files.concat_axis].reset();
+      all.corrections.insert(Correction::kJoinOrder);
+    } else if (!std::ranges::is_sorted(found.files)) {
+      rearrange(files, found.files);
+      reordered.try_emplace(joined_dim(files).value, &files, found.files);
+      all.corrections.insert(Correction::kJoinOrder);
+    }
   }
-  for (FileSet& files : inputs) {
-    if (!has_pattern(files) || (files.concat_axis && files.parts[0].coordinates_along(*files.concat_axis))) continue;
-    const auto leader = reordered.find((files.spec->concat ? files.spec->concat : files.spec->stack)->value);
-    if (leader != reordered.end()) follow_order(files, *leader->second.first, leader->second.second);
+  for (FileSet* files : without_coordinates) {
+    const auto leader = reordered.find(joined_dim(*files).value);
+    if (leader != reordered.end() && has_pattern(*files))
+      follow_order(*files, *leader->second.first, leader->second.second);
   }
 }
 

@@ -156,6 +156,22 @@ def test_an_input_without_coordinates_moves_with_its_files(ferry):
     assert ferry.run(text.replace("'a_*', stack", "[b_jan.h5, b_feb.h5, b_mar.h5], stack"))["z"].tolist() == [0, 1, 2]
 
 
+def test_a_stack_is_in_the_order_of_a_scalar_coordinate_of_its_name(ferry):
+    for name, day in {"jan": 10, "feb": 40, "mar": 70}.items():
+        data = xr.Dataset({"x": ("w", [day])}, {"time": ((), day, DAYS), "height": 2})
+        data.to_netcdf(ferry.folder / f"a_{name}.nc")
+    assert ferry.run(job("stack: time"), ranks=2)["z"].tolist() == [[10], [40], [70]]
+    assert ferry.run(job("stack: time, dataset: time"))["z"].tolist() == [10, 40, 70]
+    assert ferry.run(job("stack: member"))["z"].tolist() == [[40], [10], [70]]
+    assert "overlap along 'height'" in ferry.error(job("stack: height"), "--overwrite")
+
+
+def test_a_scalar_that_is_no_coordinate_gives_no_order(ferry):
+    for i, angle in enumerate([90, 0, 0]):
+        ferry.data(f"a_{i}.h5", angle=angle, x=[i])
+    assert ferry.run(job("stack: angle, dataset: angle"))["z"].tolist() == [90, 0, 0]
+
+
 def save_bounds(path, time, units, name="time_bnds", key="bounds", own=None, form="NETCDF4"):
     with netCDF4.Dataset(path, "w", format=form) as file:
         file.createDimension("time", 1)

@@ -87,6 +87,11 @@ def test_which_coordinates_are_longitudes(ferry, dim, attrs, is_longitude):
     assert counts_as_changed(ferry) == is_longitude
 
 
+def test_values_far_beyond_one_turn_are_plain_numbers(ferry):
+    save(ferry, "a.nc", np.arange(1440), {})
+    assert_array_equal(ferry.run(box([100, 500]))["lon"], np.arange(100, 501))
+
+
 def test_one_longitude_in_either_convention_and_a_plain_box_as_ever(ferry):
     save(ferry, "a.nc", np.arange(0, 361, 30))
     assert [ferry.run(box(value))["z"] for value in (-30, 360)] == [330, 0]
