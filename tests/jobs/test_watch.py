@@ -322,7 +322,7 @@ with h5py.File("in.h5", "w", libver="v110") as file:
             writer.stdout.readline()
             for _ in range(2):
                 assert (
-                    "frames that are not in it yet are left out"
+                    "is read as the frames that it holds so far"
                     in ferry.call("run", "job.yaml", "--update", ranks=ranks).stderr
                 )
                 z = ferry.read()["z"]
