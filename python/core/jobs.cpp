@@ -133,7 +133,7 @@ nb::tuple describe(const std::string& text, const std::string& name) {
     const nb::gil_scoped_release released;
     const std::shared_ptr<void> withdrawal(nullptr, [](void*) { detail::h5::withdraw_decoders(); });
     detail::Job job = detail::JobFile(text, "<job>").job({});
-    detail::Inputs inputs = open_inputs(job, {}, {}, false);
+    detail::Inputs inputs = open_inputs(job, {}, {});
     std::map<std::string, detail::DatasetInfo> stored;
     for (const auto& [input, source] : inputs.sources) stored[input] = source->info();
     program = bind_job(job, stored);

@@ -20,6 +20,7 @@ struct Callee {
   bool is_host_function = false;
   bool is_for_a_gpu = false;
   std::map<std::string, int> fetches;  ///< As a Binary's.
+  bool fetches_only_floats = false;    ///< Known only where it decides what an input is read as.
 };
 
 /// Checks each of the user's steps against its function, and works out what it reads and writes. `callees` has an entry

@@ -3,6 +3,7 @@
 #include "core/calendar.hpp"
 #include "expr/evaluate.hpp"
 #include "input/coordinates.hpp"
+#include "input/integer_uses.hpp"
 #include "input/part.hpp"
 
 namespace ferry::detail {
@@ -101,9 +102,14 @@ void Input::pick(std::size_t axis, const Picks& picks) {
   if (axis < coordinates.size() && coordinates[axis]) coordinates[axis] = picked(*coordinates[axis], picks);
 }
 
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool /*unused*/) {
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees) {
   Inputs all{.manifest = std::move(manifest)};
-  const std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
+  std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
+  refuse_unpacking_by_hand(job, all);
+  if (keep_integers(job, unsliced, find_callees, all)) {
+    all.origins.clear();
+    unsliced = open_unsliced(job, planned, all);
+  }
   std::map<std::string, Input> inputs;
   std::set<std::string> in_conditions;
   for (const ArraySpec& spec : job.arrays) {
@@ -114,7 +120,8 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, b
     const std::string& name = spec.name.value;
     if (spec.axes) rename_axes(spec, inputs.at(name));
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
-    if (in_conditions.contains(name) && !spec.axes && spec.slice.empty() && spec.dims && spec.dims->value.size() == 1)
+    if (in_conditions.contains(without_ending(name)) && !spec.axes && spec.slice.empty() && spec.dims &&
+        spec.dims->value.size() == 1)
       unname_selector(spec, unsliced.at(name).source->info().shape[0], inputs);
   }
   line_up(job, inputs, all);

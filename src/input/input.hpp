@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 
+#include "bind/bind.hpp"
 #include "core/correction.hpp"
 #include "input/manifest.hpp"
+#include "input/unpacking.hpp"
 #include "io/output.hpp"
 #include "io/selection.hpp"
 #include "job/job.hpp"
@@ -36,7 +38,9 @@ struct Inputs {
   std::map<std::string, SourcePtr> sources;        ///< By the input's name, before `dtype`.
   std::map<std::string, Coordinates> coordinates;  ///< By the dim's name.
   std::map<std::string, Origin> origins;           ///< By the input's name.
-  std::vector<fs::path> files;                     ///< Every file that they are read from, each once.
+  std::map<std::string, Unpacked> unpacked;        ///< By the input's name.
+  std::map<std::string, ExprNode> conditions;  ///< Slices' conditions by their text, once they use integers for bits.
+  std::vector<fs::path> files;                 ///< Every file that they are read from, each once.
   Strings warnings;
   Corrections corrections;
 };
@@ -45,10 +49,14 @@ struct Inputs {
 /// is empty for an image.
 using PlannedOutputs = std::map<std::pair<fs::path, std::string>, FoundDataset>;
 
+/// Compiles each of a job's kernel steps, to tell which types it takes.
+using FindCallees = std::function<std::vector<Callee>()>;
+
 /// Opens the inputs that have files, and sets each one's `dims` in the job to what is left of them. A dim whose
 /// `.values` or calendar field a formula uses becomes a further input, of that name. It reads only coordinates, and the
-/// arrays that slices' conditions use, and nothing that `manifest` knows already.
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, bool /*unused*/ = false);
+/// arrays that slices' conditions use, and a sample of 64-bit integers with marks. It asks the file system nothing that
+/// `manifest` knows already. Where the job needs integers that unpack to floats, it is rewritten to keep them.
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees = {});
 
 // The parts of that.
 /// `unsliced` holds every input, for conditions.

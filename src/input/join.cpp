@@ -49,7 +49,8 @@ std::string mismatch(const Part& first, const Part& other) {
     if (const std::string b = text_of(other.dataset.attributes, name); a != b)
       return differs(std::string("the ") + name, a, b);
   }
-  if (first.coding != other.coding) return differs("the packing", first.coding, other.coding) + "; add 'unpack: true'";
+  if (first.coding != other.coding)
+    return differs("the packing", first.coding, other.coding) + "; leave 'unpack: false' out";
   return first.dataset.source->info().record == other.dataset.source->info().record
              ? ""
              : differs("records", "one layout", "another");
@@ -87,8 +88,7 @@ DType joint_type(const ArraySpec& spec, const std::vector<Part>& parts) {
     if (type == first) continue;
     if (spec.type) return *spec.type;
     const auto is_complex = [](const Part& p) { return kind_of(p.dataset.source->info().type) == Kind::kComplex; };
-    if (spec.unpack.value_or(false) || spec.units)
-      return std::any_of(parts.begin(), parts.end(), is_complex) ? DType::kComplex128 : DType::kFloat64;
+    if (spec.units) return std::any_of(parts.begin(), parts.end(), is_complex) ? DType::kComplex128 : DType::kFloat64;
     refuse(part.file.place, "'{}' is {}, but '{}' is {}; give the input a 'dtype'", part.file.value, name_of(type),
            parts[0].file.value, name_of(first));
   }

@@ -62,7 +62,9 @@ const FoundDataset& find_dataset(const ArraySpec& spec, const Name& file, const 
 Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found, Inputs& all) {
   const OpenedDataset& dataset = found.dataset;
   all.files.insert(all.files.end(), dataset.files.begin(), dataset.files.end());
-  all.corrections.insert(dataset.corrections.begin(), dataset.corrections.end());
+  // Without the key, the earlier rules were never applied.
+  std::ranges::copy_if(dataset.corrections, std::inserter(all.corrections, all.corrections.end()),
+                       [&](Correction each) { return each != Correction::kUnpackingRules || spec.unpack == true; });
   all.warnings.insert(all.warnings.end(), dataset.warnings.begin(), dataset.warnings.end());
   if (spec.type && !dataset.source->info().record.empty())
     refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);

@@ -34,6 +34,7 @@ class Slicer {
     refuse_dates(text, dim_.value, size_, (coordinates_ && is_time(*coordinates_)) || name == "time" || name == "date");
     if (text.value.find(':') != std::string::npos) return range(text);
     Expr expr = parse_expr(text.value, text.place);
+    if (all_.conditions.contains(text.value)) expr.root = all_.conditions.at(text.value);
     for_each_name(expr.root, [&](const ExprNode& node) { load(expr, node); });
     if (!columns_.empty() || calls_index(expr.root)) {
       const Condition condition(expr, columns_, dim_.value, size_, numbers(), job_.params);
@@ -118,7 +119,7 @@ class Slicer {
     if (is_complex(type))
       expr.refuse_at(node.offset, fmt::format("a condition needs real values, and '{}' is complex", node.text));
     columns_[name] = converted(in_own_order(expr, *spec, input->second), type);
-    in_conditions_.insert(node.text);
+    in_conditions_.insert(without_ending(node.text));
   }
 
   SourcePtr in_own_order(const Expr& expr, const ArraySpec& spec, const Input& column) {

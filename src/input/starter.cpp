@@ -79,10 +79,15 @@ std::string starter_job(const std::string& file) {
     Strings dims;
     for (std::size_t i = 0; i < info.shape.size(); ++i)
       dims.push_back(namer.dim(dataset.scales[i].name, info.shape[i], dims));
-    text += fmt::format("  {}: {{file: $file, dataset: {}, dims: [{}]{}}}  # {} ({})\n",
+    const Packing packing = packing_of(dataset);
+    const std::string& problem = packing.refusal;
+    const std::string note = !problem.empty()             ? ", which ferry cannot unpack with " + problem
+                             : packing.describe().empty() ? ""
+                                                          : ", unpacked with " + packing.describe();
+    text += fmt::format("  {}: {{file: $file, dataset: {}, dims: [{}]{}}}  # {} ({}){}\n",
                         names.emplace_back(namer.array(path)), quote(path), join(dims),
-                        packing_of(dataset).describe().empty() ? "" : ", unpack: true", name_of(info.type),
-                        fmt::join(info.shape, ", "));
+                        problem.empty() ? "" : ", unpack: false", name_of(info.type), fmt::join(info.shape, ", "),
+                        join(split(note, "\r\n"), " "));
   }
   if (found.size() > kMaxListed) text += fmt::format("# Left out: {} smaller datasets.\n", found.size() - kMaxListed);
   return text + join(skipped, "") +

@@ -20,12 +20,16 @@ struct Packing {
   Strings coding;  ///< Whatever gives a raw value its meaning. Files can be joined raw only if theirs is the same.
   Strings limits;  ///< The valid range.
 
-  std::string refusal;             ///< Why it cannot be applied.
-  Strings warnings;                ///< About attributes that are left out, or that may not mean what they say.
-  bool has_further_marks = false;  ///< For missing values, beyond numbers in `_FillValue` and `missing_value`.
+  std::string refusal;      ///< Why it cannot be applied.
+  Strings warnings;         ///< About marks that no value can equal.
+  Corrections corrections;  ///< Those that concern a job which applies it.
 
+  [[nodiscard]] bool is_scaled() const { return scale != 1 || offset != 0; }
+  [[nodiscard]] bool has_marks() const { return !missing.empty() || !limits.empty(); }
   /// Whether unpacking makes that raw value NaN.
   [[nodiscard]] bool is_missing(const Element& element) const;
+  /// Whether it is one of `missing`.
+  [[nodiscard]] bool is_mark(const Element& element) const;
   /// Empty if no attribute would change a value.
   [[nodiscard]] std::string describe() const { return join(split(join(coding) + "\n" + join(limits), "\n")); }
 };

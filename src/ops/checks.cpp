@@ -78,6 +78,13 @@ TermId narrowed_value(Graph& graph, TermId id, const Narrowing& rule) {
   return value.call("isnan").choose(Value(graph, graph.constant(*rule.fill, rule.type)), value.as(rule.type));
 }
 
+void require_none(const Value& condition, const std::string& complaint) {
+  Graph& graph = condition.graph();
+  if (!graph.has_checks() || graph.size_of(condition.dims()) == 0) return;
+  require(condition.as(DType::kInt32), ~condition,
+          {graph.assignment().place, [complaint](const Number& /*value*/) { return complaint; }});
+}
+
 void require_within(const Value& positions, DimId dim, const Operand& operand) {
   Graph& graph = positions.graph();
   const Index size = graph.size_of({dim});

@@ -11,4 +11,7 @@ TermId narrowed_value(Graph& graph, TermId value, const Narrowing& rule);
 /// That each of some integer positions is within `dim`. `operand` is where they are written.
 void require_within(const Value& positions, DimId dim, const Operand& operand);
 
+/// That a boolean is false everywhere.
+void require_none(const Value& condition, const std::string& complaint);
+
 }  // namespace ferry::detail::ops

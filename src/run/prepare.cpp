@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "bind/bind.hpp"
+#include "compile/fetched_types.hpp"
+#include "compile/locate.hpp"
 #include "exec/bindings.hpp"
 #include "exec/build_steps.hpp"
 #include "input/alternatives.hpp"
@@ -35,12 +37,29 @@ void bind_to_inputs(PreparedJob& prepared, const Session& session, const Prepare
   if (!target.is_cuda()) std::erase_if(prepared.corrections, is_for_gpus_only);
 }
 
-void check_steps(PreparedJob& prepared, const Entries<Expr>& tile, const Target& target) {
+std::vector<Callee> callees_of(const std::vector<Binary>& binaries, const Target& target) {
   std::vector<Callee> callees;
-  callees.reserve(prepared.binaries.size());
-  for (const Binary& binary : prepared.binaries)
+  callees.reserve(binaries.size());
+  for (const Binary& binary : binaries)
     callees.push_back({binary.signature, binary.is_host_function, target.is_cuda(), binary.fetches});
-  bind_steps(prepared.program, callees);
+  return callees;
+}
+
+// Before the job is bound. They are then in the cache.
+std::vector<Callee> compile_kernels(const Job& job, const BuildContext& context) {
+  Program kernels{.job_path = job.path};
+  for (const KernelSpec& spec : job.kernels)
+    kernels.steps.push_back({.place = spec.kernel.place, .action = UserKernel{spec}});
+  std::vector<Callee> callees = callees_of(build_steps(kernels, context), context.target);
+  for (std::size_t i = 0; i < callees.size(); ++i) {
+    if (!callees[i].fetches.empty())
+      callees[i].fetches_only_floats = fetches_only_floats(request_for(job.kernels[i], job.path));
+  }
+  return callees;
+}
+
+void check_steps(PreparedJob& prepared, const Entries<Expr>& tile, const Target& target) {
+  bind_steps(prepared.program, callees_of(prepared.binaries, target));
   bind_tile(prepared.program, prepared.job.tile);
   bind_tile(prepared.program, tile);
   for (const Step& step : prepared.program.steps) {
@@ -61,10 +80,11 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
   use_datasets(prepared.job, world.on_first([&] { return choose_datasets(prepared.job, options.planned); }));
   Manifest manifest = scan_files(prepared.job, world, options.cancel);
   const auto prepare_here = [&] {
-    prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned, world.is_first());
-    bind_to_inputs(prepared, session, options);
     const BuildContext context{session.kernel_cache(), session.workers(), session.log(),
                                options.target,         options.cancel,    options.kept};
+    prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned,
+                                  [&] { return compile_kernels(prepared.job, context); });
+    bind_to_inputs(prepared, session, options);
     prepared.binaries = build_steps(prepared.program, context);
     check_steps(prepared, options.tile, options.target);
     check_textures(prepared.program, prepared.binaries, context);

@@ -1,6 +1,7 @@
 #include "show/show.hpp"
 
 #include "core/error.hpp"
+#include "core/promotion.hpp"
 #include "io/format.hpp"
 #include "io/png/format.hpp"
 #include "io/selection.hpp"
@@ -125,16 +126,28 @@ std::string show(const ShowRequest& request) {
   if (!dataset.source->info().record.empty()) fail("'{}' holds records, which only a job can read, with 'field'", name);
   const Packing packing = packing_of(dataset);
   Shown shown{packing.refusal.empty() ? unpacked(dataset.source, packing) : dataset.source};
+  Shown stored{converted(dataset.source, packing.raw)};
   for (const Scale& scale : dataset.scales)
     shown.dims.push_back(scale.name.empty() ? std::to_string(shown.dims.size()) : scale.name);
-  for (const std::string& text : request.at) fix_as_asked(shown, text);
+  stored.dims = shown.dims;
+  for (const std::string& text : request.at) {
+    fix_as_asked(shown, text);
+    fix_as_asked(stored, text);
+  }
 
   Scanner scanner(request.threads, request.memory);
   if (!request.picture.empty()) return draw(shown, request, scanner);
   const DatasetInfo& info = shown.source->info();
-  if (volume(info.shape) <= kMostPrinted) return print_values(*shown.source);
+  const std::string caveat =
+      packing.refusal.empty() ? "" : fmt::format("as stored, since ferry cannot unpack with {}\n", packing.refusal);
+  if (volume(info.shape) <= kMostPrinted) {
+    if (is_integer(packing.raw) && packing.has_marks() && !packing.is_scaled() &&
+        has_large_integers(stored.source, packing))
+      return fmt::format("as stored, with {}\n{}", packing.describe(), print_values(*stored.source));
+    return caveat + print_values(*shown.source);
+  }
   return fmt::format(
-      "{}: {}\n{}{}", name, describe_dataset(dataset),
+      "{}: {}\n{}{}{}", name, describe_dataset(dataset), caveat,
       shown.fixed.empty() ? "" : fmt::format("at {}: ({})\n", join(shown.fixed), fmt::join(info.shape, ", ")),
       describe_values(*magnitudes(shown.source), scanner));
 }

@@ -88,6 +88,7 @@ class ZarrFormat final : public Format {
                            .home = store,
                            .attributes = array.attributes,
                            .unreadable_attributes = array.unreadable_attributes};
+      if (array.has_zero_for_a_mark) opened.corrections.insert(Correction::kUnpackingRules);
       for (const std::string& dim : array.dims) {
         const std::string beside = fs::path(name).replace_filename(dim);
         const bool has_coordinates = folder != store && !dim.empty() && is_zarr_array(folder_of_array(store, beside)) &&

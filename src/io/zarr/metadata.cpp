@@ -183,13 +183,15 @@ void read_version_2(const Json& json, const Json& attributes, Metadata& array) {
   array.attributes = attributes_in(attributes, array.unreadable_attributes);
   if (!attributes.contains("_ARRAY_DIMENSIONS")) return;
 
-  // For xarray, the fill value marks what is missing.
+  // For xarray, the fill value marks what is missing. But 0 is what other writers give any array.
   attributes["_ARRAY_DIMENSIONS"].get_to(array.dims);
   std::erase_if(array.attributes, [](const Attribute& attribute) { return attribute.name == "_ARRAY_DIMENSIONS"; });
   const bool is_real =
       array.text == Metadata::Text::kNone && array.type != DType::kBool && kind_of(array.type) != Kind::kComplex;
-  if (is_real && !json["fill_value"].is_null() && !attributes.contains("_FillValue"))
-    array.attributes.push_back({"_FillValue", {}, {to_number(array.fill, array.type)}, array.type});
+  if (!is_real || json["fill_value"].is_null() || attributes.contains("_FillValue")) return;
+  const Number fill = to_number(array.fill, array.type);
+  array.has_zero_for_a_mark = to_double(fill) == 0;
+  if (!array.has_zero_for_a_mark) array.attributes.push_back({"_FillValue", {}, {fill}, array.type});
 }
 
 std::optional<double> decode_fill_value(const std::string& text) {
@@ -239,6 +241,11 @@ void read_version_3(const Json& json, Metadata& array) {
   array.attributes = attributes_in(json.value("attributes", Json()), array.unreadable_attributes);
   for (Attribute& attribute : array.attributes) {
     if (attribute.name != "_FillValue" || array.text != Metadata::Text::kNone) continue;
+    // A complex number is two.
+    if (kind_of(array.type) == Kind::kComplex && attribute.texts.size() == 2) {
+      const auto imaginary = decode_fill_value(attribute.texts[1]);
+      if (imaginary && (*imaginary == 0 || std::isnan(*imaginary))) attribute.texts.pop_back();
+    }
     if (const auto value = decode_fill_value(join(attribute.texts))) attribute = {attribute.name, {}, {*value}};
     const auto fits = [&](const Number& number) { return to_element(number, array.type).has_value(); };
     if (kind_of(array.type) != Kind::kComplex && std::ranges::all_of(attribute.numbers, fits))

@@ -36,6 +36,7 @@ struct Metadata {
   std::string time_unit;  ///< If the elements are dates.
   std::size_t element_bytes = 1;
   Element fill;
+  bool has_zero_for_a_mark = false;  ///< Whether xarray would take its zeros for missing, as ferry does not.
   Codecs codecs;
   std::string key_prefix;  ///< `c`, or nothing.
   char separator = '.';

@@ -8,6 +8,7 @@
 #include "io/gathering.hpp"
 #include "io/nonzero.hpp"
 #include "io/selection.hpp"
+#include "ops/algorithms/marked.hpp"
 #include "ops/host_evaluation.hpp"
 
 namespace ferry::detail::ops {
@@ -68,26 +69,30 @@ SourcePtr labels_on_host(const Graph& graph, TermId labels) {
   return source_of(values, graph[labels].type);
 }
 
-std::vector<Number> distinct(const SourcePtr& labels) {
+bool is_no_label(const Number& label, const std::optional<Number>& mark) {
+  return std::isnan(to_double(label)) || label == mark;
+}
+
+std::vector<Number> distinct(const SourcePtr& labels, const std::optional<Number>& mark) {
   constexpr Index kAtOnce = Index{1} << 16U;
   std::set<Number> all;
   const Index size = labels->info().shape[0];
   for (Index first = 0; first < size; first += kAtOnce) {
     for (const Number& label : numbers_of(*selected(labels, {{first, 1, std::min(kAtOnce, size - first)}}))) {
-      if (!std::isnan(to_double(label))) all.insert(label);
+      if (!is_no_label(label, mark)) all.insert(label);
     }
   }
   return {all.begin(), all.end()};
 }
 
-SourcePtr positions_among(const SourcePtr& labels, std::vector<Number> values) {
+SourcePtr positions_among(const SourcePtr& labels, std::vector<Number> values, const std::optional<Number>& mark) {
   return mapped(labels, DType::kInt64,
-                [values = std::move(values), type = labels->info().type](std::byte* to, const std::byte* from,
-                                                                         std::size_t count) {
+                [values = std::move(values), mark, type = labels->info().type](std::byte* to, const std::byte* from,
+                                                                               std::size_t count) {
                   for (std::size_t i = 0; i < count; ++i) {
                     const Number label = number_at(from, type, i);
                     reinterpret_cast<Index*>(to)[i] =
-                        std::isnan(to_double(label)) ? -1 : std::ranges::lower_bound(values, label) - values.begin();
+                        is_no_label(label, mark) ? -1 : std::ranges::lower_bound(values, label) - values.begin();
                   }
                 });
 }
@@ -195,6 +200,9 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
         fmt::format("'{}' is not in 'sizes', so it is made from the labels, which must then have one dim, not {}", name,
                     program.names_of(dims)));
   }
+  const auto marked = parts_of_marked(graph, labels);
+  const DType type = marked ? marked->integers.type() : graph[labels].type;
+  const auto mark = marked ? std::optional(missing_mark(graph[labels].type)) : std::nullopt;
   return graph.once(fmt::format("labels {} {}", labels, into), [&]() -> TermId {
     SourcePtr source = labels_on_host(graph, labels);
     if (const auto* found = source ? nullptr : found_before(graph, operand, {})) source = found->value;
@@ -202,19 +210,18 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
     if (!source || program.dims[into].making == Dim::Making::kSupposed) {
       if (!is_new) return graph.index(dims[0]);
       make_dim(program, into, std::min(kSupposedSize, graph.size_of(dims)), Dim::Making::kSupposed);
-      set_coordinates(program, into, {constant({{program.dims[into].size}, graph[labels].type}, {})});
+      set_coordinates(program, into, {constant({{program.dims[into].size}, type}, {})});
       return graph.index(dims[0]);
     }
-    std::vector<Number> values = distinct(source);
+    std::vector<Number> values = distinct(source, mark);
     if (is_new) {
       make_dim(program, into, std::ssize(values));
-      set_coordinates(program, into,
-                      {source_of(values, graph[labels].type), attributes_of_labels(graph, operand, dims[0])});
+      set_coordinates(program, into, {source_of(values, type), attributes_of_labels(graph, operand, dims[0])});
     } else if (!program.coordinates.contains(name) || !program.coordinates.at(name).source ||
                numbers_of(*program.coordinates.at(name).source) != values) {
       operand.refuse(fmt::format("'{}' was made in another way than from these labels; give into= a new name", name));
     }
-    return given_array(graph, positions_among(source, std::move(values)), dims);
+    return given_array(graph, positions_among(source, std::move(values), mark), dims);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "io/nonzero.hpp"
 #include "ops/algorithms/made_dims.hpp"
+#include "ops/algorithms/marked.hpp"
 #include "ops/algorithms/sorting.hpp"
 #include "ops/checks.hpp"
 #include "ops/reducers.hpp"
@@ -33,10 +34,10 @@ OpCall without_indexers(OpCall call, TermId x) {
   return call;
 }
 
-Value position_of(const OpCall& call, const Operand& operand) {
+Value position_of(const OpCall& call, const Operand& operand, MissingPositions& missing) {
   const Value position(call.graph, call.value(operand));
   require_real(call.graph, position, call.operation.name);
-  return position;
+  return missing.note(position);
 }
 
 TermId take(const OpCall& call) {
@@ -44,8 +45,9 @@ TermId take(const OpCall& call) {
   const TermId x = call.array(call.operands[0]);
   const OpCall options = without_indexers(call, x);
   Positions positions;
+  MissingPositions missing;
   for (const Operand* given : indexers(call, x)) {
-    const Value at = position_of(call, *given);
+    const Value at = position_of(call, *given, missing);
     if (is_inexact(at.type()))
       given->refuse("positions are integers; interp takes fractions, and '//' divides and rounds down");
     if (at.type() == DType::kBool)
@@ -56,7 +58,18 @@ TermId take(const OpCall& call) {
     positions.emplace_back(*given->keyword_dim,
                            (at.type() == DType::kUint64 ? at.call("minimum", INT64_MAX) : at).as(DType::kInt64));
   }
-  return picked(call.graph, x, positions, edges_of(options));
+  const Edges edges = edges_of(options);
+  const TermId result = picked(call.graph, x, positions, edges);
+  if (!missing.where()) return result;
+  const DType type = call.graph[result].type;
+  if (edges.boundary == Boundary::kConstant)
+    return missing.blanked(result, edges.fill.value_or(call.graph.constant(Integer{0}, type)));
+  if (is_inexact(type)) return missing.blanked(result, python_number(call.graph, NAN));
+  require_none(*missing.where(),
+               fmt::format("take has a position that is missing, and {} has no NaN to give for it; take from floats, "
+                           "or add mode=\"constant\" and a fill=",
+                           name_of(type)));
+  return result;
 }
 
 class Interpolator {
@@ -64,7 +77,7 @@ class Interpolator {
   Interpolator(const OpCall& call, TermId x) : x_(call.graph, x), edges_(edges_of(without_indexers(call, x))) {
     std::vector types{x, edges_.fill.value_or(x)};
     for (const Operand* given : indexers(call, x)) {
-      const Value at = position_of(call, *given);
+      const Value at = position_of(call, *given, missing_);
       types.push_back(at);
       axes_.emplace_back(*given->keyword_dim, at);
     }
@@ -72,6 +85,9 @@ class Interpolator {
     if (!is_inexact(type_)) type_ = DType::kFloat64;
   }
 
+  [[nodiscard]] TermId result() const { return missing_.blanked(between({}), python_number(x_.graph(), NAN)); }
+
+ private:
   // Between the corners that differ in the axes after those that `corner` has.
   Value between(Positions corner) const {
     Graph& graph = x_.graph();
@@ -92,9 +108,9 @@ class Interpolator {
                                    low.dims())};
   }
 
- private:
   Value x_;
   Edges edges_;
+  MissingPositions missing_;
   std::vector<std::pair<DimId, Value>> axes_;
   DType type_;
 };
@@ -102,7 +118,7 @@ class Interpolator {
 TermId interp(const OpCall& call) {
   call.expect(1, 1);
   if (call.keywords.size() > 8) fail("interp takes at most 6 dims");
-  return Interpolator(call, call.array(call.operands[0])).between({});
+  return Interpolator(call, call.array(call.operands[0])).result();
 }
 
 // Floating-point numbers of two widths are compared in the narrower, so that rounding does not part them.
@@ -116,6 +132,7 @@ TermId sel(const OpCall& call) {
   Graph& graph = call.graph;
   const Value x(graph, call.array(call.operands[0]));
   Positions positions;
+  MissingPositions missing;
   for (const Operand* given : indexers(call, x)) {
     const DimId dim = *given->keyword_dim;
     const Direction direction = call.direction_along(dim);
@@ -129,7 +146,7 @@ TermId sel(const OpCall& call) {
     if (direction == Direction::kReversed)
       coordinates = {graph,
                      picked(graph, coordinates, {{dim, size_value(graph, {dim}) - 1 - index_along(graph, dim)}})};
-    const Value wanted = position_of(call, *given);
+    const Value wanted = position_of(call, *given, missing);
     const DType type = type_to_compare(coordinates, wanted);
     const Value key = key_for_ties(wanted.as(type));
     if (graph.size_of({dim}) == 0) {
@@ -141,7 +158,8 @@ TermId sel(const OpCall& call) {
     positions.emplace_back(dim, key.equals(Value(graph, picked(graph, table.keys, rank)))
                                     .choose(Value(graph, picked(graph, *table.items, rank)), -1));
   }
-  return picked(graph, x, positions, {Boundary::kConstant, python_number(graph, NAN)});
+  const TermId nothing = python_number(graph, NAN);
+  return missing.blanked(picked(graph, x, positions, {Boundary::kConstant, nothing}), nothing);
 }
 
 TermId compress(const OpCall& call) {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "io/packing.hpp"
+
+namespace ferry::detail {
+
+/// What unpacking makes of an input whose values it may change.
+struct Unpacked {
+  Packing packing;           ///< That of its first file that has any.
+  bool is_uniform = true;    ///< Whether all its files have the same.
+  bool is_integral = false;  ///< Whether it is stored as integers that are not scaled, of which some may be missing.
+  bool is_large = false;     ///< Whether float64 would round those, so that they stay integers.
+  DType integers = DType::kInt64;  ///< Their type.
+};
+
+/// An integral input can be opened again under its name with one of these endings, which no job can spell: as its
+/// integers with their marks left in, or as booleans that say which are missing.
+inline constexpr std::string_view kIntegersEnding = "#integers";
+inline constexpr std::string_view kMissingEnding = "#missing";
+
+/// The name in the job.
+inline std::string without_ending(const std::string& name) { return name.substr(0, name.find('#')); }
+
+}  // namespace ferry::detail
