@@ -138,7 +138,7 @@ nb::tuple describe(const std::string& text, const std::string& name) {
     for (const auto& [input, source] : inputs.sources) stored[input] = source->info();
     program = bind_job(job, stored);
     if (inputs.origins.contains(name)) {
-      for (const detail::Name& file : inputs.manifest.files_of(job.arrays.front())) joined.push_back(file.value);
+      for (const detail::fs::path& file : inputs.origins.at(name).joined) joined.push_back(file);
     }
     for (const detail::fs::path& file : inputs.files) stamps[file] = inputs.manifest.file(file).stamp;
   }

@@ -30,12 +30,12 @@ def _are_equal(a: xarray.Variable, b: xarray.Variable) -> bool:
     return all(a[i : i + step].equals(b[i : i + step]) for i in range(0, len(a), step))
 
 
-def _places(wanted: NDArray[Any], own: NDArray[Any]) -> NDArray[Any] | None:
+def _places(wanted: NDArray[Any], own: NDArray[Any], may_turn: bool) -> NDArray[Any] | None:
     """Where each wanted coordinate is among a file's own. Numbers may be rounded, or longitudes from another meridian."""
     if wanted.shape != own.shape:
         return None
     are_numbers = wanted.dtype.kind in "iuf" and own.dtype.kind in "iuf"
-    for a, b in [(wanted, own), (wanted % 360.0, own % 360.0)] if are_numbers else [(wanted, own)]:
+    for a, b in [(wanted, own), (wanted % 360.0, own % 360.0)] if are_numbers and may_turn else [(wanted, own)]:
         places = np.argsort(b, kind="stable")[np.argsort(np.argsort(a, kind="stable"))]
         if np.allclose(a, b[places], 1e-6, 0, equal_nan=True) if are_numbers else np.array_equal(a, b[places]):
             return places
@@ -46,7 +46,7 @@ def _lined_up(other: xarray.Dataset, first: xarray.Dataset, dim: str, pair: str,
     """In the first file's order along the other dims, as the lazy variables are."""
     for name, index in first.indexes.items():
         if name != dim and name in other.indexes and not index.equals(other.indexes[name]):
-            if (places := _places(first[name].values, other[name].values)) is not None:
+            if (places := _places(first[name].values, other[name].values, align != "position")) is not None:
                 other = other.isel({name: places})
             elif align != "position":
                 raise ValueError(f"'{name}' differs between {pair}; align='position' joins them all the same")
