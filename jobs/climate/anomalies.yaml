@@ -2,10 +2,10 @@
 params: {files: tas_*.nc, variable: tas}
 inputs:
   # The dims and their coordinates come from the files.
-  tas: {file: $files, dataset: $variable, stack: year, unpack: true, dtype: float32}
+  tas: {file: $files, dataset: $variable, stack: year, dtype: float32}
 outputs:
-  climatology: {file: anomalies.nc, attrs: {units: K}}
-  anomaly: {file: anomalies.nc, compression: gzip, attrs: {units: K}}
+  climatology: {file: anomalies.nc, attrs_from: tas}
+  anomaly: {file: anomalies.nc, compression: gzip, attrs_from: tas, attrs: {long_name: anomaly of $variable, standard_name: ""}}
 steps:
   - compute: climatology = nanmean(tas, year)
   - compute: anomaly = tas - climatology

@@ -1,11 +1,11 @@
 # Monthly normals of daily files on any calendar, and the anomalies, extremes and global mean that follow from them.
-params: {files: day_*.nc, variable: tas, units: K, first: 1991, last: 2020, window: 31, percent: 90}
+params: {files: day_*.nc, variable: tas, first: 1991, last: 2020, window: 31, percent: 90}
 inputs:
-  tas: {file: $files, dataset: $variable, concat: time, unpack: true}
+  tas: {file: $files, dataset: $variable, concat: time}
 outputs:
   normals: &result {file: normals.nc, attrs_from: tas}
   extreme: *result
-  anomaly: &departure {file: normals.nc, attrs: {units: $units}}
+  anomaly: &departure {file: normals.nc, attrs_from: tas, attrs: {long_name: anomaly of $variable, standard_name: ""}}
   smooth: *departure
   global_mean: *departure
 steps:
