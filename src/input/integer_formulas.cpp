@@ -251,7 +251,10 @@ ExprNode IntegerFormulas::keyword_of(const ExprNode& call, const ExprNode& keywo
 
 // NaN is true, and a mask whose mark is 0 means the opposite.
 ExprNode IntegerFormulas::truth(const ExprNode& node) {
-  return node.type == NodeType::kName ? integers(node) : value(node);
+  if (node.type != NodeType::kName) return value(node);
+  const auto input = unpacked_by_default_.find(node.text);
+  if (origin_of(node) != 0 || input == unpacked_by_default_.end() || !input->second.is_mark({})) return integers(node);
+  return call_at(node, "logical_and", {node, call_at(node, "logical_not", {call_at(node, "isnan", {node})})});
 }
 
 // `x == -999` asks what is missing, and NaN would never be equal.

@@ -1,5 +1,7 @@
 #include "input/integer_uses.hpp"
 
+#include <cmath>
+
 #include "core/promotion.hpp"
 #include "input/integer_formulas.hpp"
 
@@ -151,36 +153,30 @@ class IntegerKeeper {
     if (is_integers_by_a_kernel(spec.name.value) ||
         (!spec.init && !steps.empty() && std::ranges::all_of(steps, gives_bits)))
       return take_type_from_integers(spec);
-    if (!spec.init || !steps.empty()) return;
-    const auto input = all_.unpacked.find(spec.init->root.text);
-    if (input == all_.unpacked.end() || !input->second.is_uniform) return;
-    const Packing& packing = input->second.packing;
-    const auto fill = fill_for(spec, spec.init->root);
-    if (!fill || !packing.limits.empty() || std::ranges::any_of(packing.missing, [&](long double mark) {
-          return Number{static_cast<Integer>(mark)} != *fill;
-        }))
+    // Only a formula can put a fill value in.
+    if (!spec.init || !steps.empty() || read_.contains(spec.name.value) || spec.dims || !spec.like ||
+        spec.like->value != spec.init->root.text || !fill_for(spec, spec.init->root))
       return;
-    spec.init->root = formulas_.integers(spec.init->root);
-    set_fill(spec, *fill);
+    job_.steps.emplace_back(ComputeSpec{++job_.step_count, spec.name, *std::exchange(spec.init, std::nullopt)});
   }
 
   // Integers that cannot become NaN reach a file with a `_FillValue` in its place: the output's own, or the input's.
   [[nodiscard]] std::optional<Number> fill_for(const ArraySpec& spec, const ExprNode& value) const {
     const unsigned origin = formulas_.origin_of(value);
+    const bool is_large = (origin & IntegerFormulas::kLarge) != 0;
+    if (is_large && spec.type && is_inexact(*spec.type)) return double{NAN};
     if (spec.role != Role::kOutput || spec.is_output_in_memory() || read_.contains(spec.name.value) ||
-        (origin & (IntegerFormulas::kLarge | IntegerFormulas::kTyped)) == 0)
+        !(is_large || (origin & IntegerFormulas::kTyped) != 0))
       return std::nullopt;
     if (const Attribute* own = find_attribute(spec.attributes, "_FillValue"))
       return own->numbers.size() == 1 ? std::optional(own->numbers[0]) : std::nullopt;
     const auto input = all_.unpacked.find(value.text);
-    if ((origin & IntegerFormulas::kLarge) == 0 || input == all_.unpacked.end() ||
-        input->second.packing.missing.empty())
-      return std::nullopt;
-    return static_cast<Integer>(input->second.packing.missing[0]);
+    return is_large && input != all_.unpacked.end() ? input->second.fill : std::nullopt;
   }
 
   static void set_fill(ArraySpec& spec, const Number& fill) {
-    if (find_attribute(spec.attributes, "_FillValue") == nullptr) spec.attributes.push_back({"_FillValue", {}, {fill}});
+    if (std::holds_alternative<Integer>(fill) && find_attribute(spec.attributes, "_FillValue") == nullptr)
+      spec.attributes.push_back({"_FillValue", {}, {fill}});
   }
 
   void rewrite_formulas(std::vector<StepSpec>& steps) {

@@ -100,9 +100,6 @@ class Unpacker {
 
   [[nodiscard]] Unpacked survey(const Packing& first) const {
     Unpacked found{.packing = first, .integers = integer_type()};
-    found.is_uniform = std::ranges::all_of(packings_, [&](const Packing& packing) {
-      return packing.describe() == first.describe() && packing.missing == first.missing;
-    });
     found.is_integral = std::ranges::all_of(packings_, has_plain_integers) && is_integer(integer_type()) &&
                         std::ranges::any_of(packings_, &Packing::has_marks) && !(spec_.type && is_inexact(*spec_.type));
     found.is_large = found.is_integral && size_of(integer_type()) == 8 &&
@@ -110,7 +107,20 @@ class Unpacker {
                        return blame(parts_[i].file.place,
                                     [&] { return has_large_integers(parts_[i].dataset.source, packings_[i]); });
                      });
+    if (found.is_large) found.fill = common_mark(first);
     return found;
+  }
+
+  [[nodiscard]] std::optional<Number> common_mark(const Packing& first) const {
+    std::vector<Integer> candidates(first.missing.begin(), first.missing.end());
+    candidates.insert(candidates.end(), {INT64_MIN, INT64_MAX, 0, UINT64_MAX});
+    const auto mark = std::ranges::find_if(candidates, [&](Integer candidate) {
+      return std::ranges::all_of(packings_, [&](const Packing& packing) {
+        const auto element = to_element(candidate, packing.raw);
+        return element && packing.is_missing(*element);
+      });
+    });
+    return mark == candidates.end() ? std::nullopt : std::optional<Number>(*mark);
   }
 
   [[nodiscard]] SourcePtr values_of(const Part& part, Packing packing, const Unpacked& found) const {

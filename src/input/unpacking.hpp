@@ -7,10 +7,10 @@ namespace ferry::detail {
 /// What unpacking makes of an input whose values it may change.
 struct Unpacked {
   Packing packing;           ///< That of its first file that has any.
-  bool is_uniform = true;    ///< Whether all its files have the same.
   bool is_integral = false;  ///< Whether it is stored as integers that are not scaled, of which some may be missing.
   bool is_large = false;     ///< Whether float64 would round those, so that they stay integers.
   DType integers = DType::kInt64;  ///< Their type.
+  std::optional<Number> fill;      ///< One of that type which is missing in every file.
 };
 
 /// An integral input can be opened again under its name with one of these endings, which no job can spell: as its

@@ -287,7 +287,7 @@ def test_a_subtraction_in_a_slice_is_no_date(ferry):
     assert_array_equal(run(ferry, JOINED.replace("?", "a") % "slice: {time: '0:2000-1'}")[0], FIELD)
 
 
-def test_padding_that_unpack_leaves_is_warned_of_and_a_short_coordinate_ends_in_nan(ferry):
+def test_a_short_variable_and_a_short_coordinate_end_in_nan(ferry):
     with netCDF4.Dataset(ferry.folder / "a.nc", "w") as file:
         file.createDimension("time", None)
         file.createVariable("time", "f8", "time")[:2] = [1, 2]
@@ -296,7 +296,8 @@ def test_padding_that_unpack_leaves_is_warned_of_and_a_short_coordinate_ends_in_
         file["x"].scale_factor = 0.5
     z, warnings = run(ferry, JOINED.replace("?", "a") % "unpack: true")
     assert_array_equal(z.time, [1, 2, np.nan])
-    assert "'/x' in 'a.nc' has values only" in warnings and "'/time' in 'a.nc' has values only" in warnings
+    assert_array_equal(z, [1, 2, np.nan])
+    assert "'/time' in 'a.nc' has values only" in warnings
 
 
 def save_short(ferry, name, dtype):

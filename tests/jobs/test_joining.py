@@ -93,10 +93,8 @@ def as_netcdf4_reads(path, name="x"):
 def test_unsigned_bytes_read_as_netcdf4_gives(ferry, unsigned, more):
     raw = np.array([[-128, -100, -1, 0, 127]], "i1")
     write_netcdf(ferry.folder / "in.h5", raw, **more, **({"_Unsigned": unsigned} if unsigned else {}))
-    assert_array_equal(ferry.run(copy_job("x", "unpack: true"))["x_"], as_netcdf4_reads(ferry.folder / "in.h5"))
-    ferry.text("job.yaml", copy_job("x"))
-    assert ("is read raw" in ferry.call("run", "job.yaml", "--overwrite").stderr) == (unsigned == "true" or bool(more))
-    assert_array_equal(ferry.read()["x_"], raw, strict=True)
+    assert_array_equal(ferry.run(copy_job("x"))["x_"], as_netcdf4_reads(ferry.folder / "in.h5"))
+    assert_array_equal(ferry.run(copy_job("x", "unpack: false"))["x_"], raw, strict=True)
 
 
 def test_a_real_packed_file(ferry):
@@ -127,7 +125,7 @@ def test_files_are_joined_in_natural_order_and_unpacked_one_by_one(ferry):
     assert_allclose(out["x_"], np.concatenate([as_netcdf4_reads(path) for path in paths]))
     assert_array_equal(out["time"], [0, 10, 11, 20, 21, 22])
 
-    assert "add 'unpack: true'" in ferry.error(job.replace(", unpack: true", ""))
+    assert "leave 'unpack: false' out" in ferry.error(job.replace("unpack: true", "unpack: false"))
     assert "'day9.nc' has the shape (2, 3), but 'day2.nc' has (1, 3)" in ferry.error(
         job.replace("concat: time", "stack: day")
     )

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 TYPES = "i1 u1 i2 u2 i4 u4 i8 u8 f4 f8".split()
 
 
-def read(ferry, paths, more="unpack: true"):
+def read(ferry, paths, more=""):
     """What ferry reads of each variable, and its warnings."""
     inputs = "".join(f"\n  v{i}: {{file: in.nc, dataset: {path}, {more}}}" for i, path in enumerate(paths))
     outputs = "".join(f"\n  z{i}: {{file: out.h5, like: v{i}, init: v{i}}}" for i in range(len(paths)))
@@ -107,6 +107,11 @@ def test_every_way_to_mark_missing_data(ferry, dtype):
         if name.startswith("none_0") and dtype[0] != "f":  # The default fill value does not make floats of integers.
             assert_array_equal(value, reference(ferry, name, masks=False).view(value.dtype), name)
             assert value.dtype.kind == ("u" if name[-2] == "1" else dtype[0])
+        elif value.dtype.kind != "f":  # Its 64-bit integers are large, so the copy has a mark in place of NaN.
+            with h5py.File(ferry.folder / "out.h5") as out:
+                valid = value != out[f"z{names.index(name)}"].attrs["_FillValue"]
+            assert_array_equal(valid, ~np.isnan(reference(ferry, name)), name)
+            assert_array_equal(value[valid], reference(ferry, name, masks=False).view(value.dtype)[valid], name)
         else:
             assert_allclose(value, reference(ferry, name), rtol=1e-7, err_msg=name)
 
@@ -138,6 +143,10 @@ def test_a_range_that_holds_every_value_leaves_integers(ferry):
         ("i2", {"valid_min": 0.5}, [0, 1, 2]),
         ("i2", {"valid_min": 1e9}, [0, 1, 2, 3]),
         ("i2", {"_FillValue": 7.0}, [3]),
+        ("f4", {"missing_value": "7.f"}, [3]),
+        ("i2", {"_FillValue": np.uint16(2**16 - 99)}, [1]),
+        ("i2", {"scale_factor": 0.1, "missing_value": -9.9}, [1]),
+        ("c8", {"scale_factor": 2.0, "_FillValue": np.complex64(7)}, [3]),
         ("i2", {"scale_factor": [1.0, 1.0], "missing_value": 7}, [3]),
     ],
 )
@@ -152,29 +161,34 @@ def test_an_odd_attribute_is_honoured(ferry, dtype, attributes, missing):
         ("f4", {"missing_value": "n/a"}),
         ("f4", {"missing_value": h5py.Empty("f4")}),
         ("f4", {"_FillValue": np.True_}),
-        ("f4", {"valid_range": [1, 2, 3]}),
-        ("f4", {"valid_min": [1, 2]}),
-        ("f4", {"valid_range": [0, 9], "valid_max": 1}),
         ("i2", {"missing_value": 1e20}),
-        ("i2", {"_Unsigned": 1}),
-        ("i2", {"scale_factor": 1.0, "add_offset": 0.5, "valid_range": [185.16, 331.16]}),
-        ("i2", {"add_offset": 0.5, "valid_max": 350.0}),
-        ("c8", {"scale_factor": 2.0}),
     ],
 )
-def test_or_it_is_named_in_a_warning(ferry, dtype, attributes):
+def test_a_mark_that_no_value_can_equal_is_named_in_a_warning(ferry, dtype, attributes):
     value, said = plain(ferry, np.array([1, 2, 7], dtype), **attributes)
-    assert_array_equal(value, np.array([1, 2, 7]) + attributes.get("add_offset", 0))
-    assert f"'/x' in 'in.nc': its attribute {list(attributes)[-1]} is" in said
+    assert_array_equal(value, np.array([1, 2, 7]))
+    assert f"'/x' in 'in.nc': its attribute {list(attributes)[-1]} marks nothing" in said
 
 
-@pytest.mark.parametrize("scale", [[0.5, 2.0], h5py.Empty("f4"), 1 + 2j])
-def test_a_scale_that_is_not_one_number_is_refused(ferry, scale):
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"scale_factor": [0.5, 2.0]},
+        {"scale_factor": h5py.Empty("f4")},
+        {"scale_factor": 1 + 2j},
+        {"valid_range": [1, 2, 3]},
+        {"valid_range": [9, 0]},
+        {"valid_range": [0, 9], "valid_max": 1},
+        {"missing_value": "below 0"},
+        {"_Unsigned": 1},
+    ],
+)
+def test_an_attribute_that_could_only_be_guessed_at_is_refused(ferry, attributes):
     with h5py.File(ferry.folder / "in.h5", "w") as file:
         file["x"] = [1, 2]
-        file["x"].attrs["scale_factor"] = scale
-    job = "inputs: {x: {file: in.h5, unpack: true}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
-    assert "cannot unpack with scale_factor" in ferry.error(job)
+        file["x"].attrs.update(attributes)
+    job = "inputs: {x: {file: in.h5}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
+    assert f"cannot unpack '/x' in 'in.h5' with {next(iter(attributes))}" in ferry.error(job)
 
 
 def test_files_with_valid_ranges_of_their_own_can_be_joined_raw(ferry):
@@ -182,5 +196,7 @@ def test_files_with_valid_ranges_of_their_own_can_be_joined_raw(ferry):
         with h5py.File(ferry.folder / f"{i}.h5", "w") as file:
             file["x"] = [float(i)]
             file["x"].attrs["valid_max"] = i
-    job = "inputs: {x: {file: '?.h5', dims: n, concat: n}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
+    job = (
+        "inputs: {x: {file: '?.h5', dims: n, concat: n, unpack: false}}\noutputs: {z: {file: out.h5, like: x, init: x}}"
+    )
     assert_array_equal(ferry.run(job)["z"], [1, 2])

@@ -100,7 +100,7 @@ def test_what_has_nothing_to_unpack_keeps_its_type(ferry):
         "whole": (np.int64([2**62 + 1, 3]), neutral),
         "real": (np.float32([1.5, 2]), neutral),
         "truth": (np.array([True, False]), {"_FillValue": 0}),
-        "record": (np.array([(1, 2.5), (0, 0)], "i4,f8"), {"_FillValue": 0}),
+        "record": (np.array([(1, 2.5), (0, 0)], "i8,f8"), {"_FillValue": 0}),
     }
     save(ferry, **arrays)
     out = ferry.run(copy_job(arrays))
@@ -244,19 +244,24 @@ def test_a_missing_position_picks_nothing(ferry):
 
 def test_bits_casts_and_masks_are_the_stored_integers(ferry):
     limited = np.uint8([0, 9, 200])
-    save(ferry, flags=(limited, {"valid_range": np.uint8([1, 15])}), mask=marked([0, 1, 1], "u1", 0))
+    save(
+        ferry,
+        flags=(limited, {"valid_range": np.uint8([1, 15])}),
+        mask=marked([0, 1, 1], "u1", 0),
+        real=marked([1, 0, 1], "f4", 0),
+    )
     formulas = [
         "a = ~flags",
         "b = (flags >> 3) & 1",
         "c = int32(flags * 100)",
-        "d = where(mask, 5, 6)",
+        "d = where(mask and real, 5, 6)",
         "e = flags + 0",
     ]
-    out = ferry.run(job(formulas, flags="", mask="").replace("b: {", "b: {like: flags, "))
+    out = ferry.run(job(formulas, flags="", mask="", real="").replace("b: {", "b: {like: flags, "))
     assert_array_equal(out["a"], ~limited, strict=True)
     assert_array_equal(out["b"], (limited >> 3) & 1, strict=True)
     assert_array_equal(out["c"], limited.astype("i4") * 100, strict=True)
-    assert_array_equal(out["d"], [6, 5, 5])
+    assert_array_equal(out["d"], [6, 6, 5])
     assert_array_equal(out["e"], [NAN, 9, NAN])
 
 
@@ -346,3 +351,22 @@ def test_a_large_integer_that_the_sample_lacks_fails_the_run(ferry):
         file["x"][2**20 + 5] = 2**53 + 1
     ferry.text("job.yaml", job(["y = max(x)"], x=""))
     assert f"{2**53 + 1} would be rounded" in ferry.call("run", "job.yaml", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("attributes", "keys", "cause"),
+    [
+        ({}, "", None),
+        (PACKED, "unpack: false", None),
+        (PACKED, "unpack: true", None),
+        (PACKED, "", "without 'unpack'"),
+        (PACKED | {"valid_max": np.float32(281)}, "unpack: true", "how it unpacks limits"),
+    ],
+)
+def test_an_earlier_output_is_changed_only_if_it_was_read_otherwise(ferry, attributes, keys, cause):
+    save(ferry, x=(REGION, attributes))
+    ferry.run(copy_job("x", keys))
+    with h5py.File(ferry.folder / "out.h5", "r+") as file:
+        file.attrs.modify("ferry_corrections", 10)
+    done = ferry.call("run", "job.yaml", status=2 if cause else 0)
+    assert (cause or "up to date") in done.stdout + done.stderr

@@ -1,11 +1,30 @@
 #include "io/hdf5/attributes.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/convert.hpp"
+#include "core/promotion.hpp"
 #include "io/hdf5/types.hpp"
 
 namespace ferry::detail::h5 {
+namespace {
+
+// A complex dataset's mark has the dataset's type. Nothing unless it is a real number or NaN.
+std::optional<Attribute> read_complex_mark(hid_t stored, hid_t type, const std::string& name) try {
+  const ElementType element = element_type(type);
+  if (!is_complex(element.type) || !element.axes.empty() || element.is_swapped) return std::nullopt;
+  Element both;
+  check(H5Aread(stored, element.memory, both.bytes.data()));
+  const DType part = real_type(element.type);
+  const double imaginary = to_double(number_at(both.bytes.data(), part, 1));
+  if (imaginary != 0 && !std::isnan(imaginary)) return std::nullopt;
+  return Attribute{name, {}, {imaginary == 0 ? to_number(both, part) : imaginary}, part};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+}  // namespace
 
 Strings read_strings(hid_t type, std::size_t count, const std::function<herr_t(void*)>& read) {
   Strings texts;
@@ -61,6 +80,8 @@ std::optional<Attribute> read_attribute(hid_t object, const std::string& name) {
   const Handle space(H5Aget_space(stored));
   const auto count = static_cast<std::size_t>(check(H5Sget_simple_extent_npoints(space)));
   const H5T_class_t kind = H5Tget_class(type);
+  if (count == 1 && kind == H5T_COMPOUND && (name == "_FillValue" || name == "missing_value"))
+    return read_complex_mark(stored, type, name);
   if (count == 0 || (kind != H5T_STRING && ((kind != H5T_INTEGER && kind != H5T_FLOAT) || H5Tget_size(type) > 8)))
     return std::nullopt;
   Attribute attribute{.name = name, .is_list = H5Sget_simple_extent_type(space) == H5S_SIMPLE};
