@@ -127,6 +127,7 @@ nb::list decoded_all(const Strings& texts) {
 // It compiles nothing, and reads no bulk data.
 nb::tuple describe(const std::string& text, const std::string& name) {
   detail::Program program;
+  std::string integers;
   Strings joined;
   std::map<std::string, std::string> stamps;
   {
@@ -137,9 +138,10 @@ nb::tuple describe(const std::string& text, const std::string& name) {
     std::map<std::string, detail::DatasetInfo> stored;
     for (const auto& [input, source] : inputs.sources) stored[input] = source->info();
     program = bind_job(job, stored);
-    if (inputs.origins.contains(name)) {
-      for (const detail::fs::path& file : inputs.origins.at(name).joined) joined.push_back(file);
-    }
+    if (const auto origin = inputs.origins.find(name); origin != inputs.origins.end())
+      joined.assign(origin->second.joined.begin(), origin->second.joined.end());
+    if (const auto found = inputs.unpacked.find(name); found != inputs.unpacked.end() && found->second.is_integral)
+      integers = name_of(found->second.integers);
     for (const detail::fs::path& file : inputs.files) stamps[file] = inputs.manifest.file(file).stamp;
   }
   const detail::Array& array = program.arrays[program.array_named({name})];
@@ -148,7 +150,7 @@ nb::tuple describe(const std::string& text, const std::string& name) {
   for (const detail::DimId dim : array.dims) dims.push_back(program.dims[dim].is_named() ? program.dims[dim].name : "");
   nb::dict files;
   for (const auto& [file, stamp] : stamps) files[decoded(file)] = decoded(stamp);
-  return nb::make_tuple(array.shape, name_of(array.type), dims, decoded_all(joined), files);
+  return nb::make_tuple(array.shape, name_of(array.type), integers, dims, decoded_all(joined), files);
 }
 
 nb::object bytes_of(const detail::OutputPlace& place) {

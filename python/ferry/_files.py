@@ -61,10 +61,13 @@ def open(
         "sel": sel,
     }
     keys = plain(literal({key: value for key, value in given.items() if value is not None}))
-    shape, kind, names, joined, stamps = _core.describe(os.fsencode(as_json({"inputs": {"data": keys}})), "data")
+    shape, kind, integers, names, joined, stamps = _core.describe(
+        os.fsencode(as_json({"inputs": {"data": keys}})), "data"
+    )
     keys.setdefault("dataset", "data")
     hints = tuple(name or None for name in names)
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
     outwait_tick(stamps)
+    whole = np.dtype(integers) if integers and dtype is None else None
     name = Path(dataset or "").name or "data"
-    return Array.owning(Stored(tuple(shape), np.dtype(kind), hints, name, keys, joined, stamps, matches))
+    return Array.owning(Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamps, matches))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._calls import axes_without, call, cast, dims_of, elementwise, from_memory, reduction, weak
 from ._evaluation import evaluate
+from ._integers import integer_type
 from ._nodes import Call, InMemory, Node, Number, Pick, Regrouped, Shape, View, broadcast, lined_up, transposed, view
 
 Item = int | slice | None | EllipsisType | Node
@@ -30,7 +31,7 @@ def known_values(node: Node) -> np.ndarray | None:
 
 def checked(index: Node, size: int, axis: int) -> Node:
     """Positions from 0. Those of a lazy array are looked at now, so that a wrong one is an IndexError."""
-    if index.dtype.kind not in "iu":
+    if integer_type(index) is None or index.dtype == bool:
         raise IndexError(f"an index must be of integers or booleans, not of {index.dtype}")
     if 0 in index.shape:
         return cast(index, np.int64)
@@ -42,16 +43,18 @@ def checked(index: Node, size: int, axis: int) -> Node:
     values = known_values(index)
     everything = tuple(range(index.ndim))
     low, high = (
-        evaluate([reduction(name, index, everything) for name in ("min", "max")], {})
+        evaluate([reduction(name, index, everything) for name in ("nanmin", "nanmax")], {})
         if values is None
         else (values.min(), values.max())
     )
-    if int(low) < -size or int(high) >= size:
-        raise IndexError(f"index {low if int(low) < -size else high} is out of bounds for axis {axis} with size {size}")
+    low, high = low.item(), high.item()
+    if low < -size or high >= size:
+        wrong = int(low if low < -size else high)
+        raise IndexError(f"index {wrong} is out of bounds for axis {axis} with size {size}")
     if values is not None:
         return from_memory(np.asarray(values.astype(np.int64) % size))
     index = cast(index, np.int64)
-    return elementwise("{0} % {1}", index, weak(size)) if low < 0 else index
+    return elementwise("where({0} < 0, {0} + {1}, {0})", index, weak(size)) if low < 0 else index
 
 
 def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int, clips: bool = False) -> Node:

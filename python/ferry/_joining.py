@@ -31,24 +31,28 @@ def _are_equal(a: xarray.Variable, b: xarray.Variable) -> bool:
 
 
 def _places(wanted: NDArray[Any], own: NDArray[Any], may_turn: bool) -> NDArray[Any] | None:
-    """Where each wanted coordinate is among a file's own. Numbers may be rounded, or longitudes from another meridian."""
+    """Where each wanted coordinate is among a file's own. Numbers may be rounded, and longitudes a turn apart."""
     if wanted.shape != own.shape:
         return None
     are_numbers = wanted.dtype.kind in "iuf" and own.dtype.kind in "iuf"
-    for a, b in [(wanted, own), (wanted % 360.0, own % 360.0)] if are_numbers and may_turn else [(wanted, own)]:
+    rounding = 1e-6 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
+    for period in (None, 360.0) if are_numbers and may_turn else (None,):
+        a, b = ((x + rounding) % period if period else x for x in (wanted, own))
         places = np.argsort(b, kind="stable")[np.argsort(np.argsort(a, kind="stable"))]
-        if np.allclose(a, b[places], 1e-6, 0, equal_nan=True) if are_numbers else np.array_equal(a, b[places]):
+        if np.allclose(a, b[places], 0, rounding) if are_numbers else np.array_equal(a, b[places]):
             return places
     return None
 
 
-def _lined_up(other: xarray.Dataset, first: xarray.Dataset, dim: str, pair: str, align: str | None) -> xarray.Dataset:
-    """In the first file's order along the other dims, as the lazy variables are."""
-    for name, index in first.indexes.items():
-        if name != dim and name in other.indexes and not index.equals(other.indexes[name]):
+def _lined_up(
+    other: xarray.Dataset, first: xarray.Dataset, dims: Mapping[Hashable, bool], align: str | None, pair: str
+) -> xarray.Dataset:
+    """In the first file's order, as the lazy variables are. `dims` says of each whether the engine has compared it."""
+    for name, is_compared in dims.items():
+        if name in other.indexes and not first.indexes[name].equals(other.indexes[name]):
             if (places := _places(first[name].values, other[name].values, align != "position")) is not None:
                 other = other.isel({name: places})
-            elif align != "position":
+            elif align != "position" and not is_compared:
                 raise ValueError(f"'{name}' differs between {pair}; align='position' joins them all the same")
     return other
 
@@ -80,13 +84,15 @@ def join(
     lengths = [first.sizes[dim]]
     along = {name for name, variable in first.variables.items() if dim in variable.dims}
     constant = set(lazy) - along
+    compared = {each for name in along.intersection(lazy) for each in first[name].dims}
+    others = {name: name in compared for name in first.indexes if name != dim}
     varying: set[Hashable] = set()
     for file in files[1:]:
         pair = f"'{file}' and '{files[0]}'"
         with xarray.open_dataset(file, **keywords) as opened:
             if odd := set(opened.data_vars) ^ set(first.data_vars) or along - set(opened.variables):
                 raise ValueError(f"only one of {pair} has '{odd.pop()}'; see drop_variables=")
-            other = _lined_up(opened, first, dim, pair, align)
+            other = _lined_up(opened, first, others, align, pair)
             lengths.append(other.sizes[dim])
             varying |= {
                 name for name in constant - varying if not _are_equal(first[name].variable, other[name].variable)
@@ -95,14 +101,14 @@ def join(
                 usual = each[0]
                 own = other.variables.get(name, usual).compute()
                 is_new = name in along or not own.equals(usual)
-                if is_new and own.attrs.get("units") != usual.attrs.get("units"):
+                if is_new and " since " in (units := str(usual.attrs.get("units"))) and own.attrs.get("units") != units:
                     raise ValueError(
                         f"'{name}' has other units in {pair}; let xarray decode it, or see drop_variables="
                     )
                 each.append(own if is_new else usual)
     variables = {name: _concatenated(each, dim, lengths) for name, each in parts.items()}
-    starts = [part[0] for part in parts.get(dim, ()) if part.size]
-    if align != "position" and len(starts) > 1 and all(start.equals(starts[0]) for start in starts):
+    starts = [part.values[0] for part in parts.get(dim, ()) if part.size]
+    if align != "position" and len(set(starts)) < len(starts):
         del variables[dim]  # A counter that starts again in each file. Any other such overlap has been refused.
     coordinates = {name: variables.pop(name) for name in loaded.coords if name in variables}
     return Joined(loaded.drop_vars(list(parts)).assign_coords(coordinates).assign(variables), lengths, varying)

@@ -31,6 +31,7 @@ class Node:
 class Stored(Node):
     name: str
     keys: Mapping[str, Any]  # Of a job's input.
+    integers: DType | None  # The stored type, if only missing values make floats of it.
     files: list[str]  # Those that it names, in the order in which they are joined.
     stamps: Mapping[str, str]  # Of each file that it is read from, when it was opened.
     matches: Mapping[str, list[str]]  # The files that each of its patterns had then.

@@ -143,6 +143,27 @@ def test_joined_coordinates_are_the_engines():
     assert found.lat.values.tolist() == [10, 20] and found.v.values.tolist() == [[11, 21], [12, 23]]
 
 
+def test_times_and_their_bounds_follow_the_files_order():
+    for name, month in (("jan", 1), ("feb", 2), ("mar", 3)):
+        time = xr.date_range(f"2001-{month}", periods=2)
+        lon = [0.0, 120, 240] if month == 1 else [-120.0, 0, 120]
+        data = xr.Dataset({"v": (("time", "lon"), np.add.outer([month] * 2, np.mod(lon, 360)))}, {"time": time})
+        data = data.assign_coords(lon=("lon", lon, {"units": "degrees_east"}))
+        data.assign(
+            limits=(("time", "nv"), np.c_[time, time + np.timedelta64(1, "D")]), land=data.lon % 360 > 0
+        ).to_netcdf(f"{name}.nc")
+    found = ferry.open_dataset("*.nc", concat="time").compute()
+    assert found.time.dt.month.values.tolist() == [1, 1, 2, 2, 3, 3] and found.land.values.tolist() == [
+        False,
+        True,
+        True,
+    ]
+    np.testing.assert_array_equal(found.v, found.time.dt.month + found.lon)
+    np.testing.assert_array_equal(found.limits[:, 0], found.time)
+    with pytest.raises(ValueError, match="'time' has other units"):
+        ferry.open_dataset("*.nc", concat="time", decode_times=False)
+
+
 def test_saved_bounds_have_the_units_of_their_times_and_stay_named():
     time = xr.date_range("2000-01-16", periods=2, freq="30D").values
     bounds = np.add.outer(time, np.array([-15, 15], "m8[D]"))

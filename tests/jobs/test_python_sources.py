@@ -114,3 +114,24 @@ def test_a_blas_has_one_thread_only_while_ferry_calls_it(tmp_path, kind):
         "print((x @ x[:4]).compute(device='cpu', tile={'axis2': 10}).max(), ctypes.CDLL('./blas.so').threads())\n",
     )
     assert printed.split() == ["1.0", "8"]
+
+
+def test_integers_with_missing_values_serve_as_positions_labels_and_bits():
+    stored = np.int16([2, -9, 0, -1, 2])
+    xr.Dataset({"k": ("n", stored, {"_FillValue": np.int16(-9)}), "f": ("n", stored * 1.0)}).to_netcdf("a.nc")
+    k, table = ferry.open("a.nc", "k"), ferry.asarray([10.0, 20, 30])
+    found = ferry.compute(k, table[k], table.take(k[::-1], mode="clip"), np.bincount(k + 1), k[2:] & 3, ~k)
+    expected = (
+        [2, np.nan, 0, -1, 2],
+        [30, np.nan, 10, 30, 30],
+        [30, 10, 10, np.nan, 30],
+        [1, 1, 0, 2],
+        [0, 3, 2],
+        ~stored,
+    )
+    for values, wanted in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(values, wanted)
+    assert found[-1].dtype == np.int16
+    for index in (k + 1, k / 2, ferry.open("a.nc", "f")):
+        with pytest.raises(IndexError):
+            table[index]

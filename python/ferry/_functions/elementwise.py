@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._array import FUNCTIONS, Array, implements, node_of, operand_of
 from .._calls import cast, elementwise
+from .._integers import as_integers
 from .._nodes import DType
 
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"}
@@ -20,12 +21,15 @@ _OPERATORS |= {"bitwise_xor": "^", "equal": "==", "not_equal": "!=", "less": "<"
 _OPERATORS |= {"greater_equal": ">="}
 _ALIASES = {"true_divide": "divide", "bitwise_invert": "invert", "bitwise_not": "invert"}
 _ALIASES |= {"bitwise_left_shift": "left_shift", "bitwise_right_shift": "right_shift"}
+_OF_BITS = {"bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift"}
 _NO_UFUNCS = {*_core.dtypes, "complex", "real", "imag"}
 
 
 def _ufunc(name: str) -> Callable[..., Array]:
     def function(*inputs: object, dtype: DTypeLike | None = None) -> Array:
         operands = [operand_of(x) for x in inputs]
+        if name in _OF_BITS:
+            operands = list(map(as_integers, operands))
         if dtype is not None:
             with suppress(TypeError, OverflowError):
                 if (plain := function(*inputs)).dtype == dtype:

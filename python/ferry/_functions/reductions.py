@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._array import FUNCTIONS, Array, compute, implements, node_of, operand_of
 from .._calls import as_reduction, axes_without, call, cast, dims_of, reduction, weak
 from .._indexing import known_values, reshaped
+from .._integers import integer_type
 from .._nodes import Node, with_new_axes
 from .elementwise import formula
 from .order import searchsorted
@@ -162,19 +163,19 @@ def _totals(labels: Node, weights: Node | None, count: int) -> Array:
         raise ValueError(f"the weights have the shape {weights.shape}, and the values {labels.shape}")
     values = node_of(formula("{0} == {0}", Array(labels))) if weights is None else weights
     text = f"sum({{0}}, {dims_of(axes, tuple(range(labels.ndim)))}, by={{1}}, into={{d0}})"
-    return Array(call(text, (count,), (values, axes), (labels, axes), whole=(0,)))
+    return Array(call(text, (count,), (values, axes), (cast(labels, np.int64), axes), whole=(0,)))
 
 
 @implements("bincount")
 def bincount(x: object, weights: object = None, minlength: int = 0) -> Array:
     labels = Array(node_of(x))
-    if labels.ndim != 1 or labels.dtype.kind not in "biu":
+    if labels.ndim != 1 or integer_type(labels._node) is None:
         raise TypeError("bincount takes integers with one axis")
-    low, high = compute(labels.min(), labels.max()) if labels.size else (0, -1)
+    low, high = compute(np.nanmin(labels), np.nanmax(labels)) if labels.size else (0, -1)
     if low < 0:
         raise ValueError("bincount takes no negative numbers")
     given = None if weights is None else cast(node_of(weights), np.float64)
-    return _totals(cast(labels._node, np.int64), given, max(int(high) + 1, minlength))
+    return _totals(labels._node, given, max(0 if np.isnan(high) else int(high) + 1, minlength))
 
 
 @implements("histogram")

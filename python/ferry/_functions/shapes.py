@@ -14,6 +14,7 @@ from .._array import FUNCTIONS, Array, implements, node_of
 from .._calls import call, cast, from_memory, positions
 from .._groups import by_groups
 from .._indexing import checked, full, gathered, indexed, places, reshaped
+from .._integers import as_integers
 from .._layouts import is_contiguous
 from .._nodes import Joined, Node, Padded, broadcast, lined_up, replaced, sliced, with_new_axes
 from .elementwise import formula
@@ -134,7 +135,9 @@ def take(a: object, indices: object, axis: int | None = None, *, mode: str = "ra
         index = node_of(formula("int64({0}) % {1}", Array(index), node.shape[axis]))
     elif mode == "raise":
         index = checked(index, node.shape[axis], axis)
-    elif mode != "clip":
+    elif mode == "clip":
+        index = as_integers(index)
+    else:
         raise ValueError(f"the mode is 'raise', 'wrap' or 'clip', not '{mode}'")
     return Array(gathered(node, [axis], [index], axis, clips=mode == "clip"))
 
