@@ -71,7 +71,7 @@ ODD = (DATA.t % 2).rename("odd")
 WORDS = {
     "like": lambda x: xr.full_like(x.a, 3) + xr.zeros_like(x.b),
     "apply": lambda x: xr.apply_ufunc(np.hypot, x.a, x.b) + xr.apply_ufunc(np.sqrt, x.a, dask="parallelized"),
-    "chunk": lambda x: x.chunk(t=2).unify_chunks().a,
+    "chunk": lambda x: x.chunk(t=2, chunked_array_type="ferry").unify_chunks().a,
     "groups": lambda x: x.a.groupby(x.b).sum(),
     "bins": lambda x: x.a.groupby_bins(x.b, 2).sum().drop_vars("b_bins"),
     "anomaly": lambda x: x.a.groupby(ODD) - DATA.a.groupby(ODD).mean(),
