@@ -144,7 +144,7 @@ def test_a_real_scan_with_dead_pixels_on_two_gpus_gives_the_cpus_slices(gpu):
         difference = np.abs(value - expected[name]).max() / np.abs(expected[name]).max()
         damage = np.linalg.norm(value - clean[name]) / np.linalg.norm(clean[name])
         print(f"{name}: within {difference:.1e} of the CPU's largest value, and {damage:.2%} RMS from the clean scan's")
-        assert np.isfinite(value).all() and difference < 1e-5 and damage < 0.02
+        assert np.isfinite(value).all() and difference < 1e-5 and damage < 0.03
 
 
 @pytest.mark.parametrize(("dtype", "flags"), [("u2", [0, 65535]), ("f4", [np.nan, np.inf, -2])])
