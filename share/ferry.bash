@@ -36,7 +36,7 @@ _ferry() {
     tune) flags="$job --tile --strategy --budget --time-limit --timeout --repeats --seed --tolerance --objective --output --json" ;;
     devices) flags="--device --threads --json --libraries" ;;
     init) flags= ;;
-    show) flags="--at --output --memory" ;;
+    show) flags="--at --output --overwrite --memory" ;;
     *) return ;;
   esac
 

@@ -38,8 +38,8 @@ streams=(
 run=(
   $job $tile $streams
   '--scratch=[a folder that all ranks share]:folder:_files -/'
-  '(--update)--overwrite[replace existing outputs]'
-  "(--overwrite)--update[replace only outputs that are not this job's result]"
+  '--overwrite[replace existing outputs]'
+  "--update[replace only outputs that are not this job's result]"
   '--report=[write tiles and times for each rank]:file:_files -g "*.json"'
   '--trace=[write a trace for Perfetto]:file:_files -g "*.json"'
 )
@@ -82,6 +82,7 @@ case $words[2] in
   show) options=(
     '*--at=[indices along some dims]:DIM=N'
     '--output=[draw a plane, or plot a line]:picture:_files -g "*.png"'
+    '--overwrite[replace a file that is not an earlier picture]'
     '--memory=[buffer memory]:size'
     ':file:_files' '::dataset') ;;
   *) return 1 ;;

@@ -59,6 +59,8 @@ class Step final : public detail::PythonFunction {
   }
 
   [[nodiscard]] std::string source_hash() const override { return hash_; }
+  [[nodiscard]] detail::FileVersions loaded() const override { return versions("loaded"); }
+  [[nodiscard]] detail::FileVersions imported() const override { return versions("imported"); }
 
   void call(const std::vector<Argument>& args, const std::optional<detail::GpuStream>& stream) const override {
     in_python([&] {
@@ -70,6 +72,18 @@ class Step final : public detail::PythonFunction {
   }
 
  private:
+  // Python gives each file, and whether it still is as it was imported.
+  [[nodiscard]] detail::FileVersions versions(const char* method) const {
+    detail::FileVersions files;
+    in_python([&] {
+      for (const auto& [name, is_current] : nb::cast<nb::dict>(step_->attr(method)())) {
+        const std::string file = text_of(nb::cast<nb::bytes>(name));
+        files[file] = nb::cast<bool>(is_current) ? detail::version_of(file) : "";
+      }
+    });
+    return files;
+  }
+
   std::shared_ptr<nb::object> step_;
   std::string hash_;
 };

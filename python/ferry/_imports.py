@@ -9,11 +9,14 @@ import os
 import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _NOT_OWN = ("/site-packages/", "/dist-packages/", os.path.dirname(os.__file__), os.path.dirname(__file__) + "/")
+STEP_PREFIX = "ferry_step_"  # Of the modules that steps' files become.
 
 
 def digest(file: Path) -> str:
@@ -64,6 +67,77 @@ def own_files(module: ModuleType) -> set[Path]:
     return files
 
 
+class Imports:
+    """The user's files that some code runs, also those that no import statement names."""
+
+    def __init__(self) -> None:
+        self.digests: dict[Path, str] = {}  # As they were when they were run.
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """The interpreter tells of each file that it runs meanwhile, on any thread."""
+        _listen()
+        _noting.append(self)
+        try:
+            yield
+        finally:
+            _noting.remove(self)
+
+    def add(self, file: Path) -> None:
+        if file not in self.digests:
+            self.digests[file] = _first_digests.setdefault(file, digest(file))
+
+    def add_known(self, named: Collection[Path]) -> None:
+        """It is silent about a module that was imported before. Those that the files may ask for are added here."""
+        modules = {name: file for name, module in list(sys.modules.items()) if (file := _own_file(module))}
+        waiting, seen = [*named, *self.digests], set()
+        while waiting:
+            if (file := waiting.pop()) in seen or not file.is_file():
+                continue
+            seen.add(file)
+            self.add(file)
+            waiting += _modules_asked_for(file, modules)
+
+
+_noting: list[Imports] = []
+_first_digests: dict[Path, str] = {}  # Of files that are imported, until they are forgotten.
+
+
+def _modules_asked_for(file: Path, modules: Mapping[str, Path]) -> list[Path]:
+    if file.suffix.lower() != ".py":
+        return []
+    if any(word in file.read_bytes() for word in (b"import_module", b"__import__", b"sys.modules")):
+        return [each for name, each in modules.items() if name != "__main__" and not name.startswith(STEP_PREFIX)]
+    own = next((name for name, each in modules.items() if each == file), "")
+    try:
+        names = list(_imported_names(file, own if file.name == "__init__.py" else own.rpartition(".")[0]))
+    except SyntaxError:  # It is being edited, which its digest shows.
+        return []
+    return [each for name, each in modules.items() if any(f"{asked}.".startswith(f"{name}.") for asked in names)]
+
+
+def _on_event(event: str, args: tuple[Any, ...]) -> None:
+    if not _noting or event not in ("exec", "import", "open"):
+        return
+    name = getattr(args[0], "co_filename", None) if event == "exec" else args[1 if event == "import" else 0]
+    if not isinstance(name, str) or any(part in name for part in _NOT_OWN):
+        return
+    if event == "open" and name.endswith(".pyc") and args[1] == "r":
+        with suppress(OSError, ValueError):
+            if _has_old_bytecode(Path(importlib.util.source_from_cache(name))):
+                os.remove(name)
+    elif event != "open" and os.path.isfile(name):
+        file = Path(name).absolute()
+        _first_digests[file] = digest(file)
+        for imports in list(_noting):
+            imports.add(file)
+
+
+@cache
+def _listen() -> None:
+    sys.addaudithook(_on_event)
+
+
 def is_newer_than_process(file: Path) -> bool:
     ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])
     start = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + (ticks + 1) / os.sysconf("SC_CLK_TCK")
@@ -90,6 +164,9 @@ def _drop(name: str) -> None:
 
 def forget(files: Collection[Path]) -> None:
     """The next import reads them again."""
+    for file in files:
+        _first_digests.pop(file, None)
+    files = {file.resolve() for file in files}
     for name, module in list(sys.modules.items()):
         if name != "__main__" and _own_file(module) in files:
             _drop(name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._array import Array, node_of
 from ._datasets import Variable, attributes_of, variables_of
+from ._errors import Error
 from ._files import absolute
 from ._functions.views import shape_of
 from ._jobs import Result, run
@@ -89,20 +91,25 @@ def save(
         return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
 
 
-def _store_beside(job_path: Path, job: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Gives the job's inputs from memory a file."""
+def _sealed(text: bytes) -> bytes:
+    return text + b"# Written by ferry.to_job: %s\n" % hashlib.sha256(text).hexdigest()[:16].encode()
+
+
+def _check_may_replace(job_path: Path, text: bytes) -> None:
+    old = job_path.read_bytes() if job_path.is_file() else b""
+    if old not in (b"", text, _sealed(old[: -len(_sealed(b""))])):
+        raise Error(f"'{job_path}' exists, and is not as to_job wrote it; pass overwrite=True to replace it")
+
+
+def _place_beside(job_path: Path, job: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    """Gives the job's inputs from memory a file. The result is the job that writes it."""
     file = literal(str(job_path.with_name(f"{job_path.stem}-arrays.h5")))
     stored: dict[int, str] = {}
     for name, data in arrays.items():
         job["inputs"][name] = {"file": file, "dataset": stored.setdefault(id(data), name), **job["inputs"][name]}
     names = stored.values()
     outputs = {f"copy_of_{name}": {"file": file, "dataset": name, "like": name, "init": name} for name in names}
-    run(
-        {"inputs": dict.fromkeys(names), "outputs": outputs},
-        inputs={name: arrays[name] for name in names},
-        update=True,
-        device="cpu",
-    )
+    return {"inputs": dict.fromkeys(names), "outputs": outputs}
 
 
 def to_job(
@@ -114,6 +121,7 @@ def to_job(
     chunks: Chunks = None,
     attrs: Attributes = None,
     resources: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Writes the job that `save` would run, for `ferry submit`. Arrays from memory go in `JOB-arrays.h5`, beside it."""
     job_path = Path(absolute(job, False)[0])
@@ -122,8 +130,12 @@ def to_job(
     sections = lowering.job()
     if resources:
         sections["resources"] = literal(resources)
+    storing = _place_beside(job_path, sections, lowering.arrays)
+    text = os.fsencode(as_yaml(sections))
+    if not overwrite:
+        _check_may_replace(job_path, text)
     job_path.parent.mkdir(parents=True, exist_ok=True)
-    if lowering.arrays:
-        _store_beside(job_path, sections, lowering.arrays)
-    job_path.write_bytes(os.fsencode(as_yaml(sections)))
+    if inputs := {name: lowering.arrays[name] for name in storing["inputs"]}:
+        run(storing, inputs=inputs, overwrite=overwrite, update=True, device="cpu")
+    job_path.write_bytes(_sealed(text))
     return job_path

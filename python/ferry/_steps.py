@@ -6,9 +6,10 @@ import ctypes
 import importlib
 import json
 import math
+import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import Error
+from ._imports import digest
 from ._sources import find
 from ._streams import DeviceArray, Stream, devices
 
@@ -52,9 +54,21 @@ def _is_plumbing(file: str) -> bool:
 
 class Step:
     def __init__(self, name: str, job_folder: str, keywords: str, results: int) -> None:
-        self._function, self.source_hash = find(name, job_folder)
+        self._function, self.source_hash, self._code = find(name, job_folder)
         self._keywords = keywords
         self._results = results
+
+    def loaded(self) -> dict[bytes, bool]:
+        return self._beyond_the_hash(self._code.loaded)
+
+    def imported(self) -> dict[bytes, bool]:
+        self._code.imports.add_known(self._code.named)
+        return self._beyond_the_hash(list(self._code.imports.digests))
+
+    def _beyond_the_hash(self, files: Iterable[Path]) -> dict[bytes, bool]:
+        """With whether each still is as it was imported."""
+        then = self._code.imports.digests
+        return {os.fsencode(x): digest(x) == then[x] for x in files if x.resolve() not in self._code.named}
 
     def call(self, given: Sequence[Any]) -> None:
         """The function gets copies, so that nothing that it keeps can point into the engine's buffers."""
@@ -96,7 +110,8 @@ class Step:
 
     def _invoke(self, args: list[Any], items: list[Any]) -> list[tuple[Tile, Any]]:
         """Gives each result, after the tile that takes it."""
-        result = self._function(*args, **json.loads(self._keywords))
+        with self._code.imports.noted():
+            result = self._function(*args, **json.loads(self._keywords))
         tiles = items[len(args) :]
         if not tiles:
             if len(getattr(result, "shape", ())) > 0 and not any(_shares(result, x) for x in args):

@@ -26,7 +26,7 @@ RunRequest request_of(const std::string& path, const JobOptions& given) {
   if (given.threads > 0) options.threads = given.threads;
   if (given.memory > 0) options.memory = given.memory;
   if (!given.scratch.empty()) options.scratch = given.scratch;
-  options.replace = given.overwrite ? Replace::kAlways : given.update ? Replace::kIfChanged : Replace::kNever;
+  options.replace = replace_for(given.overwrite, given.update);
   request.in_detail = true;
   return request;
 }

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include "batch/run_files.hpp"
 
 namespace ferry::detail {
@@ -35,24 +33,4 @@ std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& w
 }
 
 // Before the run, so that a mistake here does not cost its figures, or a data file.
-void check_side_file(std::string_view flag, const std::string& path, const std::vector<LoadedFile>& files) {
-  for (const LoadedFile& loaded : files) {
-    const Job job = sample_job(loaded);
-    bool is_used = true_path(job.path) == true_path(path);
-    for (const ArraySpec& array : job.arrays) {
-      for (const Name& file : array.files) is_used = is_used || true_path(file.value) == true_path(path);
-    }
-    if (is_used) refuse({}, "{} {} would replace a file of the job '{}'", flag, path, job.name);
-  }
-  blame({}, [&] {
-    make_folders(fs::path(path).parent_path());
-    const File writable(path, O_WRONLY | O_CREAT);
-    if (std::error_code unknown; fs::file_size(path, unknown) > 8 && !unknown) {
-      std::string start(4, '\0');
-      File(path, O_RDONLY).read(start.data(), start.size(), 0);
-      if (start == "\x89HDF") fail("{} {} would replace an HDF5 file", flag, path);
-    }
-  });
-}
-
 }  // namespace ferry::detail

@@ -1,28 +1,11 @@
 #include "batch/run_files.hpp"
 
-#include <fcntl.h>
-
+#include "batch/side_files.hpp"
 #include "io/hdf5/plugins.hpp"
 #include "run/run_job.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
-
-// The ranks take turns, so that no rank holds more than its own part.
-void write_trace(const trace::Recording& recording, const std::string& path, const Session& session) {
-  const World& world = session.world();
-  for (int rank = 0; rank < world.size(); ++rank) {
-    world.agree([&] {
-      if (rank != world.rank()) return;
-      const std::string name = fmt::format("rank {} on {}, {}", rank, host_name(), session.device().name());
-      const std::string text =
-          fmt::format("{}{}{}", rank == 0 ? trace::kFileStart : ",\n", recording.events(rank, name),
-                      rank == world.size() - 1 ? trace::kFileEnd : "");
-      const File file(path, O_WRONLY | (rank == 0 ? O_TRUNC : 0));
-      file.write(text.data(), text.size(), fs::file_size(path));
-    });
-  }
-}
 
 std::vector<JobReport> run_files(const RunRequest& request, const World& world, const Log& log) {
   const std::shared_ptr<void> withdrawal(nullptr, [](void*) { h5::withdraw_decoders(); });
@@ -30,11 +13,9 @@ std::vector<JobReport> run_files(const RunRequest& request, const World& world, 
   const Session session(world, request.options, log,
                         request.equipment ? *request.equipment : Equipment(world, request.options));
   world.agree([&] {
-    if (world.is_first() && !request.report.empty()) {
-      check_side_file("--report", request.report, files);
-      write_file(request.report, "");  // An earlier one must not pass for this run's.
-    }
-    if (world.is_first() && !request.trace.empty()) check_side_file("--trace", request.trace, files);
+    if (!world.is_first()) return;
+    check_side_files(request, files);
+    if (!request.report.empty()) write_file(request.report, "");  // An earlier one must not pass for this run's.
   });
   std::optional<trace::Recording> recording;  // Just after the ranks have met, so their clocks need not agree.
   if (!request.trace.empty()) recording.emplace();
@@ -42,9 +23,11 @@ std::vector<JobReport> run_files(const RunRequest& request, const World& world, 
   std::vector<JobReport> reports;
   const auto write_side_files = [&] {
     world.agree([&] {
-      if (world.is_first() && !request.report.empty()) write_file(request.report, report_text(reports));
+      if (!world.is_first() || request.report.empty()) return;
+      check_may_write_report(request.report, request.options.replace);
+      write_file(request.report, report_text(reports));
     });
-    if (recording) write_trace(*recording, request.trace, session);
+    if (recording) write_trace(*recording, request, session);
   };
   try {
     for (const LoadedFile& loaded : files) {

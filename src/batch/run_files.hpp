@@ -33,11 +33,6 @@ struct LoadedFile {
 std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& world);
 /// The file's first job. A param of `foreach` has its first value or pattern, as written.
 Job sample_job(const LoadedFile& loaded);
-/// Refuses a file named by `flag` that is one of the jobs' own, or that cannot be written.
-void check_side_file(std::string_view flag, const std::string& path, const std::vector<LoadedFile>& files);
-
-/// All ranks call it together.
-void write_trace(const trace::Recording& recording, const std::string& path, const Session& session);
 
 /// Runs the jobs in order, and writes the report and the trace, also after a failure. All ranks call it together.
 std::vector<JobReport> run_files(const RunRequest& request, const World& world, const Log& log);

@@ -49,7 +49,7 @@ void bind_storage(const Program& program, Array& output) {
       output.chunk[i] = i < output.rank() ? std::min(output.chunk[i], output.shape[i]) : output.shape[i];
     }
   }
-  const Format& format = output_format(program, spec.file.value);
+  const Format& format = format_named_by(spec.file.value);
   if (format.name() != "HDF5" && !output.record.empty())
     refuse(spec.file.place, "'{}' holds records, which only HDF5 can", output.name());
   if (format.is_for_images() && spec.chunks) refuse(spec.chunks->place, "{} has no 'chunks'", format.name());

@@ -6,11 +6,6 @@
 
 namespace ferry::detail {
 
-/// Work that an earlier ferry began is HDF5, whatever its name.
-inline const Format& output_format(const Program& program, const fs::path& name) {
-  return program.revision <= kLastRevisionOfHdf5Alone ? *formats().back() : format_named_by(name);
-}
-
 inline OutputDataset dataset_of(const Program& program, const Array& array) {
   OutputDataset dataset{array.spec.dataset.value, array.info(), array.spec.compression, {}, array.spec.attributes};
   for (std::size_t i = 0; i < array.rank(); ++i) {

@@ -64,7 +64,7 @@ void finish(const Raw& raw, Arguments& arguments) {
   arguments.show.memory = options.memory.value_or(arguments.show.memory);
   arguments.show.threads = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   if (!raw.scratch.empty()) options.scratch = raw.scratch;
-  options.replace = raw.overwrite ? Replace::kAlways : raw.update ? Replace::kIfChanged : Replace::kNever;
+  options.replace = replace_for(raw.overwrite, raw.update);
   if (raw.streams > 0) options.streams = raw.streams;
   if (raw.threads > 0) options.threads = raw.threads;
   arguments.verbosity = raw.quiet     ? Verbosity::kQuiet
@@ -152,8 +152,8 @@ void add_run_options(CLI::App& command, Raw& raw, Arguments& arguments) {
       .add_option("--scratch", raw.scratch,
                   "A folder that all ranks share, for arrays between passes (default: beside the output)")
       ->option_text("DIR");
-  auto* overwrite = command.add_flag("--overwrite", raw.overwrite, "Replace existing outputs");
-  command.add_flag("--update", raw.update, "Replace only outputs that are not this job's result")->excludes(overwrite);
+  command.add_flag("--overwrite", raw.overwrite, "Replace existing outputs");
+  command.add_flag("--update", raw.update, "Replace only outputs that are not this job's result");
   command.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")
       ->option_text("FILE.json");
   command.add_option("--trace", arguments.trace, "Write what each thread and stream did, for Perfetto")
@@ -185,6 +185,7 @@ void add_show_options(CLI::App& command, Raw& raw, ShowRequest& request) {
       ->delimiter(',')
       ->option_text("DIM=N,...");
   command.add_option("--output", request.picture, "Draw a plane, or plot a line")->option_text("FILE.png");
+  command.add_flag("--overwrite", request.overwrite, "Replace a file that is not an earlier picture");
   command.add_option("--memory", raw.memory, "Buffer memory (default: 256MiB)")->option_text("SIZE");
 }
 

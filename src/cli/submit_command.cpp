@@ -30,14 +30,15 @@ void check_here(Arguments arguments, const Resources& resources, const Log& log)
 Status submit_command(const Arguments& arguments, const Log& log) {
   const std::vector<LoadedFile> files = load_job_files(arguments, World());
   const Job first = sample_job(files[0]);
+  const Replace replace = arguments.options.replace;
   Submission submission{first.name,
                         first.resources,
                         own_command().empty() ? Strings{fs::read_symlink("/proc/self/exe")} : own_command(),
                         fs::current_path(),
                         arguments.for_run,
                         arguments.report,
-                        arguments.options.replace == Replace::kAlways,
-                        arguments.options.replace == Replace::kIfChanged,
+                        replace == Replace::kAlways || replace == Replace::kUnlessUpToDate,
+                        replace == Replace::kIfChanged || replace == Replace::kUnlessUpToDate,
                         arguments.array_tasks,
                         find_mpi_plugin(),
                         arguments.watches};

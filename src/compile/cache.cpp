@@ -16,14 +16,16 @@ fs::path Cache::default_folder() {
   fail("there is no folder for compiled kernels; set FERRY_CACHE_DIR");
 }
 
+fs::path Cache::path_of(const std::string& key) const { return folder_ / digest(key); }
+
 bool Cache::has(const std::string& key) const {
   std::error_code missing;
-  return fs::exists(folder_ / digest(key), missing);
+  return fs::exists(path_of(key), missing);
 }
 
 fs::path Cache::entry(const std::string& key, const CancelToken& cancel,
                       const std::function<void(const fs::path&)>& fill) const {
-  fs::path entry = folder_ / digest(key);
+  fs::path entry = path_of(key);
   std::error_code error;
   if (fs::exists(entry, error)) return entry;
 

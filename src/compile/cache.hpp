@@ -22,6 +22,7 @@ class Cache {
   fs::path entry(const std::string& key, const CancelToken& cancel,
                  const std::function<void(const fs::path&)>& fill) const;
   [[nodiscard]] bool has(const std::string& key) const;
+  [[nodiscard]] fs::path path_of(const std::string& key) const;
 
  private:
   fs::path folder_;

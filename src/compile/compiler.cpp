@@ -4,6 +4,7 @@
 
 #include "compile/device_code.hpp"
 #include "compile/diagnose.hpp"
+#include "compile/files_read.hpp"
 #include "compile/host_compiler.hpp"
 #include "compile/nvrtc.hpp"
 #include "compile/probe.hpp"
@@ -56,6 +57,23 @@ void find_in_library(const Request& request, Binary& binary) {
   if (library.find(binary.entry) == nullptr) {
     fail("{} exports no '{}'; a C++ function needs extern \"C\"", request.origin.file, request.name);
   }
+}
+
+// The loader may find other libraries than the linker did, and more.
+void add_loaded_libraries(const Request& request, Binary& binary) {
+  const auto is_library = [](const std::string& flag) {
+    return flag.starts_with("-l") || (!flag.starts_with('-') && flag.find(".so") != std::string::npos);
+  };
+  if (request.language != Language::kSharedObject &&
+      !(binary.is_host_function && std::ranges::any_of(request.flags, is_library)))
+    return;
+  std::optional<SharedLibrary> library;
+  try {
+    library = SharedLibrary::latest(binary.file);
+  } catch (const Error&) {
+    return;  // A login node may lack what it needs. A run that loads it says why it cannot.
+  }
+  binary.dependencies.merge(library->needed());
 }
 
 Binary compile_kernel(const Request& request, const Target& target, const Workplace& place) {
@@ -129,28 +147,47 @@ Compiler::Key Compiler::key_of(const Request& request, const Target& target) con
         "sm_90",
         request.origin.file);
   }
-  std::string source_hash = is_gpu_code || !request.parameters.empty() ? digest(request.text) : hash_sources(request);
-  std::string entry = fmt::format("{} {} {} {} {} {}", kVersion, kRecipe, runtime_.filename().string(), source_hash,
+  const bool is_whole = is_gpu_code || !request.parameters.empty();
+  std::string source_hash = is_whole ? digest(request.text) : hash_sources(request);
+  const bool reaches_further = !is_whole && !further_include_folders(request).empty();
+  std::string entry = fmt::format("{} {} {} {} {} {}", kVersion, kRecipe, runtime_.filename().string(),
+                                  reaches_further ? hash_sources(request, Reach::kAllFolders) : source_hash,
                                   tools_for(request, target), encode(request));
   return {std::move(entry), std::move(source_hash)};
 }
 
+// An entry never changes. So if a file that its compiler read has, the files' new versions name the next one to try.
+std::string Compiler::current_key(std::string key, const Request& request) const {
+  while (cache_.has(key)) {
+    const FilesRead files(cache_.path_of(key), request);
+    if (files.is_current) break;
+    key += files.versions + "+";
+  }
+  return key;
+}
+
 bool Compiler::has_built(const Request& request, const Target& target) const {
-  return cache_.has(key_of(request, target).entry);
+  return cache_.has(current_key(key_of(request, target).entry, request));
 }
 
 Binary Compiler::build(const Request& request, const Target& target, const CancelToken& cancel) const {
   const auto [key, source_hash] = key_of(request, target);
-  Binary binary = binary_of_entry(cache_.entry(key, cancel, [&](const fs::path& folder) {
-    write_file(folder / "result", encode_binary(build_in({folder, runtime_, cancel}, request, target)));
+  const fs::path entry = cache_.entry(current_key(key, request), cancel, [&](const fs::path& folder) {
+    const Workplace place{folder, runtime_, cancel};
+    const auto started = std::chrono::system_clock::now();
+    write_file(folder / "result", encode_binary(build_in(place, request, target)));
     write_file(folder / "request", encode(request));
+    if (request.parameters.empty()) record_files_read(place, request, started);
     for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
       if (file.path().filename().string().starts_with("unit")) fs::remove(file);
     }
-  }));
+  });
+  Binary binary = binary_of_entry(entry);
   binary.is_host_function = runs_on_host(request.language);
   binary.source_hash = source_hash;
+  binary.dependencies = FilesRead(entry, request).own;
   if (request.language == Language::kSharedObject) find_in_library(request, binary);
+  add_loaded_libraries(request, binary);
   return binary;
 }
 
@@ -161,8 +198,10 @@ fs::path Compiler::precompiled_prelude(const CancelToken& cancel) const {
 }
 
 Binary Compiler::build_in(Workplace place, const Request& request, const Target& target) const {
-  // Precompiling takes as long as two kernels do, so a job's only kernel goes without. Flags might not suit it.
-  if (request.language == Language::kCuda && !target.is_cuda() && request.flags.empty() && ++kernels_built_ > 2)
+  // Precompiling takes as long as two kernels do, so a job's only kernel goes without. A user's flags might not suit
+  // it.
+  if (request.language == Language::kCuda && !target.is_cuda() &&
+      (request.flags.empty() || !request.parameters.empty()) && ++kernels_built_ > 2)
     place.precompiled = precompiled_prelude(place.cancel);
   const HostCompiler host(request, place);
   const fs::path& folder = place.folder;

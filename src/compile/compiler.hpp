@@ -24,6 +24,7 @@ class Compiler {
   };
 
   [[nodiscard]] Key key_of(const Request& request, const Target& target) const;
+  [[nodiscard]] std::string current_key(std::string key, const Request& request) const;
   [[nodiscard]] Binary build_in(Workplace place, const Request& request, const Target& target) const;
   [[nodiscard]] fs::path precompiled_prelude(const CancelToken& cancel) const;
 

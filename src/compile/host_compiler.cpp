@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "compile/diagnose.hpp"
+#include "compile/files_read.hpp"
 #include "compile/source_text.hpp"
 #include "compile/time_limit.hpp"
 #include "system/process.hpp"
@@ -46,7 +47,7 @@ std::string HostCompiler::identity(Language language) {
   return text;
 }
 
-void HostCompiler::run(Language language, const Strings& arguments) const {
+std::string HostCompiler::run(Language language, const Strings& arguments) const {
   Strings command{program_for(language).string(), "-O3", "-march=native", "-fPIC", "-w", "-pipe", "-fmax-errors=3",
                   "-fno-diagnostics-show-caret", "-fno-math-errno", "-fno-trapping-math",
                   // A loop's vector body and its scalar end could fuse differently, and a tile's shape change a bit.
@@ -55,6 +56,7 @@ void HostCompiler::run(Language language, const Strings& arguments) const {
   const TimeLimit limit(fmt::format("the compiler '{}'", command.front()), place_.cancel);
   const ProcessResult result = run_process(command, true, [&] { limit.check(); });
   if (result.status != 0) explain_failure(request_, {}, result.output);
+  return result.output;
 }
 
 fs::path HostCompiler::compile(Language language, const std::string& text, const Strings& options) const {
@@ -71,7 +73,11 @@ fs::path HostCompiler::compile(Language language, const std::string& text, const
   for (const std::string& flag : flags_for(request_, false)) {
     if (!is_for_link_only(flag)) arguments.push_back(flag);
   }
+  const fs::path rule = place_.folder / "unit.d";
+  const bool is_users = request_.parameters.empty();
+  if (is_users) arguments.insert(arguments.end(), {"-MD", "-MF", rule});
   run(language, arguments);
+  if (is_users) note_files_read(place_, prerequisites_in(read_file(rule)));
   return object;
 }
 
@@ -87,6 +93,12 @@ void HostCompiler::link(Language language, Strings arguments) const {
   }
   arguments.emplace_back("-lm");
   run(language, arguments);
+  if (std::ranges::none_of(request_.flags, is_for_link_only)) return;
+  // Apart from the first, whose errors this would bury. Some linkers name an archive as `ARCHIVE(MEMBER)`.
+  arguments.emplace_back("-Wl,--trace");
+  const std::string trace = run(language, arguments);
+  note_files_read(place_, split(trace, "\n"));
+  note_files_read(place_, split(trace, "\n()"));
 }
 
 }  // namespace ferry::detail

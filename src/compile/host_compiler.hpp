@@ -28,8 +28,8 @@ class HostCompiler {
   [[nodiscard]] Signature prototype() const;
 
  private:
-  /// Runs the compiler of `language`, and throws its errors.
-  void run(Language language, const Strings& arguments) const;
+  /// Runs the compiler of `language`, and throws its errors. Gives what it has printed.
+  std::string run(Language language, const Strings& arguments) const;
   /// Compiles `text` with the request's flags, and gives the object file.
   fs::path compile(Language language, const std::string& text, const Strings& options) const;
   void link(Language language, Strings arguments) const;

@@ -57,9 +57,10 @@ Strings normal_flags(const Strings& flags, const fs::path& job_folder) {
   for (std::size_t i = 0; i < flags.size(); ++i) {
     std::string flag = flags[i];
     if (!flag.starts_with('-')) flag = from_job(flag);
-    for (const std::string prefix : {"-I", "-L", "-include", "-D", "-U", "-l", "-Xptxas"}) {
+    for (const std::string prefix :
+         {"-I", "-L", "-include", "-iquote", "-isystem", "-idirafter", "-D", "-U", "-l", "-Xptxas"}) {
       if (flag == prefix && i + 1 < flags.size()) flag += (prefix == "-Xptxas" ? "=" : "") + flags[++i];
-      const bool takes_path = prefix == "-I" || prefix == "-L" || prefix == "-include";
+      const bool takes_path = prefix == "-I" || prefix == "-L" || prefix.starts_with("-i");
       if (takes_path && flag.starts_with(prefix))
         flag = prefix + from_job(std::string(trim(flag.substr(prefix.size()))));
     }

@@ -6,8 +6,10 @@
 #include <memory>
 
 #include <future>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include "compile/diagnose.hpp"
+#include "compile/files_read.hpp"
 #include "compile/host_compiler.hpp"
 #include "compile/locate.hpp"
 #include "compile/probe.hpp"
@@ -71,7 +73,8 @@ const Nvrtc& nvrtc_for(const Target& target) {
   return nvrtc;
 }
 
-Strings options_for(const Request& request, const Target& target, const fs::path& runtime, const Nvrtc& nvrtc) {
+Strings options_for(const Request& request, const Target& target, const Workplace& place, const Nvrtc& nvrtc) {
+  const fs::path& runtime = place.runtime;
   Strings options = flags_for(request, true);
   const auto sets_standard = [](const std::string& flag) {
     return flag.starts_with("-std") || flag.starts_with("--std");
@@ -84,8 +87,28 @@ Strings options_for(const Request& request, const Target& target, const fs::path
   std::vector<fs::path> includes{source_folder(request), runtime / "common", runtime / "nvrtc"};
   for (const fs::path& folder : toolkit_includes(nvrtc.path)) includes.push_back(folder);
   if (const auto stock = stock_folder()) includes.push_back(*stock);
+  if (request.parameters.empty()) {
+    std::ranges::copy(further_include_folders(request), std::back_inserter(includes));
+    if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 8))
+      options.push_back("--fdevice-time-trace=" + (place.folder / "unit-times").string());
+  }
   for (const fs::path& folder : includes) options.push_back("--include-path=" + folder.string());
   return options;
+}
+
+// NVRTC has no -MD, but from 12.8 on its profile names each header. Before that, a search for them has to do.
+Strings headers_read(const Request& request, const Workplace& place) {
+  const fs::path profile = place.folder / "unit-times.json";
+  auto json = nlohmann::json::parse(fs::exists(profile) ? read_file(profile) : "", nullptr, false);
+  if (!json.contains("traceEvents")) {
+    const std::set<fs::path> found = scanned_files(request, Reach::kAllFolders);
+    return {found.begin(), found.end()};
+  }
+  Strings headers;
+  for (nlohmann::json& event : json["traceEvents"]) {
+    if (event["name"] == "Processing Header File") headers.push_back(event["args"].value("detail", ""));
+  }
+  return headers;
 }
 
 // NVRTC cannot be interrupted, so a compilation that is given up goes on, on a thread that owns what it needs.
@@ -142,7 +165,7 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const Wo
   for (const std::string& name : names) nvrtc.check(nvrtc.nvrtcAddNameExpression(program, name.c_str()));
 
   std::size_t size = 0;
-  if (!compile_in_time(nvrtc, owner, options_for(request, target, place.runtime, nvrtc), place.cancel)) {
+  if (!compile_in_time(nvrtc, owner, options_for(request, target, place, nvrtc), place.cancel)) {
     nvrtc.check(nvrtc.nvrtcGetProgramLogSize(program, &size));
     std::string log(size, '\0');
     nvrtc.check(nvrtc.nvrtcGetProgramLog(program, log.data()));
@@ -164,6 +187,7 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const Wo
   std::string image(size, '\0');
   nvrtc.check((is_ptx ? nvrtc.nvrtcGetPTX : nvrtc.nvrtcGetCUBIN)(program, image.data()));
   write_file(place.folder / kBinaryName, image);
+  if (probes) note_files_read(place, headers_read(request, place));
 
   Binary binary;
   auto name = names.begin();

@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/signature.hpp"
 #include "core/text.hpp"
-#include "system/file.hpp"
+#include "system/file_versions.hpp"
 
 namespace ferry::detail {
 
@@ -72,6 +72,7 @@ struct Binary {
   Strings symbols;    ///< The symbols of the request's `__constant__` variables.
   Signature signature;
   std::string source_hash;                       ///< Of the text with its includes; the same for every target.
+  FileVersions dependencies;                     ///< The user's headers and libraries that `source_hash` leaves out.
   std::shared_ptr<const PythonFunction> python;  ///< In place of a file.
 
   /// The texture functions that it names, and the fewest components that each is known to fetch.

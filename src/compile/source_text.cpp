@@ -15,6 +15,13 @@ bool starts_with_any(const std::string& text, std::initializer_list<std::string_
                      [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
+std::optional<std::string> further_folder_in(const std::string& flag) {
+  for (const std::string_view prefix : {"-iquote", "-isystem", "-idirafter"}) {
+    if (flag.starts_with(prefix)) return flag.substr(prefix.size());
+  }
+  return std::nullopt;
+}
+
 bool is_for_nvrtc_only(const std::string& flag) {
   return starts_with_any(flag, {"--use_fast_math",
                                 "-use_fast_math",
@@ -74,7 +81,7 @@ class Scanner {
     for (const fs::path& candidate : folders) {
       std::error_code missing;
       const fs::path path = fs::canonical(candidate / name, missing);
-      if (missing || !fs::is_regular_file(path, missing) || !seen_.insert(path).second) continue;
+      if (missing || !fs::is_regular_file(path, missing) || !seen.insert(path).second) continue;
       const std::string text = read_file(path);
       if (text.starts_with(kByteOrderMark)) marked.emplace(name, line_mark(1, path.string()) + text.substr(3));
       scan(text, (candidate / name).parent_path());
@@ -85,18 +92,19 @@ class Scanner {
 
   std::map<std::string, std::string> marked;
   Strings texts;
+  std::set<fs::path> seen;
 
  private:
   std::vector<fs::path> folders_;
-  std::set<fs::path> seen_;
   std::string contents_;
 };
 
-Scanner scan_sources(const Request& request) {
+Scanner scan_sources(const Request& request, Reach reach) {
   std::vector<fs::path> folders{source_folder(request)};
   for (const std::string& flag : request.flags) {
     if (flag.starts_with("-I") || flag.starts_with("-L")) folders.emplace_back(flag.substr(2));
   }
+  if (reach == Reach::kAllFolders) std::ranges::copy(further_include_folders(request), std::back_inserter(folders));
   Scanner scanner(folders);
   scanner.scan(request.text, folders.front());
   for (const auto& define : request.defines) {
@@ -134,10 +142,25 @@ std::string user_text(const Request& request) {
 
 std::string entry_mark() { return line_mark(1, kEntryFile); }
 
-std::string hash_sources(const Request& request) { return scan_sources(request).result(); }
+std::vector<fs::path> further_include_folders(const Request& request) {
+  std::vector<fs::path> folders;
+  for (const std::string& flag : request.flags) {
+    if (const auto folder = further_folder_in(flag)) folders.emplace_back(*folder);
+  }
+  for (const char* variable : {"CPATH", request.language == Language::kC ? "C_INCLUDE_PATH" : "CPLUS_INCLUDE_PATH"}) {
+    for (const std::string& folder : split(environment(variable).value_or(""), ":"))
+      folders.push_back(fs::absolute(folder));
+  }
+  return folders;
+}
+
+std::string hash_sources(const Request& request, Reach reach) { return scan_sources(request, reach).result(); }
+
+std::set<fs::path> scanned_files(const Request& request, Reach reach) { return scan_sources(request, reach).seen; }
 
 SourceTexts::SourceTexts(const Request& request) {
-  if (request.parameters.empty()) texts = scan_sources(request).texts;  // Generated code has nothing to look for.
+  if (request.parameters.empty())
+    texts = scan_sources(request, Reach::kOwnFolders).texts;  // Generated code has nothing to look for.
 }
 
 bool SourceTexts::mention_any(std::initializer_list<std::string_view> words) const {
@@ -147,7 +170,7 @@ bool SourceTexts::mention_any(std::initializer_list<std::string_view> words) con
 }
 
 std::map<std::string, std::string> headers_without_marks(const Request& request) {
-  return scan_sources(request).marked;
+  return scan_sources(request, Reach::kOwnFolders).marked;
 }
 
 Strings flags_for(const Request& request, bool nvrtc) {
@@ -155,7 +178,7 @@ Strings flags_for(const Request& request, bool nvrtc) {
   for (const std::string& flag : request.flags) {
     const bool only_nvrtc = request.language == Language::kCuda && is_for_nvrtc_only(flag);
     const bool only_host = !only_nvrtc && starts_with_any(flag, {"-O", "-m", "-f", "-W", "-l", "-L", "-g"});
-    if (nvrtc ? only_host : only_nvrtc) continue;
+    if (nvrtc ? only_host || further_folder_in(flag) : only_nvrtc) continue;
     flags.push_back(nvrtc && flag.starts_with("-include") ? "--pre-include=" + flag.substr(8) : flag);
   }
   return flags;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "compile/request.hpp"
@@ -21,9 +22,18 @@ std::string user_text(const Request& request);
 inline constexpr std::string_view kEntryFile = "ferry-entry";
 std::string entry_mark();
 
+/// Where else the request's `#include` look: the folders of `-iquote`, `-isystem` and `-idirafter`, and the
+/// environment's.
+std::vector<fs::path> further_include_folders(const Request& request);
+
+/// Whether a search for the files that a source names takes in the `further_include_folders`.
+enum class Reach { kOwnFolders, kAllFolders };
+
 /// A digest of the source and of every file that it may include or link from its folder and from its flags. It reads
-/// `#include` lines whatever `#if` surrounds them, so it may cover more files than the compiler reads, never fewer.
-std::string hash_sources(const Request& request);
+/// `#include` lines whatever `#if` surrounds them, but only a compiler knows a name that macros put together.
+std::string hash_sources(const Request& request, Reach reach = Reach::kOwnFolders);
+/// Those files, with links resolved.
+std::set<fs::path> scanned_files(const Request& request, Reach reach);
 
 /// The text of the source and of those files.
 struct SourceTexts {

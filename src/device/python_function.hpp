@@ -31,6 +31,10 @@ class PythonFunction {
 
   /// Of the code that it runs.
   [[nodiscard]] virtual std::string source_hash() const = 0;
+  /// The user's modules that `source_hash` leaves out: those that loading it has used,
+  [[nodiscard]] virtual FileVersions loaded() const = 0;
+  /// and all that it may have used so far.
+  [[nodiscard]] virtual FileVersions imported() const = 0;
   /// From many threads at once. With a `stream` the arrays are on its GPU. An exception's traceback is thrown as an
   /// Error.
   virtual void call(const std::vector<Argument>& args, const std::optional<GpuStream>& stream) const = 0;

@@ -26,6 +26,7 @@ Binary python_binary(const KernelSpec& spec, const fs::path& job_path) {
         "ferry'");
   Binary binary{.is_host_function = true, .python = python_loader()(spec, job_path)};
   binary.source_hash = binary.python->source_hash();
+  binary.dependencies = binary.python->loaded();
   return binary;
 }
 

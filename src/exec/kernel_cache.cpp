@@ -17,7 +17,7 @@ std::string key_of(const Request& request, const Target& target) {
                 request.origin.str(),
                 request.prototype,
                 request.free_block ? "free" : "fixed",
-                is_users ? hash_sources(request) : digest(request.text)};
+                is_users ? hash_sources(request, Reach::kAllFolders) : digest(request.text)};
   for (const auto& [name, value] : request.defines) parts.push_back(name + "=" + value);
   parts.insert(parts.end(), request.symbols.begin(), request.symbols.end());
   parts.insert(parts.end(), request.flags.begin(), request.flags.end());
@@ -47,7 +47,12 @@ Binary KernelCache::build(const Request& request, const Target& target, const Ca
     lock.lock();
     built_.erase(key);
   }
-  return binary.get();
+  const auto is_current = [](const auto& file) { return version_of(file.first) == file.second; };
+  if (is_new || std::ranges::all_of(binary.get().dependencies, is_current)) return binary.get();
+  lock.lock();
+  built_.erase(key);
+  lock.unlock();
+  return build(request, target, cancel);
 }
 
 bool KernelCache::must_compile(const Request& request, const Target& target) {

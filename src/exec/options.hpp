@@ -10,7 +10,17 @@
 namespace ferry::detail {
 
 /// Whether a run may replace an existing output.
-enum class Replace { kNever, kIfChanged, kAlways };
+enum class Replace {
+  kNever,
+  kIfChanged,       ///< If it is not the job's result, but all of it is as ferry wrote it.
+  kUnlessUpToDate,  ///< If it is not the job's result.
+  kAlways,
+};
+
+inline Replace replace_for(bool overwrite, bool update) {
+  if (overwrite) return update ? Replace::kUnlessUpToDate : Replace::kAlways;
+  return update ? Replace::kIfChanged : Replace::kNever;
+}
 
 /// What the command line says about how to run.
 struct Options {

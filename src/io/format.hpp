@@ -3,6 +3,7 @@
 #include "io/dataset.hpp"
 #include "io/output_writer.hpp"
 #include "io/recipe.hpp"
+#include "io/writing/seal.hpp"
 
 namespace ferry::detail {
 
@@ -40,6 +41,16 @@ class Format {
 
   /// Of a finished output; nothing for any other file.
   [[nodiscard]] virtual std::optional<Provenance> provenance(const fs::path& /*path*/) const { return std::nullopt; }
+  /// Of a finished output, unless it has no seal of this format's own. Images share the ImageSeal.
+  [[nodiscard]] virtual std::optional<OutputCondition> sealed_condition(const fs::path& /*path*/,
+                                                                        const ReadingContext& /*context*/) const {
+    return std::nullopt;
+  }
+  /// Of one without a seal: whether it has all the bytes and files that its own structure names, and no others.
+  [[nodiscard]] virtual OutputCondition condition_of_storage(const fs::path& /*path*/,
+                                                             const ReadingContext& /*context*/) const {
+    return {};
+  }
   /// The chunks that a dataset gets in the output `path`, where `usual` are of a good size. Throws if it cannot be
   /// stored there.
   [[nodiscard]] virtual Shape chunk_for(const fs::path& /*path*/, const OutputDataset& dataset,

@@ -96,6 +96,7 @@ Attributes attributes_of(const Provenance& provenance) {
           {"ferry_job", {provenance.job}},
           {"ferry_kernels", {provenance.kernels}},
           {"ferry_inputs", {provenance.inputs}},
+          {"ferry_dependencies", {provenance.dependencies}},
           {"ferry_fingerprint", {provenance.fingerprint}},
           {"ferry_corrections", {}, {Integer{provenance.corrections}}, DType::kInt64}};
 }
@@ -103,6 +104,7 @@ Attributes attributes_of(const Provenance& provenance) {
 std::optional<Provenance> provenance_in(const Attributes& attributes) {
   Provenance found{text_of(attributes, "ferry_job"), text_of(attributes, "ferry_kernels"),
                    text_of(attributes, "ferry_inputs"), text_of(attributes, "ferry_fingerprint")};
+  found.dependencies = text_of(attributes, "ferry_dependencies");
   if (const Attribute* count = find_attribute(attributes, "ferry_corrections");
       count != nullptr && !count->numbers.empty())
     found.corrections = static_cast<int>(to_integer(count->numbers[0]).value_or(0));

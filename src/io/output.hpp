@@ -17,8 +17,9 @@ struct Provenance {
   std::string job;
   std::string kernels;
   std::string inputs;
-  std::string fingerprint;  ///< Of those three: equal for two runs that give the same result.
-  int corrections = 0;      ///< How many its ferry had.
+  std::string fingerprint;   ///< Of those three: equal for two runs that give the same result.
+  int corrections = 0;       ///< How many its ferry had.
+  std::string dependencies;  ///< JSON of what else the result depends on. Earlier releases have none.
 };
 
 struct OutputDataset {

@@ -2,7 +2,7 @@
 
 #include "io/output.hpp"
 #include "io/sink.hpp"
-#include "system/cancel_token.hpp"
+#include "io/writing/checksum.hpp"
 
 namespace ferry::detail {
 
@@ -15,6 +15,15 @@ struct WriterContext {
   std::size_t batch_bytes = 0;  ///< How much it may hold back, to write less often.
   /// If the writer appends: gives the offset of that many bytes of the file, which no other rank gets.
   std::function<std::size_t(std::size_t bytes)> reserve;
+};
+
+/// What the first rank knows once all tiles are written.
+struct Completion {
+  const OutputLayout& layout;
+  bool is_amended = false;  ///< Whether its provenance is another than the work began with.
+  std::string run;          ///< The fingerprint that it began with.
+  /// Of each dataset, if the writer `wants_checksums`. None for work that an earlier release began.
+  std::vector<Checksum> checksums;
 };
 
 /// One rank's part in writing one output, at its `partial_path`. It never waits for another rank: its caller has them
@@ -31,6 +40,7 @@ class OutputWriter {
 
   /// Whether ranks add to the end of one file, and so need WriterContext::reserve.
   [[nodiscard]] virtual bool appends() const { return false; }
+  [[nodiscard]] virtual bool wants_checksums() const { return false; }
   /// The first rank begins the work,
   virtual Start create(const OutputLayout& layout) = 0;
   /// or takes it back to a checkpoint.
@@ -53,8 +63,8 @@ class OutputWriter {
   /// Any thread may call it.
   virtual void encode(const ChunkId& id) = 0;
 
-  /// Leaves the work complete and synced.
-  virtual void complete() = 0;
+  /// Leaves the work complete, sealed and synced.
+  virtual void complete(const Completion& completion) = 0;
   /// The first rank gives it the output's name.
   virtual void publish() = 0;
 };

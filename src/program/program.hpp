@@ -96,7 +96,6 @@ struct Repeat {
 /// floating-point sums. Unfinished work is resumed under the rules that began it, so a change to them raises this, and
 /// keeps the old ones behind a test of Program::revision or Machine::revision.
 inline constexpr int kPlanRevision = 4;
-inline constexpr int kLastRevisionOfHdf5Alone = 2;
 
 struct Program {
   int revision = kPlanRevision;

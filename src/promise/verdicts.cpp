@@ -79,6 +79,7 @@ PromiseKeys::PromiseKeys(const Program& program, const std::vector<Binary>& bina
     : program_(program), contents_(contents) {
   std::string last = fmt::format("{} {} {}", kVersion, target.arch, program.everything().size);
   for (StepId id = 0; id < program.steps.size(); ++id) {
+    for (const auto& file : binaries[id].dependencies) last += file.second;
     last = digest(last + binaries[id].source_hash + join(describe_call(program, program.steps[id]), "\n"));
     code_.push_back(last);
   }

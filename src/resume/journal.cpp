@@ -18,14 +18,14 @@ void from_json(const nlohmann::json& json, Tiling::Axis& axis) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling, sizes, axes, followers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedArray, file, tiling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, settings, position, tiling, done, results, tiles, arrays, finished,
-                                   lengths, is_last)
+                                   is_last)
 
 namespace {
 
 constexpr std::size_t kDigestLength = 32;
 
 std::string line_of(const nlohmann::json& json) {
-  const std::string text = json.dump();
+  const std::string text = json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   return digest(text) + " " + text + "\n";
 }
 
@@ -36,11 +36,15 @@ nlohmann::json json_in(std::string_view line) { return nlohmann::json::parse(lin
 std::string journal_line(const JournalHeader& header) {
   nlohmann::json json = header;
   json["corrections"] = header.provenance.corrections;
+  json["dependencies"] = header.provenance.dependencies;
   return line_of(json);
 }
 
 std::string journal_line(const Checkpoint& checkpoint) {
   nlohmann::json json = checkpoint;
+  json["lengths"] = checkpoint.work.lengths;
+  json["checksums"] = checkpoint.work.checksums;
+  json["imported"] = checkpoint.work.imported;
   if (checkpoint.first_step) json["first_step"] = *checkpoint.first_step;
   json["passes"] = checkpoint.plan.passes;
   json["model_revision"] = checkpoint.plan.program_revision;
@@ -52,6 +56,9 @@ std::string journal_line(const Checkpoint& checkpoint) {
 Checkpoint parse_checkpoint(const std::string& line) {
   const nlohmann::json json = json_in(line);
   auto checkpoint = json.get<Checkpoint>();
+  json.at("lengths").get_to(checkpoint.work.lengths);
+  if (json.contains("checksums")) json["checksums"].get_to(checkpoint.work.checksums);
+  checkpoint.work.imported = json.value("imported", FileVersions{});
   if (json.contains("first_step")) checkpoint.first_step = json["first_step"].get<StepId>();
   checkpoint.plan = {json.value("model_revision", 1), json.value("machine_revision", 1), json.at("passes"),
                      std::nullopt};
@@ -76,6 +83,7 @@ std::optional<Journal> read_journal(const fs::path& path) {
   }
   Journal journal{header.get<JournalHeader>(), std::nullopt, at};
   journal.header.provenance.corrections = header.value("corrections", 0);
+  journal.header.provenance.dependencies = header.value("dependencies", "");
   if (lines.size() > 1) journal.checkpoint = parse_checkpoint(std::string(lines.back()));
   return journal;
 }

@@ -4,6 +4,7 @@
 
 #include "exec/run_state.hpp"
 #include "io/output.hpp"
+#include "system/file_versions.hpp"
 
 namespace ferry::detail {
 
@@ -19,6 +20,14 @@ struct JournalHeader {
 /// The length of each file of the outputs' work, by the output's number and then by what follows `NAME.partial`.
 using WorkLengths = std::map<std::size_t, FileLengths>;
 
+/// What the ranks have added to the outputs.
+struct WorkDone {
+  WorkLengths lengths;
+  /// Of what has been written to each dataset, by the output's number, if its writer wants those.
+  std::map<std::size_t, std::vector<std::uint64_t>> checksums;
+  FileVersions imported;  ///< The modules that Python steps have used.
+};
+
 /// What a later run needs to make the same plan.
 struct PlanRecord {
   int program_revision = 1;
@@ -32,7 +41,7 @@ struct PlanRecord {
 struct Checkpoint : RunState {
   std::string settings;  ///< The options that the bits depend on, as a user would give them.
   PlanRecord plan;
-  WorkLengths lengths;
+  WorkDone work;
   bool is_last = false;  ///< Whether outputs may have got their names since.
 };
 

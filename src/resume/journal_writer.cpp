@@ -46,7 +46,7 @@ void JournalWriter::finish(const RunState& state) {
 }
 
 void JournalWriter::append() {
-  checkpoint_.lengths = outputs_.sync();
+  checkpoint_.work = outputs_.sync();
   world_.agree([&] {
     if (lease_ == nullptr) return;
     const auto& last = lease_->checkpoint();

@@ -7,6 +7,7 @@
 
 #include <sys/resource.h>
 #include "io/format.hpp"
+#include "resume/dependencies.hpp"
 #include "resume/what_changed.hpp"
 
 namespace ferry::detail {
@@ -44,32 +45,32 @@ fs::path scratch_folder(const Options& options, const fs::path& first_output) {
 }
 
 Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
-             const Options& options, const CancelToken& cancel)
+             bool is_preliminary, const Options& options, const ReadingContext& context)
     : files_(std::move(files)),
-      replace_(options.replace),
+      replace_(is_preliminary ? Replace::kUnlessUpToDate : options.replace),
+      provenance_(std::move(provenance)),
+      job_folder_(fs::path(program.job_path).parent_path()),
+      is_preliminary_(is_preliminary),
       corrections_(std::move(corrections)),
       scratch_(scratch_folder(options, files_[0].path)) {
-  header_.provenance = std::move(provenance);
+  header_.provenance = provenance_;
   header_.id = digest(
       fmt::format("{} {} {}", host_name(), ::getpid(), std::chrono::system_clock::now().time_since_epoch().count()));
-  const auto all_done = [&] {
-    return std::count_if(files_.begin(), files_.end(), [&](const OutputFile& file) { return holds_result(file); }) ==
-           std::ssize(files_);
-  };
+  for (const OutputFile& file : files_) existing_.emplace_back(file, context);
   // Before anything is created, so that it works in a folder that cannot be written.
-  if (up_to_date_ = all_done();
+  if (up_to_date_ = hold_result();
       up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !is_there(journal_path(files_[0])))
     return;
   check_open_files(program, files_);
   for (const OutputFile& file : files_) {
     blame(file.name.place, [&] {
       if (!is_there(file.path.parent_path())) make_folders(file.path.parent_path());
-      locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value, cancel, [&] {
+      locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value, context.cancel, [&] {
         if (is_there(doubt_mark(file.path).parent_path())) write_file(doubt_mark(file.path), "");
       });
     });
   }
-  up_to_date_ = all_done();  // Another run may have finished meanwhile.
+  up_to_date_ = hold_result();  // Another run may have finished meanwhile.
   blame(files_[0].name.place, [&] { look_at_journals(); });
 }
 
@@ -85,28 +86,73 @@ void Lease::check() const {
     fail("another ferry has taken over '{}', or its lock file was removed", files_[0].name.value);
 }
 
-bool Lease::holds_result(const OutputFile& file) const {
+// If they do not, all of them are written again.
+bool Lease::hold_result() {
   if (replace_ == Replace::kAlways) return false;
-  const auto first = std::ranges::find_if(file.members, is_there);
-  if (first == file.members.end()) return false;
-  const auto found = format_of(*first).provenance(*first);
+  bool all_do = true;
+  for (std::size_t i = 0; i < files_.size() && all_do; ++i)
+    all_do = blame(files_[i].name.place, [&] { return holds_result(i); });
+  for (std::size_t i = 0; i < files_.size() && !all_do; ++i) blame(files_[i].name.place, [&] { check_may_replace(i); });
+  return all_do;
+}
+
+// What a user has added does not spoil it.
+bool Lease::holds_result(std::size_t number) {
+  ExistingOutput& existing = existing_[number];
+  existing.look();
+  const std::optional<Provenance>& found = existing.provenance();
+  if (!existing.has_all_files() || !found || change_since(*found, is_preliminary_)) return false;
+  const OutputCondition condition = existing.likely_condition();
+  return condition.lost.empty() && condition.edited.empty();
+}
+
+void Lease::check_may_replace(std::size_t number) {
+  if (replace_ == Replace::kAlways || replace_ == Replace::kUnlessUpToDate) return;
+  ExistingOutput& existing = existing_.at(number);
+  existing.look();
+  if (existing.first().empty()) return;
+  const Name& name = files_[number].name;
+  const std::optional<Provenance>& found = existing.provenance();
   const auto change = found ? change_since(*found, false) : std::nullopt;
-  if (found && !change) return std::ranges::all_of(file.members, is_there);
-  if (replace_ == Replace::kIfChanged) return false;
-  refuse(file.name.place, "'{}' exists, and {}; pass --overwrite to replace it",
-         file.members.size() == 1 ? file.name.value : first->string(),
-         change ? *change + " since it was written" : "is not an output of ferry");
+  const std::string first = files_[number].members.size() == 1 ? name.value : existing.first().string();
+  if (change && replace_ == Replace::kNever)
+    refuse(name.place, "'{}' exists, and {} since it was written; pass --overwrite to replace it", first, *change);
+  const OutputCondition condition = existing.sure_condition();
+  if (!found && condition.edited.ends_with(kNoOutput))
+    refuse(name.place, "'{}' exists, and {}; pass --overwrite to replace it", first, kNoOutput);
+  if (const std::string& edit = condition.edited.empty() ? condition.added : condition.edited; !edit.empty()) {
+    refuse(name.place,
+           "'{}' has been changed since ferry wrote it: {}. Move it away, or pass --overwrite to replace it",
+           name.value, edit);
+  }
+  if (!condition.lost.empty() && replace_ == Replace::kNever)
+    refuse(name.place, "'{}' is incomplete: {}. Pass --update or --overwrite to write it again", name.value,
+           condition.lost);
 }
 
 std::optional<std::string> Lease::change_since(const Provenance& then, bool is_unfinished) const {
-  return what_changed(then, provenance(), corrections_, is_unfinished);
+  auto change = what_changed(then, provenance_, corrections_, is_unfinished);
+  return change ? change : changed_dependency(then.dependencies, provenance_.dependencies, job_folder_);
+}
+
+// Work that an earlier release began has no seals, and goes on saying so by its corrections.
+std::optional<Provenance> Lease::amended(const FileVersions& imported) const {
+  Provenance last = provenance_;
+  last.corrections = begun_with().corrections;
+  last.dependencies = with_files(last.dependencies, imported, job_folder_);
+  const bool is_same = last.fingerprint == begun_with().fingerprint && last.dependencies == begun_with().dependencies;
+  return is_same ? std::nullopt : std::optional(last);
 }
 
 void Lease::look_at_journals() {
   std::vector<std::optional<Journal>> journals;
   for (const OutputFile& file : files_) {
     const auto& journal = journals.emplace_back(read_journal(journal_path(file)));
-    const auto change = journal ? change_since(journal->header.provenance, true) : std::nullopt;
+    if (!journal) continue;
+    Provenance then = journal->header.provenance;
+    if (journal->checkpoint && !then.dependencies.empty())
+      then.dependencies = with_files(then.dependencies, journal->checkpoint->work.imported, job_folder_);
+    const auto change = change_since(then, true);
     if (!change) continue;
     if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.
     return start_again(*change + " since it was started");
@@ -126,8 +172,9 @@ void Lease::look_at_journals() {
         (!is_there(partial_path(files_[i].path)) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
     }
+    if (is_under_another_name(partial_path(files_[i].path), *files_[i].format)) return start_again("it is HDF5");
     if (is_named && !is_there(partial_path(files_[i].path))) continue;
-    for (const auto& [suffix, length] : last.lengths.at(i)) {
+    for (const auto& [suffix, length] : last.work.lengths.at(i)) {
       const fs::path path = partial_path(files_[i].path, suffix);
       if (!is_there(path) || fs::file_size(path) < length)
         return start_again(fmt::format("'{}' {}", path.string(), is_there(path) ? "is cut short" : "is gone"));
@@ -138,7 +185,7 @@ void Lease::look_at_journals() {
       return start_again(
           fmt::format("'{}' is missing; if it was started with --scratch, give the same", (scratch_ / name).string()));
   }
-  header_.id = journals[0]->header.id;
+  header_ = journals[0]->header;
   journal_bytes_ = journals[0]->bytes;
   checkpoint_ = last;
 }
@@ -149,6 +196,8 @@ void Lease::start_again(const std::string& reason) {
            files_[0].name.value, reason);
   }
   remove_work();
+  header_.format = kJournalFormat;
+  header_.provenance = provenance_;
   checkpoint_.reset();
   journal_bytes_ = 0;
 }

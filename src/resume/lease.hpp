@@ -1,32 +1,23 @@
 #pragma once
 
+#include <deque>
 #include <list>
 
 #include "core/correction.hpp"
 #include "exec/options.hpp"
-#include "io/format.hpp"
 #include "io/writing/output_lock.hpp"
+#include "resume/existing_output.hpp"
 #include "resume/journal.hpp"
 
 namespace ferry::detail {
-
-/// One of a job's output files.
-struct OutputFile {
-  Name name;
-  fs::path path;
-  std::vector<ArrayId> arrays;
-  const Format* format = nullptr;
-  std::vector<fs::path> members;  ///< What it becomes: its path, or the files of a Series.
-  OutputLayout layout;            ///< Without provenance. Only the first rank's has the file's attributes.
-};
 
 /// A run's hold on its outputs and on the unfinished work beside them. Only the first rank has one.
 class Lease {
  public:
   /// Refuses to replace another result, or another job's unfinished work, unless the options allow it.
-  /// `corrections` are those that concern the job.
+  /// `corrections` are those that concern the job. A preliminary's outputs are a part of another job's unfinished work.
   Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
-        const Options& options, const CancelToken& cancel);
+        bool is_preliminary, const Options& options, const ReadingContext& context);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   /// Removes the work, unless it is unfinished and has a checkpoint.
@@ -37,7 +28,10 @@ class Lease {
   [[nodiscard]] State state() const {
     return up_to_date_ ? State::kUpToDate : checkpoint_ ? State::kResumable : State::kNew;
   }
-  [[nodiscard]] const Provenance& provenance() const { return header_.provenance; }
+  /// What the work's files were laid out with, by this run or an earlier.
+  [[nodiscard]] const Provenance& begun_with() const { return header_.provenance; }
+  /// What they must record in the end, if that is something else. `imported` are the modules that the steps have used.
+  [[nodiscard]] std::optional<Provenance> amended(const FileVersions& imported) const;
   /// The last one, of this run or of an earlier.
   [[nodiscard]] const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
 
@@ -45,6 +39,9 @@ class Lease {
   void start_again(const std::string& reason);
   /// Throws if another run has taken the outputs over.
   void check() const;
+  /// Refuses if what is now under the name of that output is not this run's to replace.
+  void check_may_replace(std::size_t number);
+  void note_published(std::size_t number) { existing_.at(number).remember_as_whole(); }
   /// Syncs the folders of the work, and appends to the journal.
   void record(const Checkpoint& checkpoint);
   /// The outputs have their names, so the work can go.
@@ -56,13 +53,18 @@ class Lease {
   void keep_preliminaries() { keeps_preliminaries_ = true; }
 
  private:
-  [[nodiscard]] bool holds_result(const OutputFile& file) const;
+  [[nodiscard]] bool hold_result();
+  [[nodiscard]] bool holds_result(std::size_t number);
   [[nodiscard]] std::optional<std::string> change_since(const Provenance& then, bool is_unfinished) const;
   void look_at_journals();
   void remove_work() const;
 
   std::vector<OutputFile> files_;
+  std::deque<ExistingOutput> existing_;
   Replace replace_;
+  Provenance provenance_;
+  fs::path job_folder_;
+  bool is_preliminary_;
   Corrections corrections_;
   fs::path scratch_;
   JournalHeader header_;

@@ -1,5 +1,6 @@
 #include "resume/outputs.hpp"
 
+#include <nlohmann/json.hpp>
 #include "cluster/shares.hpp"
 #include "io/format.hpp"
 #include "io/raw_array.hpp"
@@ -7,27 +8,34 @@
 
 namespace ferry::detail {
 
-Outputs::Outputs(const std::vector<OutputFile>& files, const Provenance& provenance,
-                 const std::optional<Checkpoint>& resumed, const Session& session, const CancelToken& cancel)
-    : world_(session.world()), workers_(session.workers()) {
-  if (resumed) lengths_ = resumed->lengths;
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkDone, lengths, checksums, imported)
+
+Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::optional<Checkpoint>& resumed,
+                 std::function<FileVersions()> imported, const Session& session, const CancelToken& cancel)
+    : world_(session.world()), workers_(session.workers()), lease_(lease), imported_(std::move(imported)) {
+  if (resumed) work_ = resumed->work;
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];
     const bool is_published = resumed && world_.value_on_first([&] { return !fs::exists(partial_path(file.path)); });
     if (is_published) continue;
     OutputLayout layout = file.layout;
-    layout.provenance = provenance;
+    if (lease != nullptr) layout.provenance = lease->begun_with();
     Entry& entry = entries_.emplace_back();
-    entry.path = file.path;
+    entry.file = &file;
     entry.number = number;
     entry.writer = file.format->writer(file.path, layout.datasets);
     const auto numbers = unpack<std::size_t>(world_.on_first([&] {
       const OutputWriter::Start start =
-          resumed ? entry.writer->restore(lengths_.at(number), cancel) : entry.writer->create(layout);
+          resumed ? entry.writer->restore(work_.lengths.at(number), cancel) : entry.writer->create(layout);
       return pack(std::vector{start.size}) + pack(start.offsets);
     }));
     open(entry, {numbers.front(), {numbers.begin() + 1, numbers.end()}}, resumed ? resumed->run + 1 : 0, session);
-    for (std::size_t i = 0; i < file.arrays.size(); ++i) sinks_[file.arrays[i]] = &entry.writer->sink(i);
+    if (!resumed && entry.writer->wants_checksums()) work_.checksums[number].resize(file.arrays.size());
+    for (std::size_t i = 0; i < file.arrays.size(); ++i) {
+      Sink& sink = entry.writer->sink(i);
+      sinks_[file.arrays[i]] =
+          work_.checksums.contains(number) ? &entry.summing.emplace_back(sink, layout.datasets[i].info) : &sink;
+    }
   }
 }
 
@@ -35,33 +43,49 @@ void Outputs::open(Entry& entry, const OutputWriter::Start& start, int run, cons
   if (entry.writer->appends()) entry.end.emplace(world_, start.size);
   world_.agree([&] {
     if (!world_.is_first())
-      check_is_shared(partial_path(entry.path), "an output must be on a file system that all ranks share");
+      check_is_shared(partial_path(entry.file->path), "an output must be on a file system that all ranks share");
     entry.writer->open(start, {world_.rank(), run, world_.spans_nodes(), workers_,
                                std::min(std::size_t{2} << 20U, session.machine().host_bytes / 64),
                                [&entry](std::size_t bytes) { return entry.end->add(bytes); }});
   });
 }
 
-WorkLengths Outputs::sync() {
-  const auto sync_mine = [&] {
-    std::string mine;
+void Outputs::gather_work(bool syncs) {
+  const auto tell_mine = [&] {
+    WorkDone mine{.imported = imported_()};
     for (Entry& entry : entries_) {
-      for (const auto& [suffix, length] : entry.writer->sync())
-        mine += fmt::format("{} {} {} ", entry.number, suffix, length);
+      if (syncs) mine.lengths[entry.number] = entry.writer->sync();
+      for (SummingSink& sink : entry.summing) mine.checksums[entry.number].push_back(sink.take());
     }
-    return mine;
+    std::string bytes;
+    nlohmann::json::to_cbor(mine, bytes);
+    return bytes;
   };
-  world_.gather(sync_mine, [&](const World::Texts& texts) {
+  world_.gather(tell_mine, [&](const World::Texts& texts) {
     check_files_are_ours();
     for (const std::string_view text : texts) {
-      const Strings words = split(text, " ");
-      for (std::size_t i = 0; i < words.size(); i += 3)
-        lengths_[std::stoull(words[i])][words[i + 1]] = std::stoull(words[i + 2]);
+      const auto theirs = nlohmann::json::from_cbor(text).get<WorkDone>();
+      for (const auto& [number, lengths] : theirs.lengths) {
+        for (const auto& [suffix, length] : lengths) work_.lengths[number][suffix] = length;
+      }
+      for (const auto& [number, sums] : theirs.checksums) {
+        for (std::size_t i = 0; i < sums.size(); ++i) work_.checksums.at(number).at(i) += sums[i];
+      }
+      for (const auto& [file, version] : theirs.imported) {
+        if (std::string& known = work_.imported.try_emplace(file, version).first->second; known != version)
+          known.clear();
+      }
     }
-    for (Entry& entry : entries_) entry.writer->measure(lengths_[entry.number]);
+    for (Entry& entry : entries_) {
+      if (syncs) entry.writer->measure(work_.lengths[entry.number]);
+    }
     return std::string();
   });
-  return lengths_;
+}
+
+WorkDone Outputs::sync() {
+  gather_work(true);
+  return work_;
 }
 
 bool Outputs::encode_pieces(OutputWriter& writer, const std::function<bool()>& is_due) {
@@ -95,24 +119,35 @@ bool Outputs::encode_pieces(const std::function<bool()>& is_due) {
 void Outputs::check_files_are_ours() const {
   for (const Entry& entry : entries_) {
     if (!entry.writer->is_in_place())
-      fail("'{}' was removed or replaced while this run wrote it", partial_path(entry.path).string());
+      fail("'{}' was removed or replaced while this run wrote it", partial_path(entry.file->path).string());
   }
 }
 
-void Outputs::publish(const Lease* lease) {
+void Outputs::publish() {
   const trace::Span span([&] { return trace::Label{"finish the outputs"}; });
   const auto check = [&] {
-    if (lease != nullptr) lease->check();
+    if (lease_ != nullptr) lease_->check();
     check_files_are_ours();
   };
+  gather_work(false);
   world_.agree([&] {
     check();
-    for (Entry& entry : entries_) entry.writer->complete();
+    const std::optional<Provenance> amended = lease_ != nullptr ? lease_->amended(work_.imported) : std::nullopt;
+    const Provenance begun = lease_ != nullptr ? lease_->begun_with() : Provenance{};
+    for (Entry& entry : entries_) {
+      OutputLayout layout = entry.file->layout;
+      layout.provenance = amended.value_or(begun);
+      entry.writer->complete({layout, amended.has_value(), begun.fingerprint, work_.checksums[entry.number]});
+    }
   });
   world_.agree([&] {
     if (!world_.is_first()) return;
     check();
-    for (const Entry& entry : entries_) entry.writer->publish();
+    for (const Entry& entry : entries_) lease_->check_may_replace(entry.number);
+    for (const Entry& entry : entries_) {
+      entry.writer->publish();
+      lease_->note_published(entry.number);
+    }
   });
 }
 

@@ -97,6 +97,22 @@ void check_datasets_apart(const Program& program, const OutputFile& file) {
 
 }  // namespace
 
+void check_formats_of_names(const Job& job) {
+  for (const ArraySpec& spec : job.arrays) {
+    if (spec.role != Role::kOutput) continue;
+    const fs::path name = spec.file.value;
+    const Format& format = format_named_by(name);
+    for (const fs::path& path : {name, partial_path(name)}) {
+      if (!is_under_another_name(path, format)) continue;
+      refuse(
+          spec.file.place,
+          "'{}' is HDF5, but an output with such a name is {}. Move it away, give the output a name that ends in .h5, "
+          "or pass --overwrite to replace it",
+          path.string(), format.name());
+    }
+  }
+}
+
 void check_outputs(const PreparedJob& prepared) {
   if (std::ranges::count(prepared.job.arrays, Role::kOutput, &ArraySpec::role) == 0)
     refuse({prepared.job.path}, "the job has no 'outputs', so running it would save nothing");

@@ -7,4 +7,7 @@ namespace ferry::detail {
 /// Refuses outputs that would collide with each other, or replace a file that the job reads.
 void check_outputs(const PreparedJob& prepared);
 
+/// Refuses an output, finished or not, that an earlier release wrote as HDF5 under a name that means another format.
+void check_formats_of_names(const Job& job);
+
 }  // namespace ferry::detail

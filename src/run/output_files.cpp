@@ -100,7 +100,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
     const ArraySpec& spec = program.arrays[id].spec;
     if (spec.role != Role::kOutput || spec.is_output_in_memory()) continue;
-    const Format& format = output_format(program, spec.file.value);
+    const Format& format = format_named_by(spec.file.value);
     const fs::path name = spec.file.value;
     const fs::path path =
         inputs.manifest.output_path(format.is_folder() && !name.has_filename() ? name.parent_path() : name);

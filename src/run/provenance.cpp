@@ -1,6 +1,8 @@
 #include "run/provenance.hpp"
 
 #include <nlohmann/json.hpp>
+#include "device/python_function.hpp"
+#include "resume/dependencies.hpp"
 
 namespace ferry::detail {
 
@@ -29,6 +31,20 @@ Provenance provenance_of(const PreparedJob& prepared) {
                         kCorrections};
   provenance.fingerprint = digest(provenance.job + provenance.kernels + provenance.inputs);
   return provenance;
+}
+
+std::string dependencies_of(const PreparedJob& prepared) {
+  FileVersions files;
+  for (const Binary& binary : prepared.binaries) files.insert(binary.dependencies.begin(), binary.dependencies.end());
+  return with_files(record_of_links(prepared.inputs.files), files, fs::path(prepared.job.path).parent_path());
+}
+
+FileVersions imported_by(const PreparedJob& prepared) {
+  FileVersions files;
+  for (const Binary& binary : prepared.binaries) {
+    if (binary.python) files.merge(binary.python->imported());
+  }
+  return files;
 }
 
 }  // namespace ferry::detail

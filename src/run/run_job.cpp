@@ -40,19 +40,6 @@ std::size_t bytes_to_read(const Program& program) {
   return bytes;
 }
 
-// An output that an earlier ferry began stays HDF5, if the format that its name now means could not hold it.
-bool has_hdf5_under_other_names(const Job& job) {
-  const auto is_hdf5 = [](const fs::path& path) {
-    std::error_code missing;
-    return fs::is_regular_file(path, missing) && format_of(path).name() == "HDF5";
-  };
-  return std::ranges::any_of(job.arrays, [&](const ArraySpec& spec) {
-    const fs::path path = spec.file.value;
-    return spec.role == Role::kOutput && format_named_by(path).name() != "HDF5" &&
-           (is_hdf5(partial_path(path)) || (is_hdf5(path) && format_of(path).provenance(path)));
-  });
-}
-
 class JobRun {
  public:
   using Found = std::map<Preliminary::Key, Preliminary::Result>;
@@ -68,14 +55,12 @@ class JobRun {
 
   bool run(const Job& job, std::size_t most_bytes) {
     report_.name = job.name;
-    try {
-      prepare_job(job, kPlanRevision);
-    } catch (const SharedError& error) {
-      if (error.status() != Status::kBadInput ||
-          !world_.value_on_first([&] { return has_hdf5_under_other_names(job); }))
-        throw;
-      prepare_job(job, kLastRevisionOfHdf5Alone);
-    }
+    world_.agree([&] {
+      const Replace replace = session_.options().replace;
+      if (world_.is_first() && (replace == Replace::kNever || replace == Replace::kIfChanged))
+        check_formats_of_names(job);
+    });
+    prepare_job(job, kPlanRevision);
     if (bytes_to_read(prepared_.program) > most_bytes) return false;
     if (job.is_preliminary) prepared_.warnings.clear();
     report_.warnings = prepared_.warnings;
@@ -293,10 +278,10 @@ class JobRun {
 
   Lease::State take_lease(const Job& job) {
     check_outputs(prepared_);
-    Options options = session_.options();
-    if (job.is_preliminary) options.replace = Replace::kIfChanged;
-    lease_.emplace(prepared_.program, prepared_.outputs, provenance_of(prepared_), prepared_.corrections, options,
-                   cancel_);
+    Provenance provenance = provenance_of(prepared_);
+    provenance.dependencies = dependencies_of(prepared_);
+    lease_.emplace(prepared_.program, prepared_.outputs, std::move(provenance), prepared_.corrections,
+                   job.is_preliminary, session_.options(), ReadingContext{session_.workers(), cancel_});
     if (const auto& last = lease_->checkpoint(); last && last->settings != start_.settings) {
       lease_->start_again(fmt::format("it was started with '{}', and now has '{}'", last->settings, start_.settings));
     }
@@ -305,7 +290,9 @@ class JobRun {
 
   void execute(const std::optional<Checkpoint>& resumed) {
     PromiseTests tests = promise_tests();
-    Outputs outputs(prepared_.outputs, lease_ ? lease_->provenance() : Provenance{}, resumed, session_, cancel_);
+    Outputs outputs(
+        prepared_.outputs, lease_ ? &*lease_ : nullptr, resumed, [&] { return imported_by(prepared_); }, session_,
+        cancel_);
     JournalWriter checkpointer(world_, outputs, lease_ ? &*lease_ : nullptr, start_, cancel_);
     MemoryOutputs memory(prepared_.program, world_);
     Engine engine(plan_, *loaded_, session_,
@@ -318,7 +305,7 @@ class JobRun {
     };
     try {
       engine.run(std::bind_front(&PromiseTests::before, &tests));
-      outputs.publish(lease_ ? &*lease_ : nullptr);
+      outputs.publish();
     } catch (const SharedError&) {
       take_stock();
       throw;

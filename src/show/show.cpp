@@ -88,6 +88,19 @@ void fix_all_but_a_plane(Shown& shown) {
   }
 }
 
+// It stands in a picture's seal, where an output has its run.
+constexpr const char* kDrawnByShow = "show";
+
+void check_may_replace(const ShowRequest& request) {
+  if (std::error_code missing;
+      request.overwrite || !fs::exists(request.picture, missing) || fs::is_empty(request.picture))
+    return;
+  Workers alone(1);
+  const std::optional<ImageSeal> seal = ImageSeal::of(request.picture);
+  if (!seal || seal->run != kDrawnByShow || !seal->condition_of(request.picture, {alone, {}}).edited.empty())
+    fail("'{}' exists, and is not a picture as 'ferry show' drew it; pass --overwrite to replace it", request.picture);
+}
+
 std::string draw(Shown shown, const ShowRequest& request, Scanner& scanner) {
   if (format_named_by(request.picture).name() != "PNG")
     fail("--output takes a name that ends in .png, not '{}'", request.picture);
@@ -95,12 +108,16 @@ std::string draw(Shown shown, const ShowRequest& request, Scanner& scanner) {
     fail("--output names the file that is shown");
   if (shown.dims.empty() || volume(shown.source->info().shape) == 0)
     fail("there is nothing to draw in the shape ({})", fmt::join(shown.source->info().shape, ", "));
+  check_may_replace(request);
   fix_all_but_a_plane(shown);
   const Picture picture = (shown.dims.size() == 1 ? draw_line : draw_plane)(magnitudes(shown.source), scanner);
   const fs::path path = true_path(request.picture);
   const TemporaryFolder draft(partial_path(path));
-  write_file(draft.path() / "picture", encode_png({.info = {{picture.rows, picture.columns}, DType::kUint8}}, {},
-                                                  std::as_bytes(std::span(picture.pixels))));
+  std::string bytes = encode_png({.info = {{picture.rows, picture.columns}, DType::kUint8}}, {},
+                                 std::as_bytes(std::span(picture.pixels)));
+  seal_image(bytes, kDrawnByShow, 0);
+  write_file(draft.path() / "picture", bytes);
+  check_may_replace(request);
   rename_durably(draft.path() / "picture", path);
   return fmt::format("wrote {}{}: {}\n", request.picture, shown.fixed.empty() ? "" : " at " + join(shown.fixed),
                      picture.legend);

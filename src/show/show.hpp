@@ -9,6 +9,7 @@ struct ShowRequest {
   std::string dataset;
   Strings at;  ///< `DIM=INDEX`, where a dim may be an axis's number.
   std::string picture;
+  bool overwrite = false;
   std::size_t memory = std::size_t{256} << 20U;
   int threads = 1;
 };

@@ -99,11 +99,12 @@ std::string batch_script(const Submission& submission) {
               ? "report=slurm-$job.json\n"
               : fmt::format("report={}{}\n", for_shell(submission.report), is_array ? ".$SLURM_ARRAY_TASK_ID" : "");
   std::string flags = "--report \"$report\"";
-  if (submission.overwrite) {
+  if (submission.overwrite) flags += " --overwrite";
+  if (submission.overwrite && !submission.update) {
     text +=
         "# A later round must not replace what an earlier one has finished.\n"
-        "if ((${SLURM_RESTART_COUNT:-0} == 0)); then replace=--overwrite; else replace=--update; fi\n";
-    flags += " \"$replace\"";
+        "if ((${SLURM_RESTART_COUNT:-0} == 0)); then later=(); else later=(--update); fi\n";
+    flags += " \"${later[@]}\"";
   }
   if (submission.update) flags += " --update";
   if (is_array) flags += fmt::format(" --part \"$SLURM_ARRAY_TASK_ID/{}\"", submission.array_tasks);

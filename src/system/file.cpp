@@ -116,6 +116,13 @@ std::string read_file(const fs::path& path) {
   }
 }
 
+std::string first_bytes_of(const fs::path& path, std::size_t count) {
+  const File file(path, O_RDONLY);
+  std::string bytes(std::min(count, file.size()), '\0');
+  file.read(bytes.data(), bytes.size(), 0);
+  return bytes;
+}
+
 void write_file(const fs::path& path, std::string_view text) {
   const File file(path, O_WRONLY | O_CREAT | O_TRUNC);
   while (!text.empty()) {  // Not File::write: the path may be a pipe.

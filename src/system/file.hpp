@@ -37,6 +37,8 @@ class File {
 };
 
 std::string read_file(const fs::path& path);
+/// At most `count`.
+std::string first_bytes_of(const fs::path& path, std::size_t count);
 void write_file(const fs::path& path, std::string_view text);
 /// Writes over what is there without emptying it first, so that two writers of the same bytes do no harm.
 void write_in_place(const fs::path& path, std::string_view bytes);

@@ -12,6 +12,28 @@
 
 namespace ferry::detail {
 
+namespace {
+
+void add_needed(void* handle, FileVersions& files) {
+  const link_map* map = nullptr;
+  if (::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  const ElfW(Dyn)* table = map->l_ld;
+  while (table->d_tag != DT_STRTAB) ++table;
+  // The loader has relocated it, unless the section is read-only.
+  const ElfW(Addr) names = table->d_un.d_ptr + (table->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+  for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != DT_NEEDED) continue;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ELF keeps addresses as integers.
+    void* needed = ::dlopen(reinterpret_cast<const char*>(names + entry->d_un.d_val), RTLD_LAZY | RTLD_NOLOAD);
+    const link_map* found = nullptr;
+    if (needed == nullptr || ::dlinfo(needed, RTLD_DI_LINKMAP, static_cast<void*>(&found)) != 0) continue;
+    const fs::path file = fs::absolute(found->l_name);
+    if (!is_system_file(file) && files.emplace(file, version_of(file)).second) add_needed(needed, files);
+  }
+}
+
+}  // namespace
+
 SharedLibrary::SharedLibrary(const Strings& names) {
   std::string reason;
   for (const std::string& name : names) {
@@ -53,6 +75,19 @@ SharedLibrary SharedLibrary::latest(const std::string& name) {
   library.path_ = path;
   stamp = new_stamp;
   return library;
+}
+
+FileVersions SharedLibrary::needed() const {
+  FileVersions files;
+  add_needed(handle_, files);
+  static std::mutex mutex;
+  static FileVersions first_seen;
+  const std::lock_guard lock(mutex);
+  for (const auto& [file, version] : files) {
+    if (first_seen.try_emplace(file, version).first->second != version)
+      fail("'{}' has changed since this process loaded it; start the process again", file);
+  }
+  return files;
 }
 
 void* SharedLibrary::find(const std::string& symbol) const { return ::dlsym(handle_, symbol.c_str()); }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/text.hpp"
+#include "system/file_versions.hpp"
 
 namespace ferry::detail {
 
@@ -19,6 +20,9 @@ class SharedLibrary {
   [[nodiscard]] void* find(const std::string& symbol) const;
   /// The file that was loaded.
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// The libraries that the loader has found for it, directly or through others, but for the system's. Throws if one
+  /// has changed since this process first asked, because the loader would keep the old one.
+  [[nodiscard]] FileVersions needed() const;
 
   template <class Pointer>
   void bind(Pointer& pointer, const std::string& symbol) const {

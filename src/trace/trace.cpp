@@ -9,7 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "system/file.hpp"
+#include "system/replacing.hpp"
 
 #ifdef FERRY_HAS_CUDA
 #include <nvtx3/nvToolsExt.h>
@@ -140,8 +140,9 @@ void follow_environment() {
     }
     ~Writer() {
       try {
-        if (recording)
-          write_file(path, fmt::format("{}{}{}", kFileStart, recording->events(::getpid(), host_name()), kFileEnd));
+        if (!recording) return;
+        if (is_other_than_json_with(path, kFirstKey)) fail("'{}' is there and is no trace, so none is written", path);
+        write_file(path, fmt::format("{}{}{}", kFileStart, recording->events(::getpid(), host_name()), kFileEnd));
       } catch (const Error& error) {
         fmt::print(stderr, "ferry: warning: FERRY_TRACE: {}\n", error.message());
       }

@@ -79,6 +79,7 @@ class Recording {
 };
 
 // What goes around those items in a file.
+inline constexpr std::string_view kFirstKey = "traceEvents";
 inline constexpr std::string_view kFileStart = "{\"traceEvents\": [\n";
 inline constexpr std::string_view kFileEnd = "\n]}\n";
 

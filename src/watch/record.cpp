@@ -1,5 +1,6 @@
 #include "watch/record.hpp"
 
+#include "batch/side_files.hpp"
 #include "system/file.hpp"
 
 namespace ferry::detail {
@@ -53,6 +54,7 @@ void ServiceRecord::write(Index waiting, Index skipped, bool is_urgent) {
   is_stale_ |= std::exchange(counts_["waiting"], waiting) != waiting || more > 0;
   if (path_.empty() || !is_stale_ || (!is_urgent && since_written_.seconds() < 0.2)) return;
   try {
+    check_may_write_report(path_, replace_);
     replace_file(path_, report_text(latest_, counts_));
     is_stale_ = has_warned_ = false;
   } catch (const Error& error) {

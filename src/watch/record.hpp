@@ -1,6 +1,7 @@
 #pragma once
 
 #include "batch/warnings.hpp"
+#include "exec/options.hpp"
 #include "job/params.hpp"
 #include "run/report.hpp"
 #include "system/stopwatch.hpp"
@@ -11,7 +12,8 @@ namespace ferry::detail {
 class ServiceRecord {
  public:
   /// `path` is empty for no report.
-  ServiceRecord(const Log& log, std::string path) : log_(log), path_(std::move(path)), warnings_(log) {}
+  ServiceRecord(const Log& log, std::string path, Replace replace)
+      : log_(log), path_(std::move(path)), replace_(replace), warnings_(log) {}
 
   void add(const Params& scan, JobReport report, double seconds);
   void add_wait(const Params& scan, const std::string& cause) const;
@@ -21,6 +23,7 @@ class ServiceRecord {
  private:
   const Log& log_;
   std::string path_;
+  Replace replace_;
   BatchWarnings warnings_;
   std::vector<JobReport> latest_;
   std::map<std::string, Index> counts_{{"done", 0}, {"up-to-date", 0}, {"failed", 0}, {"waiting", 0}, {"skipped", 0}};

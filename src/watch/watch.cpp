@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "batch/side_files.hpp"
 #include "watch/record.hpp"
 #include "watch/scans.hpp"
 
@@ -21,7 +22,7 @@ class Watcher {
         options_(options),
         cancel_(request.cancel),
         job_(loaded, session, log, cancel_),
-        record_(log, request.report) {
+        record_(log, request.report, request.options.replace) {
     world_.agree([&] {
       const Job sample = sample_job(loaded);
       if (!options.marker.empty()) static_cast<void>(job_.expanded(options.marker, sample));
@@ -113,15 +114,14 @@ class Watcher {
 
 void watch(RunRequest request, const WatchOptions& options, const World& world, const Log& log) {
   // A service that is started again repeats nothing.
-  if (request.options.replace == Replace::kAlways) request.options.replace = Replace::kIfChanged;
+  if (request.options.replace == Replace::kAlways) request.options.replace = Replace::kUnlessUpToDate;
   const std::vector<LoadedFile> files = load_job_files(request, world);
   const Equipment equipment(world, request.options);
   Session(world, request.options, log, equipment).warn_if_pinned();
   const Log for_jobs(log.shows(Verbosity::kVerbose) ? Verbosity::kVerbose : Verbosity::kSilent);
   const Session session(world, request.options, for_jobs, equipment);
   world.agree([&] {
-    if (world.is_first() && !request.report.empty()) check_side_file("--report", request.report, files);
-    if (world.is_first() && !request.trace.empty()) check_side_file("--trace", request.trace, files);
+    if (world.is_first()) check_side_files(request, files);
   });
   std::optional<trace::Recording> recording;
   if (!request.trace.empty()) recording.emplace();
@@ -130,7 +130,7 @@ void watch(RunRequest request, const WatchOptions& options, const World& world, 
       fmt::format("ferry: watching for the scans of {} on {}", sample_job(files.front()).name, session.describe()));
   const auto write_side_files = [&] {
     service.write_report(true);
-    if (recording) write_trace(*recording, request.trace, session);
+    if (recording) write_trace(*recording, request, session);
   };
   try {
     service.serve();

@@ -62,7 +62,7 @@ def test_colours_and_stacks_have_tifffiles_shapes(ferry, shape, options):
 def test_the_end_of_an_imagej_stack_beyond_4_gib(ferry):
     stack = tifffile.memmap(ferry.folder / "in.tif", shape=(1030, 1024, 1024), dtype="f4", imagej=True, truncate=True)
     stack[-1, -1] = np.arange(1024)
-    stack.flush()
+    del stack  # It is flushed and closed.
     assert_array_equal(ferry.run(copy("file: in.tif, dims: [k, h, w], slice: {k: -1, h: -1}"))["z"], np.arange(1024))
 
 

@@ -6,6 +6,7 @@
 #include "io/hdf5/open_dataset.hpp"
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/scales.hpp"
+#include "io/hdf5/seal.hpp"
 #include "io/hdf5/stored_dataset.hpp"
 #include "io/hdf5/writer.hpp"
 
@@ -55,6 +56,11 @@ class Hdf5Format final : public Format {
 
   [[nodiscard]] std::optional<Provenance> provenance(const fs::path& path) const override {
     return read_provenance(path);
+  }
+
+  [[nodiscard]] std::optional<OutputCondition> sealed_condition(const fs::path& path,
+                                                                const ReadingContext& context) const override {
+    return h5::sealed_condition(path, context);
   }
 
   [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,

@@ -57,11 +57,15 @@ hid_t register_creating_driver() {
 
 }  // namespace
 
-NewFile::NewFile(const fs::path& path, hid_t access) : state_{File(path, O_RDWR | O_CREAT | O_EXCL)} {
+NewFile::NewFile(const fs::path& path, hid_t access, Mode mode)
+    : state_{File(path, O_RDWR | (mode == Mode::kCreate ? O_CREAT | O_EXCL : 0))} {
+  state_.end = state_.file.size();
   static const hid_t driver = register_creating_driver();
   const State* state = &state_;
   check(H5Pset_driver(access, driver, static_cast<const void*>(&state)));
-  id_ = Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access), fmt::format("write '{}'", path.string()));
+  id_ = Handle(mode == Mode::kCreate ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                                     : H5Fopen(path.c_str(), H5F_ACC_RDWR, access),
+               fmt::format("write '{}'", path.string()));
 }
 
 void NewFile::close() {

@@ -10,7 +10,8 @@ namespace ferry::detail::h5 {
 /// exit, so it writes through a driver that keeps errors from it. Hold the Lock for as long as it lives.
 class NewFile {
  public:
-  NewFile(const fs::path& path, hid_t access);
+  enum class Mode { kCreate, kReopen };
+  NewFile(const fs::path& path, hid_t access, Mode mode = Mode::kCreate);
 
   operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor): it is passed to C functions.
   /// Throws if a write has failed.

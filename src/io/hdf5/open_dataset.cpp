@@ -10,6 +10,19 @@
 namespace ferry::detail {
 namespace {
 
+// A link may lead to another link, in a file that is neither the first nor the last.
+void add_files_on_the_way(hid_t file, const std::string& name, std::vector<fs::path>& files) {
+  const auto add = [](const char* parent, const char*, const char*, const char*, unsigned*, hid_t,
+                      void* all) -> herr_t {
+    auto& known = *static_cast<std::vector<fs::path>*>(all);
+    if (std::ranges::count(known, fs::path(parent)) == 0) known.emplace_back(parent);
+    return 0;
+  };
+  const h5::Handle access(H5Pcreate(H5P_LINK_ACCESS));
+  h5::check(H5Pset_elink_cb(access, add, &files));
+  h5::check(H5Oexists_by_name(file, name.c_str(), access));
+}
+
 void add_external_files(hid_t properties, std::vector<fs::path>& files) {
   for (int i = 0; i < H5Pget_external_count(properties); ++i) {
     std::string name(4096, '\0');
@@ -35,6 +48,7 @@ OpenedDataset open_dataset(const fs::path& file, const std::string& name, const 
     OpenedDataset opened;
     opened.home = h5::file_of(dataset);
     opened.files = {file, opened.home};
+    if (opened.home != file) add_files_on_the_way(opened_file, name, opened.files);
     const h5::Handle properties(H5Dget_create_plist(dataset));
     add_external_files(properties, opened.files);
     if (H5Pget_layout(properties) == H5D_VIRTUAL) opened.source = open_virtual(dataset, field, opened, depth);

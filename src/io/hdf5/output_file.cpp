@@ -10,6 +10,7 @@
 #include "io/hdf5/new_file.hpp"
 #include "io/hdf5/output_pattern.hpp"
 #include "io/hdf5/scales.hpp"
+#include "io/hdf5/seal.hpp"
 #include "io/hdf5/types.hpp"
 #include "io/json_attributes.hpp"
 
@@ -82,12 +83,14 @@ std::vector<std::size_t> create_with_library(const fs::path& path, const OutputL
   const std::shared_ptr<void> restoring(nullptr, [&](void*) { H5PLset_loading_state(plugins); });
   h5::check(H5PLset_loading_state(0));
   h5::NewFile file(path, access);
+  h5::write_attribute(file, h5::blank_seal(layout.datasets));
   for (const Attribute& attribute : layout.attributes) h5::write_attribute(file, attribute);
   for (const Attribute& attribute : attributes_of(layout.provenance)) h5::write_attribute(file, attribute);
   std::vector<std::size_t> offsets;
   offsets.reserve(layout.datasets.size());
   for (const OutputDataset& dataset : layout.datasets) offsets.push_back(create_dataset(file, dataset));
   h5::write_scales(file, layout.datasets, layout.coordinates);
+  h5::write_attribute(file, h5::record_of_parts(file, layout.datasets));
   file.close();
   return offsets;
 }
@@ -102,6 +105,16 @@ std::optional<Provenance> read_provenance(const fs::path& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+void rewrite_provenance(const fs::path& path, const Provenance& provenance) {
+  const h5::Lock lock;
+  h5::NewFile file(path, h5::access_properties(), h5::NewFile::Mode::kReopen);
+  for (const Attribute& attribute : attributes_of(provenance)) {
+    if (H5Aexists(file, attribute.name.c_str()) > 0) h5::check(H5Adelete(file, attribute.name.c_str()));
+    h5::write_attribute(file, attribute);
+  }
+  file.close();
 }
 
 // In a batch, asking libhdf5 for each file would take longer than all the rest of a small job.

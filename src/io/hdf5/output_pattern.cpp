@@ -34,7 +34,8 @@ bool OutputPattern::suits(const OutputLayout& layout) const {
   };
   return texts_.size() == kVaryingParts.size() && std::all_of(texts_.begin(), texts_.end(), is_as_long) &&
          !has_coordinates_ && layout.coordinates.empty() && layout.attributes.empty() &&
-         layout.provenance.kernels == provenance_.kernels && layout.datasets == datasets_;
+         layout.provenance.kernels == provenance_.kernels &&
+         layout.provenance.dependencies == provenance_.dependencies && layout.datasets == datasets_;
 }
 
 void OutputPattern::write(const File& file, const Provenance& provenance) const {

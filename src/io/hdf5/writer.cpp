@@ -4,6 +4,7 @@
 #include "core/error.hpp"
 #include "io/hdf5/chunk_parts.hpp"
 #include "io/hdf5/output_structure.hpp"
+#include "io/hdf5/seal.hpp"
 #include "io/writing/dataset_sink.hpp"
 
 namespace ferry::detail {
@@ -33,6 +34,7 @@ class Hdf5Writer final : public OutputWriter {
       : path_(std::move(path)), datasets_(std::move(datasets)) {}
 
   [[nodiscard]] bool appends() const override { return has_chunks(); }
+  [[nodiscard]] bool wants_checksums() const override { return true; }
 
   [[nodiscard]] bool has_chunks() const override {
     return std::ranges::any_of(datasets_, [](const OutputDataset& dataset) { return !dataset.info.chunk.empty(); });
@@ -130,8 +132,12 @@ class Hdf5Writer final : public OutputWriter {
   }
   void encode(const ChunkId& id) override { chunked_.at(id.dataset).encode_from_pieces(id.chunk); }
 
-  void complete() override {
-    if (part_ && context_->rank == 0) index_chunks(*data_, context_->reserve(0), datasets_, parts());
+  void complete(const Completion& completion) override {
+    if (context_->rank == 0) {
+      if (part_) index_chunks(*data_, context_->reserve(0), datasets_, parts());
+      if (completion.is_amended) rewrite_provenance(work(), completion.layout.provenance);
+      if (!completion.checksums.empty()) h5::write_seal(*data_, datasets_, completion.checksums);
+    }
     data_->sync();
   }
 

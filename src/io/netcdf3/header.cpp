@@ -1,5 +1,6 @@
 #include "io/netcdf3/header.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 #include "core/box.hpp"

@@ -4,6 +4,7 @@
 #include <png.h>
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
+#include "io/png/chunk.hpp"
 #include "io/writing/image_writer.hpp"
 #include "io/writing/series.hpp"
 
@@ -59,6 +60,16 @@ PngHeader header_of_png(const fs::path& path) {
   return header;
 }
 
+// The signature and the chunk IHDR.
+constexpr std::size_t kPngHeaderBytes = 33;
+
+void redescribe_png(std::string& bytes, const std::string& description) {
+  const std::string key("Description\0", 12);
+  const std::size_t at = bytes.find("tEXt" + key) - 4;
+  const std::size_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(bytes.data() + at));
+  bytes.replace(at, length + 12, png_chunk("tEXt", key + description));
+}
+
 class PngFormat final : public Format {
  public:
   [[nodiscard]] std::string_view name() const override { return "PNG"; }
@@ -80,6 +91,11 @@ class PngFormat final : public Format {
     return provenance_in(attributes_of_image(header_of_png(path).description));
   }
 
+  [[nodiscard]] OutputCondition condition_of_storage(const fs::path& path,
+                                                     const ReadingContext& /*context*/) const override {
+    return {.lost = read_file(path).ends_with(png_chunk("IEND", "")) ? "" : "it is cut short"};
+  }
+
   [[nodiscard]] Shape chunk_for(const fs::path& path, const OutputDataset& dataset,
                                 const Shape& /*usual*/) const override {
     const Series series(path, dataset);
@@ -97,7 +113,7 @@ class PngFormat final : public Format {
 
   [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
                                                      std::vector<OutputDataset> datasets) const override {
-    return image_writer(path, std::move(datasets), encode_png);
+    return image_writer(path, std::move(datasets), {encode_png, redescribe_png});
   }
 };
 
@@ -118,7 +134,7 @@ std::string encode_png(const OutputDataset& image, const std::string& descriptio
   const bool is_written = info != nullptr && write_png(png, info, image, &text, elements.data());
   png_destroy_write_struct(&png, &info);
   if (!is_written) fail("libpng could not encode an image of the shape ({})", fmt::join(image.info.shape, ", "));
-  return bytes;
+  return bytes.insert(kPngHeaderBytes, ImageSeal::blank());
 }
 
 const Format& png_format() {

@@ -43,6 +43,14 @@ class TiffFormat final : public Format {
     return std::nullopt;
   }
 
+  [[nodiscard]] OutputCondition condition_of_storage(const fs::path& path,
+                                                     const ReadingContext& /*context*/) const override try {
+    static_cast<void>(tiff::open_pages(path));
+    return {};
+  } catch (const Error& error) {
+    return {.lost = error.message()};
+  }
+
   [[nodiscard]] Shape chunk_for(const fs::path& path, const OutputDataset& dataset,
                                 const Shape& /*usual*/) const override {
     const Series series(path, dataset);
@@ -59,7 +67,8 @@ class TiffFormat final : public Format {
 
   [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
                                                      std::vector<OutputDataset> datasets) const override {
-    if (Series(path, datasets[0]).is_numbered()) return image_writer(path, std::move(datasets), tiff::encode_file);
+    if (Series(path, datasets[0]).is_numbered())
+      return image_writer(path, std::move(datasets), {tiff::encode_file, tiff::redescribe_file});
     return tiff::stack_writer(path, std::move(datasets));
   }
 };

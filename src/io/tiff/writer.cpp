@@ -10,6 +10,10 @@
 namespace ferry::detail::tiff {
 namespace {
 
+// The header has 16 bytes at most, and the seal follows.
+constexpr std::size_t kSealOffset = 16;
+constexpr std::size_t kDataOffset = 128;
+
 Index page_count(const OutputDataset& image) { return volume({image.info.shape.begin(), image.info.shape.end() - 2}); }
 
 std::size_t page_bytes(const OutputDataset& image) {
@@ -31,9 +35,12 @@ std::string encode_page(const OutputDataset& image, ConstBytes page) {
 void write_pages(Handle::Storage storage, const OutputDataset& image, const std::string& description,
                  std::size_t data_bytes, const std::function<std::string_view(Index)>& strip_of) {
   constexpr std::size_t kDirectoryBytes = 256;
-  const bool is_big = data_bytes + description.size() + (page_count(image) * kDirectoryBytes) > UINT32_MAX;
+  const bool is_big =
+      kDataOffset + data_bytes + description.size() + (page_count(image) * kDirectoryBytes) > UINT32_MAX;
+  const std::string seal = ImageSeal::blank();
+  storage.write(seal.data(), seal.size(), kSealOffset);
   Handle tiff(std::move(storage), is_big ? "w8" : "w");
-  std::size_t end_of_data = is_big ? 16 : 8;
+  std::size_t end_of_data = kDataOffset;
   std::size_t end_of_directories = end_of_data + data_bytes;
   const Shape& shape = image.info.shape;
   const auto rows = static_cast<std::uint32_t>(shape[shape.size() - 2]);
@@ -65,9 +72,49 @@ void write_pages(Handle::Storage storage, const OutputDataset& image, const std:
   }
 }
 
+Handle::Storage storage_in(std::string& bytes) {
+  const auto read = [&](void* to, std::size_t count, std::size_t offset) {
+    bytes.copy(static_cast<char*>(to), count, offset);
+  };
+  const auto write = [&](const void* from, std::size_t count, std::size_t offset) {
+    bytes.resize(std::max(bytes.size(), offset));
+    bytes.replace(offset, count, static_cast<const char*>(from), count);
+  };
+  return {read, write, bytes.size()};
+}
+
+// It goes at the end of the file, and the first page's tag is pointed there. libtiff would move the whole directory.
+void redescribe(const Handle::Storage& storage, const std::string& description) {
+  const auto number = [&](std::size_t at, std::size_t bytes) {
+    std::size_t value = 0;
+    storage.read(&value, bytes, at);
+    return value;
+  };
+  const std::size_t word = number(2, 2) == TIFF_VERSION_BIG ? 8 : 4;
+  std::size_t entry = number(word, word) + (word == 8 ? 8 : 2);
+  while (number(entry, 2) != TIFFTAG_IMAGEDESCRIPTION) entry += 4 + (2 * word);
+  const std::size_t count = description.size() + 1;
+  const std::size_t offset = storage.size + (storage.size % 2);
+  if (word == 4 && offset + count > UINT32_MAX) fail("a TIFF file of 4 GiB has no room left for its description");
+  storage.write(description.c_str(), count, offset);
+  storage.write(&count, word, entry + 4);
+  storage.write(&offset, word, entry + 4 + word);
+}
+
+// `data` is the checksum of its strips, which come to `data_bytes`.
+void seal_stack(const File& file, const std::string& run, Checksum data, std::size_t data_bytes, Workers& workers) {
+  std::string start = first_bytes_of(file.path(), kSealOffset) + ImageSeal::blank();
+  ImageSeal{run, 0, file.size()}.write(start,
+                                       data + checksum_of(file, kDataOffset + data_bytes, data_bytes, {workers, {}}));
+  // Not the header again, which a crash could ruin.
+  file.write(start.data() + kSealOffset, start.size() - kSealOffset, kSealOffset);
+}
+
 class PlainStackWriter final : public OutputWriter, Sink {
  public:
   PlainStackWriter(fs::path path, OutputDataset image) : path_(std::move(path)), image_(std::move(image)) {}
+
+  [[nodiscard]] bool wants_checksums() const override { return true; }
 
   // libtiff writes the directories, and thinks that it writes the pages.
   Start create(const OutputLayout& layout) override {
@@ -87,10 +134,10 @@ class PlainStackWriter final : public OutputWriter, Sink {
     return start;
   }
 
-  Start restore(const FileLengths& /*lengths*/, const CancelToken& /*cancel*/) override {
+  Start restore(const FileLengths& lengths, const CancelToken& /*cancel*/) override {
     const File file(partial_path(path_), O_RDONLY);
     const Handle tiff(Handle::Storage::of(file), "rmc");
-    Start start{file.size(), {TIFFGetStrileOffset(tiff, 0)}};
+    Start start{lengths.at(""), {TIFFGetStrileOffset(tiff, 0)}};
     while (std::ssize(start.offsets) < page_count(image_)) {
       tiff.check(TIFFReadDirectory(tiff) != 0);
       start.offsets.push_back(TIFFGetStrileOffset(tiff, 0));
@@ -100,6 +147,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
   void open(const Start& start, const WriterContext& context) override {
     start_ = start;
+    context_.emplace(context);
     file_.emplace(partial_path(path_), shared_write_flags(path_.parent_path(), context.spans_nodes));
   }
 
@@ -114,7 +162,18 @@ class PlainStackWriter final : public OutputWriter, Sink {
   void flush() override {}
   [[nodiscard]] std::vector<ChunkId> missing_chunks() const override { return {}; }
   void encode(const ChunkId& /*id*/) override {}
-  void complete() override { file_->sync(); }
+
+  void complete(const Completion& completion) override {
+    if (context_->rank == 0 && completion.is_amended) {
+      file_->truncate(start_.size);
+      redescribe(Handle::Storage::of(*file_), describe_image(image_, all_attributes(completion.layout)));
+    }
+    if (context_->rank == 0 && !completion.checksums.empty())
+      seal_stack(*file_, completion.run, completion.checksums[0], page_count(image_) * page_bytes(image_),
+                 context_->workers);
+    file_->sync();
+  }
+
   void publish() override { rename_durably(partial_path(path_), path_); }
 
  private:
@@ -128,6 +187,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
   fs::path path_;
   OutputDataset image_;
   Start start_;
+  std::optional<WriterContext> context_;
   std::optional<File> file_;
 };
 
@@ -135,7 +195,7 @@ class CompressedStackWriter final : public ChunkFileWriter {
  public:
   using ChunkFileWriter::ChunkFileWriter;
 
-  void complete() override {
+  void complete(const Completion& completion) override {
     sync();
     if (context_->rank != 0) return;
     const File file(work() / "all", O_RDWR | O_CREAT | O_TRUNC);
@@ -145,8 +205,16 @@ class CompressedStackWriter final : public ChunkFileWriter {
       bytes += fs::file_size(file_of({0, page}));
     }
     std::string strip;
-    write_pages(Handle::Storage::of(file), datasets_[0], read_file(work(".chunks/description")), bytes,
-                [&](Index page) -> std::string_view { return strip = read_file(file_of({0, page})); });
+    std::size_t position = 0;
+    Checksum data = 0;
+    write_pages(Handle::Storage::of(file), datasets_[0],
+                describe_image(datasets_[0], all_attributes(completion.layout)), bytes,
+                [&](Index page) -> std::string_view {
+                  strip = read_file(file_of({0, page}));
+                  data += checksum_of(strip, std::exchange(position, position + strip.size()));
+                  return strip;
+                });
+    seal_stack(file, completion.run, data, bytes, context_->workers);
     file.sync();
   }
 
@@ -159,9 +227,7 @@ class CompressedStackWriter final : public ChunkFileWriter {
   }
 
  private:
-  void lay_out(const OutputLayout& layout) override {
-    write(work(".chunks/description"), describe_image(datasets_[0], all_attributes(layout)));
-  }
+  void lay_out(const OutputLayout& /*layout*/) override {}
   [[nodiscard]] fs::path file_of(const ChunkId& id) const override { return work() / std::to_string(id.chunk); }
   [[nodiscard]] std::string encoded(const ChunkId& /*id*/, ConstBytes cell) const override {
     return encode_page(datasets_[0], cell);
@@ -177,22 +243,17 @@ Shape page_of(Shape shape) {
 
 std::string encode_file(const OutputDataset& image, const std::string& description, ConstBytes elements) {
   std::string bytes;
-  const auto read = [&](void* to, std::size_t count, std::size_t offset) {
-    bytes.copy(static_cast<char*>(to), count, offset);
-  };
-  const auto write = [&](const void* from, std::size_t count, std::size_t offset) {
-    bytes.resize(std::max(bytes.size(), offset));
-    bytes.replace(offset, count, static_cast<const char*>(from), count);
-  };
   Strings strips;
   std::size_t data_bytes = 0;
   for (Index page = 0; page < page_count(image); ++page)
     data_bytes +=
         strips.emplace_back(encode_page(image, elements.subspan(page * page_bytes(image), page_bytes(image)))).size();
-  write_pages({read, write}, image, description, data_bytes,
+  write_pages(storage_in(bytes), image, description, data_bytes,
               [&](Index page) -> std::string_view { return strips[page]; });
   return bytes;
 }
+
+void redescribe_file(std::string& bytes, const std::string& description) { redescribe(storage_in(bytes), description); }
 
 std::unique_ptr<OutputWriter> stack_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
   if (datasets[0].info.chunk.empty()) return std::make_unique<PlainStackWriter>(path, datasets[0]);

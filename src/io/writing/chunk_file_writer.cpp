@@ -9,6 +9,18 @@ namespace {
 std::string suffix_of_pieces(std::size_t dataset) { return fmt::format(".chunks/pieces{}", dataset); }
 std::string suffix_of_list(const fs::path& list) { return ".chunks/" + list.filename().string(); }
 
+template <class Entry>
+std::vector<Entry> entries_in(const std::vector<fs::path>& lists) {
+  std::vector<Entry> all;
+  for (const fs::path& path : lists) {
+    const File list(path, O_RDONLY);
+    const std::size_t before = all.size();
+    all.resize(before + (list.size() / sizeof(Entry)));
+    list.read(all.data() + before, (all.size() - before) * sizeof(Entry), 0);
+  }
+  return all;
+}
+
 }  // namespace
 
 OutputWriter::Start ChunkFileWriter::create(const OutputLayout& layout) {
@@ -23,11 +35,13 @@ OutputWriter::Start ChunkFileWriter::create(const OutputLayout& layout) {
 }
 
 OutputWriter::Start ChunkFileWriter::restore(const FileLengths& lengths, const CancelToken& cancel) {
-  for (const fs::path& list : lists()) {
-    if (const auto length = lengths.find(suffix_of_list(list)); length != lengths.end()) {
-      File(list, O_RDWR).truncate(length->second);
-    } else {
-      fs::remove(list);
+  for (const char* kind : {"run", "sums"}) {
+    for (const fs::path& list : lists(kind)) {
+      if (const auto length = lengths.find(suffix_of_list(list)); length != lengths.end()) {
+        File(list, O_RDWR).truncate(length->second);
+      } else {
+        fs::remove(list);
+      }
     }
   }
   for (const auto& [id, bytes] : listed()) {
@@ -45,13 +59,16 @@ void ChunkFileWriter::open(const Start& /*start*/, const WriterContext& context)
   context_.emplace(context);
   folder_.emplace(work(), O_RDONLY);
   list_.emplace(work(fmt::format(".chunks/run{}.rank{}", context.run, context.rank)), O_RDWR | O_CREAT | O_TRUNC);
+  if (lists_checksums())
+    sums_.emplace(work(fmt::format(".chunks/sums{}.rank{}", context.run, context.rank)), O_RDWR | O_CREAT | O_TRUNC);
   const int flags = shared_write_flags(path_.parent_path(), context.spans_nodes);
   for (std::size_t i = 0; i < datasets_.size(); ++i) {
     const auto store = [this, i](Index chunk, std::span<const std::byte> cell) {
       const std::string bytes = encoded({i, chunk}, cell);
       write(file_of({i, chunk}), bytes);
+      const Checksum checksum = sums_ ? checksum_of(bytes, 0) : 0;
       const std::lock_guard lock(mutex_);
-      unlisted_.push_back({{i, chunk}, bytes.size()});
+      unlisted_.push_back({{{i, chunk}, bytes.size()}, checksum});
     };
     sinks_.try_emplace(i, datasets_[i].info, store, work(suffix_of_pieces(i)), flags, context.workers);
   }
@@ -64,10 +81,12 @@ void ChunkFileWriter::write(const fs::path& file, std::string_view bytes) {
   for (fs::path path = file; path != path_.parent_path() && unsynced_.insert(path).second;) path = path.parent_path();
 }
 
-void ChunkFileWriter::extend_list() {
-  const std::size_t bytes = unlisted_.size() * sizeof(Listed);
-  list_->write(unlisted_.data(), bytes, list_bytes_);
-  list_bytes_ += bytes;
+void ChunkFileWriter::extend_lists() {
+  std::vector<Listed> files;
+  std::ranges::transform(unlisted_, std::back_inserter(files), &Summed::file);
+  list_->write(files.data(), files.size() * sizeof(Listed), listed_count_ * sizeof(Listed));
+  if (sums_) sums_->write(unlisted_.data(), unlisted_.size() * sizeof(Summed), listed_count_ * sizeof(Summed));
+  listed_count_ += files.size();
   unlisted_.clear();
 }
 
@@ -76,9 +95,13 @@ FileLengths ChunkFileWriter::sync() {
   context_->workers.for_each(paths.size(), [&](std::size_t i) { File(paths[i], O_RDONLY).sync(); });
   unsynced_.clear();
   for (const auto& sink : sinks_) sink.second.sync();
-  extend_list();
+  extend_lists();
   list_->sync();
-  return {{suffix_of_list(list_->path()), list_bytes_}};
+  FileLengths lengths{{suffix_of_list(list_->path()), listed_count_ * sizeof(Listed)}};
+  if (!sums_) return lengths;
+  sums_->sync();
+  lengths[suffix_of_list(sums_->path())] = listed_count_ * sizeof(Summed);
+  return lengths;
 }
 
 void ChunkFileWriter::measure(FileLengths& lengths) {
@@ -87,26 +110,23 @@ void ChunkFileWriter::measure(FileLengths& lengths) {
 }
 
 void ChunkFileWriter::flush() {
-  extend_list();
+  extend_lists();
   if (context_->spans_nodes) sync();
 }
 
-std::vector<fs::path> ChunkFileWriter::lists() const {
+std::vector<fs::path> ChunkFileWriter::lists(std::string_view kind) const {
   std::vector<fs::path> paths;
   for (const fs::directory_entry& held : fs::directory_iterator(work(".chunks"))) {
-    if (held.path().filename().string().starts_with("run")) paths.push_back(held);
+    if (held.path().filename().string().starts_with(kind)) paths.push_back(held);
   }
   return paths;
 }
 
-std::vector<ChunkFileWriter::Listed> ChunkFileWriter::listed() const {
-  std::vector<Listed> all;
-  for (const fs::path& path : lists()) {
-    const File list(path, O_RDONLY);
-    const std::size_t before = all.size();
-    all.resize(before + (list.size() / sizeof(Listed)));
-    list.read(all.data() + before, (all.size() - before) * sizeof(Listed), 0);
-  }
+std::vector<ChunkFileWriter::Listed> ChunkFileWriter::listed() const { return entries_in<Listed>(lists("run")); }
+
+std::vector<ChunkFileWriter::Summed> ChunkFileWriter::written_files() const {
+  std::vector<Summed> all = entries_in<Summed>(lists("sums"));
+  std::ranges::sort(all, {}, [](const Summed& entry) { return std::pair(entry.file.id.dataset, entry.file.id.chunk); });
   return all;
 }
 

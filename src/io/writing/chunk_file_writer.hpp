@@ -26,7 +26,7 @@ class ChunkFileWriter : public OutputWriter {
   void flush() final;
   [[nodiscard]] std::vector<ChunkId> missing_chunks() const final;
   void encode(const ChunkId& id) final { sinks_.at(id.dataset).encode_from_pieces(id.chunk); }
-  void complete() override { sync(); }
+  void complete(const Completion& /*completion*/) override { sync(); }
 
  protected:
   /// Writes whatever else the work starts with.
@@ -34,6 +34,8 @@ class ChunkFileWriter : public OutputWriter {
   [[nodiscard]] virtual fs::path file_of(const ChunkId& id) const = 0;
   /// What the file holds.
   [[nodiscard]] virtual std::string encoded(const ChunkId& id, std::span<const std::byte> cell) const = 0;
+  /// Whether `written_files` is used.
+  [[nodiscard]] virtual bool lists_checksums() const { return false; }
   /// Where `publish` moves the file by itself, if it does.
   [[nodiscard]] virtual fs::path published_file_of(const ChunkId& /*id*/) const { return {}; }
 
@@ -41,26 +43,33 @@ class ChunkFileWriter : public OutputWriter {
   /// With its folders. The next `sync` syncs them all.
   void write(const fs::path& file, std::string_view bytes);
 
+  struct Listed {
+    ChunkId id;
+    std::size_t bytes;
+  };
+  struct Summed {
+    Listed file;
+    Checksum checksum;
+  };
+  /// Every rank's, in the order of their datasets and chunks.
+  [[nodiscard]] std::vector<Summed> written_files() const;
+
   fs::path path_;
   std::vector<OutputDataset> datasets_;
   std::optional<WriterContext> context_;
 
  private:
-  struct Listed {
-    ChunkId id;
-    std::size_t bytes;
-  };
-
-  [[nodiscard]] std::vector<fs::path> lists() const;
+  [[nodiscard]] std::vector<fs::path> lists(std::string_view kind) const;
   [[nodiscard]] std::vector<Listed> listed() const;
-  void extend_list();
+  void extend_lists();
 
   std::optional<File> folder_;
   std::optional<File> list_;
-  std::size_t list_bytes_ = 0;
+  std::optional<File> sums_;
+  std::size_t listed_count_ = 0;
   std::map<std::size_t, ChunkedSink> sinks_;
   std::mutex mutex_;
-  std::vector<Listed> unlisted_;
+  std::vector<Summed> unlisted_;
   std::set<fs::path> unsynced_;
 };
 

@@ -12,7 +12,10 @@ namespace {
 class ImageWriter final : public ChunkFileWriter {
  public:
   ImageWriter(const fs::path& path, std::vector<OutputDataset> datasets, ImageEncoder encoder)
-      : ChunkFileWriter(path, std::move(datasets)), series_(path, datasets_[0]), encoder_(encoder) {}
+      : ChunkFileWriter(path, std::move(datasets)),
+        series_(path, datasets_[0]),
+        encoder_(encoder),
+        first_(work() / "0") {}
 
   void open(const Start& start, const WriterContext& context) override {
     ChunkFileWriter::open(start, context);
@@ -20,6 +23,21 @@ class ImageWriter final : public ChunkFileWriter {
       look_again_for(description_file(i));
       descriptions_.at(i) = read_file(description_file(i));
     }
+    run_ = text_of(attributes_of_image(descriptions_[1]), "ferry_fingerprint");
+  }
+
+  // The first file stays as it is listed, in case the work is resumed.
+  void complete(const Completion& completion) override {
+    if (completion.is_amended && context_->rank == 0) {
+      look_again_for(file_of({0, 0}));
+      if (fs::exists(file_of({0, 0}))) {
+        std::string bytes = read_file(file_of({0, 0}));
+        encoder_.redescribe(bytes, describe_image(series_.image(), all_attributes(completion.layout)));
+        if (ImageSeal::of(file_of({0, 0}))) seal_image(bytes, run_, 0);
+        write(first_ = work() / "first", bytes);
+      }
+    }
+    sync();
   }
 
   // Old files go first, so that old and new ones are never there together.
@@ -32,7 +50,7 @@ class ImageWriter final : public ChunkFileWriter {
     for (Index i = series_.count(); i-- > 0;) {
       if (i == 0) File(path_.parent_path(), O_RDONLY).sync();
       if (!fs::exists(file_of({0, i})) && fs::exists(series_.file(i))) continue;
-      i == 0 ? rename_durably(file_of({0, i}), series_.file(i)) : rename_file(file_of({0, i}), series_.file(i));
+      i == 0 ? rename_durably(first_, series_.file(i)) : rename_file(file_of({0, i}), series_.file(i));
     }
     fs::remove_all(work());
   }
@@ -54,11 +72,15 @@ class ImageWriter final : public ChunkFileWriter {
   [[nodiscard]] fs::path published_file_of(const ChunkId& id) const override { return series_.file(id.chunk); }
 
   [[nodiscard]] std::string encoded(const ChunkId& id, std::span<const std::byte> cell) const override {
-    return encoder_(series_.image(), descriptions_.at(id.chunk == 0 ? 0 : 1), cell);
+    std::string bytes = encoder_.encode(series_.image(), descriptions_.at(id.chunk == 0 ? 0 : 1), cell);
+    seal_image(bytes, run_, id.chunk);
+    return bytes;
   }
 
   Series series_;
   ImageEncoder encoder_;
+  fs::path first_;
+  std::string run_;
   std::array<std::string, 2> descriptions_;  // Of the first file, and of the others.
 };
 
@@ -83,8 +105,8 @@ Attributes all_attributes(const OutputLayout& layout) {
 }
 
 std::unique_ptr<OutputWriter> image_writer(const fs::path& path, std::vector<OutputDataset> datasets,
-                                           ImageEncoder encode) {
-  return std::make_unique<ImageWriter>(path, std::move(datasets), encode);
+                                           ImageEncoder encoder) {
+  return std::make_unique<ImageWriter>(path, std::move(datasets), encoder);
 }
 
 }  // namespace ferry::detail

@@ -54,16 +54,29 @@ fs::path Series::file_at(const Shape& position) const {
 fs::path Series::file(Index number) const { return file_at(grid_.cell(number).start); }
 
 std::vector<fs::path> Series::stale_files() const {
-  const auto run_of = [](const fs::path& file) {
-    return fs::is_regular_file(file) ? format_of(file).provenance(file).value_or(Provenance{}).fingerprint : "";
-  };
   std::vector<fs::path> files;
-  const std::string run = fields_.size() == 1 ? run_of(file(0)) : "";
+  const std::string run = is_numbered() ? run_of_image(file(0)) : "";
   if (run.empty()) return files;
-  Shape position(chunk().size());
-  for (Index& at = position[fields_[0].axis] = count(); run_of(file_at(position)) == run; ++at)
-    files.push_back(file_at(position));
+  const Shape last = grid_.cell(count() - 1).start;
+  Box old = Box::whole(Shape(last.size(), 1));
+  for (const Field& field : fields_) {
+    Shape position(last.size());
+    Index& at = position[field.axis] = last[field.axis] + 1;
+    while (run_of_image(file_at(position)) == run) ++at;
+    old.size[field.axis] = at;
+  }
+  for (Index i = 0; i < volume(old.size); ++i) {
+    const Shape position = position_in(old, i);
+    if (!std::ranges::equal(position, last, std::less_equal()) && run_of_image(file_at(position)) == run)
+      files.push_back(file_at(position));
+  }
   return files;
+}
+
+std::string run_of_image(const fs::path& file) {
+  if (!fs::is_regular_file(file)) return {};
+  if (const std::optional<ImageSeal> seal = ImageSeal::of(file)) return seal->run;
+  return format_of(file).provenance(file).value_or(Provenance{}).fingerprint;
 }
 
 }  // namespace ferry::detail

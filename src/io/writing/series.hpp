@@ -20,7 +20,7 @@ class Series {
   [[nodiscard]] const Shape& chunk() const { return grid_.cell_shape(); }
   /// The same, as a dataset without the axes that number the files.
   [[nodiscard]] const OutputDataset& image() const { return image_; }
-  /// What is left of a longer series of ferry's along one dim: the files that follow the last, and are of the same run
+  /// What is left of a longer series of ferry's: the files beyond the last along any dim, which are of the same run
   /// as the first.
   [[nodiscard]] std::vector<fs::path> stale_files() const;
 
@@ -39,5 +39,8 @@ class Series {
   Grid grid_{{}, {}};
   OutputDataset image_;
 };
+
+/// The fingerprint that an image's run began with; empty if it is none of ferry's.
+std::string run_of_image(const fs::path& file);
 
 }  // namespace ferry::detail

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
 #include "io/zarr/reader.hpp"
+#include "io/zarr/seal.hpp"
 #include "io/zarr/writer.hpp"
 
 namespace ferry::detail {
@@ -138,6 +139,17 @@ class ZarrFormat final : public Format {
 
   [[nodiscard]] std::optional<Provenance> provenance(const fs::path& store) const override {
     return provenance_in(attributes(store));
+  }
+
+  [[nodiscard]] std::optional<OutputCondition> sealed_condition(const fs::path& store,
+                                                                const ReadingContext& context) const override {
+    const std::optional<OutputParts> parts = parts_in(attributes(store));
+    return parts ? std::optional(zarr::condition_of_store(store, parts, context)) : std::nullopt;
+  }
+
+  [[nodiscard]] OutputCondition condition_of_storage(const fs::path& store,
+                                                     const ReadingContext& context) const override {
+    return zarr::condition_of_store(store, std::nullopt, context);
   }
 
   [[nodiscard]] Shape chunk_for(const fs::path& /*path*/, const OutputDataset& dataset,

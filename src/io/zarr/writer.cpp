@@ -1,11 +1,13 @@
 #include "io/zarr/writer.hpp"
 
+#include <fcntl.h>
 #include <cmath>
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
 #include "io/selection.hpp"
 #include "io/writing/chunk_file_writer.hpp"
 #include "io/zarr/metadata.hpp"
+#include "io/zarr/seal.hpp"
 
 namespace ferry::detail::zarr {
 namespace {
@@ -72,6 +74,20 @@ class StoreWriter final : public ChunkFileWriter {
  public:
   using ChunkFileWriter::ChunkFileWriter;
 
+  void complete(const Completion& completion) override {
+    if (context_->rank == 0) {
+      nlohmann::json root = parse_python_json(read_file(work() / "zarr.json"));
+      if (root["attributes"].contains(kPartsAttribute)) write_seals();
+      if (completion.is_amended) {
+        root["attributes"].update(json_of(attributes_of(completion.layout.provenance)));
+        write_in_place(work(".chunks/root"), json_text(root, 1));
+        File(work(".chunks/root"), O_RDONLY).sync();
+        rename_durably(work(".chunks/root"), work() / "zarr.json");
+      }
+    }
+    sync();
+  }
+
   // A folder cannot be renamed over another.
   void publish() override {
     const bool replaces = fs::exists(path_);
@@ -90,6 +106,15 @@ class StoreWriter final : public ChunkFileWriter {
   }
 
  private:
+  [[nodiscard]] bool lists_checksums() const override { return true; }
+
+  void write_seals() {
+    Strings seals(datasets_.size(), std::string(kSealMark));
+    for (const auto& [file, checksum] : written_files())
+      seals.at(file.id.dataset) += seal_line(key_of(file.id), file.bytes, checksum);
+    for (std::size_t i = 0; i < seals.size(); ++i) write(work() / datasets_[i].name.substr(1) / kSealFile, seals[i]);
+  }
+
   void lay_out(const OutputLayout& layout) override {
     nlohmann::json nodes = nlohmann::json::object();
     for (const OutputDataset& dataset : datasets_) {
@@ -108,6 +133,9 @@ class StoreWriter final : public ChunkFileWriter {
     for (const auto& [name, node] : nodes.items()) write(work() / name / "zarr.json", json_text(node, 1));
     Attributes attributes = layout.attributes;
     std::ranges::copy(attributes_of(layout.provenance), std::back_inserter(attributes));
+    OutputParts parts{{"/", part_of(group_metadata(attributes))}};
+    for (const auto& [name, node] : nodes.items()) parts["/" + name] = part_of(node);
+    attributes.push_back(attribute_of(parts));
     nlohmann::json root = group_metadata(attributes);
     root["consolidated_metadata"] = {{"kind", "inline"}, {"must_understand", false}, {"metadata", nodes}};
     write(work() / "zarr.json", json_text(root, 1));
@@ -119,14 +147,18 @@ class StoreWriter final : public ChunkFileWriter {
     const Index length = std::clamp<Index>(size, 1, coordinates.source ? Index{1} << 20U : INT32_MAX);
     const DType type = coordinates.source ? coordinates.source->info().type : DType::kUint8;
     nlohmann::json metadata = array_metadata({name, {{size}, type, {length}}, {}, {dim}, coordinates.attributes});
+    std::string seal(kSealMark);
     for (Index first = 0; first < size; first += length) {
       std::string bytes =
           coordinates.source ? std::string(length * size_of(type), '\0') : encode_strings(coordinates.labels);
       if (coordinates.source)
         std::ranges::copy(read_all(*selected(coordinates.source, {{first, 1, std::min(length, size - first)}})).span(),
                           reinterpret_cast<std::byte*>(bytes.data()));
-      write(work() / name / "c" / std::to_string(first / length), bytes);
+      const std::string key = fmt::format("c/{}", first / length);
+      write(work() / name / key, bytes);
+      seal += seal_line(key, bytes.size(), checksum_of(bytes, 0));
     }
+    write(work() / name / kSealFile, seal);
     if (!coordinates.source)
       metadata.update({{"data_type", "string"},
                        {"fill_value", ""},
@@ -134,11 +166,14 @@ class StoreWriter final : public ChunkFileWriter {
     return metadata;
   }
 
-  [[nodiscard]] fs::path file_of(const ChunkId& id) const override {
+  [[nodiscard]] std::string key_of(const ChunkId& id) const {
     const DatasetInfo& info = datasets_[id.dataset].info;
     const Metadata keys{.chunk = info.chunk, .key_prefix = "c", .separator = '/'};
-    return work() / datasets_[id.dataset].name.substr(1) /
-           keys.key_of(Grid(info.shape, info.chunk).cell(id.chunk).start);
+    return keys.key_of(Grid(info.shape, info.chunk).cell(id.chunk).start);
+  }
+
+  [[nodiscard]] fs::path file_of(const ChunkId& id) const override {
+    return work() / datasets_[id.dataset].name.substr(1) / key_of(id);
   }
 
   [[nodiscard]] std::string encoded(const ChunkId& id, ConstBytes cell) const override {

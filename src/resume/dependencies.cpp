@@ -1,0 +1,75 @@
+#include "resume/dependencies.hpp"
+
+#include <set>
+#include "core/error.hpp"
+#include "io/json_attributes.hpp"
+
+namespace ferry::detail {
+namespace {
+
+using Section = std::map<std::string, std::string>;
+
+Section section_of(const std::string& record, const char* name) {
+  const nlohmann::json json = nlohmann::json::parse(record, nullptr, false);
+  Section section;
+  if (!json.contains(name)) return section;
+  for (const auto& [key, value] : json[name].items()) section[key] = value.is_string() ? value.get<std::string>() : "";
+  return section;
+}
+
+// A file that has only moved is the same.
+std::set<std::pair<fs::path, std::string>> contents_of(const Section& files) {
+  std::set<std::pair<fs::path, std::string>> contents;
+  for (const auto& [file, version] : files) {
+    if (!version.empty()) contents.emplace(fs::path(file).filename(), version);
+  }
+  return contents;
+}
+
+}  // namespace
+
+std::string record_of_links(const std::vector<fs::path>& inputs) {
+  nlohmann::json record = nlohmann::json::object();
+  const fs::path here = fs::current_path();
+  std::map<fs::path, fs::path> folders;
+  for (const fs::path& input : inputs) {
+    const fs::path named = here / input;
+    std::error_code missing;
+    const auto [folder, is_new] = folders.try_emplace(named.parent_path());
+    if (is_new) folder->second = true_path(named.parent_path());
+    const fs::path target = fs::is_symlink(named, missing) ? true_path(named) : folder->second / named.filename();
+    if (target != named.lexically_normal()) record["links"][input.string()] = path_from(here, target).string();
+  }
+  return json_text(record);
+}
+
+std::string with_files(const std::string& record, const FileVersions& files, const fs::path& job_folder) {
+  if (files.empty()) return record;
+  nlohmann::json json = nlohmann::json::parse(record);
+  for (const auto& [file, version] : files) json["files"][path_from(job_folder, file).string()] = version;
+  return json_text(json);
+}
+
+std::optional<std::string> changed_dependency(const std::string& then, const std::string& now,
+                                              const fs::path& job_folder) {
+  if (then.empty()) return std::nullopt;
+  const Section old_links = section_of(then, "links");
+  for (const auto& [link, target] : section_of(now, "links")) {
+    if (const auto old = old_links.find(link); old != old_links.end() && old->second != target)
+      return fmt::format("the target of '{}' has changed", link);
+  }
+  const Section old_files = section_of(then, "files");
+  const Section files = section_of(now, "files");
+  const auto old_contents = contents_of(old_files);
+  const auto contents = contents_of(files);
+  for (const auto& [file, version] : files) {
+    if (!old_contents.contains({fs::path(file).filename(), version})) return fmt::format("'{}' has changed", file);
+  }
+  for (const auto& [file, version] : old_files) {
+    if (!contents.contains({fs::path(file).filename(), version}) && version_of(job_folder / file) != version)
+      return fmt::format("'{}' has changed", file);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ferry::detail
