@@ -2,13 +2,15 @@
 
 import json
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
+import h5py
 import pytest
 
 from released import tuning
-from released.cases import CASES, INPUT_TIME
+from released.cases import CASES, INPUT_TIME, JACOBI
 from released.program import Program
 from released.stopping import check_finishes, check_resumes
 
@@ -16,17 +18,18 @@ ARCHIVES = {path.name.removesuffix(".tar.xz"): path for path in Path(__file__).w
 
 
 def files_in(archive):
+    """None stands for an empty folder."""
     with tarfile.open(archive) as tar:
-        return {member.name: tar.extractfile(member).read() for member in tar}
+        return {member.name: tar.extractfile(member).read() if member.isfile() else None for member in tar}
 
 
 FILES = {f"{release}/{name}": data for release, path in ARCHIVES.items() for name, data in files_in(path).items()}
 
 
-def runs(kind, prefix=""):
+def runs(kind, prefix="", device=""):
     """Each is RELEASE/KIND/DEVICE/CASE."""
     found = sorted({"/".join(name.split("/")[:4]) for name in FILES if name.split("/")[1] == kind})
-    found = [run for run in found if run.split("/")[3].startswith(prefix)]
+    found = [run for run in found if run.split("/")[3].startswith(prefix) and device in run]
     assert found, "no archive has such runs"
     return pytest.mark.parametrize("run", found)
 
@@ -36,8 +39,9 @@ def today(run, tmp_path):
     for name, data in FILES.items():
         if name.startswith(f"{run}/"):
             path = tmp_path / name.removeprefix(f"{run}/")
-            path.parent.mkdir(exist_ok=True)
-            path.write_bytes(data)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.mkdir() if data is None else path.write_bytes(data)
+    shutil.copy(JACOBI, tmp_path)
     os.utime(tmp_path / "in.h5", (INPUT_TIME, INPUT_TIME))
     return Program(tmp_path, run.split("/")[2])
 
@@ -49,11 +53,80 @@ def case(run):
 
 @runs("finished")
 def test_an_output_is_up_to_date(today, case):
-    if today.accepts(is_corrected=case.is_corrected):
+    if today.accepts(is_corrected=case.is_corrected(today)):
         assert today.report()["status"] == "up-to-date"
     else:
         assert today.reported("--update")["status"] == "done"
     case.check(today)
+
+
+def add_a_dataset(folder):
+    with h5py.File(folder / "out.h5", "a") as file:
+        file["notes"] = 1
+
+
+def add_an_attribute(folder):
+    with h5py.File(folder / "out.h5", "a") as file:
+        file.attrs["note"] = 1
+
+
+def remove_a_dataset(folder):
+    with h5py.File(folder / "out.h5", "a") as file:
+        del file["z"]
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size - 20)
+
+
+@pytest.mark.parametrize(
+    ("run", "damage"),
+    [
+        ("b560441/finished/cpu/contiguous", remove_a_dataset),
+        ("064c188/finished/cpu/zarr", lambda folder: (folder / "out.zarr/z/c/1/1").unlink()),
+        ("064c188/finished/cpu/zarr", lambda folder: shutil.rmtree(folder / "out.zarr/top")),
+        ("064c188/finished/cpu/tiff", lambda folder: cut_short(folder / "out.z.tif")),
+        ("064c188/finished/cpu/series", lambda folder: cut_short(folder / "out.y.3.png")),
+        ("064c188/finished/cpu/series", lambda folder: os.truncate(folder / "out.z.3.tif", 0)),
+    ],
+)
+def test_an_output_that_has_lost_a_part_is_written_again(today, case, damage):
+    damage(today.folder)
+    assert today.reported("--update")["status"] == "done"
+    case.check(today)
+
+
+@pytest.mark.parametrize(
+    ("run", "change"),
+    [
+        ("b560441/finished/cpu/contiguous", add_a_dataset),
+        ("064c188/finished/cpu/contiguous", add_an_attribute),
+        ("064c188/finished/cpu/zarr", lambda folder: (folder / "out.zarr/z/notes.txt").write_text("mine")),
+    ],
+)
+def test_an_output_with_more_than_it_records_is_kept(today, change):
+    change(today.folder)
+    os.utime(today.folder / "in.h5")
+    assert "has been added" in today.call("run", "job.yaml", "--update", status=2).stderr
+
+
+@runs("finished", device="cpu")
+def test_an_untouched_output_is_replaced_by_an_update(today, case):
+    os.utime(today.folder / "in.h5")
+    assert today.reported("--update")["status"] == "done"
+    case.check(today)
+
+
+@pytest.mark.parametrize("run", ["b560441/finished/cpu/contiguous", "b560441/stopped/cpu/contiguous"])
+@pytest.mark.parametrize("name", ["out.tif", "out.png", "out.zarr"])
+def test_hdf5_under_another_formats_name_is_refused_and_left(today, name):
+    for path in list(today.folder.glob("out.h5*")):
+        path.rename(path.with_name(path.name.replace("out.h5", name)))
+    job = (today.folder / "job.yaml").read_text().replace("out.h5", name)
+    before = {path: path.read_bytes() for path in today.folder.glob("out*")}
+    for flags in ((), ("--update",)):
+        assert "is HDF5, but an output with such a name is" in today.error(job, *flags)
+    assert {path: path.read_bytes() for path in today.folder.glob("out*")} == before
 
 
 @runs("stopped")

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from sides import both_in, on_each_device
+from sides import SOURCE, both_in, on_each_device
 
 from released.cases import CASES, results
 from released.stopping import build_faults, check_finishes, check_resumes, clear, stop, stop_and_count
@@ -18,6 +18,8 @@ def faults(tmp_path_factory):
 
 @pytest.fixture
 def sides(case, device, tmp_path):
+    if not case.is_hdf5 and not (SOURCE / "docs/formats.md").exists():
+        pytest.skip("the release writes only HDF5")
     release, today = both_in(tmp_path, device)
     case.write(release)
     return release, today

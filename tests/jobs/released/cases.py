@@ -4,13 +4,17 @@ An archive holds its own copy of each job and input. So a case that is in an arc
 """
 
 import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 INPUT_TIME = 1_700_000_000
+# The stock kernel as the releases had it. Beside a job it is found first, so the stock one may change.
+JACOBI = Path(__file__).with_name("jacobi.cu")
 
 
 def pattern(shape, dtype):
@@ -61,13 +65,21 @@ class Case:
     x: Callable
     result: Callable  # From the input to the datasets of all outputs.
     stop_when: Callable = is_within_a_pass  # Of the last checkpoint in the journal.
-    is_corrected: bool = False  # Whether a GPU's results have been corrected since the first release.
+    gpu_correction: int = 0  # The number of the last correction that concerns it on a GPU.
+    is_hdf5: bool = True  # The first release wrote nothing else.
+
+    def is_corrected(self, program):
+        """Whether that came after the release whose files the program finds."""
+        return (
+            program.device != "cpu" and self.gpu_correction > 0 and self.gpu_correction > program.stored_corrections()
+        )
 
     def write(self, program):
         x = self.x()
         program.data(x=x, options={"compression": "gzip", "chunks": (64, x.shape[1])} if len(x) > 64 else None)
         os.utime(program.folder / "in.h5", (INPUT_TIME, INPUT_TIME))
         program.text("job.yaml", "inputs: {x: {file: in.h5, dims: [h, w]}}" + self.job)
+        shutil.copy(JACOBI, program.folder)
 
     def check(self, program):
         expected, found = self.result(program.read("in.h5")["x"]), results(program)
@@ -82,7 +94,26 @@ class Case:
 
 def results(program):
     files = [path.name for path in program.folder.glob("*.h5") if path.name != "in.h5"]
-    return {name: value for file in files for name, value in program.read(file).items()}
+    found = {name: value for file in files for name, value in program.read(file).items()}
+    if (store := program.folder / "out.zarr").exists():
+        import zarr
+
+        found |= {name: array[...] for name, array in zarr.open_group(store, mode="r").arrays()}
+    images = {}
+    for path in sorted([*program.folder.glob("out.*.tif"), *program.folder.glob("out.*.png")]):
+        images.setdefault(path.name.split(".")[1], []).append(read_image(path))
+    return found | {name: np.stack(each) if len(each) > 1 else each[0] for name, each in images.items()}
+
+
+def read_image(path):
+    import tifffile
+    from PIL import Image
+
+    return tifffile.imread(path) if path.suffix == ".tif" else np.asarray(Image.open(path))
+
+
+def in_pages(x):
+    return x + np.arange(6, dtype="u4")[:, None, None]
 
 
 def sweep(now):
@@ -153,6 +184,8 @@ x-scan: &scan
 x-down: &down {<<: *scan, kernel: "scan<%s>", args: [u, w, 1, h, w], threads: w, split: w}
 x-across: &across {<<: *down, args: [u, h, w, w, 1], threads: h, split: h}
 """
+PAGES = "\nsizes: {k: 6}\ntile: {k: 1}\n"
+PAGE_STEPS = "\nsteps: [compute: z = uint32(index(k)) + x, compute: y = uint16(z)]\n"
 
 CASES = {
     "contiguous": Case(
@@ -217,7 +250,41 @@ steps: [compute: z = int32(x)]
 """,
         fractions,
         lambda x: {"z": x.astype("i4")},
-        is_corrected=True,
+        gpu_correction=1,
+    ),
+    "zarr": Case(
+        """
+tile: {h: 5}
+outputs: {z: {file: out.zarr, compression: zstd, chunks: [4, 10]}, top: {file: out.zarr}}
+steps: [compute: z = 5 * x, compute: "top = max(x, w)"]
+""",
+        counting,
+        lambda x: {"z": 5 * x, "top": x.max(1)},
+        is_hdf5=False,
+    ),
+    "tiff": Case(
+        PAGES
+        + "outputs: {z: {file: out.z.tif, dims: [k, h, w]}, y: {file: out.y.tif, compression: gzip}}"
+        + PAGE_STEPS,
+        counting,
+        lambda x: {"z": in_pages(x), "y": in_pages(x).astype("u2")},
+        is_hdf5=False,
+    ),
+    "series": Case(
+        PAGES + 'outputs: {z: {file: "out.z.{k}.tif", dims: [k, h, w]}, y: {file: "out.y.{k}.png"}}' + PAGE_STEPS,
+        counting,
+        lambda x: {"z": in_pages(x), "y": in_pages(x).astype("u2")},
+        is_hdf5=False,
+    ),
+    "png": Case(
+        """
+tile: {h: 4}
+outputs: {z: {file: out.z.png}}
+steps: [compute: z = uint16(x)]
+""",
+        counting,
+        lambda x: {"z": x.astype("u2")},
+        is_hdf5=False,
     ),
     # In the rest the release chooses the tiles, so the arrays are large enough for several on a GPU.
     "own_tiles": Case(
@@ -271,5 +338,6 @@ steps:
         lambda: pattern((512, 512), "f4"),
         summed_in_rounds,
         is_within_a_later_sum,
+        gpu_correction=21,
     ),
 }

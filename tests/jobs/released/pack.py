@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from released import tuning
-from released.cases import CASES
+from released.cases import CASES, JACOBI
 from released.program import DEVICES, Program
 from released.stopping import build_faults, stop_and_count
 
@@ -25,6 +25,8 @@ def write_runs(build, root, faults):
 
     for device in DEVICES:
         for name, case in CASES.items():
+            if device != "cpu" and not case.is_hdf5:
+                continue
             stopped = release("stopped", device, name)
             case.write(stopped)
             stopped.text("counts.json", json.dumps(stop_and_count(stopped, faults, case.stop_when)))
@@ -42,8 +44,14 @@ def pack(root, archive, private):
     # Like files lie together, which compresses better.
     paths = sorted(root.rglob("*"), key=lambda path: path.parts[::-1])
     with tarfile.open(archive, "w:xz", format=tarfile.USTAR_FORMAT, preset=9) as tar:
-        for path in filter(Path.is_file, paths):
-            member, content = tarfile.TarInfo(str(path.relative_to(root))), path.read_bytes()
+        for path in paths:
+            member = tarfile.TarInfo(str(path.relative_to(root)))
+            if path.is_dir() and not any(path.iterdir()):
+                member.type, member.mode = tarfile.DIRTYPE, 0o755
+                tar.addfile(member)
+            if path.is_dir() or path.name == JACOBI.name:
+                continue
+            content = path.read_bytes()
             found = [word for word in private if word.encode() in content]
             assert not found, f"{member.name} holds {found}"
             member.size = len(content)

@@ -1,4 +1,4 @@
-"""Runs the ferry of any build folder, with that build's own stand-in driver and kernel cache."""
+"""Runs the ferry of any build folder, with that build's own stand-in driver."""
 
 import json
 import os
@@ -17,7 +17,7 @@ DEVICES = ("cpu", "standin")
 def environment(build, device):
     variables = os.environ | ENVIRONMENT | {"FERRY_FFT": "kiss"}  # A library's rounding is its own.
     if build != BUILD:
-        variables["FERRY_CACHE_DIR"] = str(build / "tests/cache")
+        variables["FERRY_CACHE_DIR"] = str(BUILD / "tests/cache-of-releases")
     if device == "standin":
         standin = build / "tests/standin"
         if not (standin / "libcuda.so.1").exists():
@@ -54,13 +54,20 @@ class Program(Ferry):
         return self.report()
 
     def accepts(self, *args, job="job.yaml", is_corrected=False, **options):
-        """Runs a job over a release's files. False if it refuses them because a GPU's results were corrected."""
+        """Runs a job over a release's files. False if it refuses them because the job's result was corrected."""
         ended = self.attempt("run", job, "--report", "report.json", *args, **options)
-        if is_corrected and self.device == "standin":
+        if is_corrected:
             assert ended.returncode == 2 and "ferry has corrected" in ended.stderr, ended.stderr
             return False
         assert ended.returncode == 0, ended.stderr
         return True
+
+    def stored_corrections(self):
+        """How many the ferry had that left its work or its output here."""
+        if journal := next(self.folder.glob("out.*.partial.journal"), None):
+            return json.loads(journal.read_text().splitlines()[0].split(" ", 1)[1]).get("corrections", 0)
+        with h5py.File(self.folder / "out.h5") as file:
+            return file.attrs.get("ferry_corrections", 0)
 
     def tuned_values(self, name="out.h5"):
         with h5py.File(self.folder / name) as file:
