@@ -71,6 +71,9 @@ Bench::Bench(Job job, std::size_t kernel, const Session& session, TuneOptions op
     : session_(session), options_(std::move(options)), spec_(job.kernels.at(kernel)) {
   for (KernelSpec& step : job.kernels) step.tuned.reset();
   prepared_ = prepare(job, session, {.target = session.device().target(), .tile = session.options().tile});
+  // An input with missing values may have been replaced by its integers.
+  const KernelSpec& bound = prepared_.job.kernels.at(kernel);
+  std::tie(spec_.args, spec_.textures, spec_.constants) = std::tie(bound.args, bound.textures, bound.constants);
   Program& program = prepared_.program;
   const auto find_step = [&] {
     return static_cast<StepId>(std::ranges::find_if(program.steps,

@@ -302,6 +302,13 @@ def test_a_kernel_gets_the_type_that_it_takes(each):
     assert_array_equal(out["m"], out["real"] * 10)
 
 
+def test_a_kernel_that_takes_integers_can_be_tuned(ferry):
+    ferry.text("k.cu", KERNELS)
+    save(ferry, x=marked(REGION, "i2", 2), one=1)
+    ferry.text("job.yaml", CALLS.replace("x}, defines: {TEXEL: short}", "x}, tune: {params: {TEXEL: [short]}}"))
+    assert "did not compile" not in ferry.call("tune", "job.yaml", "--device", "cpu").stdout
+
+
 def test_a_kernel_that_takes_packed_integers_must_ask_for_them(ferry):
     ferry.text("k.cu", KERNELS)
     save(ferry, x=(REGION, PACKED), one=1)
