@@ -70,10 +70,9 @@ class CutTest {
       try {
         start_.loaded.device().make_stream()->finish();
       } catch (const Error&) {
-        throw Error(Status::kFailed, step_.place,
-                    fmt::format("{} failed on a sample, or a step before it did: {}. 'verify: false' runs it on the "
-                                "job's own tiles alone",
-                                step_.label, error.message()));
+        throw Error(
+            Status::kFailed, error.place(),
+            error.message() + ". That was a sample; with 'verify: false' a step gets the job's own tiles alone");
       }
       return false;
     }

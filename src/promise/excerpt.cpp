@@ -139,7 +139,14 @@ class Excerpt::Runner {
     }
     for (const Piece& piece : pieces) {
       start_.cancel.throw_if_requested();
-      call(piece.with_halo, is_nudged);
+      for (auto& [key, part] : parts_) load(key, part, piece.with_halo, is_nudged);
+      try {
+        call(piece.with_halo);
+      } catch (const Error& error) {
+        if (error.status() == Status::kStopped) throw;
+        throw Error(Status::kFailed, step_.place,
+                    fmt::format("{} failed on the tile {}: {}", step_.label, describe(piece.core), error.message()));
+      }
       for (auto& [id, data] : after) {
         const Array& array = arrays_[id];
         const Part& part = parts_.at({id, false});
@@ -198,14 +205,22 @@ class Excerpt::Runner {
       copy_overlap(data, part.box, held->second.data(), array.box_in(region_), size_of(array.type));
       if (is_nudged) nudge(array.type, data, bytes);
     }
-    std::memset(part.host.get(), 0, part.margin);
-    std::memset(data + bytes, 0, part.margin);
-    if (part.device) stream_->copy_in(part.device.get(), part.host.get(), bytes + (2 * part.margin));
+    if (part.device && bytes > 0) stream_->copy_in(part.memory.device, data, bytes);
+    if (part.margin > 0 && !part.is_loaded) stream_->fill(part.memory.device - part.margin, part.margin, {}, 1);
+    if (part.margin > 0) stream_->fill(part.memory.device + bytes, part.margin, {}, 1);
     part.is_loaded = true;
   }
 
-  void call(const Box& region, bool is_nudged) {
-    for (auto& [key, part] : parts_) load(key, part, region, is_nudged);
+  [[nodiscard]] std::string describe(const Box& region) const {
+    Strings ranges;
+    for (const DimId dim : start_.cut.dims) {
+      ranges.push_back(fmt::format("{}={}:{}", start_.loaded.program().dims[dim].name, region.start[dim],
+                                   region.start[dim] + region.size[dim]));
+    }
+    return join(ranges);
+  }
+
+  void call(const Box& region) {
     std::vector<SlotMemory> args;
     for (const Argument& argument : step_.args) {
       const ArrayArgument* array = argument.array();

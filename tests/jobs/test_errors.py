@@ -114,6 +114,7 @@ def test_a_kernel_that_faults_ends_all_ranks_and_is_named(each, statement, ranks
 
 def test_one_stream_pins_a_gpu_fault_on_its_step(gpu):
     job = faulty("z[-(1LL << 45)] = 1") + JOB[JOB.index("  - kernel") :]
+    job = job.replace("split: n", "split: n\n    verify: false")
     assert "--streams 1" in gpu.error(job, "--tile", "n=10", status=1)
     assert "step 1 (saxpy) failed on the tile n=60:70: " in gpu.error(job, "--tile=n=10", "--streams=1", status=1)
 

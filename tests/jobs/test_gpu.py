@@ -19,6 +19,7 @@ JOB = """
       args: [z, frames, dark, flat, angle, h * w, 1e-6]
       threads: [h * w, angle]
       split: [angle, h]
+      verify: false
 """
 LOG = {"STANDIN_LOG": "counters"}
 UUIDS = [f"GPU-{f'a{i}' * 4}-0000-0000-0000-000000000000" for i in range(4)]

@@ -89,6 +89,7 @@ def test_what_fits_on_the_card_is_uploaded_once_and_not_pinned_whole(gpu, chunks
           grid: 1
           block: 1
           split: [g, k]
+          verify: false
           reduce: {z: sum}
     """
     z = gpu.run(job, "--tile", "g=1,k=400000", "--threads", 1, env=LOG)["z"]
@@ -118,7 +119,7 @@ def test_a_loop_that_ends_on_a_sum_costs_what_one_that_ends_on_a_maximum_does(gp
         inputs: {start: {file: in.h5, dims: [h, w]}}
         scratch: {v: {like: start, init: start}}
         outputs: {u: {file: out.h5, like: start, init: start}}
-        x-sweep: &sweep {kernel: jacobi, source: jacobi.cu, threads: [w - 2, h - 2], split: [h, w], halo: 1}
+        x-sweep: &sweep {kernel: jacobi, source: jacobi.cu, threads: [w - 2, h - 2], split: [h, w], halo: 1, verify: false}
         steps:
           - repeat: 3
             until: REDUCE(abs(u - v)) < 0

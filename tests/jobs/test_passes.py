@@ -156,7 +156,7 @@ JACOBI = """
     inputs: {x: {file: in.h5, dims: [h, w]}}
     scratch: {v: {like: x, init: x}}
     outputs: {u: {file: out.h5, like: x, init: x}}
-    x-sweep: &sweep {kernel: jacobi, source: jacobi.cu, threads: [w - 2, h - 2], split: h, halo: 1}
+    x-sweep: &sweep {kernel: jacobi, source: jacobi.cu, threads: [w - 2, h - 2], split: h, halo: 1, verify: false}
     steps: {repeat: rounds, steps: [{<<: *sweep, args: [v, u, h, w]}, {<<: *sweep, args: [u, v, h, w]}]}
 """
 

@@ -115,7 +115,9 @@ def test_a_step_survives_a_kill(shell):
             z[:] = 2 * x
         """,
     )
-    shell.text("job.yaml", ARRAYS + "  - {python: slow.py:twice, args: [z, x, frame.offset], split: frame}")
+    shell.text(
+        "job.yaml", ARRAYS + "  - {python: slow.py:twice, args: [z, x, frame.offset], split: frame, verify: false}"
+    )
     flags = ["job.yaml", "--tile", "frame=1", "--threads", 1, "--report", "report.json"]
     with shell.start("run", *flags, env={"FERRY_CHECKPOINT_SECONDS": "0.001"}) as process:
         wait_for(lambda: Path("calls").exists() and "8" in Path("calls").read_text())
@@ -191,7 +193,7 @@ def test_a_script_that_is_its_own_step_neither_hangs_nor_aborts(tmp_path):
         """
         import ferry, numpy as np, pytest, settings, threading, time
         def run(function, **flags):
-            step = {"python": function, "args": "x", "returns": "z", "split": "n"}
+            step = {"python": function, "args": "x", "returns": "z", "split": "n", "verify": False}
             job = {"inputs": {"x": {"dims": "n"}}, "outputs": {"z": {"like": "x"}}, "steps": [step]}
             return ferry.run(job, inputs={"x": np.ones(9)}, tile={"n": 1}, **flags)["z"]
         mine = threading.local()
