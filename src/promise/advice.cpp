@@ -29,6 +29,12 @@ std::string BrokenPromise::advice(const Program& program, const Step& step) cons
         "the halo of {0} is too small: {1}. Along '{2}' it needs at least {3}, not {4}; write 'halo: {{{2}: {3}}}'",
         step.label, symptom, name, *halo_needed, step.halo.contains(dim) ? step.halo.at(dim) : 0);
   }
+  if (!are_halos_tried) {
+    return fmt::format(
+        "{0} needs a wider 'halo' along '{1}', or may not be split along it: {2}. With more --memory, ferry can tell "
+        "which",
+        step.label, name, symptom);
+  }
   return fmt::format(
       "{0} may not be split along '{1}': {2}, and no halo mends that. Take '{1}' out of 'split'; or, if it needs its "
       "position or the whole length, pass {1}.offset and {1}.total{3}",

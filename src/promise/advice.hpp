@@ -14,6 +14,7 @@ struct BrokenPromise {
   Index tile_length = 0;
   std::string change;
   std::optional<Index> halo_needed;
+  bool are_halos_tried = true;  ///< False if the sample was too short for that.
 
   /// Of the step's `halo` if that is too small, and otherwise of its `split`.
   [[nodiscard]] Place place(const Program& program, const Step& step) const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -14,33 +15,39 @@ namespace {
 
 using Complex = std::complex<double>;
 
-std::string element_text(const Array& array, const std::vector<std::byte>& data, std::size_t index) {
+std::string element_text(const Array& array, const std::vector<std::byte>& data, std::size_t index, int digits) {
   const Number number = number_at(data.data(), array.type, index);
-  return is_inexact(array.type) ? fmt::format("{:.7g}", to_double(number)) : to_string(number);
+  return is_inexact(array.type) ? fmt::format("{:.{}g}", to_double(number), digits) : to_string(number);
 }
 
 // An element that cancels to nearly nothing still has the rounding of its terms, for which the mean size stands.
 template <class T>
 double typical_size(std::span<const T> values) {
-  double typical = 0;
-  for (const T& value : values) {
-    if (const double size = std::abs(cast<Complex>(value)); std::isfinite(size))
-      typical += size / static_cast<double>(values.size());
+  const std::size_t stride = (values.size() >> 16U) | 1U;
+  double sum = 0;
+  for (std::size_t i = 0; i < values.size(); i += stride) {
+    if (const double size = std::abs(cast<Complex>(values[i])); std::isfinite(size))
+      sum += size * static_cast<double>(stride) / static_cast<double>(values.size());
   }
-  return typical;
+  return sum;
 }
 
 // Calls `visit(index, gap, scale)` for the elements whose bits differ, until it gives false. All NaNs are alike,
 // and infinitely far from any number.
 void for_each_gap(DType type, const std::vector<std::byte>& first, const std::vector<std::byte>& second,
                   const std::function<bool(std::size_t, double, double)>& visit) {
+  static constexpr std::size_t kBlock = 64;
   if (first == second) return;
   with_type(type, [&]<class T>(T) {
     const std::span a(reinterpret_cast<const T*>(first.data()), first.size() / sizeof(T));
     const std::span b(reinterpret_cast<const T*>(second.data()), a.size());
     const double typical = typical_size(a);
     for (std::size_t i = 0; i < a.size(); ++i) {
-      if (std::ranges::equal(std::as_bytes(a.subspan(i, 1)), std::as_bytes(b.subspan(i, 1)))) continue;
+      const auto are_equal = [&](std::size_t count) {
+        return std::memcmp(&first[i * sizeof(T)], &second[i * sizeof(T)], count * sizeof(T)) == 0;
+      };
+      while (i % kBlock == 0 && i + kBlock < a.size() && are_equal(kBlock)) i += kBlock;
+      if (are_equal(1)) continue;
       const auto x = cast<Complex>(a[i]);
       const auto y = cast<Complex>(b[i]);
       if (std::isnan(std::abs(x)) && std::isnan(std::abs(y))) continue;
@@ -80,10 +87,11 @@ std::optional<std::string> difference(const Array& array, const std::vector<std:
     return true;
   });
   if (wrong == 0) return std::nullopt;
+  const int digits = element_text(array, uncut, first, 7) == element_text(array, cut, first, 7) ? 15 : 7;
   return fmt::format("{} of {} elements of '{}' change; at [{}], {} becomes {}", wrong,
                      uncut.size() / size_of(array.type), array.name(),
                      fmt::join(position_in(part.value_or(Box::whole(array.shape)), static_cast<Index>(first)), ", "),
-                     element_text(array, uncut, first), element_text(array, cut, first));
+                     element_text(array, uncut, first, digits), element_text(array, cut, first, digits));
 }
 
 double mean_difference(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b) {
@@ -112,11 +120,14 @@ bool is_like_noise(DType type, const std::vector<std::byte>& a, const std::vecto
   return turns >= std::max<Index>(32, count / 50);
 }
 
-bool is_off_by_one(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b) {
-  bool is_so = !is_inexact(type);
-  for_each_gap(type, a, b,
-               [&](std::size_t, double gap, double scale) { return is_so = is_so && gap == 1 && scale >= 16; });
-  return is_so;
+Index count_off_by_one(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b) {
+  Index count = 0;
+  if (is_inexact(type)) return 0;
+  for_each_gap(type, a, b, [&](std::size_t, double gap, double scale) {
+    count = gap == 1 && scale >= 16 ? count + 1 : 0;
+    return count > 0;
+  });
+  return count;
 }
 
 }  // namespace ferry::detail

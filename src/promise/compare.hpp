@@ -25,7 +25,7 @@ double mean_difference(DType type, const std::vector<std::byte>& a, const std::v
 /// Whether they differ within `tolerance`, and often in either direction, as two orders of a long sum do.
 bool is_like_noise(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b, double tolerance);
 
-/// Whether they are large integers that differ by at most 1, as two roundings of one result may.
-bool is_off_by_one(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b);
+/// How many large integers differ by 1, as two roundings of one result may. 0 if they differ in any other way.
+Index count_off_by_one(DType type, const std::vector<std::byte>& a, const std::vector<std::byte>& b);
 
 }  // namespace ferry::detail

@@ -9,6 +9,8 @@ namespace {
 constexpr double kRoundingSpread = 64;
 /// How much more than that a running sum may be out by.
 constexpr double kRunningSumSpread = 100;
+/// Fewer integers that are off by one could vanish with another halo by chance.
+constexpr Index kTellingFlips = 12;
 
 // An array that the step may write counts if it has been given contents.
 bool is_input_of(const Step& step, const Array& array, ArrayId id) {
@@ -118,13 +120,17 @@ Box Comparison::inner_region(Index halo) const {
   return start_.followed(inner);
 }
 
+// A library's filter of integers may compute in floats, in an order that depends on where the tile starts.
+Index Comparison::flips_of(ArrayId id, const std::vector<std::byte>& a, const std::vector<std::byte>& b) const {
+  return step_.is_kernel() || step_.reduce.contains(id) ? 0 : count_off_by_one(program_.arrays[id].type, a, b);
+}
+
 std::optional<std::string> Comparison::difference_of(const Arrays& a, const Arrays& b, const Box& region) const {
   for (const auto& [id, data] : a) {
     const Array& array = program_.arrays[id];
     auto change = difference(array, data, b.at(id), tolerances_.at(id), array.box_in(region));
-    // A library's filter of integers may compute in floats, in an order that depends on where the tile starts.
-    if (change && (step_.is_kernel() || step_.reduce.contains(id) || !is_off_by_one(array.type, data, b.at(id))))
-      return change;
+    const Index flips = change ? flips_of(id, data, b.at(id)) : 0;
+    if (change && (flips == 0 || flips >= kTellingFlips)) return change;
   }
   return std::nullopt;
 }
@@ -158,6 +164,7 @@ std::optional<Comparison::Change> Comparison::change_with(Index halo) {
                              const auto& [id, data] = entry;
                              const DType type = program_.arrays[id].type;
                              return !differs(type, data, cut.at(id), tolerances_.at(id)) ||
+                                    flips_of(id, data, cut.at(id)) > 0 ||
                                     is_like_noise(type, data, cut.at(id), kRunningSumSpread * tolerances_.at(id));
                            })};
   }

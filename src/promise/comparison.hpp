@@ -43,6 +43,8 @@ class Comparison {
   [[nodiscard]] std::vector<Excerpt::Piece> pieces_with(Index halo) const;
   /// The region without the halos that a tile's results leave out.
   [[nodiscard]] Box inner_region(Index halo) const;
+  /// How many integers are off by one, if rounding can explain that.
+  [[nodiscard]] Index flips_of(ArrayId id, const std::vector<std::byte>& a, const std::vector<std::byte>& b) const;
   [[nodiscard]] std::optional<std::string> difference_of(const Arrays& a, const Arrays& b, const Box& region) const;
   /// Of an array's part in `region`, at one index along the dim.
   [[nodiscard]] std::vector<std::byte> layer_of(ArrayId id, const std::vector<std::byte>& data, const Box& region,

@@ -10,6 +10,9 @@ namespace {
 using Evidence = Comparison::Evidence;
 using Verdict = CutVerdict::Kind;
 
+/// A shorter sample says too little about wider halos.
+constexpr Index kLengthForHalos = 24;
+
 struct Spot {
   double along;
   double across;
@@ -41,7 +44,10 @@ class CutTest {
     if (can_run && !broken_ && (evidence_ != Evidence::kNone || !has_seen_data_)) return without_a_change();
     if (!broken_ || !broken_->halo_needed) try_planned_tiles();
     if (!broken_) return without_a_change();
-    if (const auto shape = shapes_.long_one(); shape && step_.reduce.empty()) {
+    const auto shape = shapes_.long_one();
+    const Index shortest = std::min<Index>(start_.reach[dim_], kLengthForHalos);
+    broken_->are_halos_tried = !step_.reduce.empty() || (shape && shape->piece * shape->pieces >= shortest);
+    if (shape && step_.reduce.empty()) {
       attempt([&] {
         Comparison comparison = comparison_of(shapes_.place(*shape, spot_.along, spot_.across));
         if (const auto halo = comparison.change() ? comparison.halo_needed() : std::nullopt)

@@ -139,7 +139,8 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
     const Step& step = program.steps[id];
     const CutVerdict verdict = worst_verdict(start, id);
     if (verdict.kind == kBroken) {
-      remember_verdict(key_with_data(id), encode_broken(verdict.broken));
+      if (verdict.broken.halo_needed || verdict.broken.are_halos_tried)
+        remember_verdict(key_with_data(id), encode_broken(verdict.broken));
       refuse_step(id, verdict.broken);
     }
     if (verdict.kind == kNoRoom) {

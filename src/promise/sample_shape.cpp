@@ -14,7 +14,7 @@ constexpr Index kMostPieces = 16;
 /// A tile that is this long has room for a sample's pieces.
 constexpr Index kLongTile = 64;
 /// The smallest sample is taken whatever the memory, if it needs no more than a process does anyway.
-constexpr std::size_t kNegligibleBytes = std::size_t{16} << 20U;
+constexpr std::size_t kNegligibleBytes = std::size_t{64} << 20U;
 
 // At most `wanted`. It is a multiple of the powers of two that all tiles are multiples of, since a kernel may count on
 // that, and otherwise unlikely to match a period of the kernel or of the data.
@@ -100,14 +100,14 @@ Shape SampleShapes::narrow_lengths() const {
   return lengths;
 }
 
-std::optional<SampleShape> SampleShapes::fitted(SampleShape shape) const {
+std::optional<SampleShape> SampleShapes::fitted(SampleShape shape, std::size_t room) const {
   const Index shortest = (2 * halo_) + 2;
   shape.piece = round_up(shape.piece < reach_[dim_] ? shape.piece : reach_[dim_] / 2, unit());
   shape.pieces =
       std::min(std::max(shape.pieces, ceil_div(6 * halo_, shape.piece)), ceil_div(reach_[dim_], shape.piece));
   while (true) {
     const std::size_t bytes = Excerpt::bytes_for(start_, id_, place(shape, 0, 0).region);
-    if (bytes <= start_.free_bytes) return shape;
+    if (bytes <= room) return shape;
     if (halve_across(shape.lengths, 32, true)) continue;
     const Index half = round_up(shape.piece / 2, unit());
     if (shape.pieces > 3 && (shape.pieces - 1) * shape.piece >= shortest) {
@@ -131,19 +131,19 @@ std::optional<SampleShape> SampleShapes::small() const {
   if (tile >= kLongTile) longest = std::min(longest, tile);
   const Index wanted = std::max<Index>({longest / pieces, 2 * halo_, 1});
   const Index piece = tile <= wanted ? tile : awkward_length(wanted, std::gcd(tile, program_.dims[dim_].size));
-  return fitted({piece, std::clamp(longest / piece, pieces, kMostPieces), lengths});
+  return fitted({piece, std::clamp(longest / piece, pieces, kMostPieces), lengths}, start_.free_bytes);
 }
 
 std::optional<SampleShape> SampleShapes::as_planned() const {
   const Index pieces = kLongElements / layer_elements(tile_) / tile_[dim_];
-  return fitted({tile_[dim_], std::clamp<Index>(pieces, 3, kMostPieces), tile_});
+  return fitted({tile_[dim_], std::clamp<Index>(pieces, 3, kMostPieces), tile_}, start_.free_bytes);
 }
 
 std::optional<SampleShape> SampleShapes::long_one() const {
   const Shape lengths = narrow_lengths();
   const Index pieces = std::max<Index>(7, least_pieces(lengths));
   const Index length = std::min(reach_[dim_], std::max(kLongElements / layer_elements(lengths), kLongTile));
-  return fitted({ceil_div(length, pieces) | 1, pieces, lengths});
+  return fitted({ceil_div(length, pieces) | 1, pieces, lengths}, std::max(start_.free_bytes, kNegligibleBytes));
 }
 
 Sample SampleShapes::place(const SampleShape& shape, double along, double across) const {

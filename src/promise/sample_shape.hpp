@@ -50,7 +50,7 @@ class SampleShapes {
   /// The longest of the other dims that stays at least `shortest`. False if there is none.
   bool halve_across(Shape& lengths, Index shortest, bool keeps_fixed) const;
   [[nodiscard]] Shape narrow_lengths() const;
-  [[nodiscard]] std::optional<SampleShape> fitted(SampleShape shape) const;
+  [[nodiscard]] std::optional<SampleShape> fitted(SampleShape shape, std::size_t room) const;
   void stay_within_a_fixed_tile();
 
   const PassStart& start_;

@@ -192,6 +192,7 @@ FRAMES = np.random.default_rng(3).random((30, 20, 20), "f4")
     [
         ("scipy.ndimage:median_filter", FRAMES, {"tile": 1, "kwargs": {"size": 5}}, "needs at least 2, not 0"),
         ("scipy.ndimage:gaussian_filter", 290 + X, {"halo": 2, "kwargs": {"sigma": 2}}, "the halo of step 1"),
+        ("scipy.ndimage:maximum_filter", np.arange(4000), {"kwargs": {"size": 3}}, "needs at least 1, not 0"),
         ("centred", X, {}, "may not be split along 'n'"),
         ("running_mean", 100 + X, {"halo": 1}, "needs at least 2"),
         ("rolled", X, {"halo": 1}, "add 'wrap'"),
