@@ -92,6 +92,9 @@ class StatementBinder {
       const auto* compute = std::get_if<ComputeSpec>(&spec);
       if (compute == nullptr) continue;
       count_names(compute->value.root, mentions_);
+      for_each_node(compute->value.root, [&](const ExprNode& node) {
+        if (node.type == ExprNode::Type::kName) named_by_formulas_.insert(node.text);
+      });
       const Name& name = compute->target;
       if (program_.params.contains(name.value))
         refuse(name.place, "'{}' is a param, and cannot be assigned; use another name", name.value);
@@ -124,7 +127,7 @@ class StatementBinder {
   }
 
   ComputeRun take_run(Position& spec, Position end, bool is_in_loop, std::optional<ArrayId> round) const {
-    ComputeRun run{{}, {}, is_in_loop, named_by_kernels_, round};
+    ComputeRun run{{}, {}, is_in_loop, named_by_kernels_, named_by_formulas_, round};
     Counts inside;
     for (; spec != end && std::holds_alternative<ComputeSpec>(*spec); ++spec) {
       count_names(run.statements.emplace_back(&std::get<ComputeSpec>(*spec))->value.root, inside);
@@ -140,6 +143,7 @@ class StatementBinder {
   const FormulaTarget& target_;
   Counts mentions_;
   std::set<std::string> named_by_kernels_;
+  std::set<std::string> named_by_formulas_;
 };
 
 // The dims of each array that a file or a kernel can see.

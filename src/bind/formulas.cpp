@@ -40,6 +40,12 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
   try {
     Narrowing rule = array.narrowing();
     rule.place = statement.value.place;
+    if (rule.fill && is_inexact(term.type) && run.named_by_formulas.contains(array.name())) {
+      ops::require_none(ops::Value(graph, value).call("isnan"),
+                        fmt::format("'{0}' would hold {1} for NaN, and a formula that uses '{0}' would take that for a "
+                                    "number; give the value a name of its own, and use that",
+                                    array.name(), to_string(*rule.fill)));
+    }
     return ops::as_array(graph, statement.is_condition ? value : ops::narrowed_value(graph, value, rule), id);
   } catch (const Error& error) {
     statement.value.refuse_at(0, error.message());

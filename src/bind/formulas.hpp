@@ -10,7 +10,8 @@ struct ComputeRun {
   std::set<std::string> named_elsewhere;  ///< Every name that another step uses.
   bool is_in_loop = false;
   std::set<std::string> named_by_kernels;
-  std::optional<ArrayId> round;  ///< It counts those of the loop, if random numbers need that.
+  std::set<std::string> named_by_formulas;  ///< On their right, anywhere in the job.
+  std::optional<ArrayId> round;             ///< It counts those of the loop, if random numbers need that.
 };
 
 /// Gives the steps that do a run. It may add arrays and dims to the program.

@@ -5,6 +5,7 @@
 #include "input/part.hpp"
 #include "io/coordinates.hpp"
 #include "io/mosaic.hpp"
+#include "program/program.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -57,7 +58,7 @@ std::string mismatch(const Part& first, const Part& other) {
 }
 
 // `axis` is in the result. With `is_new`, the parts lack it.
-SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, DType type) {
+SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, const Narrowing& rule) {
   Shape shape;
   std::vector<Piece> pieces;
   for (const Part& part : parts) {
@@ -65,7 +66,7 @@ SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, 
       refuse(part.file.place, "the files cannot be joined: {}", problem);
     Shape own = part.dataset.source->info().shape;
     if (is_new) own.insert(own.begin(), 1);
-    Piece& piece = pieces.emplace_back(Piece{converted(part.dataset.source, type), {}});
+    Piece& piece = pieces.emplace_back(Piece{narrowed(part.dataset.source, rule), {}});
     for (const Index size : own) piece.place.push_back(Picks::all(size));
     if (own.size() == shape.size()) {
       piece.place[axis].start = shape[axis];
@@ -78,7 +79,7 @@ SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, 
              fmt::join(parts[0].dataset.source->info().shape, ", "));
     }
   }
-  return mosaic(shape, type, std::move(pieces));
+  return mosaic(shape, rule.type, std::move(pieces));
 }
 
 DType joint_type(const ArraySpec& spec, const std::vector<Part>& parts) {
@@ -111,8 +112,12 @@ Input join_files(FileSet files, Inputs& all) {
 
   Input input{parts[0].dataset.source, files.dims, {}};
   for (std::size_t i = 0; i < input.dims.size(); ++i) input.coordinates.push_back(join_coordinates(files, i, all));
-  if (spec.concat || spec.stack)
-    input.source = joined(parts, files.concat_axis.value_or(0), spec.stack.has_value(), joint_type(spec, parts));
+  if (spec.concat || spec.stack) {
+    const Narrowing rule = Array{.spec = spec, .type = joint_type(spec, parts)}.narrowing();
+    if (std::ranges::any_of(parts, [&](const Part& part) { return rule.corrects(part.dataset.source->info().type); }))
+      all.corrections.insert(Correction::kCheckedConversion);
+    input.source = joined(parts, files.concat_axis.value_or(0), spec.stack.has_value(), rule);
+  }
   if (spec.stack) {
     input.dims.insert(input.dims.begin(), *spec.stack);
     input.coordinates.emplace(input.coordinates.begin());

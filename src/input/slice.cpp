@@ -118,7 +118,7 @@ class Slicer {
     const DType type = spec->type.value_or(info.type);
     if (is_complex(type))
       expr.refuse_at(node.offset, fmt::format("a condition needs real values, and '{}' is complex", node.text));
-    columns_[name] = converted(in_own_order(expr, *spec, input->second), type);
+    columns_[name] = narrowed(in_own_order(expr, *spec, input->second), Array{.spec = *spec, .type = type}.narrowing());
     in_conditions_.insert(without_ending(node.text));
   }
 

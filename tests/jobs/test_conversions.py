@@ -152,3 +152,25 @@ def test_a_stale_halo_is_not_taken_for_a_wrong_value(each):
 
     np.testing.assert_array_equal(each.run(HALOS, "--tile", "n=7")["y"], across(across(x // 2)))
     assert len(each.plan("--tile", "n=7")) == 2  # Only the second check ends a pass.
+
+
+def test_a_fill_value_does_not_enter_a_later_formula(ferry):
+    job = """
+        inputs: {x: {file: in.h5}}
+        outputs: {y: {file: out.h5, dtype: int16, attrs: {_FillValue: -999}}, z: {file: out.h5}}
+        steps: [compute: y = x, compute: z = mean(y)]
+        """
+    ferry.data(x=[1.5, np.nan])
+    assert "would hold -999 for NaN" in ferry.error(job, status=1)
+    ferry.data(x=[1.5, 2.5])
+    assert ferry.run(job)["z"] == 1.5
+
+
+def test_files_of_several_types_and_conditions_convert_by_the_same_rules(ferry):
+    ferry.data("a1.h5", x=np.uint8([1, 2]), key=[256, 0])
+    ferry.data("a2.h5", x=np.int32([3, 300]))
+    rest = "outputs: {y: {file: out.h5}}\nsteps: [compute: y = x]"
+    joined = 'inputs: {x: {file: "a?.h5", dims: [n], concat: n, dtype: uint8}}\n'
+    assert "cannot hold 300" in ferry.error(joined + rest, status=1)
+    sliced = "inputs: {x: {file: a1.h5, dims: [n], slice: {n: key == 0}}, key: {file: a1.h5, dtype: uint8}}\n"
+    assert "cannot hold 256" in ferry.error(sliced + rest)

@@ -82,7 +82,7 @@ def test_a_wrong_sel_is_refused(ferry, sel, words):
             lambda tas: tas.coarsen(lat=2).mean().rename(lat="band")[:, :, ::-1],
         ),
         (
-            "z = mean(flip(tas, lat), lat, block=3, into=band)",
+            "z = mean(flip(tas, lat), lat, block=3, into=band, remainder='drop')",
             lambda tas: tas[:, :, ::-1].coarsen(lat=3, boundary="trim").mean().rename(lat="band"),
         ),
         (

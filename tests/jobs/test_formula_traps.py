@@ -144,25 +144,20 @@ def masked(ferry):
     return np.where(mask, 0, data)
 
 
-def test_an_output_in_another_order_than_its_largest_operand_gets_a_warning(ferry, masked):
-    for formulas in ("z = where(mask, 0, data)", "d = where(mask, 0, data)\n      - compute: z = d"):
-        out, said = run(ferry, MASKED % ("", formulas))
-        assert_array_equal(out["z"], masked.transpose(1, 2, 0))
-        assert "'z' gets the dims [h, w, frame]" in said and "'like: data'" in said and said.count("warning") == 1
-    for more, formula, expected in (
-        (", like: data", "where(mask, 0, data)", masked),
-        ("", "sum(where(mask, 0, data), h)", None),
-        ("", "data * ~mask", masked),
+def test_an_output_has_the_order_of_the_data_and_not_of_its_mask(ferry, masked):
+    for formulas, expected in (
+        ("z = where(mask, 0, data)", masked),
+        ("d = where(mask, 0, data)\n      - compute: z = d", masked),
+        ("z = sum(where(mask, 0, data), h)", masked.sum(1)),
     ):
-        out, said = run(ferry, MASKED % (more, "z = " + formula))
-        assert_array_equal(out["z"], masked.sum(1).T if expected is None else expected)
-        assert (said == "") == (expected is not None)
+        out, said = run(ferry, MASKED % ("", formulas))
+        assert_array_equal(out["z"], expected)
+        assert said == ""
 
 
-def test_a_kernels_argument_keeps_its_order_with_a_warning(ferry, masked):
+def test_so_has_a_kernels_argument(ferry, masked):
     out, said = run(ferry, MASKED % (", dims: [], dtype: int64", "d = where(mask, 0, data)") + FIRST)
-    assert out["z"] == masked[1, 0, 0]
-    assert "'d' gets the dims [h, w, frame]" in said
+    assert out["z"] == masked[0, 0, 1] and said == ""
 
 
 def test_an_array_that_nobody_sees_is_stored_in_the_fast_order(each):

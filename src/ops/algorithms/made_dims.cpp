@@ -38,7 +38,7 @@ std::optional<std::vector<Number>> first_contents_of(const Graph& graph, const A
   if (array.view && array.view->bases.empty()) return numbers_of(*array.view->open({}));
   if (array.spec.role != Role::kInput) return std::nullopt;
   if (const auto input = graph.target().inputs.find(array.name()); input != graph.target().inputs.end())
-    return numbers_of(*converted(input->second, array.type));
+    return numbers_of(*narrowed(input->second, array.narrowing()));
   if (array.stored) return std::nullopt;
   std::vector<Number> numbers;
   for (const Element& element : array.values) numbers.push_back(to_number(element, array.type));
