@@ -3,6 +3,7 @@
 This module is also the array API's namespace for `Array`: `ferry.sum` is what `np.sum` does with one.
 """
 
+import warnings as _warnings
 from types import SimpleNamespace as _Namespace
 from typing import Any
 
@@ -44,6 +45,9 @@ __all__ = [
     "to_job",
     "tune",
 ]
+
+# NumPy shuffles another library's array by swapping rows, which are views, so half of them would be lost. It only warns.
+_warnings.filterwarnings("error", "you are shuffling a 'Array' object")
 
 _FROM_NUMPY = {*_core.dtypes, "e", "inf", "nan", "newaxis", "pi", "finfo", "iinfo", "isdtype"}
 

@@ -146,4 +146,10 @@ def _as_host(result: Any, tile: Tile) -> NDArray[Any]:
     array = np.asarray(result)
     if array.dtype.kind not in {"c": "biufc", "f": "biuf"}.get(np.dtype(tile.dtype).kind, "biu"):
         raise Error(f"it returns {array.dtype}, but '{tile.name}' is {tile.dtype}")
-    return array.astype(tile.dtype, copy=False)
+    with np.errstate(over="ignore"):
+        held = array.astype(tile.dtype, copy=False)
+    if held.dtype.kind != "b" and not np.can_cast(array.dtype, held.dtype):
+        is_ruined = np.isinf(held) & np.isfinite(array) if held.dtype.kind in "fc" else held != array
+        if is_ruined.any():
+            raise Error(f"it returns {array[is_ruined][0]}, but '{tile.name}' is {tile.dtype}, and cannot hold that")
+    return held

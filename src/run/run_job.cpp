@@ -92,8 +92,10 @@ class JobRun {
 
     Strings names;
     for (const OutputFile& file : prepared_.outputs) names.push_back(file.name.value);
+    // It concerns only work that may have left such a loop too early, which shows once the work has been found.
+    const bool has_until = prepared_.corrections.erase(Correction::kUntilNotMet) > 0;
     Lease::State state = world_.value_on_first([&] { return take_lease(job); });
-    if (state != Lease::State::kNew && finds_late_corrections(job, state))
+    if (state != Lease::State::kNew && finds_late_corrections(job, state, has_until))
       state = world_.value_on_first([&] { return take_lease(job); });
     if (state == Lease::State::kUpToDate) {
       note_output_files();
@@ -115,17 +117,24 @@ class JobRun {
     start_.plan = record_of(prepared_.program, plan_);
     warn_of_plan();
     execute(resumed);
+    // The output of work that an earlier ferry began records only that one's corrections.
+    if (has_until && resumed && world_.is_first()) remember_verdict(until_key());
     note_output_files();
     report_.seconds = stopwatch_.seconds();
     if (!job.is_preliminary) log_.info("ferry: " + summarise(report_, names));
     return !resumed;
   }
 
+  [[nodiscard]] std::string until_key() const { return "until of " + provenance_of(prepared_).fingerprint; }
+
   // True if one of them concerns the work that is there, which the lease must then judge again.
-  bool finds_late_corrections(const Job& job, Lease::State state) {
+  bool finds_late_corrections(const Job& job, Lease::State state, bool has_until) {
     const int had = world_.value_on_first(
         [&] { return corrections_of_work(prepared_.outputs, state == Lease::State::kResumable); });
     const std::size_t known = prepared_.corrections.size();
+    if (had < static_cast<int>(Correction::kUntilNotMet) && has_until && state == Lease::State::kUpToDate &&
+        world_.value_on_first([&] { return !recall_verdict(until_key()); }))
+      prepared_.corrections.insert(Correction::kUntilNotMet);
     if (had < static_cast<int>(Correction::kGpuFusedMultiply) &&
         world_.value_on_first([&] { return would_fuse_products(prepared_, session_, cancel_); }))
       prepared_.corrections.insert(Correction::kGpuFusedMultiply);
@@ -148,7 +157,11 @@ class JobRun {
     if (world_.value_on_first([&] { return recall_verdict(key).has_value(); })) return true;
     prepared_.outputs.clear();
     try {
-      !job.is_preliminary&& prepared_.program.wanted ? void(run_preliminaries(job)) : plan_job();
+      if (!job.is_preliminary && prepared_.program.wanted) {
+        run_preliminaries(job);
+      } else {
+        plan_job();
+      }
       PromiseTests tests = promise_tests(true);
       MemoryOutputs memory(prepared_.program, world_);
       if (!tests.is_finished()) {
@@ -258,16 +271,26 @@ class JobRun {
 
   // Gives nothing if the work has been given up.
   std::optional<Checkpoint> resume(const Job& job, const Checkpoint& checkpoint) {
-    if (checkpoint.plan.program_revision < kPlanRevision) {
+    const bool is_earlier = checkpoint.plan.program_revision < kPlanRevision;
+    if (is_earlier) {
       prepare_job(job, checkpoint.plan.program_revision);
       plan_job();
     }
     std::optional<Plan> plan;
     world_.agree([&] {
       plan = plan_for_resuming(prepared_.program, session_.machine(), checkpoint);
-      if (!plan && lease_)
-        lease_->start_again("its passes cannot be planned here as they were, perhaps for lack of memory");
+      std::string reason = "its passes cannot be planned here as they were, perhaps for lack of memory";
+      if (plan && is_earlier && has_left_a_loop(*plan, checkpoint.position)) {
+        plan.reset();
+        reason =
+            fmt::format("ferry has corrected {}, and it is past such a loop", subject_of(Correction::kUntilNotMet));
+      }
+      if (!plan && lease_) lease_->start_again(reason);
     });
+    if (!plan && is_earlier) {
+      prepare_job(job, kPlanRevision);
+      plan_job();
+    }
     if (!plan) return std::nullopt;
     plan_ = std::move(*plan);
     start_ = checkpoint;

@@ -1,6 +1,7 @@
 """Python functions as steps."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -240,3 +241,12 @@ def test_a_function_may_be_given_as_itself_and_may_keep_its_tiles():
 def test_a_wrong_step_gets_one_clear_error(step, message):
     with pytest.raises(ferry.Error, match=message):
         run_step(step)
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("uint8", 256), ("uint64", -1), ("float32", 1e39)])
+def test_a_result_that_overflows_its_array_fails(dtype, value):
+    outputs = {"z": {"like": "x", "dtype": dtype}}
+    step = {"python": lambda x: np.full(x.shape, value), "args": ["x"], "returns": "z"}
+    with pytest.raises(ferry.Error, match=re.escape(f"it returns {value}, but 'z' is {dtype}")):
+        run_step(step, outputs=outputs)
+    assert (run_step(step | {"python": lambda x: np.full(x.shape, 7)}, outputs=outputs) == 7).all()

@@ -10,7 +10,7 @@ import yaml
 
 import view_programs
 from conftest import Ferry
-from package import ferry, in_own_folder  # noqa: F401
+from package import ferry, in_own_folder, script  # noqa: F401
 
 A = np.arange(12.0).reshape(3, 4)
 
@@ -120,3 +120,16 @@ def test_writes_to_a_files_array_are_a_job_that_reads_only_what_is_left(tmp_path
     np.testing.assert_array_equal(plain.read()["x"], expected)
     np.testing.assert_array_equal(plain.read("in.h5")["x"], A)
     assert "inputs" not in yaml.safe_load(ferry.to_job("job.yaml", "row.h5", {"row": x[2]}).read_text())
+
+
+def test_numpy_may_not_shuffle_rows_by_swapping_views(tmp_path):
+    program = """
+        import ferry, numpy as np
+        x = ferry.asarray(np.arange(12).reshape(6, 2))
+        for shuffle in (np.random.shuffle, np.random.default_rng(1).shuffle):
+            try:
+                shuffle(x)
+            except UserWarning:
+                print(np.asarray(x).ravel().tolist() == list(range(12)))
+        """
+    assert script(tmp_path, program).split() == ["True", "True"]

@@ -67,12 +67,12 @@ class Case:
     stop_when: Callable = is_within_a_pass  # Of the last checkpoint in the journal.
     gpu_correction: int = 0  # The number of the last correction that concerns it on a GPU.
     is_hdf5: bool = True  # The first release wrote nothing else.
+    correction: int = 0  # As `gpu_correction`, on any device.
 
     def is_corrected(self, program):
         """Whether that came after the release whose files the program finds."""
-        return (
-            program.device != "cpu" and self.gpu_correction > 0 and self.gpu_correction > program.stored_corrections()
-        )
+        last = max(self.correction, 0 if program.device == "cpu" else self.gpu_correction)
+        return last > 0 and last > program.stored_corrections()
 
     def write(self, program):
         x = self.x()
@@ -324,7 +324,9 @@ steps: [compute: total = sum(x / 3), compute: "columns = sum(x / 3, h)"]
         is_in_a_later_round,
     ),
     "own_before_until": Case(AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_first_pass),
-    "own_after_until": Case(AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_last_sum),
+    "own_after_until": Case(
+        AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_last_sum, correction=20
+    ),
     # Its steps have no cut in common, so the loop is not resident, and can be stopped in the middle of its sum.
     "own_sum_in_rounds": Case(
         SCANS % ("max(*here, here[-stride])", "float")

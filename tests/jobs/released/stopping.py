@@ -59,22 +59,14 @@ def stop_and_count(release, faults, when):
     return {field: report[field] for field in ("tiles", "tiles_resumed", "bytes_read")}
 
 
-def keep_at_the_limit(today, case):
-    """A release let a loop run out of rounds, so its work serves a job that says so."""
-    if "until:" in case.job:
-        job = today.folder / "job.yaml"
-        # On the same line, since a journal of format 1 knows steps by their lines.
-        job.write_text(job.read_text().replace("repeat: 20", "<<: {repeat: 20, on_limit: keep}"))
-
-
 def check_resumes(today, case, counts):
     """It keeps every tile that the release would have kept, and does and reads no more than the release had left."""
-    keep_at_the_limit(today, case)
     if today.accepts(*ONE_LANE, is_corrected=case.is_corrected(today)):
         report = today.report()
         assert report["status"] == "done"
         assert report["tiles_resumed"] == counts["tiles_resumed"] > 0
         assert report["tiles"] <= counts["tiles"]
+        assert today.reported(*ONE_LANE)["status"] == "up-to-date"
         for name in ("x", "copy"):  # The input, and what the final save reads, whose tiles no report counts.
             assert report["bytes_read"].get(name, 0) <= counts["bytes_read"].get(name, 0)
     else:
@@ -84,7 +76,6 @@ def check_resumes(today, case, counts):
 
 def check_finishes(today, case, **options):
     """With its usual lanes, and so perhaps with other tiles for what is left."""
-    keep_at_the_limit(today, case)
     if today.accepts(is_corrected=case.is_corrected(today), **options):
         assert today.report()["tiles_resumed"] > 0
         case.check(today)
