@@ -24,7 +24,7 @@ const Described& described(Correction correction) {
       {"how a slice's condition treats NaN and infinity"},
       {"how it reads packed and missing values without 'unpack'"},
       {"how it unpacks limits, fill values and large integers"},
-      {"the order in which it joins a pattern's files"},
+      {"the order in which it joins files and lines up coordinates"},
       {"how it joins times that count from different dates"},
       {"how it compares and selects longitudes"},
       {"which times a stack of files has"},
