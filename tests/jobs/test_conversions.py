@@ -173,4 +173,4 @@ def test_files_of_several_types_and_conditions_convert_by_the_same_rules(ferry):
     joined = 'inputs: {x: {file: "a?.h5", dims: [n], concat: n, dtype: uint8}}\n'
     assert "cannot hold 300" in ferry.error(joined + rest, status=1)
     sliced = "inputs: {x: {file: a1.h5, dims: [n], slice: {n: key == 0}}, key: {file: a1.h5, dtype: uint8}}\n"
-    assert "cannot hold 256" in ferry.error(sliced + rest)
+    assert "cannot hold 256" in ferry.error(sliced + rest, status=1)
