@@ -15,10 +15,17 @@ READS = {
     "sample-data": [],
     "climate/one-year": [],
     "climate/anomalies": ["climate/one-year"],
+    "climate/daily": [],
+    "climate/normals": ["climate/daily"],
     "detector/simulate": [],
+    "detector/reduce": ["detector/simulate"],
     "detector/find-hits": ["detector/simulate"],
     "detector/keep-hits": ["detector/simulate", "detector/find-hits"],
+    "simulation/snapshot": [],
+    "simulation/analyse": ["simulation/snapshot"],
     "tomography/phantom": [],
+    "tomography/beamline": ["tomography/phantom"],
+    "tomography/fourier": ["tomography/phantom"],
     "tomography/reconstruct": ["tomography/phantom"],
 }
 RUNS = {"climate/one-year": [("--set", f"year={year}") for year in (1999, 2000, 2001)]}
