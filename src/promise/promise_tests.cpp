@@ -3,6 +3,7 @@
 #include <bit>
 #include <sstream>
 
+#include "device/python_function.hpp"
 #include "promise/verdicts.hpp"
 #include "trace/trace.hpp"
 
@@ -85,8 +86,8 @@ std::vector<StepId> PromiseTests::recall() {
   std::vector<StepId> known;
   for (auto& [id, open] : open_) {
     open.key = keys.of(id, open.dims, open.pass->tiling.largest_region(Extent::kCore).size);
-    auto verdict = recall_verdict(open.key);
-    if (!verdict) verdict = recall_verdict(key_with_data(id));
+    auto verdict = recall_step_verdict(open.key);
+    if (!verdict) verdict = recall_step_verdict(key_with_data(id));
     if (verdict && !verdict->empty()) refuse_step(id, decode_broken(*verdict));
     if (verdict) known.push_back(id);
   }
@@ -140,7 +141,7 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
     const CutVerdict verdict = worst_verdict(start, id);
     if (verdict.kind == kBroken) {
       if (verdict.broken.halo_needed || verdict.broken.are_halos_tried)
-        remember_verdict(key_with_data(id), encode_broken(verdict.broken));
+        remember(key_with_data(id), encode_broken(verdict.broken));
       refuse_step(id, verdict.broken);
     }
     if (verdict.kind == kNoRoom) {
@@ -150,15 +151,23 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
     } else {
       session_.log().detail(fmt::format("ferry: a sample {} that {} may be cut",
                                         verdict.kind == kKept ? "shows" : "cannot show", step.label));
-      verdict.kind == kKept ? remember_verdict(open_.at(id).key) : void(unproven_.insert(key_with_data(id)));
+      verdict.kind == kKept ? remember(open_.at(id).key) : void(unproven_.insert(key_with_data(id)));
     }
     if (verdict.kind != kUniform || open_.at(id).rounds == kLastRoundTried) settled.push_back(id);
   }
   return settled;
 }
 
+void PromiseTests::remember(const std::string& key, const std::string& text) const {
+  FileVersions modules;
+  for (const Binary& binary : subject_.binaries) {
+    if (binary.python) modules.merge(binary.python->imported());
+  }
+  remember_step_verdict(key, modules, text);
+}
+
 void PromiseTests::finish() const {
-  for (const std::string& key : unproven_) remember_verdict(key);
+  for (const std::string& key : unproven_) remember(key);
 }
 
 }  // namespace ferry::detail

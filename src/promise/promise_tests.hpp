@@ -48,6 +48,7 @@ class PromiseTests {
   /// For a verdict that holds for this data only.
   std::string key_with_data(StepId id);
   [[noreturn]] void refuse_step(StepId id, const BrokenPromise& broken) const;
+  void remember(const std::string& key, const std::string& text = {}) const;
   void close(const std::string& ids);
 
   Subject subject_;

@@ -1,6 +1,7 @@
 #include "promise/verdicts.hpp"
 
 #include "compile/cache.hpp"
+#include "device/python_function.hpp"
 #include "exec/build_steps.hpp"
 #include "expr/evaluate.hpp"
 #include "ferry/version.hpp"
@@ -50,6 +51,12 @@ Strings describe_call(const Program& program, const Step& step) {
   return parts;
 }
 
+std::string with_versions_of_modules(std::string key) {
+  for (const std::string& path : split(recall_verdict("modules of " + key).value_or(""), std::string_view("\0", 1)))
+    key += version_of(path);
+  return key;
+}
+
 }  // namespace
 
 std::optional<std::string> recall_verdict(const std::string& key) {
@@ -74,12 +81,27 @@ void remember_verdict(const std::string& key, const std::string& text) {
   }
 }
 
+std::optional<std::string> recall_step_verdict(const std::string& key) {
+  return recall_verdict(with_versions_of_modules(key));
+}
+
+void remember_step_verdict(const std::string& key, const FileVersions& modules, const std::string& text) {
+  std::string paths;
+  for (const auto& [path, version] : modules) {
+    if (version.empty()) return;  // It was edited while it ran.
+    paths += path + '\0';
+  }
+  if (!paths.empty()) remember_verdict("modules of " + key, paths);
+  remember_verdict(with_versions_of_modules(key), text);
+}
+
 PromiseKeys::PromiseKeys(const Program& program, const std::vector<Binary>& binaries,
                          const std::vector<SourcePtr>& contents, const Target& target)
     : program_(program), contents_(contents) {
   std::string last = fmt::format("{} {} {}", kVersion, target.arch, program.everything().size);
   for (StepId id = 0; id < program.steps.size(); ++id) {
-    for (const auto& file : binaries[id].dependencies) last += file.second;
+    for (const auto& file : binaries[id].python ? binaries[id].python->loaded() : binaries[id].dependencies)
+      last += file.second;
     last = digest(last + binaries[id].source_hash + join(describe_call(program, program.steps[id]), "\n"));
     code_.push_back(last);
   }

@@ -12,6 +12,11 @@ std::optional<std::string> recall_verdict(const std::string& key);
 /// A cache that cannot be written only costs the next run the same test.
 void remember_verdict(const std::string& key, const std::string& text = {});
 
+/// The same for a step whose Python code may import `modules` only when it is called. It is recalled while those stay
+/// as they are.
+std::optional<std::string> recall_step_verdict(const std::string& key);
+void remember_step_verdict(const std::string& key, const FileVersions& modules, const std::string& text = {});
+
 /// Names all that decides whether a step's promise holds, apart from its bulk data.
 class PromiseKeys {
  public:

@@ -216,6 +216,16 @@ def test_rounding_and_random_numbers_are_no_false_promise():
     assert_array_equal(run_python("rolled", X, halo=1, wrap="n"), np.roll(X, -1))
 
 
+def test_a_verdict_goes_with_the_modules_that_the_step_imports(tmp_path):
+    shell = command(tmp_path)
+    shell.data(x=X)
+    shell.text("late.py", "import importlib\ndef f(x): return importlib.import_module('hel' + 'per').g(x)")
+    shell.text("job.yaml", job("{python: 'late.py:f', args: x, returns: z, split: n}"))
+    for result, status in (("x[::-1]", 2), ("2 * x", 0), ("x - x.mean()", 2)):
+        shell.text("helper.py", f"def g(x): return {result}")
+        shell.call("run", "job.yaml", "--overwrite", *TILE, status=status)
+
+
 def test_the_sample_is_small_and_a_signal_ends_it(tmp_path):
     shell = command(tmp_path)
     shell.data(x=np.resize(X, 2_000_000))
