@@ -109,10 +109,10 @@ class Draw:
             "scratch": {"w": {"like": "x", "init": 9}},
             "outputs": {
                 "u": out | {"init": "x"},
-                "v": out,
+                "v": out | {"init": 0},
                 "plane": out | {"dims": ["b", "c"], "init": 2},
                 "top": out | {"dims": [], "init": 1},
-                "half": out | {"dims": ["a", "hb", "c"]},
+                "half": out | {"dims": ["a", "hb", "c"], "init": 0},
             },
             "steps": self.steps,
         }
