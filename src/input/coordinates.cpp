@@ -7,7 +7,7 @@
 #include <numeric>
 #include <regex>
 #include <utility>
-#include "input/longitudes.hpp"
+#include "io/longitudes.hpp"
 #include "io/unpack.hpp"
 
 namespace ferry::detail {
@@ -24,15 +24,16 @@ bool looks_widened(const std::vector<long double>& values) {
 
 // How far storing may have moved a value. A float64 may come from another formula, whose error grows with the length.
 // It may also have been a float32 before, if it fits one and the values that it is compared with do not.
+// A longitude below 0 may have been stored a turn further east, if it is of a box across the seam.
 long double rounding_of(const Coordinates& coordinates, const std::vector<long double>& values,
-                        const std::vector<long double>& others) {
+                        const std::vector<long double>& others, bool are_longitudes) {
   const DType type = unpacked(coordinates).source->info().type;
   if (!is_inexact(type)) return 0;
   long double largest = 0;
   bool is_whole = true;
   for (const long double value : values) {
     if (!std::isfinite(value)) continue;
-    largest = std::max(largest, std::abs(value));
+    largest = std::max({largest, std::abs(value), are_longitudes && value < 0 ? value + kTurn : 0});
     is_whole = is_whole && value == std::floor(value);
   }
   long double relative = std::max(0x1p-43L, 0x1p-51L * static_cast<long double>(values.size()));
@@ -128,7 +129,7 @@ Match match_numbers(const Coordinates& first, const Coordinates& other, bool may
   if (are_stored_alike(first, other)) return {Match::Kind::kSame};
   std::vector<long double> a = values_of(first);
   std::vector<long double> b = values_of(other);
-  long double tolerance = std::max(rounding_of(first, a, b), rounding_of(other, b, a));
+  long double tolerance = std::max(rounding_of(first, a, b, may_turn), rounding_of(other, b, a, may_turn));
   // It is never so much that a value could be its neighbour, or a cell's edge its centre.
   const Shape order = sorting_order(a);
   for (std::size_t i = 1; i < order.size(); ++i) {
@@ -166,9 +167,13 @@ Match match(const Coordinates& first, const Coordinates& other, const std::strin
 }
 
 std::string unit_difference(const Coordinates& a, const Coordinates& b) {
+  const auto stated = [](const Coordinates& coordinates, const std::string& name) {
+    const std::string text = text_of(coordinates.attributes, name);
+    return name == "calendar" && trim(text).empty() && is_time(coordinates) ? "standard" : text;  // CF's default.
+  };
   for (const auto& [name, noun] : {std::pair{"units", "units"}, {"calendar", "calendars"}}) {
-    const std::string first = text_of(a.attributes, name);
-    const std::string second = text_of(b.attributes, name);
+    const std::string first = stated(a, name);
+    const std::string second = stated(b, name);
     if (first != second && !trim(first).empty() && !trim(second).empty() &&
         usual_name(plain_spelling(first)) != usual_name(plain_spelling(second)))
       return fmt::format("the {} '{}' and '{}'", noun, first, second);

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numeric>
 #include "input/coordinates.hpp"
-#include "input/longitudes.hpp"
 #include "input/part.hpp"
+#include "io/longitudes.hpp"
 #include "io/mosaic.hpp"
 
 namespace ferry::detail {

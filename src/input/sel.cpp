@@ -3,7 +3,7 @@
 #include "core/calendar.hpp"
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
-#include "input/longitudes.hpp"
+#include "io/longitudes.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -103,8 +103,7 @@ Selection select_numbers(const Job& job, const Coordinates& coordinates, const s
   const bool is_whole_grid = selection.indices.size() == values.size() && ends.front() <= ends.back();
   if (is_whole_grid || std::isinf(ends.front()) || std::isinf(ends.back()) || !is_longitude(coordinates, dim))
     return selection;
-  // Some grids repeat a few meridians. What goes much further, such as indices or a track, is no circle.
-  if (std::abs(values.back() - values.front()) > 1.1L * kTurn) return selection;
+  if (!is_within_a_turn(values.front(), values.back())) return selection;
 
   const Meridians box = meridians_between(values, ends.front(), ends.back(), slack);
   if (!std::ranges::equal(box.indices, box.values, {}, [&](Index i) { return values[i]; }))

@@ -150,6 +150,8 @@ def test_levels_that_differ_between_files_are_refused(ferry):
         ({"units": "days since 2000-01-01", "calendar": "gregorian"}, {"calendar": "proleptic_gregorian"}, True),
         ({"units": "days since 1500-01-01", "calendar": "gregorian"}, {"calendar": "proleptic_gregorian"}, False),
         ({"units": "days since 2000-01-01", "calendar": "noleap"}, {"calendar": "360_day"}, False),
+        ({"units": "days since 2000-01-01"}, {"calendar": "360_day"}, False),
+        ({"units": "days since 1500-01-01"}, {"calendar": "gregorian"}, True),
     ],
 )
 def test_units_count_and_their_spelling_does_not(ferry, first, second, are_alike):

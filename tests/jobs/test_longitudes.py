@@ -138,3 +138,26 @@ def test_inputs_and_joined_files_line_up_modulo_360(ferry, first, second):
     assert_allclose(ferry.run(two.replace("b.nc", "b.nc, align: position"))["z"], second % 360, atol=1e-3)
     save(ferry, "b.nc", second + 0.04)
     assert "differ along 'lon'" in ferry.error(two, "--overwrite")
+
+
+@pytest.mark.parametrize("grid", [np.arange(3601) / 10, np.arange(1799, -1801, -1) / 10])
+def test_a_formula_finds_a_meridian_in_either_convention(ferry, grid):
+    save(ferry, "a.nc", grid.astype("f4"))
+    job = """
+inputs: {x: {file: a.nc}, wanted: {values: [-0.1, 359.9, 360, 45, -170.3, 189.7, 0.05], dims: [site]}}
+outputs: {z: {file: out.h5}}
+steps: [{compute: "z = sel(x, lon=wanted)"}]
+"""
+    assert_allclose(ferry.run(job)["z"], [359.9, 359.9, 0, 45, 189.7, 189.7, np.nan], atol=1e-3)
+    assert counts_as_changed(ferry)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_small_box_across_the_seam_meets_that_of_the_other_convention(ferry, dtype):
+    save(ferry, "a.nc", (np.arange(3600) / 10).astype("f4"))
+    save(ferry, "b.nc", (np.arange(-1800, 1800) / 10).astype(dtype))
+    job = """
+inputs: {x: {file: a.nc, sel: &box {lon: [-0.2, 0.2]}}, w: {file: b.nc, dataset: x, sel: *box}}
+outputs: {z: {file: out.h5, like: w, init: w}}
+"""
+    assert_allclose(ferry.run(job)["z"], [359.8, 359.9, 0, 0.1, 0.2], atol=1e-3)

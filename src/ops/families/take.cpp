@@ -1,6 +1,7 @@
 // take, interp, sel and compress.
 #include <cmath>
 
+#include "io/longitudes.hpp"
 #include "io/nonzero.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/marked.hpp"
@@ -127,6 +128,30 @@ DType type_to_compare(const Value& a, const Value& b) {
   return promote(a.type(), b.type());
 }
 
+// Of each wanted value along the coordinates' one dim, or -1.
+Value positions_by_value(const Value& coordinates, const Value& wanted) {
+  Graph& graph = coordinates.graph();
+  const DimId dim = coordinates.dims()[0];
+  const Value key = key_for_ties(wanted);
+  if (graph.size_of({dim}) == 0) return key.as(DType::kInt64);
+  const Sorted table = sorted(graph, {key_for_ties(coordinates), graph.index(dim)}, {dim}, dim);
+  const Positions rank{{dim, rank_among({graph, table.keys}, dim, key, false)}};
+  return key.equals(Value(graph, picked(graph, table.keys, rank)))
+      .choose(Value(graph, picked(graph, *table.items, rank)), -1);
+}
+
+bool has_meridians(const Graph& graph, DimId dim) {
+  const auto grid = coordinates_of(graph, dim);
+  if (!grid || size_of(*grid) == 0 || !is_longitude(*grid, graph.program().dims[dim].name)) return false;
+  const std::vector<Number> values = numbers_of(*unpacked(*grid).source);
+  return is_within_a_turn(to_double(values.front()), to_double(values.back()));
+}
+
+// From 0 to 360, and rounded as `type` would store it there.
+Value meridian_of(const Value& longitude, DType type) {
+  return (longitude.as(DType::kFloat64) % static_cast<double>(kTurn)).as(is_inexact(type) ? type : DType::kFloat64);
+}
+
 TermId sel(const OpCall& call) {
   call.expect(1, 1);
   Graph& graph = call.graph;
@@ -148,15 +173,12 @@ TermId sel(const OpCall& call) {
                      picked(graph, coordinates, {{dim, size_value(graph, {dim}) - 1 - index_along(graph, dim)}})};
     const Value wanted = position_of(call, *given, missing);
     const DType type = type_to_compare(coordinates, wanted);
-    const Value key = key_for_ties(wanted.as(type));
-    if (graph.size_of({dim}) == 0) {
-      positions.emplace_back(dim, key.as(DType::kInt64));
-      continue;
+    Value at = positions_by_value(coordinates.as(type), wanted.as(type));
+    if (has_meridians(graph, dim)) {
+      at = (at < 0).choose(positions_by_value(meridian_of(coordinates, type), meridian_of(wanted, type)), at);
+      graph.program().corrections.insert(Correction::kLongitudes);
     }
-    const Sorted table = sorted(graph, {key_for_ties(coordinates.as(type)), graph.index(dim)}, {dim}, dim);
-    const Positions rank{{dim, rank_among({graph, table.keys}, dim, key, false)}};
-    positions.emplace_back(dim, key.equals(Value(graph, picked(graph, table.keys, rank)))
-                                    .choose(Value(graph, picked(graph, *table.items, rank)), -1));
+    positions.emplace_back(dim, at);
   }
   const TermId nothing = python_number(graph, NAN);
   return missing.blanked(picked(graph, x, positions, {Boundary::kConstant, nothing}), nothing);

@@ -1,4 +1,4 @@
-#include "input/longitudes.hpp"
+#include "io/longitudes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -68,6 +68,8 @@ bool is_longitude(const Coordinates& coordinates, const std::string& dim) {
   const std::string name = lower_case(dim);
   return standard == "longitude" || standard == "grid_longitude" || name == "lon" || name == "longitude";
 }
+
+bool is_within_a_turn(long double first, long double last) { return !(std::abs(last - first) > 1.1L * kTurn); }
 
 long double east_of(long double west, long double longitude) {
   return longitude - (kTurn * std::floor((longitude - west) / kTurn));

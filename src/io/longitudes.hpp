@@ -10,6 +10,9 @@ inline constexpr long double kTurn = 360;
 /// By CF's units or standard name, or else by the name of a dim in degrees or without units.
 bool is_longitude(const Coordinates& coordinates, const std::string& dim);
 
+/// Whether a grid with these ends is on a circle. Some repeat a few meridians; indices or a track go much further.
+bool is_within_a_turn(long double first, long double last);
+
 /// The same meridian, from `west` up to a turn east of it.
 long double east_of(long double west, long double longitude);
 
