@@ -38,7 +38,7 @@ Comparison::Comparison(const PassStart& start, StepId id, DimId dim, Index unit,
   const Tiling along{{}, {{dim}}, start.cut.followers};
   for (const auto& [array, data] : excerpt_.before()) {
     if (along.axes_of(program_.arrays[array]) == 0 || step_.reduce.contains(array)) continue;
-    if (!varies(array, data, excerpt_.region())) cut_where_it_changes(array, data);
+    if (sample.takes_more_cuts && !varies(array, data, excerpt_.region())) cut_where_it_changes(array, data);
     const bool is_varied = varies(array, data, excerpt_.region());
     inputs_ += is_varied || is_input_of(step_, program_.arrays[array], array) ? 1 : 0;
     varied_inputs_ += is_varied ? 1 : 0;
@@ -135,6 +135,17 @@ std::optional<std::string> Comparison::difference_of(const Arrays& a, const Arra
   return std::nullopt;
 }
 
+// Whatever its arrays' types, a step may compute in `float32`. And `offset * dx + i * dx` rounds alike in a whole tile.
+bool Comparison::may_be_rounding(ArrayId id, const std::vector<std::byte>& a, const std::vector<std::byte>& b) const {
+  const DType type = program_.arrays[id].type;
+  const double widest = std::max(kRunningSumSpread * tolerances_.at(id), usual_tolerance(DType::kFloat32, false));
+  const std::string offset = program_.dims[dim_].name + ".offset";
+  const bool has_offset = std::ranges::any_of(
+      step_.spec()->args.value, [&](const Expr& arg) { return arg.source.find(offset) != std::string::npos; });
+  return !differs(type, a, b, has_offset ? widest : tolerances_.at(id)) || flips_of(id, a, b) > 0 ||
+         is_like_noise(type, a, b, widest);
+}
+
 std::optional<std::string> Comparison::change() {
   const auto found = change_with(halo_);
   may_be_rounding_ = found && found->may_be_rounding;
@@ -162,10 +173,7 @@ std::optional<Comparison::Change> Comparison::change_with(Index halo) {
   if (change) {
     return Change{*change, step_.reduce.empty() && std::ranges::all_of(uncut, [&](const auto& entry) {
                              const auto& [id, data] = entry;
-                             const DType type = program_.arrays[id].type;
-                             return !differs(type, data, cut.at(id), tolerances_.at(id)) ||
-                                    flips_of(id, data, cut.at(id)) > 0 ||
-                                    is_like_noise(type, data, cut.at(id), kRunningSumSpread * tolerances_.at(id));
+                             return may_be_rounding(id, data, cut.at(id));
                            })};
   }
   has_varied_result_ = std::ranges::any_of(uncut, [&](const auto& entry) {

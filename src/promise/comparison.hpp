@@ -46,6 +46,8 @@ class Comparison {
   /// How many integers are off by one, if rounding can explain that.
   [[nodiscard]] Index flips_of(ArrayId id, const std::vector<std::byte>& a, const std::vector<std::byte>& b) const;
   [[nodiscard]] std::optional<std::string> difference_of(const Arrays& a, const Arrays& b, const Box& region) const;
+  [[nodiscard]] bool may_be_rounding(ArrayId id, const std::vector<std::byte>& a,
+                                     const std::vector<std::byte>& b) const;
   /// Of an array's part in `region`, at one index along the dim.
   [[nodiscard]] std::vector<std::byte> layer_of(ArrayId id, const std::vector<std::byte>& data, const Box& region,
                                                 Index at) const;

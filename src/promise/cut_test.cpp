@@ -40,7 +40,10 @@ class CutTest {
     if (!shapes_.is_divisible()) return {Verdict::kUnproven};
     const auto small = shapes_.small();
     if (!small) return {Verdict::kNoRoom};
-    const bool can_run = attempt([&] { look_around(*small); });
+    const bool can_run = attempt([&] {
+      look_around(*small);
+      if (!broken_ && !has_seen_data_) look_where_it_varies(*small);
+    });
     if (can_run && !broken_ && (evidence_ != Evidence::kNone || !has_seen_data_)) return without_a_change();
     if (!broken_ || !broken_->halo_needed) try_planned_tiles();
     if (!broken_) return without_a_change();
@@ -49,7 +52,7 @@ class CutTest {
     broken_->are_halos_tried = !step_.reduce.empty() || (shape && shape->piece * shape->pieces >= shortest);
     if (shape && step_.reduce.empty()) {
       attempt([&] {
-        Comparison comparison = comparison_of(shapes_.place(*shape, spot_.along, spot_.across));
+        Comparison comparison = comparison_of(at_last_place(*shape));
         if (const auto halo = comparison.change() ? comparison.halo_needed() : std::nullopt)
           broken_->halo_needed = std::max(halo, broken_->halo_needed);
       });
@@ -60,6 +63,10 @@ class CutTest {
  private:
   [[nodiscard]] Comparison comparison_of(Sample sample) const {
     return {start_, id_, dim_, shapes_.unit(), std::move(sample)};
+  }
+
+  [[nodiscard]] Sample at_last_place(const SampleShape& shape) const {
+    return variation_ ? shapes_.place_around(shape, *variation_) : shapes_.place(shape, spot_.along, spot_.across);
   }
 
   [[nodiscard]] CutVerdict without_a_change() const {
@@ -113,16 +120,31 @@ class CutTest {
     }
   }
 
+  // As for a point source in a field of zeros.
+  void look_where_it_varies(const SampleShape& shape) {
+    variation_ = shapes_.find_variation();
+    if (!variation_) return;
+    Comparison comparison = comparison_of(at_last_place(shape));
+    has_seen_data_ = !comparison.has_uniform_inputs();
+    compare(comparison, shape);
+  }
+
   // They have the last word, since a step may suit their length and no other, or need more than a short piece.
   void try_planned_tiles() {
     const auto shape = shapes_.as_planned();
     const bool is_cut = shapes_.tile_length() < start_.loaded.program().dims[dim_].size;
     if (!is_cut && broken_) return;
     const std::optional<BrokenPromise> suspected = std::exchange(broken_, std::nullopt);
-    const bool can_run = shape && attempt([&] {
-                           Comparison comparison = comparison_of(shapes_.place(*shape, spot_.along, spot_.across));
-                           compare(comparison, *shape);
-                         });
+    const auto runs = [&](bool takes_more_cuts) {
+      return attempt([&] {
+        Sample sample = at_last_place(*shape);
+        sample.takes_more_cuts = takes_more_cuts;
+        Comparison comparison = comparison_of(std::move(sample));
+        compare(comparison, *shape);
+      });
+    };
+    // More cuts may leave a piece that is too short for the step.
+    const bool can_run = shape && (runs(true) || runs(false));
     if (!broken_ && !can_run && (!shape || shape->piece != shapes_.tile_length())) broken_ = suspected;
     is_in_doubt_ = suspected || !can_run;
   }
@@ -132,7 +154,8 @@ class CutTest {
   StepId id_;
   DimId dim_;
   SampleShapes shapes_;
-  Spot spot_ = kSpots[0];  // Of the last sample that the step has run on.
+  Spot spot_ = kSpots[0];           // Of the last sample that the step has run on.
+  std::optional<Shape> variation_;  // In place of that, if all spots were uniform.
   std::optional<BrokenPromise> broken_;
   Evidence evidence_ = Evidence::kNone;
   bool has_seen_data_ = false;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <numeric>
 
+#include "io/source.hpp"
 #include "program/call.hpp"
 
 namespace ferry::detail {
@@ -15,6 +16,7 @@ constexpr Index kMostPieces = 16;
 constexpr Index kLongTile = 64;
 /// The smallest sample is taken whatever the memory, if it needs no more than a process does anyway.
 constexpr std::size_t kNegligibleBytes = std::size_t{64} << 20U;
+constexpr std::size_t kMostBytesSearched = std::size_t{64} << 20U;
 
 // At most `wanted`. It is a multiple of the powers of two that all tiles are multiples of, since a kernel may count on
 // that, and otherwise unlikely to match a period of the kernel or of the data.
@@ -147,19 +149,77 @@ std::optional<SampleShape> SampleShapes::long_one() const {
 }
 
 Sample SampleShapes::place(const SampleShape& shape, double along, double across) const {
+  return place(shape, [&](DimId dim, Index step, Index length) {
+    const auto spare = static_cast<double>(std::max<Index>(0, reach_[dim] - length));
+    const auto start = static_cast<Index>(spare * (dim == dim_ ? along : across));
+    return dim == dim_ ? round_up(start, step) : start / step * step;
+  });
+}
+
+Sample SampleShapes::place_around(const SampleShape& shape, const Shape& position) const {
+  return place(shape, [&](DimId dim, Index step, Index length) {
+    return std::max<Index>(0, position[dim] - (dim == dim_ ? 1 + ((length - step) / 2) : 0)) / step * step;
+  });
+}
+
+Sample SampleShapes::place(const SampleShape& shape, const std::function<Index(DimId, Index, Index)>& start_of) const {
   Box region = program_.everything();
   for (const DimId dim : start_.cut.dims) {
     const Index step = dim == dim_ ? shape.piece : shape.lengths[dim];
     const Index length = dim == dim_ ? step * shape.pieces : step;
     if (step == 0) continue;
-    const auto spare = static_cast<double>(std::max<Index>(0, reach_[dim] - length));
-    const auto start = static_cast<Index>(spare * (dim == dim_ ? along : across));
-    region.start[dim] = dim == dim_ ? round_up(start, step) : start / step * step;
+    region.start[dim] = start_of(dim, step, length);
     region.size[dim] = std::min(length, reach_[dim] - region.start[dim]);
   }
   Sample sample{start_.followed(region), {}};
   for (Index at = shape.piece; at < region.size[dim_]; at += shape.piece) sample.cuts.insert(region.start[dim_] + at);
   return sample;
+}
+
+// The plan's tiles suit the memory and the files' chunks.
+std::optional<Shape> SampleShapes::variation_in(ArrayId id) const {
+  const Array& array = program_.arrays[id];
+  const Tiling& tiling = start_.pass.tiling;
+  const std::size_t width = size_of(array.type);
+  const auto axis = std::ranges::find(array.dims, dim_) - array.dims.begin();
+  ChunkCache no_chunks(0);
+  std::size_t searched = 0;
+  for (Index tile = 0; tile < tiling.count() && searched < kMostBytesSearched; ++tile) {
+    start_.cancel.throw_if_requested();
+    Box region = tiling.region(tile, Extent::kCore);
+    ++region.size[dim_];
+    region = intersect(region, Box::whole(reach_));
+    const Box box = array.box_in(region);
+    if (region.empty() || box.count() * width > start_.free_bytes / 3) break;
+    const Bytes values(box.count() * width);
+    start_.contents[id]->read(box, values.data(), {start_.workers, no_chunks});
+    searched += values.size();
+    const Index layer = volume(Shape(box.size.begin() + axis + 1, box.size.end())) * static_cast<Index>(width);
+    const Index block = layer * box.size[axis];
+    for (const std::byte* first = values.data(); first != values.data() + values.size(); first += block) {
+      if (std::equal(first + layer, first + block, first)) continue;
+      const std::byte* other = std::mismatch(first + layer, first + block, first).first;
+      const Shape found = position_in(box, (other - values.data()) / static_cast<Index>(width));
+      for (std::size_t i = 0; i < found.size(); ++i) region.start[array.dims[i]] = found[i];
+      return region.start;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Shape> SampleShapes::find_variation() const {
+  std::set<ArrayId> seen;
+  for (const StepId id : start_.pass.steps) {
+    const Step& step = program_.steps[id];
+    for (const ArrayId array_id : step.tiled) {
+      const Array& array = program_.arrays[array_id];
+      const bool has_contents = !step.writes.contains(array_id) || array.stored || array.copy_of;
+      if (!seen.insert(array_id).second || !has_contents || !array.has(dim_)) continue;
+      if (auto position = variation_in(array_id)) return position;
+    }
+    if (id == id_) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace ferry::detail

@@ -10,6 +10,7 @@ namespace ferry::detail {
 struct Sample {
   Box region;
   std::set<Index> cuts;
+  bool takes_more_cuts = true;
 };
 
 /// So many pieces along the dim under test, side by side.
@@ -41,8 +42,14 @@ class SampleShapes {
 
   /// `along` and `across` go from 0 to 1, along the dim and along the others.
   [[nodiscard]] Sample place(const SampleShape& shape, double along, double across) const;
+  [[nodiscard]] Sample place_around(const SampleShape& shape, const Shape& position) const;
+  /// A position at which what the step depends on changes along the dim, within the first 64 MiB of each array.
+  [[nodiscard]] std::optional<Shape> find_variation() const;
 
  private:
+  /// `start_of(dim, step, length)` gives a multiple of `step`.
+  [[nodiscard]] Sample place(const SampleShape& shape, const std::function<Index(DimId, Index, Index)>& start_of) const;
+  [[nodiscard]] std::optional<Shape> variation_in(ArrayId id) const;
   /// Of the step's largest array, for one index along the dim.
   [[nodiscard]] Index layer_elements(const Shape& lengths) const;
   /// One cut of a thin array may change nothing by chance.

@@ -42,3 +42,12 @@ def running_mean(x):
 
 def high_pass(x):
     return signal.fftconvolve(np.pad(x, 1, "edge"), np.float32([-1, 2, -1]), "valid")
+
+
+def in_single(x):
+    return high_pass(x.astype("f4"))
+
+
+def wave(offset, n):
+    step = np.float32(0.037)
+    return np.sin(step * np.float32(offset) + step * np.arange(n, dtype="f4")) + 2

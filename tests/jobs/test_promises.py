@@ -112,7 +112,7 @@ def test_a_verdict_is_remembered_for_all_that_it_depends_on(ferry):
     assert "needs at least 4" in ferry.error(text, *TILE, "--overwrite", "--set", "reach=4")
 
 
-@pytest.mark.parametrize("place", [slice(0, 3), slice(150_000, 152_000), slice(-2000, None)])
+@pytest.mark.parametrize("place", [slice(0, 3), slice(150_000, 152_000), slice(-2000, None), slice(100_999, 101_000)])
 def test_it_looks_for_data_that_is_not_uniform(ferry, place):
     x = np.zeros(300_000, "f4")
     x[place] = X[: len(x[place])]
@@ -193,6 +193,7 @@ FRAMES = np.random.default_rng(3).random((30, 20, 20), "f4")
         ("scipy.ndimage:median_filter", FRAMES, {"tile": 1, "kwargs": {"size": 5}}, "needs at least 2, not 0"),
         ("scipy.ndimage:gaussian_filter", 290 + X, {"halo": 2, "kwargs": {"sigma": 2}}, "the halo of step 1"),
         ("scipy.ndimage:maximum_filter", np.arange(4000), {"kwargs": {"size": 3}}, "needs at least 1, not 0"),
+        ("numpy:gradient", np.float32(abs(np.arange(4000) - 2499.5) < 1), {}, "needs at least 1, not 0"),
         ("centred", X, {}, "may not be split along 'n'"),
         ("running_mean", 100 + X, {"halo": 1}, "needs at least 2"),
         ("rolled", X, {"halo": 1}, "add 'wrap'"),
@@ -224,6 +225,20 @@ def test_a_verdict_goes_with_the_modules_that_the_step_imports(tmp_path):
     for result, status in (("x[::-1]", 2), ("2 * x", 0), ("x - x.mean()", 2)):
         shell.text("helper.py", f"def g(x): return {result}")
         shell.call("run", "job.yaml", "--overwrite", *TILE, status=status)
+
+
+def test_it_finds_a_small_feature_in_a_large_field():
+    x = np.zeros((2000, 600), "f4")
+    x[1390:1410, 30:50] = FRAMES[0]
+    with pytest.raises(package.Error, match="needs at least 1, not 0"):
+        run_python("scipy.ndimage:maximum_filter", x, tile=200, kwargs={"size": 3})
+
+
+def test_positions_and_single_precision_may_round_differently_in_each_tile():
+    found = run_python("wave", X, args=["n.offset", "n"])
+    assert_allclose(found, np.sin(0.037 * np.arange(4000)) + 2, atol=1e-4)
+    x = X.astype("f8")
+    assert_allclose(run_python("in_single", x, halo=1), ndimage.convolve(x, [-1, 2, -1], mode="nearest"), atol=1e-5)
 
 
 def test_the_sample_is_small_and_a_signal_ends_it(tmp_path):
