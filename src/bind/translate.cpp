@@ -25,6 +25,23 @@ std::string_view function_of(const ExprNode& node) {
   return names.at(symbol);
 }
 
+// netCDF has no booleans, so xarray writes bytes with an attribute. Inverting their bits would make them all true.
+bool holds_stored_truths(const Graph& graph, TermId id) {
+  const Term& term = graph[id];
+  if (term.type != DType::kInt8) return false;
+  if (term.form == Term::Form::kLoad) {
+    const auto found = graph.target().attributes.find(graph.program().arrays[term.array].name());
+    return found != graph.target().attributes.end() && text_of(found->second, "dtype") == "bool";
+  }
+  const auto is_truth = [&](TermId operand) {
+    const Term& given = graph[operand];
+    const bool is_widened = given.operands.size() == 1 && graph[given.operands[0]].type == DType::kBool;
+    return is_widened || holds_stored_truths(graph, operand);
+  };
+  return term.form == Term::Form::kApply && term.primitive->code.starts_with("fx::bitwise_") &&
+         std::ranges::all_of(term.operands, is_truth);
+}
+
 }  // namespace
 
 TermId Translator::term(const ExprNode& node) {
@@ -152,7 +169,11 @@ TermId Translator::apply_operator(const ExprNode& node, const std::vector<TermId
   const auto all_are = [&](auto has) {
     return std::ranges::all_of(operands, [&](TermId id) { return has(graph_[id]); });
   };
-  const std::string_view function = function_of(node);
+  std::string_view function = function_of(node);
+  if (function == "invert" && holds_stored_truths(graph_, operands[0])) {
+    function = "logical_not";
+    program_.corrections.insert(Correction::kUnpackingByDefault);
+  }
   if (all_are([](const Term& term) { return term.weak && term.form == Term::Form::kConstant; })) {
     ExprNode folded{.type = node.type, .text = node.text, .offset = node.offset};
     for (const TermId id : operands) folded.operands.push_back({.number = graph_[id].number});

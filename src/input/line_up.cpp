@@ -1,6 +1,7 @@
 // Inputs that share a dim.
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
+#include "input/separate_grids.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -42,17 +43,34 @@ void convert_bounds(const Axis& axis, const Coordinates& first, const std::strin
   all.corrections.insert(Correction::kJoinedTimeBounds);
 }
 
+// For each input that lines up by coordinate, the first one whose coordinates it has.
+std::map<std::string, std::size_t> grids_of(const std::string& dim, const std::vector<Axis>& axes, Inputs& all) {
+  std::map<std::string, std::size_t> grids;
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    if (axis->spec->aligns_by_position) continue;
+    const auto first = std::find_if(axes.begin(), axis, [&](const Axis& earlier) {
+      return !earlier.spec->aligns_by_position && follow(*axis, earlier, dim, all).empty();
+    });
+    grids[axis->name()] = static_cast<std::size_t>(first - axes.begin());
+  }
+  return grids;
+}
+
 // An output may come from any input, so a dim gets coordinates only if all that have them agree.
-void settle(const std::string& dim, const std::vector<Axis>& axes, Inputs& all) {
+void settle(const Job& job, const std::string& dim, const std::vector<Axis>& axes, Inputs& all) {
+  const auto is_as_long = [&](const Axis& axis) {
+    return size_of(axis.coordinates()) == size_of(axes[0].coordinates());
+  };
+  if (!std::ranges::all_of(axes, is_as_long)) return;  // Binding refuses that.
   std::vector<Axis> kinds;
   const Axis* leader = nullptr;  // The first that lines up by coordinate.
   for (const Axis& axis : axes) {
-    if (size_of(axis.coordinates()) != size_of(axes[0].coordinates())) return;  // Binding refuses that.
     const auto is_like = [&](const Axis& earlier) { return follow(axis, earlier, dim, all).empty(); };
     if (leader == nullptr || axis.spec->aligns_by_position) {
       if (std::ranges::none_of(kinds, is_like)) kinds.push_back(axis);
       if (!axis.spec->aligns_by_position) leader = &axis;
     } else if (const std::string difference = follow(axis, *leader, dim, all); !difference.empty()) {
+      if (keeps_grids_apart(job, dim, grids_of(dim, axes, all))) return;
       refuse(axis.spec->name.place,
              "the coordinates of '{0}' and '{1}' differ along '{2}', with {3}. Add 'align: position' to '{1}' if they "
              "are to meet index by index, or give its dim another name with 'dims' if they are not to meet",
@@ -97,7 +115,7 @@ void line_up(Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
     std::erase_if(sharing, [](const Axis& axis) { return !axis.input->coordinates[axis.number]; });
     if (sharing.empty()) continue;
     job.dims_with_coordinates.insert(dim);
-    settle(dim, sharing, all);
+    settle(job, dim, sharing, all);
   }
 }
 

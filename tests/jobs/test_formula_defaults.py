@@ -24,6 +24,37 @@ def test_a_dim_stays_a_length_elsewhere(ferry):
     assert ferry.run(job)["y"] == 120 / 3 + 6
 
 
+def test_xarrays_booleans_are_negated_as_such(ferry):
+    a, b, x = np.array([True, True, False, False]), np.array([True, False, True, False]), np.arange(4.0)
+    xr.Dataset({"a": ("n", a), "b": ("n", b), "x": ("n", x), "c": ("n", a.astype("i1"))}).to_netcdf(
+        ferry.folder / "in.nc"
+    )
+    inputs = ", ".join(f"{name}: {{file: in.nc}}" for name in "abcx")
+    job = job_for("y = where(~a, 1, 0) + where(~(a & b | (x > 2)), 10, 0) + 100 * int64(~c)", inputs=inputs)
+    np.testing.assert_array_equal(ferry.run(job)["y"], ~a + 10 * ~(a & b | (x > 2)) + 100 * ~a.astype("i8"))
+
+
+@pytest.mark.parametrize(
+    ("formulas", "expected"),
+    [
+        (["y = mean(b, time) - mean(a, time)"], lambda a, b: b.mean(0) - a.mean(0)),
+        (["s = a * a", "y = max(s) + std(b, time, n, ddof=1)"], lambda a, b: (a * a).max() + b.std(ddof=1)),
+        (["y = mean(b - a, time)"], None),
+        (["s = mean(a, n)", "y = sum(s * b)"], None),
+        (["y = sum(take(b, time=argmax(a, time)))"], None),
+        (["y = sum(mean(a, time, window=3) - mean(b, time, window=3))"], None),
+    ],
+)
+def test_periods_may_differ_if_each_is_reduced_by_itself(ferry, formulas, expected):
+    x = np.random.default_rng(2).random((8, 3))
+    xr.Dataset({"x": (("time", "n"), x)}, {"time": np.arange(8.0)}).to_netcdf(ferry.folder / "in.nc")
+    inputs = "a: {file: in.nc, dataset: x, sel: {time: [0, 3]}}, b: {file: in.nc, dataset: x, sel: {time: [4, 7]}}"
+    if expected is None:
+        assert "differ along 'time'" in ferry.error(job_for(*formulas, inputs=inputs))
+    else:
+        np.testing.assert_allclose(ferry.run(job_for(*formulas, inputs=inputs))["y"], expected(x[:4], x[4:]))
+
+
 @pytest.mark.parametrize(("position", "shown"), [("-1", -1), ("n", 10), ("index(m) * 4", 12), ("2 - index(m)", -1)])
 def test_take_refuses_a_position_that_is_known_to_be_beyond_an_edge(ferry, position, shown):
     ferry.data(x=np.arange(10.0), i=[0])
