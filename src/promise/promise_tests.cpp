@@ -138,7 +138,14 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
   for (const StepId id : ids) {
     using enum CutVerdict::Kind;
     const Step& step = program.steps[id];
-    const CutVerdict verdict = worst_verdict(start, id);
+    CutVerdict verdict = worst_verdict(start, id);
+    if (verdict.kind == kUniform && open_.at(id).rounds == 1 && start.reach != program.everything().size) {
+      // Only other ranks' tiles may vary. What the loop began with can be read everywhere.
+      PassStart before_loop = start;
+      before_loop.contents = contents;
+      before_loop.reach = program.everything().size;
+      if (CutVerdict other = worst_verdict(before_loop, id); other.kind == kBroken) verdict = std::move(other);
+    }
     if (verdict.kind == kBroken) {
       if (verdict.broken.halo_needed || verdict.broken.are_halos_tried)
         remember(key_with_data(id), encode_broken(verdict.broken));

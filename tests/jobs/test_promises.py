@@ -145,6 +145,14 @@ def test_a_loop_on_any_ranks(each, ranks):
     assert_allclose(each.run(HEAT % 1, "--tile", "h=10,w=40", ranks=ranks)["u"], start, atol=1e-6)
 
 
+def test_a_loops_only_source_may_be_on_the_last_rank(ferry):
+    start = np.zeros((90, 80), "f4")
+    start[79, 20] = 1
+    ferry.data(start=start)
+    text = HEAT.replace("halo: 1", "halo: 0") % 0
+    assert "needs at least 1" in ferry.error(text, "--tile", "h=10", ranks=3)
+
+
 def test_the_sample_is_within_the_memory_and_in_no_count(gpu):
     gpu.data(x=np.resize(X, 200_000))
     gpu.text("job.yaml", job(line("shift", f"1 + 0 * {unseen()}", "halo: 1")))
