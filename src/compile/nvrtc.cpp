@@ -73,6 +73,22 @@ const Nvrtc& nvrtc_for(const Target& target) {
   return nvrtc;
 }
 
+// As in `#include NAME(x)`, where a search of the sources cannot tell which header is meant.
+bool includes_by_macro(const Request& request, const Nvrtc& nvrtc) {
+  const auto is_such = [](const std::string& line) {
+    const Strings words = split(line, " \t#");
+    return words.size() > 1 && words[0] == "include" && line.find('#') < line.find("include") &&
+           words[1].find_first_of("\"<") != 0;
+  };
+  const std::vector<fs::path> toolkit = toolkit_includes(nvrtc.path);
+  std::string text = request.text;
+  for (const fs::path& file : scanned_files(request, Reach::kAllFolders)) {
+    if (std::ranges::none_of(toolkit, [&](const fs::path& folder) { return is_beneath(folder, file); }))
+      text += "\n" + read_file(file);
+  }
+  return std::ranges::any_of(split(text, "\r\n"), is_such);
+}
+
 Strings options_for(const Request& request, const Target& target, const Workplace& place, const Nvrtc& nvrtc) {
   const fs::path& runtime = place.runtime;
   Strings options = flags_for(request, true);
@@ -89,14 +105,15 @@ Strings options_for(const Request& request, const Target& target, const Workplac
   if (const auto stock = stock_folder()) includes.push_back(*stock);
   if (request.parameters.empty()) {
     std::ranges::copy(further_include_folders(request), std::back_inserter(includes));
-    if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 8))
+    // NVRTC 13.0 can crash when a process has it profile several compilations, so it does that only where it must.
+    if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 8) && includes_by_macro(request, nvrtc))
       options.push_back("--fdevice-time-trace=" + (place.folder / "unit-times").string());
   }
   for (const fs::path& folder : includes) options.push_back("--include-path=" + folder.string());
   return options;
 }
 
-// NVRTC has no -MD, but from 12.8 on its profile names each header. Before that, a search for them has to do.
+// NVRTC has no -MD, but from 12.8 on its profile names each header. Without a profile, they are searched for.
 Strings headers_read(const Request& request, const Workplace& place) {
   const fs::path profile = place.folder / "unit-times.json";
   auto json = nlohmann::json::parse(fs::exists(profile) ? read_file(profile) : "", nullptr, false);

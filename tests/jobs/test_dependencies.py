@@ -6,8 +6,10 @@ import signal
 import subprocess
 
 import h5py
+import numpy as np
 import pytest
 
+from conftest import ROOT, need_cuda
 from released.stopping import fault
 
 OUTPUT = "sizes: {n: 1}\noutputs: {y: {file: out.h5, dims: [n], dtype: float32}}\n"
@@ -35,7 +37,17 @@ def test_a_kernels_header(each, way):
     flags = "-isystem, mine" if way == "-isystem" else ""
     each.text("job.yaml", OUTPUT + f"steps: [{{kernel: k, source: k.cu, args: [y], threads: 1, flags: [{flags}]}}]")
     env = {way: str(each.folder / "mine")} if way.isupper() else {}
+    # In a shared cache, the stand-in could trace the same machine code to an earlier run's folder.
+    env["FERRY_CACHE_DIR"] = str(each.folder / "cache")
     check_follows(each, lambda gain: each.text("mine/gain.h", f"#define GAIN {gain}\n"), env=env)
+
+
+def test_nvrtc_compiles_several_kernels_with_an_empty_cache(ferry):
+    need_cuda()
+    ferry.data("sample.h5", counts=np.ones((2, 4, 4), "u2"), flat=np.ones((4, 4), "u2"), dark=np.ones((4, 4), "u2"))
+    env = {"FERRY_CACHE_DIR": str(ferry.folder / "cache")}
+    done = ferry.call("check", ROOT / "jobs/flatfield.yaml", "--arch", "sm_90", env=env, timeout=300)
+    assert "ok for sm_90" in done.stdout
 
 
 def test_another_folder_with_another_header(ferry):
