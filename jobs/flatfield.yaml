@@ -13,9 +13,14 @@ outputs:
 steps:
   # What is no measurement becomes NaN. `x + 1 >= x` is false for NaN, and for the largest value of an integer type.
   - compute: black = where((dark < 0) & (dark == floor(dark)), nan, float32(dark))
-  - compute: gain = where((flat + 1 >= flat) & (float32(flat) < 1e38) & (flat > black), flat - black, nan)
-  - compute: live_flat = where(gain > 0.05 * nanmedian(gain, h, w, window=3), float32(flat), nan)
-  - compute: valid = where((counts + 1 >= counts) & (float32(counts) < 1e38) & (counts > black), float32(counts), nan)
+  - compute: bright = where((flat + 1 >= flat) & (float32(flat) < 1e38) & (flat > black), float32(flat), nan)
+  # A camera with fewer bits than its type saturates at 4095, 16383 or the like.
+  - compute: top = float32(2**ceil(log2(float64(fmax(nanmax(bright), 4095) + 0.5))) - 1)
+  - compute: full = where(2 * sum(bright == top) < count(bright), top, nan)
+  - compute: gain = where(bright == full, nan, bright - black)
+  - compute: live_flat = where(gain > 0.05 * nanmedian(gain, h, w, window=5), bright, nan)
+  - compute: level = float32(counts)
+  - compute: valid = where((counts + 1 >= counts) & (level < 1e38) & (level != full) & (level > black), level, nan)
   - kernel: flatfield<float>
     source: flatfield.cu
     args: [raw, valid, black, live_flat, angle, h * w, 1e-6]

@@ -65,12 +65,19 @@ steps:
   - compute: is_flag = (darks < 0) & (darks == floor(darks))
   - compute: good_darks = where((darks + 1 >= darks) & (darks <= saturation) & ~is_flag, float32(darks), nan)
   - compute: dark = where(d.total > 0, nanmean(good_darks, d), 0)
-  - compute: gain = nanmean(where((flats + 1 >= flats) & (flats <= saturation) & (flats > dark), float32(flats), nan), f) - dark
+  - compute: bright = where((flats + 1 >= flats) & (flats <= saturation) & (flats > dark), float32(flats), nan)
+
+  # A camera with fewer bits than its type saturates at 4095, 16383 or the like. A flat may also have missed the beam.
+  - compute: top = float32(2**ceil(log2(float64(fmax(nanmax(bright), 4095) + 0.5))) - 1)
+  - compute: full = where(2 * sum(bright == top) < count(bright), top, nan)
+  - compute: lit = where(bright == full, nan, bright)
+  - compute: gain = nanmean(where(lit - dark > 0.05 * (nanmean(lit, f) - dark), lit, nan), f) - dark
 
   # A pixel is dead if its gain is lost in the darks' noise, or is far below its neighbours'.
   - compute: noise = minimum(5 * nanmedian(nanstd(good_darks, d, ddof=1)), 0.1 * nanmean(gain))
   - compute: beam = where((gain > fmax(noise, 0.05 * nanmedian(gain, h, w, window=3))) & (mask == 0), gain, nan)
-  - compute: counts = where((proj + 1 >= proj) & (float32(proj) <= float32(saturation)) & (float32(proj) > dark), float32(proj), nan)
+  - compute: level = float32(proj)
+  - compute: counts = where((proj + 1 >= proj) & (level <= float32(saturation)) & (level != full) & (level > dark), level, nan)
   - compute: usual = nanmedian(where(isnan(beam), nan, counts), h, w, window=3)
   - compute: measured = (where(counts - usual > zinger * beam, usual, counts) - dark) / beam
 

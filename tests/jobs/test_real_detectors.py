@@ -72,6 +72,19 @@ def test_bad_pixels_leave_the_slices_right(ferry, job, dtype, flags):
     check_gaussian(ferry)
 
 
+@pytest.mark.parametrize(
+    ("job", "dtype", "full"), [("reconstruct", "u2", 32767), ("reconstruct", "f4", 65535), ("fourier", "i4", 2**20 - 1)]
+)
+def test_saturation_below_the_types_limit_and_a_flat_without_beam_are_left_out(ferry, job, dtype, full):
+    theta = np.arange(0, 180, 2.0)
+    data, flats, darks = scan(theta, dtype)
+    flats[1] = darks[0]
+    data[:, 4, 30] = flats[:, 4, 30] = flats[:, 2, 36] = data[5:9, 6, 33] = full
+    exchange(ferry, theta, data, flats, darks)
+    reconstruct(ferry, job)
+    check_gaussian(ferry)
+
+
 def nxtomo(ferry, entry, has_darks=True):
     """With uneven angles in radians, flats at both ends, and frames that must be left out."""
     theta = np.concatenate([np.arange(0, 60, 1.0), np.arange(60, 180, 3.0)])
@@ -160,6 +173,16 @@ def test_the_flat_field_interpolates_bad_pixels(ferry, dtype, flags):
     ferry.data("sample.h5", counts=counts, flat=flat, dark=dark)
     ferry.call("run", JOBS / "flatfield.yaml", "--tile", "angle=1")
     assert_allclose(ferry.read("flatfield.h5")["attenuation"], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("beam", [3000, 4095])
+def test_the_flat_field_knows_twelve_bits_and_blind_columns(ferry, beam):
+    counts, flat, dark = (np.full((12, 20), value, "u2") for value in (1100, beam, 100))
+    counts[4, 4] = flat[4, 4] = 4095 if beam < 4095 else 0
+    counts[:, 10:12], flat[:, 10:12] = 101, 102
+    ferry.data("sample.h5", counts=counts[None], flat=flat, dark=dark)
+    ferry.call("run", JOBS / "flatfield.yaml")
+    assert_allclose(ferry.read("flatfield.h5")["attenuation"], np.log((beam - 100) / 1000), rtol=1e-5)
 
 
 def sift(ferry, *jobs, **options):
