@@ -18,6 +18,7 @@ from ._assignment import chosen
 from ._calls import cast, from_memory, weak
 from ._evaluation import evaluate
 from ._indexing import Item, gathered, indexed, split_index
+from ._integers import integer_type
 from ._layouts import Strides, dense_strides, miniature, result_strides
 from ._nodes import DType, Node, Pick, Shape, broadcast, view
 from ._views import Elements
@@ -163,6 +164,7 @@ class Array(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> Shape:
+        _xarray_hooks.install()  # xarray may be imported after the array is made, and asks for this when it is given one.
         return self._elements.shape
 
     @property
@@ -200,7 +202,6 @@ class Array(NDArrayOperatorsMixin):
     @property
     def chunks(self) -> tuple[Shape, ...] | None:
         """It tells xarray that the array has yet to be computed."""
-        _xarray_hooks.install()
         return _xarray_hooks.chunks_for(sys._getframe(1), self.shape)
 
     @property
@@ -281,9 +282,9 @@ class Array(NDArrayOperatorsMixin):
         return format(self.item(), form) if form else repr(self)
 
     def __index__(self) -> int:
-        if self.shape or self.dtype.kind not in "iu":
+        if self.shape or self.dtype == bool or integer_type(self._node) is None:
             raise TypeError("only an integer array with no axes can be an index")
-        return operator.index(self.item())
+        return int(self.item())
 
     def __len__(self) -> int:
         if not self.shape:

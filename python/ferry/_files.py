@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._array import Array
 from ._nodes import Stored
-from ._stamps import outwait_tick
+from ._stamps import stamped
 from ._tasks import FilePath
 from ._text import as_json, literal, plain
 
@@ -67,7 +67,7 @@ def open(
     keys.setdefault("dataset", "data")
     hints = tuple(name or None for name in names)
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
-    outwait_tick(stamps)
     whole = np.dtype(integers) if integers and dtype is None else None
     name = Path(dataset or "").name or "data"
-    return Array.owning(Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamps, matches))
+    node = Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamped(stamps), matches)
+    return Array.owning(node)

@@ -27,13 +27,19 @@ class Node:
         return len(self.shape)
 
 
+class Stamp(NamedTuple):
+    contents: str  # The engine's, of sizes and times of writing.
+    inode: int
+    ctime: int
+
+
 @dataclass(eq=False, slots=True)
 class Stored(Node):
     name: str
     keys: Mapping[str, Any]  # Of a job's input.
     integers: DType | None  # The stored type, if only missing values make floats of it.
     files: list[str]  # Those that it names, in the order in which they are joined.
-    stamps: Mapping[str, str]  # Of each file that it is read from, when it was opened.
+    stamps: Mapping[str, Stamp]  # Of each file that it is read from, when it was opened.
     matches: Mapping[str, list[str]]  # The files that each of its patterns had then.
 
 

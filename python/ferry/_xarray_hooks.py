@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -42,7 +43,7 @@ def _paths(target: Any) -> Iterator[Path]:
     """Of a name, a Zarr store, an open file, or a list of those."""
     if isinstance(target, str | os.PathLike):
         yield Path(os.path.expanduser(os.fsdecode(target).removeprefix("file://"))).resolve()
-    elif isinstance(target, list | tuple):
+    elif isinstance(target, Collection) and not isinstance(target, Mapping):
         for each in target:
             yield from _paths(each)
     elif inner := next(filter(None, (getattr(target, key, None) for key in ("root", "store", "path", "name"))), None):
@@ -50,13 +51,14 @@ def _paths(target: Any) -> Iterator[Path]:
 
 
 def _variables(given: Any) -> list[Any]:
-    if isinstance(given, list | tuple):
-        return [variable for each in given for variable in _variables(each)]
     if hasattr(type(given), "subtree"):
         return [variable for node in given.subtree for variable in node.variables.values()]
     if hasattr(type(given), "data_vars"):
         return list(given.variables.values())
-    return [given.variable, *given.coords.variables.values()] if hasattr(type(given), "variable") else []
+    if hasattr(type(given), "variable"):
+        return [given.variable, *given.coords.variables.values()]
+    is_list = isinstance(given, Collection) and not isinstance(given, str)
+    return [variable for each in given for variable in _variables(each)] if is_list else []
 
 
 def _reads(node: Node, targets: list[Path]) -> bool:
@@ -89,7 +91,10 @@ def _loading_first(write: Callable[..., Any]) -> Callable[..., Any]:
 def _install(xarray: Any) -> None:
     for kind in (xarray.DataArray, xarray.Dataset, xarray.DataTree):
         kind.to_netcdf, kind.to_zarr = _loading_first(kind.to_netcdf), _loading_first(kind.to_zarr)
-    xarray.save_mfdataset = _loading_first(xarray.save_mfdataset)
+    plain, guarded = xarray.save_mfdataset, _loading_first(xarray.save_mfdataset)
+    for module in list(sys.modules.values()):  # xarray, and those that have imported the name from it.
+        if inspect.getattr_static(module, "save_mfdataset", None) is plain:
+            vars(module)["save_mfdataset"] = guarded
     # It may have looked for entry points before this package's folder was on the path.
     xarray.namedarray.parallelcompat.list_chunkmanagers.cache_clear()
 

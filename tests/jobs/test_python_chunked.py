@@ -47,6 +47,27 @@ def test_writing_over_the_source_loses_nothing(name, tmp_path):
         xr.testing.assert_equal(xr.load_dataset(name), DATA.assign(a=DATA.a * 2))
 
 
+@pytest.mark.parametrize(
+    "writing", ["data.to_netcdf('a.nc')", "save_mfdataset({0: data}.values(), np.array(['a.nc']))"]
+)
+def test_nor_does_it_if_xarray_is_imported_late(writing, tmp_path):
+    write(DATA, "a.nc")
+    imports = "import numpy as np, xarray as xr\nfrom xarray import save_mfdataset"
+    making = "data = xr.Dataset({'a': (('t', 'n'), y)})"
+    script(tmp_path, f"import ferry\ny = ferry.open('a.nc', 'a') * 2\n{imports}\n{making}\n{writing}\n")
+    np.testing.assert_array_equal(xr.load_dataset("a.nc").a, DATA.a * 2)
+
+
+def test_there_is_no_place_of_an_extreme_among_nan():
+    values = DATA.a.where(DATA.t != 1).assign_coords(n=[10.0, 20, 30])
+    lazy = values.copy(data=ferry.asarray(values.data))
+    for place in (np.nanargmax(lazy.data, 1), np.nanargmin(lazy.data[1]), lazy.argmax("n")):
+        with pytest.raises(ferry.Error, match="all NaN"):
+            place.compute()
+    np.testing.assert_array_equal(np.nanargmax(lazy.data, 0), np.nanargmax(values.data, 0))
+    xr.testing.assert_equal(lazy.idxmax("n").compute(), values.idxmax("n"))
+
+
 @pytest.mark.parametrize("slab", [32, 1 << 20])
 def test_xarrays_writers_take_lazy_variables(slab, monkeypatch):
     monkeypatch.setattr("ferry._chunk_manager._SLAB_BYTES", slab)

@@ -57,6 +57,26 @@ def test_so_is_a_change_behind_a_link_a_pattern_with_other_files_and_a_file_that
             array.compute()
 
 
+def test_so_is_another_file_of_the_same_size_and_time_but_not_a_change_of_permissions():
+    for i in range(2):
+        write(f"{i}.nc", [float(i)])
+        os.utime(f"{i}.nc", (1e9, 1e9))
+        x = ferry.open("0.nc", "x")
+    os.chmod("0.nc", 0o444)
+    assert x.item() == 0
+    os.replace("1.nc", "0.nc")
+    with pytest.raises(ferry.Error, match="has changed"):
+        x.compute()
+
+
+def test_an_integer_that_could_be_missing_is_an_index():
+    xr.Dataset({"i": ("n", np.int16([2, -1]), {"_FillValue": -1})}).to_netcdf("a.nc")
+    i = ferry.open("a.nc", "i")
+    assert "abc"[i[0]] == "c" and ferry.arange(5)[i[0] :].shape == (3,)
+    with pytest.raises(ValueError, match="NaN"):
+        range(i[1])
+
+
 def test_only_numpys_ufuncs_and_their_equals_go_by_their_names():
     x = np.int16([1, 2])
     for ufunc in (scipy.special.round, np.frompyfunc(abs, 1, 1)):

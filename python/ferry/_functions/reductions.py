@@ -84,9 +84,10 @@ def _place(name: str) -> Callable[..., Array]:
     def function(a: object, axis: int | None = None, out: None = None, *, keepdims: bool = False) -> Array:
         _no_out(out)
         node = node_of(a)
+        strict = ', all_nan="fail"' if name.startswith("nan") else ""  # Or its -1 would pick the last element.
         if axis is not None:
-            return _reduced(name, node, axis, keepdims)
-        return _reduced(name, reshaped(node, [-1]), 0, False).reshape((1,) * node.ndim if keepdims else ())
+            return _reduced(name, node, axis, keepdims, strict)
+        return _reduced(name, reshaped(node, [-1]), 0, False, strict).reshape((1,) * node.ndim if keepdims else ())
 
     return function
 

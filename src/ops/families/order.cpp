@@ -1,6 +1,7 @@
 // sort, argsort, searchsorted, and the positions of extremes.
 #include "ops/algorithms/picking.hpp"
 #include "ops/algorithms/sorting.hpp"
+#include "ops/checks.hpp"
 #include "ops/shared_code.hpp"
 
 namespace ferry::detail::ops {
@@ -39,7 +40,11 @@ TermId place_of_extreme(const OpCall& call) {
     if (name.starts_with("nan")) tag = x.call("isnan").choose(0, tag);
   }
   const Value found(graph, graph.field(graph.reduced({key, tag}, greatest, {dim}), 1));
-  return graph.reordered(~found.as(DType::kInt64), without(x.dims(), {dim}));
+  const Value place = ~found.as(DType::kInt64);
+  const Operand* all_nan = call.keyword("all_nan");
+  if (all_nan != nullptr && call.choice(*all_nan, {"mark", "fail"}) == 1 && is_inexact(x.type()))
+    require_none(place < 0, fmt::format("{} has met a slice that is all NaN; fill such slices first", name));
+  return graph.reordered(place, without(x.dims(), {dim}));
 }
 
 TermId sort(const OpCall& call) {
@@ -74,8 +79,9 @@ TermId searchsorted(const OpCall& call) {
 }  // namespace
 
 void add_order(Registry& registry) {
-  for (const std::string name : {"argmin", "argmax", "nanargmin", "nanargmax"})
-    registry.push_back({name, name + "(x, DIM)", place_of_extreme});
+  for (const std::string name : {"argmin", "argmax"}) registry.push_back({name, name + "(x, DIM)", place_of_extreme});
+  for (const std::string name : {"nanargmin", "nanargmax"})
+    registry.push_back({name, name + "(x, DIM, all_nan=\"mark\")", place_of_extreme, false, {"all_nan"}});
   registry.push_back({"sort", "sort(x, DIM)", sort});
   registry.push_back({"argsort", "argsort(x, DIM)", argsort});
   registry.push_back({"searchsorted", "searchsorted(edges, x, side=\"left\")", searchsorted, false, {"side"}});
