@@ -81,6 +81,31 @@ fs::path HostCompiler::compile(Language language, const std::string& text, const
   return object;
 }
 
+// With -MG it passes over the headers that it does not find, which are those of CUDA and of the system.
+Strings HostCompiler::headers_for_a_gpu(const Target& target) const {
+  const fs::path source = place_.folder / "includes.cpp";
+  const fs::path rule = place_.folder / "includes.d";
+  write_file(source, user_text(request_));
+  Strings command{program_for(Language::kCuda),
+                  "-M",
+                  "-MG",
+                  "-MF",
+                  rule,
+                  "-w",
+                  "-nostdinc",
+                  source,
+                  "-I",
+                  source_folder(request_),
+                  "-D__CUDACC__",
+                  "-D__CUDACC_RTC__",
+                  fmt::format("-D__CUDA_ARCH__={}0", target.capability())};
+  std::ranges::copy_if(flags_for(request_, false), std::back_inserter(command), std::not_fn(is_for_link_only));
+  const TimeLimit limit("the preprocessor", place_.cancel);
+  // An `#error` for want of those headers is no fault: NVRTC has the last word on the source.
+  run_process(command, true, [&] { limit.check(); });
+  return prerequisites_in(fs::exists(rule) ? read_file(rule) : "");
+}
+
 void HostCompiler::link(Language language, Strings arguments) const {
   arguments.insert(arguments.end(),
                    {"-shared", "-o", place_.folder / kBinaryName, "-Wl,--no-undefined", "-Wl,-Bsymbolic"});

@@ -26,6 +26,8 @@ class HostCompiler {
   [[nodiscard]] Binary host_function() const;
   /// The signature of the request's prototype.
   [[nodiscard]] Signature prototype() const;
+  /// The user's headers that CUDA source includes when it is compiled for a GPU, as far as GCC's preprocessor can tell.
+  [[nodiscard]] Strings headers_for_a_gpu(const Target& target) const;
 
  private:
   /// Runs the compiler of `language`, and throws its errors. Gives what it has printed.

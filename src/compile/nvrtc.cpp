@@ -6,7 +6,6 @@
 #include <memory>
 
 #include <future>
-#include <nlohmann/json.hpp>
 #include <thread>
 #include "compile/diagnose.hpp"
 #include "compile/files_read.hpp"
@@ -103,28 +102,17 @@ Strings options_for(const Request& request, const Target& target, const Workplac
   std::vector<fs::path> includes{source_folder(request), runtime / "common", runtime / "nvrtc"};
   for (const fs::path& folder : toolkit_includes(nvrtc.path)) includes.push_back(folder);
   if (const auto stock = stock_folder()) includes.push_back(*stock);
-  if (request.parameters.empty()) {
-    std::ranges::copy(further_include_folders(request), std::back_inserter(includes));
-    // NVRTC 13.0 can crash when a process has it profile several compilations, so it does that only where it must.
-    if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 8) && includes_by_macro(request, nvrtc))
-      options.push_back("--fdevice-time-trace=" + (place.folder / "unit-times").string());
-  }
+  if (request.parameters.empty()) std::ranges::copy(further_include_folders(request), std::back_inserter(includes));
   for (const fs::path& folder : includes) options.push_back("--include-path=" + folder.string());
   return options;
 }
 
-// NVRTC has no -MD, but from 12.8 on its profile names each header. Without a profile, they are searched for.
-Strings headers_read(const Request& request, const Workplace& place) {
-  const fs::path profile = place.folder / "unit-times.json";
-  auto json = nlohmann::json::parse(fs::exists(profile) ? read_file(profile) : "", nullptr, false);
-  if (!json.contains("traceEvents")) {
-    const std::set<fs::path> found = scanned_files(request, Reach::kAllFolders);
-    return {found.begin(), found.end()};
-  }
-  Strings headers;
-  for (nlohmann::json& event : json["traceEvents"]) {
-    if (event["name"] == "Processing Header File") headers.push_back(event["args"].value("detail", ""));
-  }
+// NVRTC has no -MD. Its profile, from --fdevice-time-trace, would name each header, but writing that crashes 13.0.
+Strings headers_read(const Request& request, const Target& target, const Workplace& place, const Nvrtc& nvrtc) {
+  const std::set<fs::path> found = scanned_files(request, Reach::kAllFolders);
+  Strings headers{found.begin(), found.end()};
+  if (includes_by_macro(request, nvrtc))
+    std::ranges::copy(HostCompiler(request, place).headers_for_a_gpu(target), std::back_inserter(headers));
   return headers;
 }
 
@@ -204,7 +192,7 @@ Binary compile_with_nvrtc(const Request& request, const Target& target, const Wo
   std::string image(size, '\0');
   nvrtc.check((is_ptx ? nvrtc.nvrtcGetPTX : nvrtc.nvrtcGetCUBIN)(program, image.data()));
   write_file(place.folder / kBinaryName, image);
-  if (probes) note_files_read(place, headers_read(request, place));
+  if (probes) note_files_read(place, headers_read(request, target, place, nvrtc));
 
   Binary binary;
   auto name = names.begin();

@@ -49,7 +49,8 @@ def random_array(random, dtype, shape):
 class Value:
     """Text for ferry, and NumPy's values for it on axes a, b, c: the true ones, and two with rounding errors."""
 
-    def __init__(self, text, versions, dims="", coarsest=8):
+    def __init__(self, text, versions, dims="", coarsest=8, rank=0):
+        self.rank = rank  # The most dims of any array that it is made of.
         self.text, self.versions, self.dims = text, versions, "".join(dict.fromkeys(dims))
         self.dtype = np.asarray(versions[0]).dtype
         self.is_weak = not isinstance(versions[0], np.ndarray | np.generic)
@@ -65,6 +66,13 @@ class Value:
         else:
             tolerance = scale * TOLERANCE[self.coarsest]
             assert_allclose(other, true, rtol=tolerance, atol=tolerance * 1e-2, err_msg=self.text)
+
+
+def order_of(operands):
+    """The manual's: the dims of the operand with the most, in its order, and the others where they first appear."""
+    widest = max(operands, key=lambda x: (len(x.dims), x.rank >= len(x.dims))).dims
+    own = iter(widest)
+    return "".join(next(own) if dim in widest else dim for dim in dict.fromkeys("".join(x.dims for x in operands)))
 
 
 class Draw:
@@ -92,7 +100,12 @@ class Draw:
             dim = self.pick("abc")
             return Value(f"index({dim})", [on_all_axes(np.arange(SIZES[dim]), dim)] * 3, dim)
         name = self.pick(list(self.arrays))
-        return Value(name, [on_all_axes(self.arrays[name], self.layouts[name])] * 3, self.layouts[name])
+        return Value(
+            name,
+            [on_all_axes(self.arrays[name], self.layouts[name])] * 3,
+            self.layouts[name],
+            rank=len(self.layouts[name]),
+        )
 
     def operand(self, depth):
         if self.random.random() < 0.3:
@@ -108,8 +121,9 @@ class Draw:
                 versions[i] = (
                     versions[i] + noise * versions[i] * self.random.choice([0.5, 1], versions[i].shape)
                 ).astype(versions[0].dtype)
-        dims = "".join(x.dims for x in operands) if dims is None else dims
-        return Value(text, versions, dims, min(x.coarsest for x in operands))
+        rank = max(x.rank for x in operands) if dims is None else len(dims)
+        dims = order_of(operands) if dims is None else dims
+        return Value(text, versions, dims, min(x.coarsest for x in operands), rank)
 
     def attempt(self, depth):
         x = self.expression(depth - 1)
@@ -156,6 +170,7 @@ class Draw:
                 f"shift({x.text}, {dim}, {by})",
                 lambda p: p.take(np.arange(SIZES[dim]) + by, "abc".index(dim), mode="clip"),
                 [x],
+                dims=x.dims,
             )
         if x.dtype == "i8" and name.endswith("mean") and np.abs(x.versions[0].astype("f8")).max() > 2**50:
             return None  # Such terms cancel, and the order of the sum decides what is left.

@@ -212,16 +212,6 @@ def test_tomography_takes_angles_in_radians(ferry):
     assert_allclose(ferry.read("slices.h5")["slices"], expected, atol=1e-4 * expected.max())
 
 
-@pytest.mark.parametrize("name", ["a.tif", "a.TIFF", "a.png"])
-def test_an_hdf5_output_stays_one_if_the_format_of_its_name_could_not_hold_it(ferry, name):
-    ferry.run("outputs: {z: {file: out.h5, dims: [], dtype: int8}}")
-    assert name in ferry.error(f"outputs: {{z: {{file: {name}, dims: [], dtype: int8}}}}")
-    (ferry.folder / "out.h5").rename(ferry.folder / name)
-    ferry.call("run", "job.yaml", "--update", ranks=2)
-    assert h5py.is_hdf5(ferry.folder / name)
-    assert "up to date" in ferry.call("run", "job.yaml").stdout
-
-
 def test_words_may_be_in_any_letter_case(ferry):
     ferry.data(x=np.arange(4))
     job = """

@@ -116,7 +116,7 @@ def test_auto_takes_gpus_only_if_every_rank_has_one(gpu):
 def test_a_rank_that_is_pinned_to_one_core_says_so(ferry):
     if os.cpu_count() < 2:
         pytest.skip("this needs two cores")
-    ferry.text("job.yaml", "outputs: {z: {file: out.h5, dims: [], dtype: int8}}")
+    ferry.text("job.yaml", "outputs: {z: {file: out.h5, dims: [], dtype: int8, init: 0}}")
     core = min(os.sched_getaffinity(0))
     pinned = ["taskset", "-c", core]
     assert "pinned to one core" in ferry.call("run", "job.yaml", prefix=pinned).stderr

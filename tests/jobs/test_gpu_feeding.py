@@ -123,6 +123,7 @@ def test_a_loop_that_ends_on_a_sum_costs_what_one_that_ends_on_a_maximum_does(gp
         steps:
           - repeat: 3
             until: REDUCE(abs(u - v)) < 0
+            on_limit: keep
             steps: [{<<: *sweep, args: [v, u, h, w]}, {<<: *sweep, args: [u, v, h, w]}]
     """
     expected = start.copy()

@@ -147,7 +147,7 @@ def test_a_public_sample_reads_as_h5py_does_and_its_starter_job_runs(ferry, name
         assert "has no numeric dataset" in ferry.call("init", path, status=2).stderr
         return
     job = {
-        "inputs": {f"x{i}": {"file": str(path), "dataset": key} for i, key in enumerate(expected)},
+        "inputs": {f"x{i}": {"file": str(path), "dataset": key, "unpack": False} for i, key in enumerate(expected)},
         "outputs": {f"z{i}": {"file": "out.h5", "like": f"x{i}", "init": f"x{i}"} for i in range(len(expected))},
     }
     out = ferry.run(json.dumps(job))
