@@ -36,6 +36,15 @@ void check_open_files(const Program& program, const std::vector<OutputFile>& fil
   }
 }
 
+// A run's lock outlasts its work, unless that has a journal. The work is looked for last, in case a run is starting.
+void check_name_of_work(const OutputFile& file) {
+  if (is_there(partial_path(file.path, ".lock")) || is_there(journal_path(file)) || !is_there(partial_path(file.path)))
+    return;
+  refuse(file.name.place,
+         "'{}.partial' is in the way, and is no work that ferry can resume; move it away, or pass --overwrite",
+         file.name.value);
+}
+
 }  // namespace
 
 fs::path scratch_folder(const Options& options, const fs::path& first_output) {
@@ -62,6 +71,7 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
       up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !is_there(journal_path(files_[0])))
     return;
   check_open_files(program, files_);
+  if (replace_ == Replace::kNever || replace_ == Replace::kIfChanged) std::ranges::for_each(files_, check_name_of_work);
   for (const OutputFile& file : files_) {
     blame(file.name.place, [&] {
       if (!is_there(file.path.parent_path())) make_folders(file.path.parent_path());

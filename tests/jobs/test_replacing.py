@@ -356,3 +356,12 @@ def test_on_limit_changes_a_finished_output_and_no_unfinished_one(ferry, kind):
     assert status(ferry) == "up-to-date"
     write("")
     assert "the job's 'steps' has changed" in refusal(ferry)
+
+
+def test_a_file_under_the_name_of_unfinished_work_is_kept(ferry):
+    mine = ferry.text("out.h5.partial", "half a download")
+    job = "sizes: {n: 3}\noutputs: {y: {file: out.h5}}\nsteps: [compute: y = index(n)]"
+    for flags in ((), ("--update",)):
+        assert "'out.h5.partial' is in the way" in ferry.error(job, *flags)
+    assert mine.read_text() == "half a download"
+    assert ferry.run(job)["y"].tolist() == [0, 1, 2]
