@@ -90,7 +90,8 @@ def test_default_chunks_follow_the_input_or_hold_about_a_mebibyte(ferry):
     ferry.data(x=np.zeros((40, 300, 300), "f4"), options={"chunks": (20, 50, 50)})
     job = """
         inputs: {x: {file: in.h5, dims: [d, h, w]}}
-        outputs: {a: {file: out.h5, like: x, compression: lz4}, b: {file: out.h5, dims: [h, d, w], dtype: float32, compression: lz4}}
+        outputs: {a: {file: out.h5, like: x, init: 0, compression: lz4},
+                  b: {file: out.h5, dims: [h, d, w], dtype: float32, init: 0, compression: lz4}}
     """
     ferry.run(job)
     with h5py.File(ferry.folder / "out.h5") as file:
