@@ -99,8 +99,9 @@ inline constexpr int kPlanRevision = 4;
 
 struct Program {
   int revision = kPlanRevision;
-  std::string job_path;         ///< Users' code is looked for beside it.
   bool is_preliminary = false;  ///< As its Job is.
+  bool has_reordered = false;   ///< Whether some result's dims are not in the order in which they first appear.
+  std::string job_path;         ///< Users' code is looked for beside it.
   Strings warnings;
   std::map<std::string, std::string, std::less<>> params;
   std::vector<Dim> dims;
@@ -111,7 +112,6 @@ struct Program {
   std::optional<Preliminary> wanted;     ///< The first that is not known. Until it is, sizes are only supposed.
   std::map<std::string, Coordinates> coordinates;  ///< Of the dims that formulas have made.
   std::set<Correction> corrections;                ///< Those that change what its steps give.
-  bool has_reordered = false;  ///< Whether some result's dims are not in the order in which they first appear.
 
   [[nodiscard]] std::optional<DimId> find_dim(std::string_view name) const;
   [[nodiscard]] std::optional<ArrayId> find_array(std::string_view name) const;

@@ -79,8 +79,9 @@ class StoreCheck {
     std::vector<Strings> chunks;
     for (const std::string& line : split(read_file(in_store(seal)), "\n")) {
       Strings words = split(line, " ");
-      if (words.size() == 3 && !line.starts_with(kSealMark) && take(words[0] = node + "/" + words[0]))
-        chunks.push_back(std::move(words));
+      if (words.size() != 3 || line.starts_with(kSealMark)) continue;
+      words[0] = node + "/" + words[0];
+      if (take(words[0])) chunks.push_back(std::move(words));
     }
     std::mutex mutex;
     context_.workers.for_each(chunks.size(), [&](std::size_t i) {
