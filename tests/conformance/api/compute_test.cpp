@@ -51,7 +51,8 @@ BOOST_AUTO_TEST_CASE(a_wrong_formula_is_refused) {
 BOOST_AUTO_TEST_CASE(take_throws_beyond_an_edge) {
   const NamedArray x{counting({2, 3}), {"h", "w"}};
   BOOST_TEST(stream.read<int>(stream.compute("take(x, w=x // 2, h=1)", {{"x", x}}).array) == (Ints{3, 3, 4, 4, 5, 5}));
-  REFUSED("take has the position", stream.compute("take(x, w=x - 1, h=1)", {{"x", x}}));
+  const auto beyond = [&] { static_cast<void>(stream.compute("take(x, w=x - 1, h=1)", {{"x", x}})); };
+  expect_error("take has the position", beyond, Status::kFailed);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
