@@ -1,5 +1,7 @@
 #include "ops/bounds.hpp"
 
+#include "core/promotion.hpp"
+
 namespace ferry::detail::ops {
 namespace {
 
@@ -30,26 +32,37 @@ std::optional<Bounds> bounds_of_function(std::string_view code, const std::vecto
   return std::nullopt;
 }
 
+// The range in which a type has every whole number.
+Bounds exact_in(DType type) {
+  if (!is_inexact(type)) return bounds_of(type);
+  const Integer most = Integer{1} << (type == DType::kFloat16 ? 11U : type == DType::kFloat32 ? 24U : 53U);
+  return {-most, most};
+}
+
 }  // namespace
 
-Bounds bounds_of(const Graph& graph, TermId id) {
+std::optional<Bounds> bounds_of(const Graph& graph, TermId id) {
   std::map<TermId, Bounds> known;
   for (const TermId part : graph.closure({id})) {
     const Term& term = graph[part];
-    if (is_inexact(term.type)) continue;
+    if (is_complex(term.type)) continue;
     std::vector<Bounds> operands;
     for (const TermId operand : term.operands) {
       if (known.contains(operand)) operands.push_back(known.at(operand));
     }
     std::optional<Bounds> found;
-    if (term.form == Term::Form::kConstant) found = spanning({to_integer(term.number).value()});
+    if (const auto whole = to_integer(term.number); whole && term.form == Term::Form::kConstant)
+      found = {*whole, *whole};
     if (term.form == Term::Form::kIndex) found = Bounds{0, std::max<Index>(0, graph.size_of(term.dims) - 1)};
     if (term.form == Term::Form::kApply && operands.size() == term.operands.size() && !operands.empty())
       found = bounds_of_function(term.primitive->code, operands);
-    const Bounds all = bounds_of(term.type);
-    known[part] = found && all.includes(*found) ? *found : all;
+    if (const Bounds all = exact_in(term.type); found && all.includes(*found)) {
+      known[part] = *found;
+    } else if (!is_inexact(term.type)) {
+      known[part] = all;
+    }
   }
-  return known.at(id);
+  return known.contains(id) ? std::optional(known.at(id)) : std::nullopt;
 }
 
 }  // namespace ferry::detail::ops

@@ -16,7 +16,7 @@ void require(const Value& value, const Value& is_allowed, Check check) {
 
 // Nothing if the value is known to be within them.
 std::optional<Value> is_within(const Value& value, const Bounds& allowed) {
-  const Bounds known = bounds_of(value.graph(), value);
+  const Bounds known = bounds_of(value.graph(), value).value();
   std::optional<Value> test;
   if (known.least < allowed.least) test = value >= allowed.least;
   if (known.most <= allowed.most) return test;
@@ -29,6 +29,7 @@ std::optional<Value> is_held(const Value& value, const Narrowing& rule) {
   if (is_inexact(rule.type)) return ~(value.as(real_type(rule.type)).call("isinf") & value.call("isfinite"));
   const Bounds bounds = bounds_of(rule.type);
   if (!is_inexact(value.type())) return is_within(value, bounds);
+  if (const auto known = bounds_of(value.graph(), value); known && bounds.includes(*known)) return std::nullopt;
   const Value is_nan = value.call("isnan");
   if (rule.type == DType::kBool && rule.like.empty()) return ~is_nan;
   // Both limits are powers of two, or 0, so a float has them exactly.

@@ -101,6 +101,16 @@ def test_a_number_that_does_not_fit_is_refused_before_the_run(ferry):
     assert "cannot hold 70000" in ferry.error(JOB.format(keys="dtype: float16", value="70000"))
 
 
+def test_floats_that_must_be_whole_and_fit_cost_no_step(ferry):
+    u = np.array([7, 65535, 2, 9, 0], "u2")
+    ferry.data(x=u, u=u)
+    job = JOB.format(keys="like: u", value="where(x > 8, median(x, n, window=3), x)")
+    assert ferry.run(job)["y"].tolist() == [7, 7, 2, 2, 0]
+    assert [len(each["steps"]) for each in ferry.plan()] == [1]
+    for value, shown in [("median(x, n, window=2)", "32768.5"), ("float32(x) + 1", "65536")]:
+        assert f"cannot hold {shown}" in ferry.error(JOB.format(keys="like: u", value=value), "--overwrite", status=1)
+
+
 def test_a_mask_takes_only_truth_values_from_like(ferry):
     ferry.data(x=[0.0, 1, 0.5], u=np.zeros(3, "?"))
     assert "cannot hold 0.5" in ferry.error(JOB.format(keys="like: u", value="x"), status=1)
