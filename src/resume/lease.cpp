@@ -36,9 +36,19 @@ void check_open_files(const Program& program, const std::vector<OutputFile>& fil
   }
 }
 
-// A run's lock outlasts its work, unless that has a journal. The work is looked for last, in case a run is starting.
+bool has_provenance(const fs::path& path) {
+  try {
+    return format_of(path).provenance(path).has_value();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A run's lock outlasts its work, unless a user removes it. The work is looked for last, in case a run is starting.
 void check_name_of_work(const OutputFile& file) {
-  if (is_there(partial_path(file.path, ".lock")) || is_there(journal_path(file)) || !is_there(partial_path(file.path)))
+  const fs::path work = partial_path(file.path);
+  if (is_there(partial_path(file.path, ".lock")) || is_there(journal_path(file)) || !is_there(work) ||
+      has_provenance(work))
     return;
   refuse(file.name.place,
          "'{}.partial' is in the way, and is no work that ferry can resume; move it away, or pass --overwrite",
