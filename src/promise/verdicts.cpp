@@ -102,6 +102,8 @@ PromiseKeys::PromiseKeys(const Program& program, const std::vector<Binary>& bina
   for (StepId id = 0; id < program.steps.size(); ++id) {
     for (const auto& file : binaries[id].python ? binaries[id].python->loaded() : binaries[id].dependencies)
       last += file.second;
+    // The same file in another folder may import other modules when it is called.
+    if (binaries[id].python) last += true_path(program.job_path).parent_path().string();
     last = digest(last + binaries[id].source_hash + join(describe_call(program, program.steps[id]), "\n"));
     code_.push_back(last);
   }

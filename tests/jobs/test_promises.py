@@ -233,6 +233,12 @@ def test_a_verdict_goes_with_the_modules_that_the_step_imports(tmp_path):
     for result, status in (("x[::-1]", 2), ("2 * x", 0), ("x - x.mean()", 2)):
         shell.text("helper.py", f"def g(x): return {result}")
         shell.call("run", "job.yaml", "--overwrite", *TILE, status=status)
+    shell.text("helper.py", "def g(x): return 2 * x")
+    shell.call("run", "job.yaml", "--overwrite", *TILE)
+    for name in ("late.py", "job.yaml"):
+        shell.text(f"copy/{name}", (tmp_path / name).read_text())
+    shell.text("copy/helper.py", "def g(x): return x[::-1]")
+    shell.call("run", "copy/job.yaml", "--overwrite", *TILE, status=2)
 
 
 def test_it_finds_a_small_feature_in_a_large_field():
