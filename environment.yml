@@ -31,6 +31,7 @@ dependencies:
   - libtiff
   - lz4-c
   - nlohmann_json
+  - pugixml
   - xxhash
   - yaml-cpp
   - zstd

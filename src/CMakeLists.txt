@@ -18,7 +18,8 @@ ferry_module(job USES expr system PRIVATE yaml-cpp::yaml-cpp ${json})
 ferry_module(program USES job)
 ferry_module(plan USES program PRIVATE ${json})
 ferry_module(io USES system PRIVATE HDF5::HDF5 ${HDF5_HL_LIBRARIES} $<$<BOOL:${HDF5_IS_PARALLEL}>:MPI::MPI_CXX>
-  ferry_dep::blosc ferry_dep::deflate ferry_dep::isal ferry_dep::lz4 ferry_dep::lzf ferry_dep::zstd ferry_dep::png ferry_dep::tiff ${json})
+  ferry_dep::blosc ferry_dep::deflate ferry_dep::isal ferry_dep::lz4 ferry_dep::lzf ferry_dep::zstd ferry_dep::png ferry_dep::tiff
+  pugixml::pugixml ${json})
 target_include_directories(ferry_io PRIVATE ${FERRY_netcdf_INCLUDE_DIR})
 target_compile_definitions(ferry_io PRIVATE FERRY_NETCDF_LIBRARY="${netcdf_file}")
 ferry_module(compile USES job PRIVATE ${json} ${cuda_headers} EXCLUDE ${not_built})

@@ -34,6 +34,11 @@ const Described& described(Correction correction) {
       {"what happens when a loop ends before 'until' holds"},
       {"how a GPU rounds a product that is then added", true},
       {"whether it tests a step's split and halo"},
+      {"how it packs an output and marks its missing values"},
+      {"how it reads the axes of a microscope's file"},
+      {"how it unpacks a TIFF file's no-data value, scale and offset"},
+      {"how it finds a Zarr array's chunks and coordinates"},
+      {"how it reads an older netCDF-4 file"},
   }};
   return kAll.at(static_cast<std::size_t>(correction) - 1);
 }

@@ -31,8 +31,13 @@ enum class Correction {
   kUntilNotMet,
   kGpuFusedMultiply,
   kUntestedCut,
+  kPackedOutput,
+  kMicroscopeAxes,
+  kTiffUnpacking,
+  kZarrLayout,
+  kOldNetcdf,
 };
-inline constexpr int kCorrections = 22;
+inline constexpr int kCorrections = 27;
 
 using Corrections = std::set<Correction>;
 

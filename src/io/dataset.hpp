@@ -14,6 +14,7 @@ namespace ferry::detail {
 struct Scale {
   std::string name;         ///< Empty if the axis has none.
   std::string coordinates;  ///< The path of a dataset in the same file; empty for a netCDF dimension without one.
+  bool is_unlimited = false;
 };
 
 struct OpenedDataset {

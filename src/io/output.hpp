@@ -28,11 +28,21 @@ struct OutputDataset {
   Compression compression;
   Strings dims;  ///< Empty names for unnamed axes. A record's bytes are no axis.
   Attributes attributes;
+  Strings unlimited;  ///< Those of its dims along which a netCDF file can grow.
 
   bool operator==(const OutputDataset&) const = default;
   [[nodiscard]] std::size_t element_bytes() const {
     return info.record.empty() ? size_of(info.type) : static_cast<std::size_t>(info.shape.back());
   }
+};
+
+/// A variable that says where an output's values lie, and that no step computes: an auxiliary coordinate, the bounds of
+/// a coordinate, or a grid mapping. It is in the root group.
+struct Auxiliary {
+  std::string name;
+  Strings dims;  ///< None for a scalar. No dataset need have them all, as for the two ends of bounds.
+  Shape shape;
+  Coordinates values;  ///< Of that shape, with their attributes. Labels are in C order.
 };
 
 /// Everything that an output file holds but its datasets' elements.
@@ -41,6 +51,7 @@ struct OutputLayout {
   std::map<std::string, Coordinates> coordinates;  ///< By dim.
   Provenance provenance;
   Attributes attributes;  ///< Of the whole file.
+  std::vector<Auxiliary> auxiliaries;
 };
 
 /// Where the work on the output `path` is until it is complete. The other names of that work add `suffix` to it.

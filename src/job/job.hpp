@@ -80,7 +80,9 @@ struct ArraySpec {
   Attributes attributes;
   Attributes global_attributes;
   std::optional<Name> attributes_from;
-  Entries<Strings> labels;  ///< Text coordinates, by dim.
+  Entries<Strings> labels;                              ///< Text coordinates, by dim.
+  std::optional<Located<bool>> pack;                    ///< Whether ferry applies its `scale_factor` and `add_offset`.
+  std::optional<Located<std::vector<Name>>> unlimited;  ///< The dims along which its netCDF file can grow.
 
   [[nodiscard]] bool is_output_in_memory() const { return role == Role::kOutput && file.value.empty(); }
 };

@@ -108,6 +108,8 @@ void read_storage(const Node& node, ArraySpec& array) {
 
   if (const Node* compression = node.find("compression")) array.compression = read_compression(*compression);
   if (const Node* chunks = node.find("chunks")) array.chunks = {read_exprs(*chunks, "'chunks'"), chunks->place};
+  if (const Node* pack = node.find("pack")) array.pack = {read_truth(*pack, "'pack'"), pack->place};
+  if (const Node* dims = node.find("unlimited")) array.unlimited = {read_names(*dims, "'unlimited'"), dims->place};
   array.attributes = read_attributes(node, "attrs");
   array.global_attributes = read_attributes(node, "global_attrs");
   array.labels = read_entries(node, "labels", [](const Node& list, std::string_view what) {
@@ -138,7 +140,7 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
                            "concat", "stack", "axes", "align", "else"});
   } else if (role == Role::kOutput) {
     node.check_keys(what, {"file", "dataset", "dims", "dtype", "like", "init", "compression", "chunks", "attrs",
-                           "attrs_from", "global_attrs", "labels"});
+                           "attrs_from", "global_attrs", "labels", "pack", "unlimited"});
   } else {
     node.check_keys(what, {"dims", "dtype", "like", "init"});
   }
