@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ferry/half.hpp"
+#include "ferry/texture_channel.h"
 
 typedef unsigned long long cudaTextureObject_t;
 typedef unsigned long long CUtexObject;
@@ -9,15 +10,6 @@ typedef unsigned long long CUtexObject;
 namespace ferry_cpu {
 
 using ferry::abi::Texture;
-
-template <class Value, class = void>
-struct Channel {
-  using Type = Value;
-};
-template <class Vector>
-struct Channel<Vector, decltype(void(Vector::x))> {
-  using Type = decltype(Vector::x);
-};
 
 /// The two texels around a coordinate, of which -1 is the border, and the weight of the second.
 struct Taps {
@@ -77,7 +69,7 @@ inline const Texture& texture_for(cudaTextureObject_t object, int dims, bool is_
 
 template <class Value, int kDims, bool kLayered>
 inline Value fetch(cudaTextureObject_t object, float x, float y, float z, int layer) {
-  using Number = typename Channel<Value>::Type;
+  using Number = typename ferry::TextureChannel<Value>::Type;
   const Texture& texture = texture_for<Number>(object, kDims, kLayered);
   const int* lengths = texture.lengths;
   const Taps none{{0, -1}, 0};
@@ -104,7 +96,7 @@ inline Value fetch(cudaTextureObject_t object, float x, float y, float z, int la
 
 template <class Value>
 inline Value tex1Dfetch(cudaTextureObject_t object, int x) {
-  using Number = typename ferry_cpu::Channel<Value>::Type;
+  using Number = typename ferry::TextureChannel<Value>::Type;
   const ferry::abi::Texture& texture = ferry_cpu::texture_for<Number>(object, 0, false);
   Number result[sizeof(Value) / sizeof(Number)] = {};
   for (int which = 0; x >= 0 && x < texture.lengths[0] && which < int(sizeof(Value) / sizeof(Number)); ++which)

@@ -2,24 +2,13 @@
 // templates, macros and helpers it comes through. compile/texture_fetches.cpp reads those lines.
 #pragma once
 
-namespace ferry_marked {
-
-template <class Value, class = void>
-struct Channel {
-  using Type = Value;
-};
-template <class Vector>
-struct Channel<Vector, decltype(void(Vector::x))> {
-  using Type = decltype(Vector::x);
-};
-
-}  // namespace ferry_marked
+#include "ferry/texture_channel.h"
 
 // After the texture come the kind of a component (0 for floats, 1 if signed, 2 if not), its bytes, and their number.
 #define FERRY_MARK(name, plain_name)                                                            \
   template <class Value, class... Rest>                                                         \
   __forceinline__ Value ferry_##name(cudaTextureObject_t texture, Rest... rest) {               \
-    using Number = typename ferry_marked::Channel<Value>::Type;                                 \
+    using Number = typename ferry::TextureChannel<Value>::Type;                                 \
     asm volatile("// ferry_fetch " #plain_name " %0 %1 %2 %3" ::"l"(texture),                   \
                  "n"(Number(0.5) > 0          ? 0                                               \
                      : Number(-1) < Number(1) ? 1                                               \
