@@ -24,17 +24,19 @@ class StatementBinder {
     declare_targets(job.steps);
   }
 
-  std::vector<Statement> bind(const std::vector<StepSpec>& specs, bool is_in_loop) {
+  std::vector<Statement> bind(const std::vector<StepSpec>& specs, bool is_in_loop, bool is_run) {
     std::vector<Statement> statements;
+    for (const StepSpec& spec : specs) {
+      if (const auto* compute = std::get_if<ComputeSpec>(&spec); compute != nullptr && is_run)
+        program_.arrays[program_.array_named(compute->target)].is_assigned = true;
+    }
     std::optional<ArrayId> round;
     if (const auto user = std::ranges::find_if(specs, draws_numbers); is_in_loop && user != specs.end())
       round = count_rounds(std::get<ComputeSpec>(*user), statements);
     for (auto spec = specs.begin(); spec != specs.end();) {
       if (const auto* repeat = std::get_if<RepeatSpec>(&*spec)) {
-        Repeat loop{evaluate_count(repeat->count, scope_of(program_, program_.everything()), "'repeat'"),
-                    bind(repeat->steps, true),
-                    {},
-                    repeat->keeps_at_limit};
+        const Index count = evaluate_count(repeat->count, scope_of(program_, program_.everything()), "'repeat'");
+        Repeat loop{count, bind(repeat->steps, true, is_run && count > 0), {}, repeat->keeps_at_limit};
         const auto* last = repeat->steps.empty() ? nullptr : std::get_if<ComputeSpec>(&repeat->steps.back());
         if (last != nullptr && last->is_condition) loop.until = program_.array_named(last->target);
         if (loop.count == 1 && !loop.until && program_.revision >= 3) {
@@ -100,7 +102,6 @@ class StatementBinder {
         refuse(name.place, "'{}' is a param, and cannot be assigned; use another name", name.value);
       if (!program_.find_array(name.value))
         program_.arrays.push_back({.spec = {.name = name, .role = Role::kScratch}, .is_shaped = false});
-      program_.arrays[program_.array_named(name)].is_assigned = true;
     }
   }
 
@@ -172,7 +173,7 @@ Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& store
   program.params = job.params;
   bind_arrays(program, job, stored);
   for (Dim& dim : program.dims) dim.has_coordinates = job.dims_with_coordinates.contains(dim.name);
-  program.statements = StatementBinder(program, job, target).bind(job.steps, false);
+  program.statements = StatementBinder(program, job, target).bind(job.steps, false, true);
   bind_first_contents(program);
   // Revision 3 left dims in the order in which they first appear.
   if (program.has_reordered && visible_dims(program) != visible_dims(bind_job(job, stored, target, 3)))
@@ -181,16 +182,18 @@ Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& store
 }
 
 void bind_steps(Program& program, const std::vector<Callee>& callees) {
-  std::set<ArrayId> written;
   for (StepId id = 0; id < program.steps.size(); ++id) {
-    Step& step = program.steps[id];
-    if (step.spec() != nullptr) bind_step(program, step, callees.at(id));
+    if (Step& step = program.steps[id]; step.spec() != nullptr) bind_step(program, step, callees.at(id));
+  }
+  std::set<ArrayId> written;
+  for_each_step(program.statements, [&](StepId id) {  // Those in a loop of no rounds are no statements.
+    const Step& step = program.steps[id];
     for (const auto& [array_id, reducer] : step.reduce) {
       Array& array = program.arrays[array_id];
       if (!written.contains(array_id) && !array.spec.init) array.fill = reducer->identity(array.type);
     }
     written.insert(step.writes.begin(), step.writes.end());
-  }
+  });
   if (!program.is_preliminary) check_written(program, written);
 }
 

@@ -148,6 +148,51 @@ def test_an_array_that_nothing_fills_is_refused(ferry):
     assert ferry.run(job.format("init: 0", "compute: dark = x"))["result"].tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "compute: %s = 2 * x",
+        '{kernel: k, code: "__global__ void k(double* r, double* x) { r[threadIdx.x] = 2 * x[threadIdx.x]; }", '
+        "args: [%s, x], grid: 1, block: 2}",
+        "{repeat: 2, steps: [compute: %s = 2 * x]}",
+    ],
+)
+def test_a_loop_of_no_rounds_fills_nothing(ferry, step):
+    ferry.data(x=[1.0, 2])
+
+    def job(rounds, target, init="", after=""):
+        return f"""
+            inputs: {{x: {{file: in.h5}}}}
+            outputs: {{y: {{file: out.h5, like: x, {init}}}}}
+            scratch: {{t: {{like: x}}}}
+            steps: [{{repeat: {rounds}, steps: [{step % target}]}}, {after}]
+            """
+
+    assert "no step writes the output 'y' but in a 'repeat' of 0 rounds" in ferry.error(job(0, "y"))
+    assert "scratch array 't'" in ferry.error(job(0, "t", after="compute: y = t"))
+    assert ferry.run(job(1, "y"))["y"].tolist() == [2, 4]
+    assert ferry.run(job(0, "y", "init: 7"))["y"].tolist() == [7, 7]
+    assert ferry.run(job(0, "t", after="compute: y = x"))["y"].tolist() == [1, 2]
+
+
+def test_a_reduction_starts_from_its_identity_after_a_loop_of_no_rounds(ferry):
+    ferry.data(x=[3.0, 2])
+    job = """
+        inputs: {x: {file: in.h5, dims: [n]}}
+        outputs: {y: {file: out.h5, dims: [], dtype: float64}}
+        steps:
+          - {repeat: 0, steps: [compute: y = sum(x)]}
+          - kernel: k
+            code: "__global__ void k(double* y, const double* x, int n) { while (n--) *y = fmin(*y, x[n]); }"
+            args: [y, x, n]
+            grid: 1
+            block: 1
+            split: n
+            reduce: {y: min}
+        """
+    assert ferry.run(job)["y"] == 2
+
+
 LOOP = """
     inputs: {{x: {{file: in.h5, dims: [n]}}}}
     outputs: {{y: {{file: out.h5, like: x, init: x}}, z: {{file: out.h5}}}}
