@@ -39,7 +39,7 @@ class CutTest {
   CutVerdict run() {
     if (!shapes_.is_divisible()) return {Verdict::kUnproven};
     const auto small = shapes_.small();
-    if (!small) return {Verdict::kNoRoom};
+    if (!small) return {Verdict::kNoRoom, {}, shapes_.least_bytes() - start_.free_bytes};
     const bool can_run = attempt([&] {
       look_around(*small);
       if (!broken_ && !has_seen_data_) look_where_it_varies(*small);

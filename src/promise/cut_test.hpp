@@ -16,6 +16,7 @@ struct CutVerdict {
   };
   Kind kind = Kind::kKept;
   BrokenPromise broken;
+  std::size_t lacking_bytes = 0;  ///< For the smallest sample, if it has no room.
 };
 
 /// Tries cutting a step along `dim`, on samples of what its pass is about to read. It throws only if it is cancelled,

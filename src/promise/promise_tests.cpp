@@ -152,14 +152,14 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
       refuse_step(id, verdict.broken);
     }
     if (verdict.kind == kNoRoom) {
-      session_.log().warn(fmt::format(
-          "{}: --memory has no room to test the 'split' of {}; run it once with more, or add 'verify: false'",
-          step.place.str(), step.label));
-    } else {
-      session_.log().detail(fmt::format("ferry: a sample {} that {} may be cut",
-                                        verdict.kind == kKept ? "shows" : "cannot show", step.label));
-      verdict.kind == kKept ? remember(open_.at(id).key) : void(unproven_.insert(key_with_data(id)));
+      refuse(step.place,
+             "there is no room to test the 'split' of {}: its smallest sample needs about {} more. Run it with "
+             "a larger --memory, or add 'verify: false' to the step to run it untested",
+             step.label, format_bytes(verdict.lacking_bytes));
     }
+    session_.log().detail(fmt::format("ferry: a sample {} that {} may be cut",
+                                      verdict.kind == kKept ? "shows" : "cannot show", step.label));
+    verdict.kind == kKept ? remember(open_.at(id).key) : void(unproven_.insert(key_with_data(id)));
     if (verdict.kind != kUniform || open_.at(id).rounds == kLastRoundTried) settled.push_back(id);
   }
   return settled;

@@ -14,7 +14,7 @@ constexpr Index kLongElements = Index{1} << 20U;
 constexpr Index kMostPieces = 16;
 /// A tile that is this long has room for a sample's pieces.
 constexpr Index kLongTile = 64;
-/// The smallest sample is taken whatever the memory, if it needs no more than a process does anyway.
+/// The smallest sample may go beyond the memory by as much as a process needs anyway.
 constexpr std::size_t kNegligibleBytes = std::size_t{64} << 20U;
 constexpr std::size_t kMostBytesSearched = std::size_t{64} << 20U;
 
@@ -124,6 +124,20 @@ std::optional<SampleShape> SampleShapes::fitted(SampleShape shape, std::size_t r
   }
 }
 
+// Halos are not compared, so this leaves one layer on each side of one cut, and one index along the other dims.
+SampleShape SampleShapes::smallest() const {
+  SampleShape shape{round_up(std::max<Index>(1, std::min(halo_ + 1, reach_[dim_] / 2)), unit()), 2, tile_};
+  for (const DimId dim : start_.cut.dims) {
+    const Index halo = step_.halo.contains(dim) ? step_.halo.at(dim) : 0;
+    if (dim != dim_) shape.lengths[dim] = std::min(tile_[dim], round_up((2 * halo) + 1, units_[dim]));
+  }
+  return shape;
+}
+
+std::size_t SampleShapes::least_bytes() const {
+  return Excerpt::bytes_for(start_, id_, place(smallest(), 0, 0).region);
+}
+
 std::optional<SampleShape> SampleShapes::small() const {
   const Shape lengths = narrow_lengths();
   const Index tile = tile_[dim_];
@@ -133,7 +147,10 @@ std::optional<SampleShape> SampleShapes::small() const {
   if (tile >= kLongTile) longest = std::min(longest, tile);
   const Index wanted = std::max<Index>({longest / pieces, 2 * halo_, 1});
   const Index piece = tile <= wanted ? tile : awkward_length(wanted, std::gcd(tile, program_.dims[dim_].size));
-  return fitted({piece, std::clamp(longest / piece, pieces, kMostPieces), lengths}, start_.free_bytes);
+  if (auto shape = fitted({piece, std::clamp(longest / piece, pieces, kMostPieces), lengths}, start_.free_bytes))
+    return shape;
+  const std::size_t beyond = least_bytes() - std::min(least_bytes(), start_.free_bytes);
+  return beyond <= kNegligibleBytes ? std::optional(smallest()) : std::nullopt;
 }
 
 std::optional<SampleShape> SampleShapes::as_planned() const {

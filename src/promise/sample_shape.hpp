@@ -39,6 +39,8 @@ class SampleShapes {
   [[nodiscard]] std::optional<SampleShape> as_planned() const;
   /// Long enough to show how wide a halo must be.
   [[nodiscard]] std::optional<SampleShape> long_one() const;
+  /// What the smallest sample that can show anything takes.
+  [[nodiscard]] std::size_t least_bytes() const;
 
   /// `along` and `across` go from 0 to 1, along the dim and along the others.
   [[nodiscard]] Sample place(const SampleShape& shape, double along, double across) const;
@@ -58,6 +60,7 @@ class SampleShapes {
   bool halve_across(Shape& lengths, Index shortest, bool keeps_fixed) const;
   [[nodiscard]] Shape narrow_lengths() const;
   [[nodiscard]] std::optional<SampleShape> fitted(SampleShape shape, std::size_t room) const;
+  [[nodiscard]] SampleShape smallest() const;
   void stay_within_a_fixed_tile();
 
   const PassStart& start_;

@@ -166,6 +166,36 @@ def test_the_sample_is_within_the_memory_and_in_no_count(gpu):
     assert counts[0] == counts[1]
 
 
+PLANES = """
+    inputs: {x: {file: in.h5, dims: [k, h, w]}}
+    outputs: {z: {file: out.h5, like: x}}
+    steps:
+      - kernel: back
+        code: |
+          __global__ void back(float* z, const float* x, long plane, long size) {
+            const long i = blockIdx.x * long(blockDim.x) + threadIdx.x;
+            if (i < size) z[i] = x[i < plane ? i : i - plane];
+          }
+        args: [z, x, h * w, x.size]
+        threads: x.size
+        %s
+    """
+
+
+def test_a_step_is_refused_if_no_sample_has_room(ferry):
+    with h5py.File(ferry.folder / "in.h5", "w") as file:
+        file.create_dataset("x", (3, 1600, 2048), "f4", fillvalue=1)
+    message = ferry.error(PLANES % "split: k", "--memory", "32MiB")
+    assert "no room to test" in message and "--memory" in message and "'verify: false'" in message
+    ferry.text("job.yaml", PLANES % "split: k\n        verify: false")
+    ferry.call("run", "job.yaml", "--memory", "32MiB")
+
+
+def test_the_smallest_sample_still_finds_a_false_promise(ferry):
+    ferry.data(x=np.random.default_rng(2).random((3, 1024, 1536), "f4"))
+    assert "'k'" in ferry.error(PLANES % "split: k", "--memory", "30MiB", "--tile", "k=1")
+
+
 def test_a_host_function_is_tested_only_if_it_asks(ferry):
     ferry.data(x=X)
     ferry.text("f.c", "void f(float* z, const float* x, int n) { while (n-- > 0) z[n] = x[n > 0 ? n - 1 : 0]; }")
