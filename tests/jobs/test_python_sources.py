@@ -155,3 +155,16 @@ def test_integers_with_missing_values_serve_as_positions_labels_and_bits():
     for index in (k + 1, k / 2, ferry.open("a.nc", "f")):
         with pytest.raises(IndexError):
             table[index]
+
+
+def test_a_truncated_file_leaves_libhdf5_able_to_close(tmp_path):
+    write("a.nc", np.arange(1000.0))
+    os.truncate("a.nc", 5000)
+    text = """
+        import ferry
+        try:
+            ferry.run({"inputs": {"x": {"file": "a.nc"}}, "outputs": {"y": {"like": "x", "init": "x"}}})
+        except ferry.Error as error:
+            print("is cut short" in str(error))
+        """
+    assert script(tmp_path, text, stderr=subprocess.STDOUT) == "True\n"

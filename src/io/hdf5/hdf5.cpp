@@ -33,7 +33,9 @@ Lock::Lock() : lock_(library_mutex(), std::try_to_lock) {
 }
 
 Lock::~Lock() {
-  --lock_depth;
+  // A thread-safe libhdf5 does not release the errors that a thread leaves on its stack. At exit it then cannot close,
+  // and prints "infinite loop closing library".
+  if (--lock_depth == 0) H5Eclear2(H5E_DEFAULT);
   if (printer_ != nullptr) H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 
