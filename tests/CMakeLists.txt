@@ -59,7 +59,7 @@ function(ferry_fuzz_target name module)
   endif()
 endfunction()
 ferry_fuzz_target(expression bind ferry_plan)
-ferry_fuzz_target(job bind ferry_plan)
+ferry_fuzz_target(job bind ferry_plan nlohmann_json::nlohmann_json)
 ferry_fuzz_target(decoders io)
 ferry_fuzz_target(formats io)
 

@@ -33,9 +33,9 @@ inline std::shared_ptr<nb::object> held(nb::object object) {
           }};
 }
 
-/// File names and messages need not be UTF-8.
+/// As `os.fsdecode`, since file names and messages need not be UTF-8.
 inline nb::str decoded(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+  return nb::steal<nb::str>(PyUnicode_DecodeFSDefaultAndSize(text.data(), static_cast<Py_ssize_t>(text.size())));
 }
 
 inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }

@@ -14,7 +14,7 @@ import numpy as np
 from . import _core, _files
 from ._array import Array
 from ._files import Files, absolute
-from ._joining import join
+from ._joining import join, opened_by_xarray
 from ._lowering import RESERVED, identifier
 from ._nodes import Stored
 from ._text import Quoted
@@ -72,7 +72,7 @@ def open_dataset(
         return _files.open(file, f"{keywords.get('group') or ''}/{name}", dims=dims, unpack=unpack, **keys)
 
     with ExitStack() as closing:
-        first = closing.enter_context(xarray.open_dataset(files[0], **keywords))
+        first = closing.enter_context(opened_by_xarray(files[0], keywords))
         if concat is not None and concat not in first.dims:
             raise ValueError(f"'{files[0]}' has no dim '{concat}' to join along; ferry.open has stack= for a new one")
         lazy = [name for name, variable in first.data_vars.items() if variable.dtype.kind in "biufc"]
@@ -85,7 +85,7 @@ def open_dataset(
                 node = (arrays.setdefault(leader, opened(leader, first.variables[leader], given)))._node
                 assert isinstance(node, Stored)
                 files = node.files
-                first = closing.enter_context(xarray.open_dataset(files[0], **keywords))
+                first = closing.enter_context(opened_by_xarray(files[0], keywords))
             dataset, lengths, varying = join(first, files, concat, lazy, align, keywords)
         else:
             dataset, lengths, varying = first.drop_vars(lazy).load(), [], set()

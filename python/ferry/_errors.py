@@ -20,6 +20,11 @@ class JobWarning(UserWarning):
     """One of the command's warnings."""
 
 
+def printable(text: str) -> str:
+    """A file name that is not UTF-8 has lone surrogates, which `print` refuses."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def without_lines(message: str) -> str:
     """A job that has no file has no lines to point at."""
     return re.sub(r"<job>(:\d+)*: ", "", message)

@@ -24,8 +24,8 @@ Files = FilePath | Sequence[FilePath]
 def absolute(files: Files, are_patterns: bool) -> list[str]:
     """So that neither a change of the working directory nor a job in another folder loses them."""
     here = glob.escape(os.getcwd()) if are_patterns else os.getcwd()
-    names = [files] if isinstance(files, str | os.PathLike) else files
-    return [os.path.join(here, os.path.expanduser(name)) for name in names]
+    names = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    return [os.path.join(here, os.path.expanduser(os.fsdecode(name))) for name in names]
 
 
 def open(

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _files
 from ._array import Array
-from ._errors import Error
+from ._errors import Error, printable
 from ._evaluation import in_memory
 from ._sources import lent
 from ._tasks import FilePath, Flags, perform, words_for
@@ -82,7 +82,7 @@ class Plan(dict[str, Any]):
 
     def __init__(self, fields: Mapping[str, Any], text: str) -> None:
         super().__init__(fields)
-        self._text = text
+        self._text = printable(text)
 
     def __repr__(self) -> str:
         return self._text
@@ -109,7 +109,7 @@ def _perform(
         if isinstance(data, Array):
             raise TypeError(f"the input '{name}' is lazy; save it to a file, or load it with np.asarray")
     if not isinstance(job, Mapping):
-        return perform(command, os.fspath(job), None, flags, params, inputs)
+        return perform(command, os.fsdecode(job), None, flags, params, inputs)
     with ExitStack() as loans:
         return perform(command, "<job>", as_json(_with_names(job, loans, flags.get("comm"))), flags, params, inputs)
 
@@ -135,7 +135,7 @@ def tune(job: Job, *, params: Params = None, **flags: Any) -> list[dict[str, Any
             variables["FERRY_KERNEL_PATH"] = f".:{variables.get('FERRY_KERNEL_PATH', '')}"
             text, job = as_json(job), Path(folder, "job.yaml")
             job.write_bytes(os.fsencode(text))
-        words = [*COMMAND, "tune", "--json", *words_for(flags, params), "--", os.fspath(job)]
+        words = [*COMMAND, "tune", "--json", *words_for(flags, params), "--", os.fsdecode(job)]
         with (
             tempfile.TemporaryFile() as found,
             subprocess.Popen(words, env=variables, stdout=found, stderr=subprocess.PIPE, errors="replace") as process,

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+import os
+import tempfile
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._errors import printable
 
 if TYPE_CHECKING:
     import xarray
@@ -19,6 +24,21 @@ class Joined(NamedTuple):
     loaded: xarray.Dataset
     lengths: list[int]  # Each file's, along the dim.
     varying: set[Hashable]  # The lazy variables that lack the dim, and differ between files.
+
+
+@contextmanager
+def opened_by_xarray(file: str, keywords: Mapping[str, Any]) -> Iterator[xarray.Dataset]:
+    """netCDF4 opens only names that are UTF-8, so it reaches any other by a link."""
+    import xarray
+
+    with ExitStack() as closing:
+        if printable(file) != file:
+            os.stat(file)  # So that an error names the file, and not the link.
+            link = os.path.join(closing.enter_context(tempfile.TemporaryDirectory()), "link")
+            link += printable(os.path.splitext(file)[1])
+            os.symlink(file, link)
+            file = link
+        yield closing.enter_context(xarray.open_dataset(file, **keywords))
 
 
 def _are_equal(a: xarray.Variable, b: xarray.Variable) -> bool:
@@ -77,7 +97,6 @@ def join(
     keywords: Mapping[str, Any],
 ) -> Joined:
     """`files` are in order, and `first` is the first of them, opened with xarray's `keywords`."""
-    import xarray
 
     loaded = first.drop_vars(lazy).load()
     parts = {name: [variable] for name, variable in loaded.variables.items() if name == dim or name not in loaded.dims}
@@ -89,7 +108,7 @@ def join(
     varying: set[Hashable] = set()
     for file in files[1:]:
         pair = f"'{file}' and '{files[0]}'"
-        with xarray.open_dataset(file, **keywords) as opened:
+        with opened_by_xarray(file, keywords) as opened:
             if odd := set(opened.data_vars) ^ set(first.data_vars) or along - set(opened.variables):
                 raise ValueError(f"only one of {pair} has '{odd.pop()}'; see drop_variables=")
             other = _lined_up(opened, first, others, align, pair)

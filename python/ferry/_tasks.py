@@ -18,9 +18,9 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._calls import name_of
-from ._errors import Error, JobWarning, without_lines
+from ._errors import Error, JobWarning, printable, without_lines
 
-FilePath = str | os.PathLike[str]
+FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PACKAGE = Path(__file__).parent
 _running: dict[_core.Task, threading.Thread] = {}
 _exiting = threading.Event()
@@ -51,6 +51,8 @@ def text_of(value: object) -> str:
     """As a job or a command line spells it."""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, bytes | os.PathLike):
+        return os.fsdecode(value)
     return repr(value.item()) if isinstance(value, np.number) else str(value)
 
 
@@ -100,7 +102,7 @@ class _Display:
                 self.lines.append(text)
                 if self._is_verbose:
                     self.clear()
-                    print(text, flush=True)
+                    print(printable(text), flush=True)
 
     def clear(self) -> None:
         if self._drawn:
@@ -109,7 +111,7 @@ class _Display:
 
     def _progress(self, text: str) -> None:
         if "ipykernel" in sys.modules or sys.stdout.isatty():
-            print(f"\r{text:{self._drawn}}", end="", flush=True)
+            print(f"\r{printable(text):{self._drawn}}", end="", flush=True)
             self._drawn = max(self._drawn, len(text))
         elif time.monotonic() > self._next_line:
             self._next_line = time.monotonic() + 60

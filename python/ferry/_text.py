@@ -27,8 +27,8 @@ def plain(value: Any) -> Any:
         return ":".join("" if end is None else str(end) for end in (value.start, value.stop, value.step)).removesuffix(
             ":"
         )
-    if isinstance(value, os.PathLike):
-        return literal(os.fspath(value))
+    if isinstance(value, bytes | os.PathLike):
+        return literal(os.fsdecode(value))
     if isinstance(value, np.dtype) or (
         isinstance(value, type) and issubclass(value, np.generic | int | float | complex)
     ):

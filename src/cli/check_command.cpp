@@ -1,6 +1,6 @@
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "core/json.hpp"
 #include "exec/launch_check.hpp"
 #include "exec/session.hpp"
 #include "plan/describe.hpp"
@@ -76,7 +76,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
       }
     }
   }
-  return nlohmann::ordered_json{{"jobs", list}}.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+  return dump_json(nlohmann::ordered_json{{"jobs", list}}, 2);
 }
 
 }  // namespace ferry::detail

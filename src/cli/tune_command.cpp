@@ -1,6 +1,6 @@
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "core/json.hpp"
 #include "tune/tune.hpp"
 
 namespace ferry::detail {
@@ -22,9 +22,7 @@ Status tune_command(const Arguments& arguments, const World& world, const Log& l
                        {"file", best.file}});
     }
   }
-  if (arguments.json && world.is_first())
-    fmt::print("{}\n",
-               nlohmann::ordered_json{{"steps", steps}}.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+  if (arguments.json && world.is_first()) fmt::print("{}\n", dump_json(nlohmann::ordered_json{{"steps", steps}}, 2));
   return Status::kDone;
 }
 

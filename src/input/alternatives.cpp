@@ -1,7 +1,6 @@
 #include "input/alternatives.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.hpp"
 #include "input/patterns.hpp"
 #include "io/format.hpp"
 
@@ -73,7 +72,7 @@ void use_datasets(Job& job, const std::string& choices) {
   if (choices.empty()) return;
   const nlohmann::json chosen = nlohmann::json::from_cbor(choices);
   // The job records them, since a file that gives only an `else` is not among those that it reads.
-  nlohmann::json resolved = nlohmann::json::parse(job.resolved);
+  nlohmann::json resolved = parse_json(job.resolved);
   for (ArraySpec& spec : job.arrays) {
     if (!chosen.contains(spec.name.value)) continue;
     const auto [index, dataset] = chosen[spec.name.value].get<DatasetChoice>();
@@ -81,7 +80,7 @@ void use_datasets(Job& job, const std::string& choices) {
     spec.alternatives.clear();
     resolved["x-datasets"][spec.name.value] = spec.dataset.value = dataset;
   }
-  job.resolved = resolved.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  job.resolved = dump_json(resolved);
 }
 
 }  // namespace ferry::detail

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/utf8.hpp"
 #include "input/input.hpp"
 #include "io/format.hpp"
 #include "io/packing.hpp"
@@ -21,7 +22,7 @@ std::string quote(const std::string& text) {
     }
     result += c == '"' || c == '\\' ? std::string{'\\', c} : c == '$' ? "$$" : std::string{c};
   }
-  return result + "\"";
+  return with_stray_bytes_as(result, [](unsigned char byte) { return fmt::format("\\udc{:02x}", byte); }) + "\"";
 }
 
 class Namer {
@@ -62,8 +63,7 @@ std::string starter_job(const std::string& file) {
       if (!dataset.source->info().record.empty()) fail("'{}' holds records; pick a member with 'field'", path);
       found.emplace_back(path, std::move(dataset));
     } catch (const Error& error) {
-      if (skipped.size() < kMaxListed)
-        skipped.push_back("# Left out: " + join(split(error.message(), "\r\n"), " ") + "\n");
+      if (skipped.size() < kMaxListed) skipped.push_back("# Left out: " + printable(error.message()) + "\n");
     }
   }
   if (found.empty()) refuse({}, "'{}' has no numeric dataset\n{}", file, join(skipped, ""));
@@ -87,7 +87,7 @@ std::string starter_job(const std::string& file) {
     text += fmt::format("  {}: {{file: $file, dataset: {}, dims: [{}]{}}}  # {} ({}){}\n",
                         names.emplace_back(namer.array(path)), quote(path), join(dims),
                         problem.empty() ? "" : ", unpack: false", name_of(info.type), fmt::join(info.shape, ", "),
-                        join(split(note, "\r\n"), " "));
+                        printable(note));
   }
   if (found.size() > kMaxListed) text += fmt::format("# Left out: {} smaller datasets.\n", found.size() - kMaxListed);
   return text + join(skipped, "") +

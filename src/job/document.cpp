@@ -8,6 +8,8 @@
 #include <sstream>
 #include <utility>
 
+#include "job/escaped_bytes.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr std::string_view kQuoteHint = "inside [] or {}, YAML needs quotes arou
 
 class Builder {
  public:
-  Builder(std::string_view text, const std::string& path) : text_(text), path_(path) {
+  Builder(const EscapedBytes& source, const std::string& path) : source_(source), text_(source.text()), path_(path) {
     if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);  // yaml-cpp's positions start after it.
   }
 
@@ -35,7 +37,7 @@ class Builder {
     if (++nodes_ > kMaxJobNodes) refuse(node.place, "the job has more than {} values, aliases included", kMaxJobNodes);
     if (yaml.IsScalar()) {
       node.type = Node::Type::kText;
-      node.text = yaml.Scalar();
+      node.text = source_.restored(yaml.Scalar());
       node.is_quoted = yaml.Tag() == "!";
       bytes_ += node.text.size();
       if (bytes_ > 16 * kMaxJobBytes) refuse(node.place, "the job's aliases expand to more than 16 MiB");
@@ -77,6 +79,7 @@ class Builder {
     }
   }
 
+  const EscapedBytes& source_;
   std::string_view text_;
   const std::string& path_;
   std::size_t nodes_ = 0;
@@ -148,14 +151,15 @@ void Node::check_keys(std::string_view what, const Strings& known) const {
 
 Node parse_document(const std::string& text, const std::string& path) {
   if (text.size() > kMaxJobBytes) refuse({path}, "a job file may have at most {}", format_bytes(kMaxJobBytes));
-  Builder builder(text, path);
+  const EscapedBytes source(text);
+  Builder builder(source, path);
   try {
-    std::istringstream stream(text);
+    std::istringstream stream(source.text());
     YAML::Parser parser(stream);
     DocumentCounter counter;
     for (int i = 0; i < 8 && parser.HandleNextDocument(counter);) ++i;
     if (counter.filled.size() > 1) refuse(builder.place(counter.filled[1]), "a job file holds one YAML document");
-    const YAML::Node document = YAML::Load(text);
+    const YAML::Node document = YAML::Load(source.text());
     if (document.IsNull()) refuse({path}, "the job file is empty, or does not start with a key");
     return builder.build(document, {path}, 0);
   } catch (const YAML::Exception& error) {

@@ -1,7 +1,6 @@
 #include "job/load.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.hpp"
 #include "job/fields.hpp"
 #include "system/file.hpp"
 
@@ -138,7 +137,7 @@ Job JobFile::job(const Params& overrides) const {
   resolved["params"] = job.params;
   resolved.erase("resources");
   resolved.erase("foreach");  // A combination's result does not depend on the others.
-  job.resolved = resolved.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  job.resolved = dump_json(resolved);
   return job;
 }
 

@@ -1,13 +1,11 @@
-#include <nlohmann/json.hpp>
 
+#include "core/json.hpp"
 #include "job/fields.hpp"
 
 namespace ferry::detail {
 namespace {
 
-std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string json_string(const std::string& text) { return dump_json(nlohmann::json(text)); }
 
 // Python's dialect of JSON, which has NaN and Infinity.
 std::string as_keyword_value(const Node& node) {

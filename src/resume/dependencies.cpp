@@ -2,7 +2,7 @@
 
 #include <set>
 #include "core/error.hpp"
-#include "io/json_attributes.hpp"
+#include "core/json.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using Section = std::map<std::string, std::string>;
 
 Section section_of(const std::string& record, const char* name) {
-  const nlohmann::json json = nlohmann::json::parse(record, nullptr, false);
+  const nlohmann::json json = parse_json(record);
   Section section;
   if (!json.contains(name)) return section;
   for (const auto& [key, value] : json[name].items()) section[key] = value.is_string() ? value.get<std::string>() : "";
@@ -40,14 +40,14 @@ std::string record_of_links(const std::vector<fs::path>& inputs) {
     const fs::path target = fs::is_symlink(named, missing) ? true_path(named) : folder->second / named.filename();
     if (target != named.lexically_normal()) record["links"][input.string()] = path_from(here, target).string();
   }
-  return json_text(record);
+  return dump_json(record, -1, true);
 }
 
 std::string with_files(const std::string& record, const FileVersions& files, const fs::path& job_folder) {
   if (files.empty()) return record;
-  nlohmann::json json = nlohmann::json::parse(record);
+  nlohmann::json json = parse_json(record);
   for (const auto& [file, version] : files) json["files"][path_from(job_folder, file).string()] = version;
-  return json_text(json);
+  return dump_json(json, -1, true);
 }
 
 std::optional<std::string> changed_dependency(const std::string& then, const std::string& now,

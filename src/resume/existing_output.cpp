@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 #include "compile/cache.hpp"
+#include "core/json.hpp"
 #include "io/writing/series.hpp"
 
 namespace ferry::detail {
@@ -24,7 +24,7 @@ struct RecordedContents {
   bool inherits_attributes = false;
 
   explicit RecordedContents(const Provenance& provenance) {
-    nlohmann::json job = nlohmann::json::parse(provenance.job, nullptr, false);
+    nlohmann::json job = parse_json(provenance.job);
     if (!job.is_object() || !job.contains("outputs")) return;
     for (const auto& [name, keys] : job["outputs"].items()) {
       const bool is_named = keys.contains("dataset") && keys["dataset"].is_string();

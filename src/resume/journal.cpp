@@ -1,6 +1,5 @@
 #include "resume/journal.hpp"
-
-#include <nlohmann/json.hpp>
+#include "core/json.hpp"
 
 namespace ferry::detail {
 
@@ -25,11 +24,11 @@ namespace {
 constexpr std::size_t kDigestLength = 32;
 
 std::string line_of(const nlohmann::json& json) {
-  const std::string text = json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string text = dump_json(json);
   return digest(text) + " " + text + "\n";
 }
 
-nlohmann::json json_in(std::string_view line) { return nlohmann::json::parse(line.substr(kDigestLength + 1)); }
+nlohmann::json json_in(std::string_view line) { return parse_json(line.substr(kDigestLength + 1)); }
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 #include "resume/what_changed.hpp"
 
-#include <nlohmann/json.hpp>
 #include "core/error.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 
 namespace ferry::detail {
@@ -16,8 +16,8 @@ void erase_checks(nlohmann::json& node) {
 }
 
 bool is_same_work(const Provenance& then, const Provenance& now) {
-  auto old = nlohmann::json::parse(then.job, nullptr, false);
-  auto current = nlohmann::json::parse(now.job);
+  auto old = parse_json(then.job);
+  auto current = parse_json(now.job);
   erase_checks(old);
   erase_checks(current);
   return old == current && then.kernels == now.kernels && then.inputs == now.inputs;
@@ -36,8 +36,8 @@ std::optional<std::string> what_changed(const Provenance& then, const Provenance
   }
   const auto compare = [&](std::string Provenance::* part,
                            const std::function<std::string(const std::string&, const nlohmann::json&)>& name) {
-    const auto old = nlohmann::json::parse(then.*part, nullptr, false);
-    const auto current = nlohmann::json::parse(now.*part);
+    const auto old = parse_json(then.*part);
+    const auto current = parse_json(now.*part);
     for (const auto& [from, other] : {std::pair{&current, &old}, {&old, &current}}) {
       if (!from->is_structured()) continue;
       for (const auto& item : from->items()) {

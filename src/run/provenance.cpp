@@ -1,6 +1,6 @@
 #include "run/provenance.hpp"
 
-#include <nlohmann/json.hpp>
+#include "core/json.hpp"
 #include "device/python_function.hpp"
 #include "resume/dependencies.hpp"
 
@@ -24,11 +24,7 @@ Provenance provenance_of(const PreparedJob& prepared) {
         fmt::format("{} ({}) {}", name_of(given.type), fmt::join(given.shape, ", "),
                     digest({reinterpret_cast<const char*>(given.data), given.bytes()}));
   }
-  Provenance provenance{prepared.job.resolved,
-                        kernels.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
-                        inputs.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
-                        {},
-                        kCorrections};
+  Provenance provenance{prepared.job.resolved, dump_json(kernels), dump_json(inputs), {}, kCorrections};
   provenance.fingerprint = digest(provenance.job + provenance.kernels + provenance.inputs);
   return provenance;
 }

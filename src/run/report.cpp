@@ -1,9 +1,9 @@
 #include "run/report.hpp"
 
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "cluster/world.hpp"
+#include "core/json.hpp"
 
 namespace ferry::detail {
 
@@ -76,7 +76,7 @@ std::string report_text(const std::vector<JobReport>& jobs, const std::map<std::
       std::any_of(jobs.begin(), jobs.end(), [](const JobReport& job) { return job.has_progressed; });
   Json report{{"progressed", has_progressed}, {"jobs", list}};
   if (!scans.empty()) report["scans"] = scans;
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump_json(report, 2) + "\n";
 }
 
 std::string summarise(const JobReport& job, const Strings& outputs) {

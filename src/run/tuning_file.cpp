@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "compile/locate.hpp"
 #include "compile/source_text.hpp"
+#include "core/json.hpp"
 
 namespace ferry::detail {
 
@@ -24,16 +24,14 @@ namespace {
 
 constexpr std::string_view kTuningEnd = "\n]}\n";
 
-std::string one_line(const nlohmann::json& json) {
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string one_line(const nlohmann::json& json) { return dump_json(json); }
 
 // A crash may have left any part of the last record, over the old end.
 nlohmann::json parse_up_to_a_tear(std::string text) {
-  auto json = nlohmann::json::parse(text, nullptr, false);
+  auto json = parse_json(text);
   for (int lines = 0; json.is_discarded() && lines < 5 && !text.empty(); ++lines) {
     text.resize(text.find_last_of('}') + 1);
-    json = nlohmann::json::parse(text + std::string(kTuningEnd), nullptr, false);
+    json = parse_json(text + std::string(kTuningEnd));
     text.resize(text.find_last_of('\n') + 1);
   }
   return json;
@@ -106,7 +104,7 @@ std::vector<TuningRecord> read_tuning(const fs::path& path) {
 }
 
 std::string encode_measurement(const Measurement& measurement) { return one_line(measurement); }
-Measurement decode_measurement(const std::string& text) { return nlohmann::json::parse(text).get<Measurement>(); }
+Measurement decode_measurement(const std::string& text) { return parse_json(text).get<Measurement>(); }
 
 // The record moves to the end of the file.
 TuningWriter::TuningWriter(const fs::path& path, const TuningKey& key, double patience) : record_{key, {}} {

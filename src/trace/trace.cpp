@@ -4,10 +4,10 @@
 
 #include <deque>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 #include "system/replacing.hpp"
 
@@ -40,9 +40,7 @@ Book& book() {
   return *one;
 }
 
-std::string item(const nlohmann::ordered_json& json) {
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string item(const nlohmann::ordered_json& json) { return dump_json(json); }
 
 }  // namespace
 

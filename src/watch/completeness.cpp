@@ -2,8 +2,7 @@
 
 #include <fnmatch.h>
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.hpp"
 #include "input/alternatives.hpp"
 #include "input/input.hpp"
 #include "io/format.hpp"
@@ -72,7 +71,7 @@ Maker maker_of(const fs::path& output, const Strings& values, const Entries<std:
   } catch (const std::exception&) {
     return Maker::kUnknown;  // Running the scan says why.
   }
-  const nlohmann::json inputs = nlohmann::json::parse(provenance ? provenance->inputs : "", nullptr, false);
+  const nlohmann::json inputs = parse_json(provenance ? provenance->inputs : "");
   if (!inputs.is_object()) return Maker::kUnknown;
   Maker maker = Maker::kUnknown;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -80,6 +79,9 @@ Maker maker_of(const fs::path& output, const Strings& values, const Entries<std:
     bool has_own = false;
     bool has_other = false;
     for (const auto& input : inputs.items()) {
+      // Ferry 0.1 recorded U+FFFD for each byte that is not UTF-8, and such a name may be any scan's.
+      if (std::error_code missing; input.key().find("\uFFFD") != std::string::npos && !fs::exists(input.key(), missing))
+        continue;
       has_own |= (true_path(input.key()) / "").string().starts_with(own);
       for (const Name& pattern : patterns[i].second) has_other |= is_match(pattern.value, input.key(), FNM_LEADING_DIR);
     }

@@ -1,13 +1,18 @@
 // The input is a job file. It is loaded, bound to made-up datasets and kernels, and planned.
 #include "bind/bind.hpp"
+#include "core/json.hpp"
 #include "job/load.hpp"
 #include "plan/plan.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
 
+  // Any bytes may be a file's name, or stand where an output has its record.
+  const std::string text(reinterpret_cast<const char*>(data), size);
+  if (parse_json(dump_json(nlohmann::json(text), -1, size % 2 == 0)) != text) std::abort();
+  parse_json(text);
   try {
-    const Job job = parse_job({reinterpret_cast<const char*>(data), size}, "job.yaml");
+    const Job job = parse_job(text, "job.yaml");
     std::map<std::string, DatasetInfo> stored;
     for (const ArraySpec& array : job.arrays)
       stored[array.name.value].shape.resize(array.dims ? array.dims->value.size() : 1, 40);
