@@ -25,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, s
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attribute, name, texts, numbers, type, is_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, attributes, unreadable_attributes, scales, warnings,
-                                   corrections, pad, padding)
+                                   corrections, own_packing, pad, padding)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetName, file, dataset, field)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoundFile, stamp, warning)

@@ -51,7 +51,9 @@ const FoundDataset& find_dataset(const ArraySpec& spec, const Name& file, const 
       return found->second;
   }
   try {
-    return all.manifest.dataset({file.value, spec.dataset.value, spec.field});
+    const FoundDataset& stored = all.manifest.dataset({file.value, spec.dataset.value, spec.field});
+    if (stored.dataset.own_packing.empty() || spec.unpack == false) return stored;
+    return all.manifest.dataset({file.value, spec.dataset.value, kUnpackedField});
   } catch (const Error& error) {
     if (!error.place().file.empty() || error.status() == Status::kStopped) throw;
     std::error_code missing;
@@ -64,7 +66,10 @@ Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found,
   all.files.insert(all.files.end(), dataset.files.begin(), dataset.files.end());
   // Without the key, the earlier rules were never applied.
   std::ranges::copy_if(dataset.corrections, std::inserter(all.corrections, all.corrections.end()),
-                       [&](Correction each) { return each != Correction::kUnpackingRules || spec.unpack == true; });
+                       [&](Correction each) {
+                         if (each == Correction::kTiffUnpacking) return spec.unpack.value_or(true);
+                         return each != Correction::kUnpackingRules || spec.unpack == true;
+                       });
   all.warnings.insert(all.warnings.end(), dataset.warnings.begin(), dataset.warnings.end());
   if (spec.type && !dataset.source->info().record.empty())
     refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);

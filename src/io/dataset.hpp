@@ -17,6 +17,9 @@ struct Scale {
   bool is_unlimited = false;
 };
 
+/// The field that gives the values of a dataset with an `own_packing`, as floats with NaN for those that are missing.
+inline constexpr const char* kUnpackedField = "#unpacked";
+
 struct OpenedDataset {
   SourcePtr source;
   std::vector<fs::path> files;    ///< Every file that its data or its path is in.
@@ -26,6 +29,8 @@ struct OpenedDataset {
   std::vector<Scale> scales;      ///< For each axis.
   Strings warnings;
   Corrections corrections;
+  std::string
+      own_packing;  ///< In words, a packing that CF's attributes cannot state, and that only its format applies.
 
   // Of a netCDF variable.
   std::optional<Element> default_fill;  ///< What stands where nothing was written, if it has no _FillValue.

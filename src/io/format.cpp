@@ -36,7 +36,7 @@ class NamedSource final : public Source {
   [[nodiscard]] SourcePtr opened() const {
     const std::lock_guard one_opens(mutex_);
     if (open_) return open_;
-    const SourcePtr source = format_.open(name_.file, name_.name, {}).source;
+    const SourcePtr source = format_.open(name_.file, name_.name, name_.field).source;
     if (source->info() != info()) fail("'{}' has changed while the job was running", name_.home);
     return open_ = static_cast<const NamedSource&>(*source).open_;
   }
@@ -75,11 +75,11 @@ Strings Format::find(const fs::path& file, const std::string& name) const {
   return paths;
 }
 
-SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std::string& name,
-                              const fs::path& stamped) const {
+SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std::string& name, const fs::path& stamped,
+                              const std::string& field) const {
   const DatasetInfo info = source->info();
   return std::make_shared<NamedSource>(
-      *this, info, StoredName{file, name, {}, {}, stamped, file_stamp(stamped), std::string(this->name())},
+      *this, info, StoredName{file, name, field, {}, stamped, file_stamp(stamped), std::string(this->name())},
       std::move(source));
 }
 

@@ -68,7 +68,7 @@ class Format {
   /// For `open`: the source with a recipe, which the usual `reopen` takes. `stamped` is a file that changes when its
   /// layout does.
   [[nodiscard]] SourcePtr with_recipe(SourcePtr source, const fs::path& file, const std::string& name,
-                                      const fs::path& stamped) const;
+                                      const fs::path& stamped, const std::string& field = {}) const;
 };
 
 /// Whether a dataset's path is `name`, in which a part `*` stands for any group.

@@ -1,6 +1,8 @@
 """TIFF and PNG files, against tifffile and Pillow."""
 
+import itertools
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -215,15 +217,55 @@ def test_a_jpeg_strip_is_read_whole_or_not_at_all(ferry):
     assert "damaged" in ferry.call("run", "job.yaml", "--overwrite", status=1).stderr
 
 
-def test_absent_tiles_are_zeros_unless_gdal_says_otherwise(ferry):
-    for tags in [[], [(42113, "s", 0, "-9999", True)]]:
-        tiles = iter([np.ones((16, 16), "i2"), None])
-        options = {"shape": (16, 32), "dtype": "i2", "tile": (16, 16), "compression": "zlib", "extratags": tags}
-        tifffile.imwrite(ferry.folder / "in.tif", tiles, **options)
-        if tags:
-            assert "GDAL" in ferry.call("run", "job.yaml", "--overwrite", status=1).stderr
-        else:
-            assert_same(ferry.run(copy("file: in.tif"))["z"], tifffile.imread(ferry.folder / "in.tif"))
+def test_absent_tiles_are_zeros(ferry):
+    tiles = iter([np.ones((16, 16), "i2"), None])
+    tifffile.imwrite(ferry.folder / "in.tif", tiles, shape=(16, 32), dtype="i2", tile=(16, 16), compression="zlib")
+    assert_same(ferry.run(copy("file: in.tif"))["z"], tifffile.imread(ferry.folder / "in.tif"))
+
+
+def write_packed(path, x, bits, *, order, tile, is_planar, is_deflated, is_reversed, has_predictor):
+    """Writes rows, columns and samples by the TIFF specification, since tifffile cannot pack them."""
+    rows, columns, samples = x.shape
+    height, width = (16, 16) if tile else (5, columns)
+    padded = np.pad(x.astype(int), [(0, -rows % height if tile else 0), (0, -columns % width), (0, 0)])
+    segments = []
+    for plane in np.split(padded, samples if is_planar else 1, axis=2):
+        for top, left in itertools.product(range(0, rows, height), range(0, columns, width)):
+            part = plane[top : top + height, left : left + width]
+            part = np.diff(part, axis=1, prepend=0) if has_predictor else part
+            digits = (part[..., None] >> np.arange(bits)[::-1]) & 1
+            data = np.packbits(digits.reshape(len(part), -1), axis=1).tobytes()
+            data = zlib.compress(data) if is_deflated else data
+            segments.append(bytes(int(f"{byte:08b}"[::-1], 2) for byte in data) if is_reversed else data)
+    sizes = [len(data) for data in segments]
+    offsets = np.cumsum([8, *sizes]).tolist()
+    tags = {256: [columns], 257: [rows], 258: [bits] * samples, 259: [8 if is_deflated else 1], 262: [1]}
+    tags |= {266: [1 + is_reversed], 277: [samples], 284: [1 + is_planar], 339: [1 + (x.dtype.kind == "i")] * samples}
+    tags |= {322: [16], 323: [16], 324: offsets[:-1], 325: sizes} if tile else {273: offsets[:-1], 278: [5], 279: sizes}
+    tags |= ({317: [2]} if has_predictor else {}) | ({338: [0] * (samples - 1)} if samples > 1 else {})
+    body, entries = b"".join(segments) + bytes(offsets[-1] % 2), b""
+    for tag, values in sorted(tags.items()):
+        data = struct.pack(f"{order}{len(values)}H", *values)
+        entries += struct.pack(f"{order}HHI", tag, 3, len(values))
+        entries += data.ljust(4, b"\0") if len(data) <= 4 else struct.pack(f"{order}I", 8 + len(body))
+        body += data
+    header = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(body))
+    path.write_bytes(header + body + struct.pack(f"{order}H", len(tags)) + entries + bytes(4))
+
+
+@pytest.mark.parametrize("kind", "ui")
+@pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15])
+def test_samples_of_any_width(ferry, bits, kind):
+    draw = Draw([bits, ord(kind)])
+    dtype = np.dtype(f"{kind}{(bits + 7) // 8}")
+    x = draw.array((19, 21, draw.one(1, 2, 3)), dtype) >> (8 * dtype.itemsize - bits)
+    options = {name: draw.one(True, False) for name in ("tile", "is_planar", "is_deflated", "is_reversed")}
+    options |= {"order": draw.one("<", ">"), "has_predictor": options["is_deflated"] and draw.one(True, False)}
+    write_packed(ferry.folder / "in.tif", x, bits, **options)
+    expected = (np.moveaxis(x, 2, 0) if options["is_planar"] else x).squeeze()
+    if kind == "u" and not options["has_predictor"]:
+        assert_same(tifffile.imread(ferry.folder / "in.tif"), expected)
+    assert_same(ferry.run(copy("file: in.tif"))["z"], expected)
 
 
 def test_metamorphs_planes(ferry):

@@ -27,9 +27,9 @@ class TiffFormat final : public Format {
   // Its one dataset has any name.
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& name,
                                    const std::string& field) const override try {
-    if (!field.empty()) fail("it has no records, and so no field '{}'", field);
-    OpenedDataset opened = tiff::open_pages(file);
-    opened.source = with_recipe(opened.source, file, name, file);
+    if (!field.empty() && field != kUnpackedField) fail("it has no records, and so no field '{}'", field);
+    OpenedDataset opened = tiff::open_pages(file, field == kUnpackedField);
+    opened.source = with_recipe(opened.source, file, name, file, field);
     return opened;
   } catch (const Error& error) {
     fail("cannot read '{}': {}", file.string(), error.message());

@@ -11,6 +11,8 @@
 #include "io/tiff/description.hpp"
 #include "io/tiff/directory.hpp"
 #include "io/tiff/handle.hpp"
+#include "io/tiff/raster.hpp"
+#include "io/tiff/samples.hpp"
 #include "io/writing/image_writer.hpp"
 
 namespace ferry::detail::tiff {
@@ -21,24 +23,26 @@ constexpr const char* kReading = "rmcO";
 // With no directory read, libtiff goes to a page without counting those before it.
 constexpr const char* kReadingOnePage = "rmcOh";
 constexpr ttag_t kMetaMorphPlanes = 33629;
-constexpr ttag_t kGdalNoData = 42113;
 constexpr Index kChunkBytes = Index{1} << 20U;
 
 /// What all pages have in common.
 struct PageForm {
   DType type = DType::kUint8;
-  Shape shape;  // Planes, rows, columns and samples.
+  Shape shape;            // Planes, rows, columns and samples.
+  Index packed_bits = 0;  // Of a sample that does not fill whole bytes.
 
   bool operator==(const PageForm&) const = default;
   [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(volume(shape)) * size_of(type); }
   [[nodiscard]] std::string str() const {
-    return fmt::format("{} of {} x {} x {}", name_of(type), shape[1], shape[2], shape[0] * shape[3]);
+    return fmt::format("{}{} of {} x {} x {}", packed_bits > 1 ? fmt::format("{}-bit ", packed_bits) : "",
+                       name_of(type), shape[1], shape[2], shape[0] * shape[3]);
   }
 };
 
 struct Page {
   std::size_t directory = 0;
   std::optional<std::size_t> data;  // If its elements are there as they are, in one piece.
+  Element fill;                     // Of its absent strips or tiles.
 };
 
 DType type_of_samples(const Handle& tiff) {
@@ -49,7 +53,8 @@ DType type_of_samples(const Handle& tiff) {
                     : format == SAMPLEFORMAT_IEEEFP        ? Kind::kFloat
                     : format == SAMPLEFORMAT_COMPLEXIEEEFP ? Kind::kComplex
                                                            : Kind::kUnsigned;
-  const auto type = bits % 8 == 0 && format != SAMPLEFORMAT_COMPLEXINT ? find_dtype(kind, bits / 8) : std::nullopt;
+  const bool is_whole = bits % 8 == 0 || (bits < 16 && (kind == Kind::kSigned || kind == Kind::kUnsigned));
+  const auto type = is_whole && format != SAMPLEFORMAT_COMPLEXINT ? find_dtype(kind, (bits + 7) / 8) : std::nullopt;
   if (!type) fail("its samples have {} bits and the format {}, which is no dtype of ferry's", bits, format);
   return *type;
 }
@@ -60,6 +65,7 @@ PageForm form_of(const Handle& tiff) {
   PageForm form{type_of_samples(tiff),
                 {is_planar ? samples : 1, tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH),
                  tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH), is_planar ? 1 : samples}};
+  if (const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE); bits % 8 != 0) form.packed_bits = bits;
   if (volume(form.shape) == 0 || volume(form.shape) >= Index{1} << 40U) fail("a page claims to be {}", form.str());
   if (tiff.field<std::uint32_t>(TIFFTAG_IMAGEDEPTH) > 1) fail("its pages are volumes, which ferry does not read");
   return form;
@@ -89,7 +95,7 @@ Page current_page(const Handle& tiff, const PageForm& form, std::size_t file_byt
     fail("it claims to have {} strips or tiles", segments.count());
   const bool is_subsampled = tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR;
   if (is_subsampled && compression != COMPRESSION_JPEG) fail("it has YCbCr colours, which ferry reads only from JPEG");
-  bool is_plain = compression == COMPRESSION_NONE && TIFFIsTiled(tiff) == 0 && form.type != DType::kBool &&
+  bool is_plain = compression == COMPRESSION_NONE && TIFFIsTiled(tiff) == 0 && form.packed_bits == 0 &&
                   tiff.field<std::uint16_t>(TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
   const std::size_t first = TIFFGetStrileOffset(tiff, 0);
   std::size_t next = first;
@@ -109,11 +115,13 @@ Page current_page(const Handle& tiff, const PageForm& form, std::size_t file_byt
   return {TIFFCurrentDirOffset(tiff), is_plain ? std::optional(first) : std::nullopt};
 }
 
-// A bit for each sample, in rows of whole bytes.
-void spread_bits(std::byte* data, const Shape& segment) {
-  const Index length = segment[2] * segment[3];
-  for (Index i = volume(segment); i-- > 0;)
-    data[i] = (data[(i / length * ceil_div(length, 8)) + (i % length / 8)] >> (7 - (i % length % 8))) & std::byte{1};
+// libtiff undoes a predictor only for whole bytes. This gives whether there is one, and has libtiff leave it.
+bool take_predictor(const Handle& tiff) {
+  constexpr std::array kWithPredictor{COMPRESSION_LZW, COMPRESSION_ADOBE_DEFLATE, COMPRESSION_DEFLATE, COMPRESSION_ZSTD,
+                                      COMPRESSION_LZMA};
+  return std::ranges::count(kWithPredictor, tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION)) > 0 &&
+         tiff.field<std::uint16_t>(TIFFTAG_PREDICTOR) == PREDICTOR_HORIZONTAL &&
+         TIFFSetField(tiff, TIFFTAG_PREDICTOR, PREDICTOR_NONE) != 0;
 }
 
 // libtiff stops when it has enough bytes, before the checksum. This gives whether they are the samples themselves.
@@ -185,21 +193,22 @@ class Pages final : public Source {
     const Grid segments(form_.shape, segment_of(tiff, form_));
     const bool is_tiled = TIFFIsTiled(tiff) != 0;
     const Bytes data(segments.cell(0).count() * size_of(form_.type));
+    const bool are_differences = form_.packed_bits != 0 && take_predictor(tiff);
     for (const Index i : segments.touching(intersect(part, Box::whole(form_.shape)))) {
       const Box cell = is_tiled ? segments.cell(i) : segments.clipped_cell(i);
-      const auto bytes =
-          static_cast<tmsize_t>(form_.type == DType::kBool ? cell.size[1] * ceil_div(cell.size[2] * cell.size[3], 8)
-                                                           : cell.count() * size_of(form_.type));
-      if (TIFFGetStrileOffset(tiff, i) == 0 && TIFFGetStrileByteCount(tiff, i) == 0) {
-        if (tag_counts(tiff, file).contains(kGdalNoData))
-          fail("it has absent tiles that GDAL would fill, and ferry does not");
-        std::ranges::fill(data.span(), std::byte{});
+      const PackedSamples packed{form_.packed_bits, form_.type,   cell.size[1],
+                                 cell.size[2],      cell.size[3], are_differences};
+      const auto bytes = static_cast<tmsize_t>(packed.bits != 0 ? packed.rows * packed.row_bytes()
+                                                                : cell.count() * size_of(form_.type));
+      const bool is_absent = TIFFGetStrileOffset(tiff, i) == 0 && TIFFGetStrileByteCount(tiff, i) == 0;
+      if (is_absent) {
+        fill_elements(data.data(), cell.count(), page.fill, size_of(form_.type));
       } else if (!inflate_segment(tiff, file, i, bytes, data)) {
         tiff.decode([&] {
           return (is_tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, i, data.data(), bytes) == bytes;
         });
       }
-      if (form_.type == DType::kBool) spread_bits(data.data(), cell.size);
+      if (packed.bits != 0 && !is_absent) packed.widen(data.data());
       copy_overlap(to, part, data.data(), cell, size_of(form_.type));
     }
   }
@@ -210,6 +219,34 @@ class Pages final : public Source {
   bool is_swapped_;
   std::size_t number_ = new_dataset_number();
 };
+
+// `stack` is the axes that count the pages.
+SourcePtr source_of_pages(const fs::path& path, const Handle& tiff, const Shape& stack, const PageForm& form,
+                          const Shape& segment, std::vector<Page> pages) {
+  DatasetInfo info{stack, form.type};
+  info.shape.insert(info.shape.end(), form.shape.begin(), form.shape.end());
+  if (!std::ranges::all_of(pages, [](const Page& page) { return page.data.has_value(); })) {
+    const Shape chunk =
+        Grid::of_slabs(form.shape, kChunkBytes / static_cast<Index>(size_of(form.type)), segment).cell_shape();
+    check_segment_fits(chunk, form.type);
+    info.chunk.assign(stack.size(), 1);
+    info.chunk.insert(info.chunk.end(), chunk.begin(), chunk.end());
+  }
+  return std::make_shared<Pages>(info, path, form, std::move(pages), TIFFIsByteSwapped(tiff) != 0);
+}
+
+SourcePtr source_of_current_page(const fs::path& path, const Handle& tiff, std::size_t file_bytes) {
+  const PageForm form = form_of(tiff);
+  return source_of_pages(path, tiff, {}, form, segment_of(tiff, form), {current_page(tiff, form, file_bytes)});
+}
+
+// GDAL keeps a mask that is not in the file itself in another TIFF file.
+SourcePtr mask_in(const fs::path& path) try {
+  const File file(path, O_RDONLY);
+  return source_of_current_page(path, {Handle::Storage::of(file), kReading}, file.size());
+} catch (const Error& error) {
+  fail("of its mask '{}', {}", path.string(), error.message());
+}
 
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
@@ -254,7 +291,7 @@ std::string read_description(const fs::path& path) {
   return description_of({Handle::Storage::of(file), kReading});
 }
 
-OpenedDataset open_pages(const fs::path& path) {
+OpenedDataset open_pages(const fs::path& path, bool is_unpacked) {
   const File file(path, O_RDONLY);
   const std::size_t file_bytes = file.size();
   const Handle tiff(Handle::Storage::of(file), kReading);
@@ -265,13 +302,22 @@ OpenedDataset open_pages(const fs::path& path) {
   if (tags.contains(TIFFTAG_SUBIFD) && (tiff.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0)
     fail("its first page is a thumbnail, with the image in a SubIFD, which ferry does not read");
   std::vector<Page> pages{current_page(tiff, form, file_bytes)};
+  Raster raster(tiff, path, form.type, form.shape);
+  pages.back().fill = raster.add_page(tiff);
   while (TIFFLastDirectory(tiff) == 0) {
     tiff.check(TIFFReadDirectory(tiff) != 0);
-    if ((tiff.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0) continue;
+    const auto role = tiff.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
+    if (role == FILETYPE_MASK && raster.wants_masks()) raster.add_mask(source_of_current_page(path, tiff, file_bytes));
+    if (role != 0) continue;
     if (const PageForm own = form_of(tiff); own != form)
       fail("its page {} is {}, but its first is {}", pages.size(), own.str(), form.str());
     pages.push_back(current_page(tiff, form, file_bytes));
+    pages.back().fill = raster.add_page(tiff);
   }
+  std::vector<fs::path> files{path};
+  if (std::error_code missing;
+      pages.size() == 1 && raster.wants_masks() && fs::is_regular_file(path.string() + ".msk", missing))
+    raster.add_mask(mask_in(files.emplace_back(path.string() + ".msk")));
 
   if (pages.size() > 1) tag_counts(tiff, file);
 
@@ -279,22 +325,15 @@ OpenedDataset open_pages(const fs::path& path) {
   if (const std::size_t planes = tags[kMetaMorphPlanes]; planes > 1 && pages.size() == 1)
     said = {{static_cast<Index>(std::min(planes, file_bytes))}};
   const auto [stack, shape] = shapes_of(said, form, pages, file_bytes);
-  DatasetInfo info{stack, form.type};
-  info.shape.insert(info.shape.end(), form.shape.begin(), form.shape.end());
-  if (!std::ranges::all_of(pages, [](const Page& page) { return page.data.has_value(); })) {
-    const Shape chunk =
-        Grid::of_slabs(form.shape, kChunkBytes / static_cast<Index>(size_of(form.type)), segment).cell_shape();
-    check_segment_fits(chunk, form.type);
-    info.chunk.assign(stack.size(), 1);
-    info.chunk.insert(info.chunk.end(), chunk.begin(), chunk.end());
-  }
-  Piece all{std::make_shared<Pages>(info, path, form, std::move(pages), TIFFIsByteSwapped(tiff) != 0), {}};
+  const SourcePtr stored = source_of_pages(path, tiff, stack, form, segment, std::move(pages));
+  Piece all{is_unpacked ? raster.unpacked(stored) : stored, {}};
   for (const Index length : shape) all.place.push_back(Picks::all(length));
 
-  OpenedDataset opened{.source = mosaic(shape, form.type, {all}),
-                       .files = {path},
+  OpenedDataset opened{.source = mosaic(shape, all.source->info().type, {all}),
+                       .files = files,
                        .home = path,
                        .attributes = attributes_of_image(text)};
+  raster.describe(opened);
   std::erase_if(opened.attributes, [](const Attribute& attribute) { return attribute.name.starts_with("ferry_"); });
   opened.scales.resize(shape.size());
   for (std::size_t i = 0; said.dims.size() == shape.size() && i < shape.size(); ++i)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include "core/error.hpp"
 #include "io/codecs/filters.hpp"
+#include "io/tiff/gdal.hpp"
 #include "io/tiff/handle.hpp"
 #include "io/writing/chunk_file_writer.hpp"
 #include "io/writing/image_writer.hpp"
@@ -30,13 +31,22 @@ std::string encode_page(const OutputDataset& image, ConstBytes page) {
   return bytes;
 }
 
+// libtiff forgets a tag that is not its own after each page.
+void set_text_tag(const Handle& tiff, ttag_t tag, const std::string& text) {
+  if (text.empty()) return;
+  const TIFFFieldInfo field{
+      tag, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_ASCII, FIELD_CUSTOM, 1, 0, const_cast<char*>("GDAL")};
+  tiff.check(TIFFMergeFieldInfo(tiff, &field, 1) == 0 && TIFFSetField(tiff, tag, text.c_str()) != 0);
+}
+
 // Each page is one strip, whose stored bytes `strip_of` gives. All of those come to `data_bytes`, and are in one piece
 // before the directories: tifffile supposes that of a small file, and can map it into memory.
 void write_pages(Handle::Storage storage, const OutputDataset& image, const std::string& description,
                  std::size_t data_bytes, const std::function<std::string_view(Index)>& strip_of) {
-  constexpr std::size_t kDirectoryBytes = 256;
+  const GdalTags gdal = gdal_tags_for(image.attributes, image.info.type);
+  const std::size_t directory_bytes = 320 + gdal.metadata.size() + gdal.no_data.size();
   const bool is_big =
-      kDataOffset + data_bytes + description.size() + (page_count(image) * kDirectoryBytes) > UINT32_MAX;
+      kDataOffset + data_bytes + description.size() + (page_count(image) * directory_bytes) > UINT32_MAX;
   const std::string seal = ImageSeal::blank();
   storage.write(seal.data(), seal.size(), kSealOffset);
   Handle tiff(std::move(storage), is_big ? "w8" : "w");
@@ -64,6 +74,8 @@ void write_pages(Handle::Storage storage, const OutputDataset& image, const std:
                                                                     : COMPRESSION_ZSTD}}};
     for (const auto& [tag, value] : tags) tiff.check(TIFFSetField(tiff, tag, value) != 0);
     if (page == 0) tiff.check(TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description.c_str()) != 0);
+    set_text_tag(tiff, kGdalMetadata, gdal.metadata);
+    set_text_tag(tiff, kGdalNoData, gdal.no_data);
     const std::string_view strip = strip_of(page);
     tiff.add_at(end_of_data, [&] {
       return TIFFWriteRawStrip(tiff, 0, const_cast<char*>(strip.data()), std::ssize(strip)) == std::ssize(strip);
