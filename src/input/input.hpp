@@ -41,6 +41,7 @@ struct Inputs {
   std::map<std::string, Unpacked> unpacked;        ///< By the input's name.
   std::map<std::string, ExprNode> conditions;  ///< Slices' conditions by their text, once they use integers for bits.
   std::vector<fs::path> files;                 ///< Every file that they are read from, each once.
+  std::set<std::string> unlimited;             ///< The dims that are so in a file.
   Strings warnings;
   Corrections corrections;
 };

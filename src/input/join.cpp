@@ -109,6 +109,11 @@ Input join_files(FileSet files, Inputs& all) {
   if (parts[0].bounded_axis && find_attribute(origin.attributes, "units") == nullptr)
     origin.bounded_dim = files.dims[*parts[0].bounded_axis].value;
   unify_time_units(parts, all);
+  for (const Part& part : parts) {
+    for (std::size_t i = 0; i < std::min(files.dims.size(), part.dataset.scales.size()); ++i) {
+      if (part.dataset.scales[i].is_unlimited) all.unlimited.insert(files.dims[i].value);
+    }
+  }
 
   Input input{parts[0].dataset.source, files.dims, {}};
   for (std::size_t i = 0; i < input.dims.size(); ++i) input.coordinates.push_back(join_coordinates(files, i, all));

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <set>
 #include "io/writing/series.hpp"
+#include "run/netcdf_outputs.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -121,6 +122,7 @@ void check_outputs(const PreparedJob& prepared) {
     check_against_inputs(prepared, file);
     check_outside_arrays(prepared, file);
     check_datasets_apart(prepared.program, file);
+    check_netcdf_output(prepared.program, file);
   }
 }
 

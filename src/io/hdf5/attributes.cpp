@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "core/convert.hpp"
 #include "core/promotion.hpp"
@@ -107,14 +108,15 @@ std::string read_text(hid_t object, const std::string& name) {
 }
 
 Attributes read_attributes(hid_t object, Strings& unreadable) {
-  Strings names;
-  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* all) -> herr_t {
-    static_cast<Strings*>(all)->emplace_back(name);
+  using Names = std::multimap<H5O_msg_crt_idx_t, std::string>;  // In the order of creation, if the file keeps that.
+  Names names;
+  const auto add = [](hid_t, const char* name, const H5A_info_t* info, void* all) -> herr_t {
+    static_cast<Names*>(all)->emplace(info->corder_valid ? info->corder : 0, name);
     return 0;
   };
   check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
   Attributes attributes;
-  for (const std::string& name : names) {
+  for (const auto& [order, name] : names) {
     if (name == "CLASS" || name == "NAME" || name == "DIMENSION_LABELS" || name.starts_with("_Netcdf4")) continue;
     auto attribute = read_attribute(object, name);
     attribute ? attributes.push_back(std::move(*attribute)) : unreadable.push_back(name);

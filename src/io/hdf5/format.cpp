@@ -13,7 +13,7 @@
 namespace ferry::detail {
 namespace {
 
-class Hdf5Format final : public Format {
+class Hdf5Format : public Format {
  public:
   [[nodiscard]] std::string_view name() const override { return "HDF5"; }
   // libhdf5 says best what is wrong with any other file.
@@ -65,11 +65,28 @@ class Hdf5Format final : public Format {
 
   [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
                                                      std::vector<OutputDataset> datasets) const override {
-    return hdf5_writer(path, std::move(datasets));
+    return hdf5_writer(path, std::move(datasets), false);
+  }
+};
+
+class Netcdf4Format final : public Hdf5Format {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "netCDF-4"; }
+  [[nodiscard]] bool recognises(const fs::path& /*path*/, std::string_view /*start*/) const override { return false; }
+  [[nodiscard]] bool is_named_by(std::string_view ending) const override { return ending == ".nc" || ending == ".nc4"; }
+
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+                                                     std::vector<OutputDataset> datasets) const override {
+    return hdf5_writer(path, std::move(datasets), true);
   }
 };
 
 }  // namespace
+
+const Format& netcdf4_format() {
+  static const Netcdf4Format format;
+  return format;
+}
 
 const Format& hdf5_format() {
   static const Hdf5Format format;

@@ -4,7 +4,9 @@
 
 namespace ferry::detail {
 
-/// With netCDF-4.
+/// It reads netCDF-4 too.
 const Format& hdf5_format();
+/// That of a new output whose name ends in `.nc` or `.nc4`.
+const Format& netcdf4_format();
 
 }  // namespace ferry::detail

@@ -42,10 +42,13 @@ hid_t register_creating_driver() {
       state.file.read(to, std::min<haddr_t>(bytes, state.end - std::min(state.end, offset)), offset);
     });
   };
-  driver.write = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t offset, std::size_t bytes, const void* from) {
+  driver.write = [](H5FD_t* file, H5FD_mem_t type, hid_t, haddr_t offset, std::size_t bytes, const void* from) {
     return keep_error(file, [&](NewFile::State& state) {
       state.file.write(from, bytes, offset);
       state.end = std::max<haddr_t>(state.end, offset + bytes);
+      // A slab that cuts rows short is written in many small runs, which are not worth noting.
+      if (state.is_in_bulk && type == H5FD_MEM_DRAW && bytes >= 1024)
+        state.bulk[offset] = std::max(state.bulk[offset], bytes);
     });
   };
   driver.truncate = [](H5FD_t* file, hid_t, hbool_t) {
@@ -57,20 +60,46 @@ hid_t register_creating_driver() {
 
 }  // namespace
 
-NewFile::NewFile(const fs::path& path, hid_t access, Mode mode)
+NewFile::NewFile(const fs::path& path, hid_t access, Mode mode, hid_t creation)
     : state_{File(path, O_RDWR | (mode == Mode::kCreate ? O_CREAT | O_EXCL : 0))} {
   state_.end = state_.file.size();
   static const hid_t driver = register_creating_driver();
   const State* state = &state_;
   check(H5Pset_driver(access, driver, static_cast<const void*>(&state)));
-  id_ = Handle(mode == Mode::kCreate ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access)
+  id_ = Handle(mode == Mode::kCreate ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access)
                                      : H5Fopen(path.c_str(), H5F_ACC_RDWR, access),
                fmt::format("write '{}'", path.string()));
 }
 
+void NewFile::throw_if_failed() const {
+  if (state_.error) std::rethrow_exception(state_.error);
+}
+
+void NewFile::flush() {
+  const herr_t result = H5Fflush(id_, H5F_SCOPE_LOCAL);
+  throw_if_failed();
+  check(result, fmt::format("write '{}'", state_.file.path().string()));
+}
+
 void NewFile::close() {
   id_.close(fmt::format("write '{}'", state_.file.path().string()));
-  if (state_.error) std::rethrow_exception(state_.error);
+  throw_if_failed();
+}
+
+// libhdf5 passes its heaps to a driver as raw data too, so none may be waiting to be written.
+void NewFile::write_bulk(const std::function<void()>& write) {
+  flush();
+  state_.is_in_bulk = true;
+  write();
+  flush();
+  state_.is_in_bulk = false;
+}
+
+std::shared_ptr<void> pause_plugins() {
+  unsigned plugins = 0;
+  check(H5PLget_loading_state(&plugins));
+  check(H5PLset_loading_state(0));
+  return {nullptr, [plugins](void*) { H5PLset_loading_state(plugins); }};
 }
 
 }  // namespace ferry::detail::h5

@@ -7,7 +7,7 @@
 #include "ferry/version.hpp"
 #include "io/codecs/filters.hpp"
 #include "io/hdf5/attributes.hpp"
-#include "io/hdf5/new_file.hpp"
+#include "io/hdf5/netcdf_output.hpp"
 #include "io/hdf5/output_pattern.hpp"
 #include "io/hdf5/scales.hpp"
 #include "io/hdf5/seal.hpp"
@@ -44,6 +44,7 @@ h5::Handle declare_dataset(hid_t file, const OutputDataset& dataset, const Filte
     }
   }
   const h5::Handle type = info.record.empty() ? h5::make_type(info.type) : decode_type(info.record);
+  const auto without_plugins = h5::pause_plugins();
   return h5::Handle(
       H5Dcreate2(file, dataset.name.c_str(), type, h5::make_space({info.shape.begin(), info.shape.begin() + rank}),
                  links, properties, H5P_DEFAULT),
@@ -74,25 +75,33 @@ std::size_t create_dataset(hid_t file, const OutputDataset& dataset) {
   return H5Dget_offset(created);
 }
 
-std::vector<std::size_t> create_with_library(const fs::path& path, const OutputLayout& layout) {
-  const h5::Lock lock;
-  const h5::Handle access = h5::access_properties();
-  h5::check(H5Pset_alignment(access, 1U << 16U, 4096));
-  unsigned plugins = 0;  // Ferry encodes the chunks, so no plugin need have a say.
-  h5::check(H5PLget_loading_state(&plugins));
-  const std::shared_ptr<void> restoring(nullptr, [&](void*) { H5PLset_loading_state(plugins); });
-  h5::check(H5PLset_loading_state(0));
-  h5::NewFile file(path, access);
+std::vector<std::size_t> write_plain_hdf5(h5::NewFile& file, const OutputLayout& layout) {
   h5::write_attribute(file, h5::blank_seal(layout.datasets));
   for (const Attribute& attribute : layout.attributes) h5::write_attribute(file, attribute);
   for (const Attribute& attribute : attributes_of(layout.provenance)) h5::write_attribute(file, attribute);
   std::vector<std::size_t> offsets;
   offsets.reserve(layout.datasets.size());
   for (const OutputDataset& dataset : layout.datasets) offsets.push_back(create_dataset(file, dataset));
-  h5::write_scales(file, layout.datasets, layout.coordinates);
+  h5::write_scales(file, layout);
   h5::write_attribute(file, h5::record_of_parts(file, layout.datasets));
-  file.close();
   return offsets;
+}
+
+CreatedOutput create_with_library(const fs::path& path, const OutputLayout& layout, bool is_netcdf) {
+  const h5::Lock lock;
+  const h5::Handle access = h5::access_properties();
+  const h5::Handle creation = is_netcdf ? h5::netcdf_creation(access) : h5::Handle(H5Pcreate(H5P_FILE_CREATE));
+  h5::check(H5Pset_alignment(access, 1U << 16U, 4096));
+  h5::NewFile file(path, access, h5::NewFile::Mode::kCreate, creation);
+  std::vector<std::size_t> offsets;
+  try {
+    offsets = is_netcdf ? h5::write_netcdf(file, layout) : write_plain_hdf5(file, layout);
+  } catch (const Error&) {
+    file.throw_if_failed();  // libhdf5 may have stumbled over what a full disk did not take.
+    throw;
+  }
+  file.close();
+  return {std::move(offsets), file.bulk()};
 }
 
 }  // namespace
@@ -110,26 +119,28 @@ std::optional<Provenance> read_provenance(const fs::path& path) {
 void rewrite_provenance(const fs::path& path, const Provenance& provenance) {
   const h5::Lock lock;
   h5::NewFile file(path, h5::access_properties(), h5::NewFile::Mode::kReopen);
-  for (const Attribute& attribute : attributes_of(provenance)) {
+  const bool is_netcdf = h5::is_netcdf_output(file);
+  for (const Attribute& attribute : is_netcdf ? h5::netcdf_provenance(provenance) : attributes_of(provenance)) {
     if (H5Aexists(file, attribute.name.c_str()) > 0) h5::check(H5Adelete(file, attribute.name.c_str()));
-    h5::write_attribute(file, attribute);
+    is_netcdf ? h5::write_netcdf_attribute(file, attribute) : h5::write_attribute(file, attribute);
   }
   file.close();
 }
 
 // In a batch, asking libhdf5 for each file would take longer than all the rest of a small job.
-std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout) {
+CreatedOutput create_output(const fs::path& path, const OutputLayout& layout, bool is_netcdf) {
   fs::remove(path);  // Truncating it would write through a link.
+  if (is_netcdf || !layout.auxiliaries.empty()) return create_with_library(path, layout, is_netcdf);
   static thread_local std::list<OutputPattern> patterns;
   for (const OutputPattern& pattern : patterns) {
     if (!pattern.suits(layout)) continue;
     pattern.write(File(path, O_RDWR | O_CREAT | O_EXCL), layout.provenance);
-    return pattern.offsets();
+    return {pattern.offsets(), {}};
   }
-  std::vector<std::size_t> offsets = create_with_library(path, layout);
-  if (layout.coordinates.empty() && layout.attributes.empty()) patterns.emplace_front(path, layout, offsets);
+  CreatedOutput created = create_with_library(path, layout, false);
+  if (layout.coordinates.empty() && layout.attributes.empty()) patterns.emplace_front(path, layout, created.offsets);
   if (patterns.size() > 32) patterns.pop_back();
-  return offsets;
+  return created;
 }
 
 }  // namespace ferry::detail

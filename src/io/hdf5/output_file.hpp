@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/hdf5/new_file.hpp"
 #include "io/output.hpp"
 
 namespace ferry::detail {
@@ -14,7 +15,12 @@ std::optional<Provenance> read_provenance(const fs::path& path);
 /// For a complete file.
 void rewrite_provenance(const fs::path& path, const Provenance& provenance);
 
-/// Writes the structure of a new file, and gives the offset of each contiguous dataset's data.
-std::vector<std::size_t> create_output(const fs::path& path, const OutputLayout& layout);
+struct CreatedOutput {
+  std::vector<std::size_t> offsets;  ///< Of each contiguous dataset's data.
+  h5::Extents bulk;                  ///< More that is no structure, such as the values of large coordinates.
+};
+
+/// Writes the structure of a new file.
+CreatedOutput create_output(const fs::path& path, const OutputLayout& layout, bool is_netcdf);
 
 }  // namespace ferry::detail

@@ -15,10 +15,11 @@ struct OutputStructure {
   std::size_t size = 0;              ///< Of the file, before any chunk.
   std::vector<std::size_t> offsets;  ///< Of each contiguous dataset's data.
   std::vector<Piece> pieces;
+  bool is_netcdf = false;  ///< Releases began plain HDF5 under any name.
 
-  /// Of a file that libhdf5 made with that size, and has not opened since.
+  /// Of a file that libhdf5 made with that size, and has not opened since. `data` is more that is no structure.
   static OutputStructure of(const File& output, const std::vector<OutputDataset>& datasets,
-                            std::vector<std::size_t> offsets, std::size_t size);
+                            std::vector<std::size_t> offsets, std::size_t size, h5::Extents data = {});
   /// The data between the pieces is left alone, and so is what follows them, up to the offset `kept`.
   void write(const File& output, std::size_t kept = 0) const;
 

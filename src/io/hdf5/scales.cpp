@@ -4,6 +4,8 @@
 #include <hdf5_hl.h>
 
 #include "io/hdf5/attributes.hpp"
+#include "io/hdf5/auxiliaries.hpp"
+#include "io/hdf5/spaces.hpp"
 #include "io/hdf5/types.hpp"
 
 namespace ferry::detail::h5 {
@@ -13,31 +15,24 @@ namespace {
 constexpr std::string_view kBareDimension = "This is a netCDF dimension but not a netCDF variable.";
 
 Scale scale_of(hid_t scale) {
+  if (H5Aexists(scale, kUnnamedMark) > 0) return {};
   const std::string path = get_name([&](char* name, std::size_t size) { return H5Iget_name(scale, name, size); });
-  return {fs::path(path).filename(), is_bare_dimension(scale) ? "" : path};
+  return {fs::path(path).filename(), is_bare_dimension(scale) ? "" : path, can_grow(scale, 0)};
 }
 
-Handle create_scale(hid_t file, const std::string& name, Index size, const Coordinates* coordinates) {
+// It is never written, and so takes no room.
+Handle create_bare_scale(hid_t file, const std::string& name, Index size) {
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
   check(H5Pset_obj_track_times(properties, false));
-  const bool is_text = coordinates != nullptr && !coordinates->source;
-  const Handle type =
-      is_text ? text_type() : make_type(coordinates == nullptr ? DType::kFloat32 : coordinates->source->info().type);
-  Handle scale(H5Dcreate2(file, name.c_str(), type, make_space({size}), H5P_DEFAULT, properties, H5P_DEFAULT));
-  if (coordinates == nullptr) return scale;  // It is never written, and so takes no room.
-  const auto write = [&](const void* values) {
-    if (size > 0) check(H5Dwrite(scale, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), "write coordinates");
-  };
-  std::vector<const char*> pointers;
-  for (const std::string& label : coordinates->labels) pointers.push_back(label.c_str());
-  is_text ? write(static_cast<const void*>(pointers.data())) : write(read_all(*coordinates->source).data());
-  for (const Attribute& attribute : coordinates->attributes) write_attribute(scale, attribute);
-  return scale;
+  return Handle(H5Dcreate2(file, name.c_str(), make_type(DType::kFloat32), make_space({size}), H5P_DEFAULT, properties,
+                           H5P_DEFAULT));
 }
 
 }  // namespace
 
 bool is_bare_dimension(hid_t dataset) { return read_text(dataset, "NAME").starts_with(kBareDimension); }
+
+std::string bare_dimension_name(Index length) { return fmt::format("{}{:10}", kBareDimension, length); }
 
 std::vector<Handle> open_scales(hid_t dataset) {
   std::vector<Handle> scales(shape_of(Handle(H5Dget_space(dataset))).size());
@@ -82,8 +77,12 @@ std::optional<Strings> read_labels(hid_t dataset) {
   return labels;
 }
 
-void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
-                  const std::map<std::string, Coordinates>& coordinates) {
+void write_scales(NewFile& file, const OutputLayout& layout) {
+  std::vector<OutputDataset> datasets = layout.datasets;
+  for (const Auxiliary* auxiliary : placed_auxiliaries(layout)) {
+    create_with_values(file, auxiliary->name, auxiliary->shape, auxiliary->values);
+    datasets.push_back({.name = "/" + auxiliary->name, .info = {auxiliary->shape}, .dims = auxiliary->dims});
+  }
   // An output that has a dim's name is its scale if it lies along it, and otherwise leaves it without one.
   const auto is_own_scale = [](const OutputDataset& d) {
     return d.dims.size() == 1 && d.name == "/" + d.dims[0] && d.info.record.empty();
@@ -104,11 +103,12 @@ void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
     for (unsigned axis = 0; axis < dataset.dims.size(); ++axis) {
       const std::string& dim = dataset.dims[axis];
       if (!scales.contains(dim)) {
-        const Coordinates* values = coordinates.contains(dim) ? &coordinates.at(dim) : nullptr;
-        scales[dim] = create_scale(file, dim, dataset.info.shape[axis], values);
-        const std::string name =
-            values == nullptr ? fmt::format("{}{:10}", kBareDimension, dataset.info.shape[axis]) : dim;
-        check(H5DSset_scale(scales[dim], name.c_str()));
+        const Index length = dataset.info.shape[axis];
+        const auto values = layout.coordinates.find(dim);
+        const bool is_bare = values == layout.coordinates.end();
+        scales[dim] =
+            is_bare ? create_bare_scale(file, dim, length) : create_with_values(file, dim, {length}, values->second);
+        check(H5DSset_scale(scales[dim], (is_bare ? bare_dimension_name(length) : dim).c_str()));
       }
       check(H5DSattach_scale(target, scales[dim], axis), "attach a dimension scale");
     }

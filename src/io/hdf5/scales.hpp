@@ -2,12 +2,17 @@
 #pragma once
 
 #include "io/dataset.hpp"
-#include "io/hdf5/hdf5.hpp"
-#include "io/hdf5/output_file.hpp"
+#include "io/hdf5/new_file.hpp"
+#include "io/output.hpp"
 
 namespace ferry::detail::h5 {
 
+/// An attribute of a netCDF output's dim that stands for unnamed axes. netCDF shows none of a bare dim's.
+inline constexpr const char* kUnnamedMark = "ferry_unnamed";
+
 bool is_bare_dimension(hid_t dataset);
+/// The NAME of its scale.
+std::string bare_dimension_name(Index length);
 
 /// The scale of each of the dataset's axes, or a null handle.
 std::vector<Handle> open_scales(hid_t dataset);
@@ -17,8 +22,8 @@ std::vector<Scale> read_scales(hid_t dataset);
 /// Nothing unless it is a list of strings, or rows of characters as netCDF keeps them.
 std::optional<Strings> read_labels(hid_t dataset);
 
-/// Gives each named dim of the datasets, which exist already, a scale in the root group.
-void write_scales(hid_t file, const std::vector<OutputDataset>& datasets,
-                  const std::map<std::string, Coordinates>& coordinates);
+/// For a plain HDF5 output whose datasets exist already. It adds the auxiliaries, and a scale in the root group for
+/// each named dim.
+void write_scales(NewFile& file, const OutputLayout& layout);
 
 }  // namespace ferry::detail::h5

@@ -1,9 +1,12 @@
 #include "io/hdf5/seal.hpp"
 
 #include <set>
+#include "core/grid.hpp"
 #include "io/hdf5/attributes.hpp"
+#include "io/hdf5/new_file.hpp"
 #include "io/hdf5/open_dataset.hpp"
 #include "io/hdf5/scales.hpp"
+#include "io/hdf5/spaces.hpp"
 #include "io/hdf5/types.hpp"
 #include "io/json_attributes.hpp"
 
@@ -12,6 +15,7 @@ namespace {
 
 constexpr const char* kSealAttribute = "ferry_seal";
 constexpr std::size_t kSealWithin = std::size_t{16} << 10U;
+constexpr std::size_t kNetcdfSealWithin = std::size_t{1} << 20U;  // The user's attributes come first there.
 
 std::string seal_key(const std::string& dataset) { return digest(dataset).substr(0, 16); }
 
@@ -28,31 +32,35 @@ std::string digest_of_attributes(hid_t object) {
   Attributes attributes = read_attributes(object, others);
   std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name.starts_with("ferry_"); });
   std::erase_if(others, [](const std::string& name) { return name == "DIMENSION_LIST" || name == "REFERENCE_LIST"; });
+  std::ranges::sort(others);
   return digest(json_text(json_of(attributes)) + join(others));
 }
 
 std::string values_of_scale(hid_t dataset, hid_t type, const Shape& shape) {
   if (const auto labels = read_labels(dataset)) return json_text(*labels);
   const H5T_class_t kind = H5Tget_class(type);
-  if (shape.size() != 1 || H5Dget_storage_size(dataset) == 0 ||
-      (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM))
-    return {};
-  constexpr Index kAtOnce = Index{1} << 18U;
-  const std::size_t width = H5Tget_size(type);
+  if (volume(shape) == 0 || H5Dget_storage_size(dataset) == 0) return {};
+  if (kind == H5T_STRING) {
+    return json_text(read_strings(type, static_cast<std::size_t>(volume(shape)),
+                                  [&](void* to) { return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, to); }));
+  }
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) return {};
+  const Grid slabs = Grid::of_slabs(shape, Index{1} << 18U);
   const Handle space(H5Dget_space(dataset));
   Checksum sum = 0;
-  for (Index first = 0; first < shape[0]; first += kAtOnce) {
-    const Shape count{std::min(kAtOnce, shape[0] - first)};
-    const Bytes values(static_cast<std::size_t>(count[0]) * width);
-    check(
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, to_sizes({first}).data(), nullptr, to_sizes(count).data(), nullptr));
-    check(H5Dread(dataset, type, make_space(count), space, H5P_DEFAULT, values.data()));
-    sum += checksum_of(values.span(), static_cast<std::size_t>(first) * width);
+  std::size_t position = 0;
+  for (Index i = 0; i < slabs.count(); ++i) {
+    const Box slab = slabs.clipped_cell(i);
+    const Bytes values(slab.count() * H5Tget_size(type));
+    select_box(space, slab);
+    check(H5Dread(dataset, type, make_space(slab.size), space, H5P_DEFAULT, values.data()));
+    sum += checksum_of(values.span(), position);
+    position += values.size();
   }
   return std::to_string(sum);
 }
 
-// The seal covers the values of the job's datasets, and a scale's are a part of its form.
+// The seal covers the values of the job's datasets, and those of a scale or an auxiliary are a part of its form.
 std::string form_of(hid_t object, bool is_scale) {
   if (H5Iget_type(object) != H5I_DATASET) return H5Iget_type(object) == H5I_GROUP ? "group" : "type";
   const Handle type(H5Dget_type(object));
@@ -81,12 +89,14 @@ OutputParts parts_of(hid_t file, const std::function<bool(const std::string&)>& 
   return parts;
 }
 
-// libhdf5 does not open a file that is cut short.
+// libhdf5 does not open a file that is cut short. One that it cannot read for another cause may be another tool's, with
+// a copy of the seal.
 std::optional<OutputCondition> condition_if_unreadable(const fs::path& path, const Error& error) {
-  const std::string start = first_bytes_of(path, kSealWithin);
+  const std::string start = first_bytes_of(path, kNetcdfSealWithin);
   const std::size_t at = start.find(kSealMark);
   if (!start.starts_with("\x89HDF") || at == std::string::npos) return std::nullopt;
-  if (fs::file_size(path) < seal_number(start.substr(at + kSealMark.size(), 16)))
+  if (error.message().find("is cut short") != std::string::npos &&
+      fs::file_size(path) < seal_number(start.substr(at + kSealMark.size(), 16)))
     return OutputCondition{.lost = "it is cut short"};
   return OutputCondition{.edited = error.message()};
 }
@@ -109,6 +119,21 @@ void write_seal(const File& file, const std::vector<OutputDataset>& datasets, co
   if (at == std::string::npos) fail("'{}' has been changed while this run wrote it", file.path().string());
   const std::string text = seal_text(datasets, checksums, file.size());
   file.write(text.data(), text.size(), at);
+}
+
+// Characters lie under a checksum of libhdf5's. The text keeps its length, and so its place.
+void write_netcdf_seal(const File& file, const std::vector<OutputDataset>& datasets,
+                       const std::vector<Checksum>& checksums) {
+  const Lock lock;
+  const std::string text = seal_text(datasets, checksums, file.size());
+  NewFile reopened(file.path(), access_properties(), NewFile::Mode::kReopen);
+  {
+    const Handle seal(H5Aopen(reopened, kSealAttribute, H5P_DEFAULT), "write the seal");
+    const Handle type(H5Aget_type(seal));
+    if (H5Tget_size(type) != text.size()) fail("'{}' has been changed while this run wrote it", file.path().string());
+    check(H5Awrite(seal, type, text.data()), "write the seal");
+  }
+  reopened.close();
 }
 
 std::optional<OutputCondition> sealed_condition(const fs::path& path, const ReadingContext& context) try {

@@ -12,6 +12,9 @@ Attribute blank_seal(const std::vector<OutputDataset>& datasets);
 Attribute record_of_parts(hid_t file, const std::vector<OutputDataset>& datasets);
 /// For a complete file that libhdf5 has closed.
 void write_seal(const File& file, const std::vector<OutputDataset>& datasets, const std::vector<Checksum>& checksums);
+/// The same for a netCDF output.
+void write_netcdf_seal(const File& file, const std::vector<OutputDataset>& datasets,
+                       const std::vector<Checksum>& checksums);
 
 /// Nothing if it has no seal.
 std::optional<OutputCondition> sealed_condition(const fs::path& path, const ReadingContext& context);

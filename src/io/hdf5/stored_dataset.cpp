@@ -13,8 +13,12 @@
 #include "core/grid.hpp"
 #include "io/chunked_reading.hpp"
 #include "io/codecs/filters.hpp"
+#include "io/hdf5/attributes.hpp"
 #include "io/hdf5/file_driver.hpp"
 #include "io/hdf5/lookup.hpp"
+#include "io/hdf5/netcdf_output.hpp"
+#include "io/hdf5/slab_chunks.hpp"
+#include "io/hdf5/spaces.hpp"
 #include "io/raw_array.hpp"
 
 namespace ferry::detail {
@@ -59,11 +63,11 @@ class OpenDataset {
         label_(std::move(label)),
         element_bytes_(H5Tget_size(element.memory)) {
     const h5::Handle properties(H5Dget_create_plist(dataset_));
+    if (element.type == DType::kInt8 && h5::read_text(dataset_, "dtype") == "bool" && h5::is_netcdf_output(dataset_))
+      element.type = DType::kBool;
     if (const haddr_t offset = H5Dget_offset(dataset_);
         offset != HADDR_UNDEF && element.is_as_stored && H5Dget_storage_size(dataset_) > 0) {
-      offset_ = offset;
-      file_.emplace(h5::file_of(dataset_), O_RDONLY);
-      dataset_ = {};
+      take_as_contiguous(offset);
     }
     if (H5Pget_layout(properties) != H5D_CHUNKED) return;
     std::vector<hsize_t> sizes(shape.size());
@@ -76,12 +80,13 @@ class OpenDataset {
         element.is_as_stored && options == 0 && std::all_of(pipeline_.begin(), pipeline_.end(), can_decode);
     is_lz4 =
         decodes_chunks_ && !element.is_swapped && element.axes.empty() && detail::is_lz4(pipeline_, element_bytes_);
+    if (const auto offset = offset_of_slabs()) take_as_contiguous(*offset);
   }
 
   /// `id` stands for the dataset in the chunk cache.
   void read(std::size_t id, const Box& box, std::byte* to, const ReadContext& context) const {
     if (file_) {
-      RawArray{*file_, offset_, Box::whole(shape), element_bytes_}.read(to, box);
+      RawArray{*file_, offset_, room_, element_bytes_}.read(to, box);
     } else if (chunk.empty()) {
       read_with_library(box, to, box);
     } else {
@@ -114,7 +119,9 @@ class OpenDataset {
 
   /// Where its bytes are, if they are contiguous and need no change.
   [[nodiscard]] std::optional<std::size_t> plain_offset() const {
-    return file_ && !element.is_swapped ? std::optional(offset_) : std::nullopt;
+    const bool has_gaps =
+        file_ && !shape.empty() && !std::equal(shape.begin() + 1, shape.end(), room_.size.begin() + 1);
+    return file_ && !element.is_swapped && !has_gaps ? std::optional(offset_) : std::nullopt;
   }
 
   h5::ElementType element;
@@ -124,9 +131,38 @@ class OpenDataset {
 
  private:
   struct StoredChunk {
-    ConstBytes data;
+    std::span<std::byte> data;
     std::uint32_t skipped = 0;  // A bit for each filter that was not applied.
+    h5::DeferredRead read{};
   };
+
+  void take_as_contiguous(std::size_t offset) {
+    offset_ = offset;
+    room_ = whole_chunks(shape, std::exchange(chunk, {}));
+    file_.emplace(h5::file_of(dataset_), O_RDONLY);
+    dataset_ = {};
+  }
+
+  // Of a netCDF output's variable whose chunks still lie one after another, as they were written.
+  [[nodiscard]] std::optional<std::size_t> offset_of_slabs() const {
+    if (!pipeline_.empty() || !decodes_chunks_ || !element.axes.empty() || volume(shape) == 0) return std::nullopt;
+    bool is_unlimited = false;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) is_unlimited |= h5::can_grow(dataset_, axis);
+    if (!is_unlimited || !h5::is_netcdf_output(dataset_) ||
+        chunk != slab_chunk(shape, element_bytes_, h5::can_grow(dataset_, 0)))
+      return std::nullopt;
+    const Grid grid(shape, chunk);
+    const Bytes unread(static_cast<std::size_t>(volume(chunk)) * element_bytes_);
+    std::size_t first = 0;
+    for (Index i = 0; i < grid.count(); ++i) {
+      const auto stored =
+          locate(grid.cell(i), [&](std::size_t size) { return size == unread.size() ? unread.data() : nullptr; });
+      if (!stored || !stored->read.file) return std::nullopt;
+      if (i == 0) first = stored->read.offset;
+      if (stored->read.offset != first + (static_cast<std::size_t>(i) * unread.size())) return std::nullopt;
+    }
+    return first;
+  }
 
   [[nodiscard]] std::string name_of_chunk(const Box& cell) const {
     return fmt::format("the chunk {} of {}", cell.str(), label_);
@@ -141,27 +177,30 @@ class OpenDataset {
     }
   }
 
-  // Reads a chunk to where `room_for` says. Nothing if that is null, or the chunk was never written.
   // libhdf5 finds each chunk, because listing addresses takes quadratic time and some versions list wrong ones. The
-  // read itself comes after the lock, so that a slow file system serves many at once.
+  // read itself is left until after the lock, so that a slow file system serves many at once.
+  std::optional<StoredChunk> locate(const Box& cell, const std::function<std::byte*(std::size_t)>& room_for) const {
+    const std::vector<hsize_t> corner = h5::to_sizes(cell.start);
+    hsize_t size = 0;
+    const h5::Lock lock;
+    if (H5Dget_chunk_storage_size(dataset_, corner.data(), &size) < 0 || size == 0) return std::nullopt;
+    if (size > 4 * encoded_bound(cell.count() * element_bytes_)) fail("it claims to have {} bytes", size);
+    std::byte* to = room_for(size);
+    if (to == nullptr) return std::nullopt;
+    StoredChunk stored{{to, size}};
+    stored.read = h5::defer_read(to, size, [&] {
+      if (read_stored_chunk(dataset_, corner.data(), stored.skipped, to, size) < 0) fail("{}", h5::last_error());
+    });
+    return stored;
+  }
+
+  // Reads a chunk to where `room_for` says. Nothing if that is null, or the chunk was never written.
   std::optional<StoredChunk> fetch(const Box& cell, const std::function<std::byte*(std::size_t)>& room_for) const {
     std::optional<StoredChunk> stored;
     blame_chunk(cell, [&] {
-      const std::vector<hsize_t> corner = h5::to_sizes(cell.start);
-      hsize_t size = 0;
-      std::byte* to = nullptr;
-      h5::DeferredRead read;
-      {
-        const h5::Lock lock;
-        if (H5Dget_chunk_storage_size(dataset_, corner.data(), &size) < 0 || size == 0) return;
-        if (size > 4 * encoded_bound(cell.count() * element_bytes_)) fail("it claims to have {} bytes", size);
-        if (to = room_for(size); to == nullptr) return;
-        stored = {{to, size}};
-        read = h5::defer_read(to, size, [&] {
-          if (read_stored_chunk(dataset_, corner.data(), stored->skipped, to, size) < 0) fail("{}", h5::last_error());
-        });
-      }
-      if (read.file) read.file->read(to, size, read.offset);
+      stored = locate(cell, room_for);
+      if (stored && stored->read.file)
+        stored->read.file->read(stored->data.data(), stored->data.size(), stored->read.offset);
     });
     return stored;
   }
@@ -198,6 +237,7 @@ class OpenDataset {
   std::size_t element_bytes_;
   std::optional<File> file_;  // Of contiguous data.
   std::size_t offset_ = 0;
+  Box room_;
   Filters pipeline_;
   bool decodes_chunks_ = false;
 };

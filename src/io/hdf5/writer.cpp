@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include "core/error.hpp"
 #include "io/hdf5/chunk_parts.hpp"
+#include "io/hdf5/netcdf_output.hpp"
+#include "io/hdf5/netcdf_records.hpp"
 #include "io/hdf5/output_structure.hpp"
 #include "io/hdf5/seal.hpp"
+#include "io/hdf5/slab_chunks.hpp"
 #include "io/writing/dataset_sink.hpp"
 
 namespace ferry::detail {
@@ -30,8 +33,8 @@ void replace_by_copy(const fs::path& path, std::size_t bytes, const fs::path& dr
 
 class Hdf5Writer final : public OutputWriter {
  public:
-  Hdf5Writer(fs::path path, std::vector<OutputDataset> datasets)
-      : path_(std::move(path)), datasets_(std::move(datasets)) {}
+  Hdf5Writer(fs::path path, std::vector<OutputDataset> datasets, bool is_netcdf)
+      : path_(std::move(path)), datasets_(std::move(datasets)), is_netcdf_(is_netcdf) {}
 
   [[nodiscard]] bool appends() const override { return has_chunks(); }
   [[nodiscard]] bool wants_checksums() const override { return true; }
@@ -48,8 +51,10 @@ class Hdf5Writer final : public OutputWriter {
     for (std::size_t i = 0; i < datasets_.size(); ++i) {
       if (!datasets_[i].info.chunk.empty()) write_file(work(pieces_suffix(i)), "");
     }
-    std::vector<std::size_t> offsets = create_output(work(), layout);
-    return {fs::file_size(work()), std::move(offsets)};
+    CreatedOutput created = create_output(work(), layout, is_netcdf_);
+    if (is_netcdf_) add_room_for_slabs(work(), datasets_, created);
+    bulk_ = std::move(created.bulk);
+    return start_with(std::move(created.offsets), is_netcdf_);
   }
 
   // Chunks that were encoded after the checkpoint will be encoded again.
@@ -71,11 +76,13 @@ class Hdf5Writer final : public OutputWriter {
     }
     const OutputStructure structure = OutputStructure::load(work(".structure"));
     structure.write(File(work(), O_RDWR), lengths.at(""));
-    return {fs::file_size(work()), structure.offsets};
+    return start_with(structure.offsets, structure.is_netcdf);
   }
 
   void open(const Start& start, const WriterContext& context) override {
     start_ = start;
+    is_netcdf_ = start_.offsets.back() != 0;
+    start_.offsets.pop_back();
     context_.emplace(context);
     const int flags = shared_write_flags(path_.parent_path(), context.spans_nodes);
     data_.emplace(work(), flags);
@@ -85,10 +92,12 @@ class Hdf5Writer final : public OutputWriter {
     for (std::size_t i = 0; i < datasets_.size(); ++i) {
       const DatasetInfo& info = datasets_[i].info;
       if (info.chunk.empty()) {
-        contiguous_.try_emplace(i, RawArray{*data_, start.offsets[i], Box::whole(info.shape), size_of(info.type)});
+        const Box room = whole_chunks(info.shape, slabs(i));
+        contiguous_.try_emplace(i, RawArray{*data_, start.offsets[i], room, size_of(info.type)});
       } else {
         const auto append = [this, i](Index chunk, std::span<const std::byte> data) {
-          part_->append(i, datasets_[i], chunk, data);
+          const Bytes filled = is_netcdf_ ? with_filled_overhang(datasets_[i], chunk, data) : Bytes();
+          part_->append(i, datasets_[i], chunk, filled.size() > 0 ? filled.span() : data);
         };
         chunked_.try_emplace(i, info, append, work(pieces_suffix(i)), flags, context.workers);
       }
@@ -111,7 +120,9 @@ class Hdf5Writer final : public OutputWriter {
 
   void measure(FileLengths& lengths) override {
     if (!lengths.contains(".structure")) {
-      OutputStructure::of(*data_, datasets_, start_.offsets, start_.size).save(work(".structure"));
+      OutputStructure structure = OutputStructure::of(*data_, datasets_, start_.offsets, start_.size, bulk_);
+      structure.is_netcdf = is_netcdf_;
+      structure.save(work(".structure"));
       lengths[".structure"] = fs::file_size(work(".structure"));
     }
     for (const auto& sink : chunked_)
@@ -134,9 +145,12 @@ class Hdf5Writer final : public OutputWriter {
 
   void complete(const Completion& completion) override {
     if (context_->rank == 0) {
-      if (part_) index_chunks(*data_, context_->reserve(0), datasets_, parts());
+      const std::vector<OutputDataset> stored = is_netcdf_ ? h5::stored_netcdf_datasets(completion.layout) : datasets_;
+      if (part_) index_chunks(*data_, context_->reserve(0), stored, parts());
+      index_slabs(*data_, placed_slabs(stored));
       if (completion.is_amended) rewrite_provenance(work(), completion.layout.provenance);
-      if (!completion.checksums.empty()) h5::write_seal(*data_, datasets_, completion.checksums);
+      if (!completion.checksums.empty())
+        (is_netcdf_ ? h5::write_netcdf_seal : h5::write_seal)(*data_, stored, completion.checksums);
     }
     data_->sync();
   }
@@ -145,6 +159,24 @@ class Hdf5Writer final : public OutputWriter {
 
  private:
   [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return partial_path(path_, suffix); }
+
+  // After the offsets comes whether the work is netCDF, which only the first rank can know of work that it resumes.
+  [[nodiscard]] Start start_with(std::vector<std::size_t> offsets, bool is_netcdf) const {
+    offsets.push_back(is_netcdf ? 1 : 0);
+    return {fs::file_size(work()), std::move(offsets)};
+  }
+
+  [[nodiscard]] Shape slabs(std::size_t dataset) const { return is_netcdf_ ? slabs_of(datasets_[dataset]) : Shape{}; }
+
+  [[nodiscard]] std::vector<PlacedSlabs> placed_slabs(const std::vector<OutputDataset>& stored) const {
+    std::vector<PlacedSlabs> all;
+    for (std::size_t i = 0; i < stored.size(); ++i) {
+      const DatasetInfo& info = stored[i].info;
+      if (const Shape chunk = slabs(i); !chunk.empty() && volume(info.shape) > 0)
+        all.push_back({stored[i].name, info.shape, chunk, size_of(info.type), start_.offsets[i]});
+    }
+    return all;
+  }
 
   // Every rank's, of every run.
   [[nodiscard]] std::vector<fs::path> parts() const {
@@ -159,6 +191,8 @@ class Hdf5Writer final : public OutputWriter {
 
   fs::path path_;
   std::vector<OutputDataset> datasets_;
+  bool is_netcdf_;
+  h5::Extents bulk_;  // Known to the run that creates the work, which also saves its structure.
   Start start_;
   std::optional<WriterContext> context_;
   std::optional<File> data_;
@@ -169,8 +203,8 @@ class Hdf5Writer final : public OutputWriter {
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> hdf5_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
-  return std::make_unique<Hdf5Writer>(path, std::move(datasets));
+std::unique_ptr<OutputWriter> hdf5_writer(const fs::path& path, std::vector<OutputDataset> datasets, bool is_netcdf) {
+  return std::make_unique<Hdf5Writer>(path, std::move(datasets), is_netcdf);
 }
 
 }  // namespace ferry::detail

@@ -64,7 +64,8 @@ class Netcdf3Format final : public Format {
       for (const std::string& dim : variable->dims) {
         const auto scale = file.find(dim);
         const bool has_coordinates = scale && !scale->dims.empty() && scale->dims[0] == dim;
-        opened.scales.push_back({dim, has_coordinates ? "/" + dim : ""});
+        opened.scales.push_back(
+            {dim, has_coordinates ? "/" + dim : "", variable->has_records && opened.scales.empty()});
       }
       if (find_attribute(opened.attributes, "_FillValue") == nullptr && size_of(*variable->type) > 1)
         opened.default_fill = h5::default_fill(*variable->type);

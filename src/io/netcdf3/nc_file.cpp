@@ -13,7 +13,7 @@ namespace {
 // clang-format off
 #define FERRY_NETCDF_FUNCTIONS(X)                                                                           \
   X(nc_open) X(nc_close) X(nc_strerror) X(nc_inq_nvars) X(nc_inq_varid) X(nc_inq_var) X(nc_inq_dim)         \
-  X(nc_inq_varnatts) X(nc_inq_attname) X(nc_inq_att) X(nc_get_att) X(nc_get_vara)
+  X(nc_inq_varnatts) X(nc_inq_attname) X(nc_inq_att) X(nc_get_att) X(nc_get_vara) X(nc_inq_unlimdim)
 // clang-format on
 
 /// It is loaded when it is first needed, because it brings many others with it.
@@ -74,6 +74,9 @@ std::optional<NcFile::Variable> NcFile::find(const std::string& name) const {
   std::vector<int> dims(NC_MAX_VAR_DIMS);
   check_status(nc().nc_inq_var(id_, variable.id, nullptr, &type, &rank, dims.data(), nullptr));
   variable.type = dtype_for(type);
+  int unlimited = -1;
+  check_status(nc().nc_inq_unlimdim(id_, &unlimited));
+  variable.has_records = rank > 0 && dims[0] == unlimited;
   for (const int dim : std::span(dims).first(rank)) {
     NameBuffer dim_name{};
     std::size_t length = 0;

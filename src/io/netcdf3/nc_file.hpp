@@ -14,6 +14,7 @@ class NcFile {
     int id = 0;
     std::optional<DType> type;  ///< None for characters.
     Shape shape;
+    bool has_records = false;  ///< Whether its first dim is unlimited.
     Strings dims;
   };
 
