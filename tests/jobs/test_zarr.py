@@ -163,7 +163,7 @@ def test_a_changed_bit_fails_the_checksum(ferry):
     ("change", "words"),
     [
         ({"codecs": [{"name": "bytes"}, {"name": "brotli"}]}, "'brotli'"),
-        ({"codecs": [{"name": "numcodecs.delta"}, {"name": "bytes"}]}, "'numcodecs.delta'"),
+        ({"codecs": [{"name": "numcodecs.zfpy"}, {"name": "bytes"}]}, "'numcodecs.zfpy'"),
         ({"chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [2**20, 2**20]}}}, "2 GiB"),
         ({"shape": [2**40, 2**40]}, "2^56"),
         ({"shape": [-1, 4]}, "length -1"),

@@ -1,7 +1,9 @@
 #include "io/codecs/checksum.hpp"
 
 #include <algorithm>
-#include <cstdint>
+#include <array>
+#include <bit>
+#include <cstring>
 
 namespace ferry::detail {
 
@@ -24,6 +26,34 @@ bool has_valid_fletcher32(std::span<const std::byte> data) {
     return word(size) == sum && word(size + 2) == sum_of_sums;
   };
   return matches(0, 1) || matches(1, 0);
+}
+
+// Three words take in twelve bytes at a time. The last twelve, padded with zeros, are stirred in another way.
+std::uint32_t lookup3(std::span<const std::byte> data, std::uint32_t seed) {
+  std::array<std::uint32_t, 3> state{};
+  state.fill(0xdeadbeefU + static_cast<std::uint32_t>(data.size()) + seed);
+  while (!data.empty()) {
+    std::array<std::uint32_t, 3> words{};
+    const std::size_t taken = std::min(data.size(), sizeof words);
+    std::memcpy(words.data(), data.data(), taken);
+    data = data.subspan(taken);
+    for (std::size_t i = 0; i < 3; ++i) state[i] += words[i];
+    if (data.empty()) {
+      for (std::size_t i = 2; const int turn : {14, 11, 25, 16, 4, 14, 24}) {
+        const std::uint32_t before = state[(i + 2) % 3];
+        state[i] = (state[i] ^ before) - std::rotl(before, turn);
+        i = (i + 1) % 3;
+      }
+    } else {
+      for (std::size_t i = 0; const int turn : {4, 6, 8, 16, 19, 4}) {
+        std::uint32_t& before = state[(i + 2) % 3];
+        state[i] = (state[i] - before) ^ std::rotl(before, turn);
+        i = (i + 1) % 3;
+        before += state[i];
+      }
+    }
+  }
+  return state[2];
 }
 
 }  // namespace ferry::detail

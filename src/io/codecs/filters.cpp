@@ -55,16 +55,23 @@ std::uint32_t word_at(const std::byte* bytes) {
   return word;
 }
 
-// Its option says that the checksum comes first.
-std::size_t verify_crc32c(const Filter& filter, ConstBytes from, std::span<std::byte> to) {
+std::pair<const char*, std::uint32_t> named_checksum(const Filter& filter, std::span<std::byte> data) {
+  if (filter.id == Filter::kCrc32) return {"CRC32", libdeflate_crc32(0, data.data(), data.size())};
+  if (filter.id == Filter::kAdler32) return {"Adler32", libdeflate_adler32(1, data.data(), data.size())};
+  if (filter.id == Filter::kLookup3) return {"lookup3", lookup3(data, static_cast<std::uint32_t>(filter.option(1)))};
+  return {"CRC32C", ~crc32_iscsi(reinterpret_cast<unsigned char*>(data.data()), static_cast<int>(data.size()), ~0U)};
+}
+
+// Its options are whether the checksum comes first, and lookup3's seed.
+std::size_t verify_word(const Filter& filter, ConstBytes from, std::span<std::byte> to) {
   if (from.size() < 4 || from.size() - 4 > std::min<std::size_t>(to.size(), INT_MAX))
-    fail("it has the wrong size for its CRC32C checksum");
+    fail("it has the wrong size for its checksum");
   const std::size_t size = from.size() - 4;
   const bool is_first = filter.option(0) != 0;
   std::copy_n(from.data() + (is_first ? 4 : 0), size, to.data());
-  if (~crc32_iscsi(reinterpret_cast<unsigned char*>(to.data()), static_cast<int>(size), ~0U) !=
-      word_at(from.data() + (is_first ? 0 : size)))
-    fail("its CRC32C checksum does not match, so it is damaged");
+  const auto [name, checksum] = named_checksum(filter, to.first(size));
+  if (checksum != word_at(from.data() + (is_first ? 0 : size)))
+    fail("its {} checksum does not match, so it is damaged", name);
   return size;
 }
 
@@ -105,7 +112,10 @@ const std::map<int, Decoder>& decoders() {
   static const std::map<int, Decoder> table{
       {Filter::kDeflate, inflate},
       {Filter::kGzipFile, inflate},
-      {Filter::kCrc32c, verify_crc32c},
+      {Filter::kCrc32c, verify_word},
+      {Filter::kCrc32, verify_word},
+      {Filter::kAdler32, verify_word},
+      {Filter::kLookup3, verify_word},
       {Filter::kLz4Block, decode_lz4_block},
       {Filter::kShuffle, unshuffle},
       {Filter::kFletcher32, verify_checksum},
@@ -153,6 +163,10 @@ std::size_t encode_zstd(int level, ConstBytes from, std::span<std::byte> to) {
 }  // namespace
 
 bool can_decode(const Filter& filter) { return decoders().contains(filter.id); }
+
+bool is_checksum(const Filter& filter) {
+  return filter.id == Filter::kFletcher32 || (can_decode(filter) && decoders().at(filter.id) == verify_word);
+}
 
 std::size_t decode_filter(const Filter& filter, ConstBytes from, std::span<std::byte> to) {
   return decoders().at(filter.id)(filter, from, to);

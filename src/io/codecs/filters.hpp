@@ -17,6 +17,9 @@ struct Filter {
     kGzipFile = -1,
     kCrc32c = -2,
     kLz4Block = -3,
+    kCrc32 = -4,
+    kAdler32 = -5,
+    kLookup3 = -6,
     kDeflate = 1,
     kShuffle = 2,
     kFletcher32 = 3,
@@ -36,6 +39,8 @@ struct Filter {
 using Filters = std::vector<Filter>;
 
 bool can_decode(const Filter& filter);
+/// Whether it only adds four bytes.
+bool is_checksum(const Filter& filter);
 
 /// Undoes one filter, and gives the number of bytes written. Throws if the data is damaged or does not fit: no size
 /// that it states is believed.

@@ -56,6 +56,18 @@ void decode_shard(const Metadata& array, const Codecs::Sharding& sharding, const
   }
 }
 
+void decode_values(const Codecs& codecs, ConstBytes stored, std::span<std::byte> to) {
+  Bytes held;
+  const auto undo = [&](const auto& filter) {
+    Bytes next(codecs.most_bytes(to.size()));
+    stored = next.span().first(decode_filter(filter, stored, next.span()));
+    held = std::move(next);
+  };
+  std::for_each(codecs.filters.rbegin(), codecs.filters.rend(), undo);
+  for (auto step = codecs.value_steps.rbegin(); step != codecs.value_steps.rend(); ++step) std::visit(undo, *step);
+  decode_chunk({}, 0, stored, to);
+}
+
 std::string utf8_of(std::u32string_view text) try {
   return std::filesystem::path(text).string();
 } catch (const std::filesystem::filesystem_error&) {
@@ -110,7 +122,8 @@ void decode(const Metadata& array, const Codecs& codecs, const Shape& shape, Con
     const std::size_t most = encoded_bound(bytes) + (128 * Grid(stored_shape, codecs.sharding->chunk).count());
     decode_shard(array, *codecs.sharding, stored_shape, decode_any_size(codecs.filters, stored, most), target);
   } else {
-    decode_chunk(codecs.filters, 0, stored, {target, bytes});
+    codecs.value_steps.empty() ? decode_chunk(codecs.filters, 0, stored, {target, bytes})
+                               : decode_values(codecs, stored, {target, bytes});
     if (codecs.is_swapped) swap_bytes(target, array.type, volume(shape));
   }
   if (!codecs.order.empty()) untranspose(to, target, shape, codecs.order, array.element_bytes);

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
+#include "io/zarr/chunk_keys.hpp"
 #include "io/zarr/reader.hpp"
 #include "io/zarr/seal.hpp"
 #include "io/zarr/writer.hpp"
@@ -63,6 +64,26 @@ bool is_along(const fs::path& folder, const std::string& dim) try {
   return true;
 }
 
+// It has the dim's name, and is in the array's group or else, as CF and xarray's DataTree have it, in the nearest
+// above.
+std::string coordinates_path(const fs::path& store, const std::string& name, const std::string& dim, Index length) {
+  if (dim.empty() || folder_of_array(store, name) == store) return "";
+  const fs::path beside = fs::path(name).replace_filename(dim);
+  if (is_zarr_array(folder_of_array(store, beside))) return is_along(folder_of_array(store, beside), dim) ? beside : "";
+  for (fs::path group = fs::path(name).relative_path().parent_path(); !group.empty();) {
+    group = group.parent_path();
+    const fs::path above = "/" / group / dim;
+    if (!is_zarr_array(folder_of_array(store, above))) continue;
+    try {
+      const zarr::Metadata found = read_metadata(folder_of_array(store, above));
+      return found.dims == Strings{dim} && found.shape[0] == length ? above : "";
+    } catch (const Error&) {
+      return above;  // Its user is then told that it cannot be read.
+    }
+  }
+  return "";
+}
+
 class ZarrFormat final : public Format {
  public:
   [[nodiscard]] std::string_view name() const override { return "Zarr"; }
@@ -90,12 +111,14 @@ class ZarrFormat final : public Format {
                            .attributes = array.attributes,
                            .unreadable_attributes = array.unreadable_attributes};
       if (array.has_zero_for_a_mark) opened.corrections.insert(Correction::kUnpackingRules);
-      for (const std::string& dim : array.dims) {
-        const std::string beside = fs::path(name).replace_filename(dim);
-        const bool has_coordinates = folder != store && !dim.empty() && is_zarr_array(folder_of_array(store, beside)) &&
-                                     is_along(folder_of_array(store, beside), dim);
-        opened.scales.push_back({dim, has_coordinates ? beside : ""});
-        if (has_coordinates) opened.files.push_back(folder_of_array(store, beside));
+      if (zarr::adopt_chunk_keys(folder, array)) opened.corrections.insert(Correction::kZarrLayout);
+      for (std::size_t axis = 0; axis < array.dims.size(); ++axis) {
+        const std::string path = coordinates_path(store, name, array.dims[axis], array.shape[axis]);
+        opened.scales.push_back({array.dims[axis], path});
+        if (path.empty()) continue;
+        opened.files.push_back(folder_of_array(store, path));
+        if (opened.files.back().parent_path() != folder.parent_path())
+          opened.corrections.insert(Correction::kZarrLayout);
       }
       if (folder != store)
         opened.files.push_back(has_file(store, ".zattrs") ? store / ".zattrs" : metadata_file(store));
@@ -116,6 +139,7 @@ class ZarrFormat final : public Format {
     }
     if (array.text == zarr::Metadata::Text::kNone || array.shape.size() != 1 || array.codecs.sharding)
       return std::nullopt;
+    zarr::adopt_chunk_keys(folder, array);
     return zarr::read_strings(folder, array);
   }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
+#include "io/zarr/numcodecs.hpp"
 
 namespace ferry::detail::zarr {
 namespace {
@@ -27,24 +28,17 @@ std::pair<std::string, Json> named(const Json& item) {
   return {item.at("name"), item.value("configuration", Json::object())};
 }
 
-void add_filter(const std::string& name, const Json& options, Filters& filters) {
-  static const std::map<std::string, int> ids{{"blosc", Filter::kBlosc},     {"zstd", Filter::kZstd},
-                                              {"gzip", Filter::kGzipFile},   {"zlib", Filter::kDeflate},
-                                              {"lz4", Filter::kLz4Block},    {"crc32c", Filter::kCrc32c},
-                                              {"shuffle", Filter::kShuffle}, {"fletcher32", Filter::kFletcher32}};
-  const auto id = ids.find(name.substr(name.starts_with("numcodecs.") ? 10 : 0));
-  if (id == ids.end())
-    fail("it needs the codec '{}'; ferry has Blosc, Zstandard, gzip, zlib, LZ4, shuffle, CRC32C and Fletcher32", name);
-  if (filters.size() == 16) fail("it has too many codecs");
-  filters.push_back(
-      {id->second,
-       {id->second == Filter::kShuffle ? std::max(1U, options.value("elementsize", 4U))
-                                       : static_cast<unsigned>(options.value("location", Json()) == "start")}});
-}
-
 void check_chunk(const Shape& chunk, std::size_t element_bytes) {
   if (volume(chunk) > INT32_MAX / static_cast<Index>(element_bytes))
     fail("a chunk of the shape ({}) would have 2 GiB or more", fmt::join(chunk, ", "));
+}
+
+void check_value_steps(const Codecs& codecs, const Shape& chunk, const Metadata& array) {
+  if (codecs.value_steps.empty()) return;
+  if (array.text != Metadata::Text::kNone) fail("it holds text, and has filters for numbers");
+  if (codecs.sharding) fail("it has filters that work on whole shards, and ferry reads only those within shards");
+  if (codecs.most_bytes(volume(chunk) * array.element_bytes) > INT32_MAX)
+    fail("its filters would give a chunk 2 GiB or more");
 }
 
 Codecs codecs_in(const Json& list, Shape chunk, Metadata& array, int depth);
@@ -62,8 +56,7 @@ std::shared_ptr<const Codecs::Sharding> sharding_in(const Json& options, const S
   if (sharding.codecs.sharding) check_chunk(sharding.chunk, array.element_bytes);
   Metadata of_index{.type = DType::kUint64, .element_bytes = 8};
   sharding.index_codecs = codecs_in(options.at("index_codecs"), index, of_index, 4);
-  if (std::ranges::any_of(sharding.index_codecs.filters,
-                          [](const Filter& filter) { return filter.id != Filter::kCrc32c; }))
+  if (!sharding.index_codecs.value_steps.empty() || !std::ranges::all_of(sharding.index_codecs.filters, is_checksum))
     fail("the index of its shards is compressed");
   sharding.is_index_first = options.value("index_location", "end") == "start";
   return std::make_shared<Codecs::Sharding>(std::move(sharding));
@@ -72,11 +65,17 @@ std::shared_ptr<const Codecs::Sharding> sharding_in(const Json& options, const S
 Codecs codecs_in(const Json& list, Shape chunk, Metadata& array, int depth) {
   Codecs codecs;
   bool has_bytes = false;
+  ValueFilter::Type type{array.type};
   for (const Json& item : list) {
     const auto [name, options] = named(item);
-    if (has_bytes) {
-      add_filter(name, options, codecs.filters);
+    if (has_bytes || is_value_filter(name)) {
+      add_codec(name, options, type, codecs);
     } else if (name == "transpose") {
+      const auto is_flattening = [](const auto& step) {
+        const ValueFilter::Id id = std::get<ValueFilter>(step).id;
+        return id == ValueFilter::Id::kDelta || id == ValueFilter::Id::kPackBits;
+      };
+      if (std::ranges::any_of(codecs.value_steps, is_flattening)) fail("it transposes what a filter has flattened");
       std::vector<std::size_t> before(chunk.size());
       std::iota(before.begin(), before.end(), 0);
       const auto order = options.at("order").get<std::vector<std::size_t>>();
@@ -90,7 +89,9 @@ Codecs codecs_in(const Json& list, Shape chunk, Metadata& array, int depth) {
       }
     } else {
       has_bytes = true;
-      codecs.is_swapped = options.value("endian", Json()) == "big";
+      (codecs.value_steps.empty() ? codecs.is_swapped
+                                  : std::get<ValueFilter>(codecs.value_steps.back()).encoded.is_swapped) =
+          options.value("endian", Json()) == "big";
       if (name == "sharding_indexed") codecs.sharding = sharding_in(options, chunk, array, depth);
       if (!codecs.sharding && name != (array.text == Metadata::Text::kVariable ? "vlen-utf8" : "bytes"))
         fail("it needs the codec '{}', which ferry lacks", name);
@@ -99,6 +100,7 @@ Codecs codecs_in(const Json& list, Shape chunk, Metadata& array, int depth) {
   if (!has_bytes) fail("its metadata has no codec that makes bytes");
   if (std::ranges::is_sorted(codecs.order)) codecs.order.clear();
   if (!codecs.sharding || !codecs.order.empty() || !codecs.filters.empty()) check_chunk(chunk, array.element_bytes);
+  check_value_steps(codecs, chunk, array);
   return codecs;
 }
 
@@ -174,10 +176,13 @@ void read_version_2(const Json& json, const Json& attributes, Metadata& array) {
   for (std::size_t i = array.chunk.size(); json.at("order") == "F" && i-- > 0;) array.codecs.order.push_back(i);
   Json codecs = json.value("filters", Json());
   if (!json.at("compressor").is_null()) codecs.push_back(json["compressor"]);
+  ValueFilter::Type type{array.type, array.codecs.is_swapped};
   for (const Json& codec : codecs) {
     if (array.text != Metadata::Text::kVariable || codec.at("id") != "vlen-utf8")
-      add_filter(codec.at("id"), codec, array.codecs.filters);
+      add_codec(codec.at("id"), codec, type, array.codecs);
   }
+  check_value_steps(array.codecs, array.chunk, array);
+  array.has_stated_separator = !json.value("dimension_separator", Json()).is_null();
   array.separator = json.value("dimension_separator", Json()) == "/" ? '/' : '.';
   array.fill = fill_in(json.at("fill_value"), array);
   array.attributes = attributes_in(attributes, array.unreadable_attributes);
@@ -254,6 +259,16 @@ void read_version_3(const Json& json, Metadata& array) {
 }
 
 }  // namespace
+
+std::size_t Codecs::most_bytes(std::size_t bytes) const {
+  std::size_t most = bytes;
+  for (const auto& step : value_steps) {
+    const auto* filter = std::get_if<ValueFilter>(&step);
+    bytes = filter != nullptr ? filter->encoded_bytes(bytes) : encoded_bound(bytes);
+    most = std::max(most, bytes);
+  }
+  return encoded_bound(most);
+}
 
 std::string Metadata::key_of(const Shape& corner) const {
   std::string key = key_prefix;

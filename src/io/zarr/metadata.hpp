@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <variant>
 #include "core/attribute.hpp"
 #include "core/box.hpp"
-#include "io/codecs/filters.hpp"
+#include "io/zarr/value_filters.hpp"
 
 namespace ferry::detail::zarr {
 
@@ -15,7 +16,12 @@ struct Codecs {
   std::vector<std::size_t> order;  ///< The stored axes, slowest first. Empty for C order.
   bool is_swapped = false;
   std::shared_ptr<const Sharding> sharding;
+  /// In the order in which a writer applies them, up to the last that works on numbers. `filters` follow.
+  std::vector<std::variant<Filter, ValueFilter>> value_steps;
   Filters filters;
+
+  /// Room enough for a chunk of `bytes` at any step of its encoding.
+  [[nodiscard]] std::size_t most_bytes(std::size_t bytes) const;
 };
 
 struct Codecs::Sharding {
@@ -40,6 +46,7 @@ struct Metadata {
   Codecs codecs;
   std::string key_prefix;  ///< `c`, or nothing.
   char separator = '.';
+  bool has_stated_separator = true;
   Strings dims;
   Attributes attributes;
   Strings unreadable_attributes;

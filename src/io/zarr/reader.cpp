@@ -60,10 +60,10 @@ class ArraySource final : public Source {
     if (!part.is_within(file_bytes)) return false;
     const Codecs& codecs = sharding_ == nullptr ? array_.codecs : sharding_->codecs;
     const std::size_t bytes = cell.count() * array_.element_bytes;
-    if (part.bytes > (codecs.sharding ? 128 : 4) * encoded_bound(bytes))
+    if (part.bytes > (codecs.sharding ? 128 : 4) * codecs.most_bytes(bytes))
       fail("it has {} bytes, which is too many", part.bytes);
-    if (part.bytes == bytes && !codecs.sharding && codecs.filters.empty() && codecs.order.empty() &&
-        !codecs.is_swapped) {
+    if (part.bytes == bytes && !codecs.sharding && codecs.filters.empty() && codecs.value_steps.empty() &&
+        codecs.order.empty() && !codecs.is_swapped) {
       file.read(to, bytes, part.offset);
     } else {
       decode(array_, codecs, cell.size, read_part(file, part).span(), to);

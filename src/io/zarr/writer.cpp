@@ -30,6 +30,28 @@ nlohmann::json codecs_for(const OutputDataset& dataset) {
   return codecs;
 }
 
+// Every chunk is written, so nothing is ever filled. But GDAL takes the fill value for its no-data value, and version 3
+// must have one. So it is the output's own mark, or else the value that data is least likely to have.
+nlohmann::json fill_value_for(const OutputDataset& dataset) {
+  const DType type = dataset.info.type;
+  const Kind kind = kind_of(type);
+  if (kind == Kind::kBool) return false;
+  const Integer range = is_inexact(type) ? 0 : Integer{1} << (8 * size_of(type));
+  Number fill = is_inexact(type) ? Number{double{NAN}} : Number{kind == Kind::kSigned ? -range / 2 : range - 1};
+  for (const char* name : {"missing_value", "_FillValue"}) {
+    const Attribute* mark = find_attribute(dataset.attributes, name);
+    if (mark == nullptr || mark->numbers.empty()) continue;
+    if (const auto element = to_element(mark->numbers[0], type)) fill = to_number(*element, type);
+  }
+  if (kind == Kind::kSigned) return static_cast<std::int64_t>(std::get<Integer>(fill));
+  if (kind == Kind::kUnsigned) return static_cast<std::uint64_t>(std::get<Integer>(fill));
+  const double value = to_double(fill);
+  nlohmann::json real = value;
+  if (!std::isfinite(value)) real = std::isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity";
+  if (kind == Kind::kFloat) return real;
+  return nlohmann::json::array({real, std::isnan(value) ? real : nlohmann::json(0.0)});
+}
+
 nlohmann::json array_metadata(const OutputDataset& dataset) {
   const Kind kind = kind_of(dataset.info.type);
   nlohmann::json attributes = json_of(dataset.attributes);
@@ -50,9 +72,7 @@ nlohmann::json array_metadata(const OutputDataset& dataset) {
           {"data_type", name_of(dataset.info.type)},
           {"chunk_grid", {{"name", "regular"}, {"configuration", {{"chunk_shape", dataset.info.chunk}}}}},
           {"chunk_key_encoding", {{"name", "default"}, {"configuration", {{"separator", "/"}}}}},
-          {"fill_value", kind == Kind::kComplex ? nlohmann::json{0.0, 0.0}
-                         : kind == Kind::kBool  ? nlohmann::json(false)
-                                                : nlohmann::json(0)},
+          {"fill_value", fill_value_for(dataset)},
           {"codecs", codecs_for(dataset)},
           {"attributes", attributes},
           {"dimension_names", dims}};
