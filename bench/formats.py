@@ -1,4 +1,4 @@
-"""Reading Zarr, beside the same chunks in HDF5, and beside zarr-python and TensorStore."""
+"""Reading Zarr, beside the same chunks in HDF5, and beside zarr-python and TensorStore. Writing netCDF, beside HDF5."""
 
 import sys
 from pathlib import Path
@@ -57,3 +57,36 @@ def zarr_reading(folder: Path) -> None:
         for ending in ("h5", "zarr"):
             with h5py.File(folder / f"in.{ending}_top.h5") as file:
                 np.testing.assert_array_equal(file["top"], x.max(0))
+
+
+WRITING = """
+inputs: {{x: {{file: in.h5, dims: [{dims}]}}}}
+outputs: {{y: {{file: {file}, {keys}}}}}
+steps: {{compute: y = x + 1}}
+"""
+READING_BACK = """
+inputs: {{y: {{file: {file}}}}}
+outputs: {{top: {{file: top.h5}}}}
+steps: {{compute: "top = max(y, time)"}}
+"""
+OUTPUTS = {"HDF5": ("out.h5", ""), "fixed": ("fixed.nc", ""), "unlimited": ("unlimited.nc", "unlimited: [time]")}
+RECORDS = {"maps": (1000, 360, 720), "a series": (250_000_000,), "large records": (8, 4001, 8000), "tiny": (12, 4, 8)}
+
+
+def netcdf_writing(folder: Path) -> None:
+    for title, shape in RECORDS.items():
+        x = np.resize(np.random.default_rng(7).random(1_000_003, "f4"), shape)
+        with h5py.File(folder / "in.h5", "w") as file:
+            file["x"] = x
+        dims = ", ".join(["time", "lat", "lon"][: x.ndim])
+        for name, (output, keys) in OUTPUTS.items():
+            (folder / f"write-{name}.yaml").write_text(WRITING.format(dims=dims, file=output, keys=keys))
+            (folder / f"read-{name}.yaml").write_text(READING_BACK.format(file=output))
+        for doing, stale in (("write", lambda name: OUTPUTS[name][0]), ("read", lambda _: "top.h5")):
+            results = compare({name: ferry(f"{doing}-{name}.yaml") for name in OUTPUTS}, folder, stale)
+            show_all(f"{doing} {title}", results)
+            for name in ("fixed", "unlimited"):
+                show(f"{name}, time over HDF5's", results[name].seconds / results["HDF5"].seconds, at_most=1.1)
+        for output, _ in OUTPUTS.values():
+            with h5py.File(folder / output) as file:
+                np.testing.assert_array_equal(file["y"], x + 1)

@@ -10,7 +10,7 @@ import data
 from barriers import barriers
 from chart import chart
 from field import TARGETS, beside_specialists
-from formats import zarr_reading
+from formats import netcdf_writing, zarr_reading
 from four_workloads import beside_peers, extras, growth, ranks
 from gpu import gpu
 from layouts import layouts
@@ -37,6 +37,7 @@ BENCHMARKS |= {
     "barriers": barriers,
     "long_dims": long_dims,
     "zarr": zarr_reading,
+    "netcdf": netcdf_writing,
     "tuning": tuning,
     "gpu": gpu,
 }

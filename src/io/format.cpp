@@ -94,7 +94,8 @@ bool is_dataset_match(const std::string& name, const std::string& path) {
 }
 
 std::span<const Format* const> formats() {
-  static const std::array all{&zarr_format(), &tiff_format(), &netcdf3_format(), &png_format(), &hdf5_format()};
+  static const std::array all{&zarr_format(), &tiff_format(),    &netcdf3_format(),
+                              &png_format(),  &netcdf4_format(), &hdf5_format()};
   return all;
 }
 

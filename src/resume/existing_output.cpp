@@ -5,6 +5,7 @@
 #include <set>
 #include "compile/cache.hpp"
 #include "core/json.hpp"
+#include "io/hdf5/format.hpp"
 #include "io/writing/series.hpp"
 
 namespace ferry::detail {
@@ -79,7 +80,8 @@ OutputCondition in_file(const fs::path& path, OutputCondition condition) {
 bool is_under_another_name(const fs::path& path, const Format& format) {
   const Format& hdf5 = *formats().back();
   std::error_code missing;
-  return &format != &hdf5 && fs::is_regular_file(path, missing) && &format_of(path) == &hdf5 && hdf5.provenance(path);
+  return &format != &hdf5 && &format != &netcdf4_format() && fs::is_regular_file(path, missing) &&
+         &format_of(path) == &hdf5 && hdf5.provenance(path);
 }
 
 // The order of a listing plays no part in a sum.
@@ -127,7 +129,10 @@ OutputCondition ExistingOutput::condition_of(const fs::path& path) const {
   if (const std::optional<OutputCondition> sealed = format.sealed_condition(path, context_)) return *sealed;
   const std::optional<Provenance> recorded = format.provenance(path);
   if (!recorded) return {.edited = fmt::format("it {}", kNoOutput)};
-  if (recorded->corrections > kCorrectionsWithoutSeals) return {.edited = "another program has rewritten it"};
+  // libnetcdf marks the files that it makes, such as CDO's, which have their input's attributes.
+  if (recorded->corrections > kCorrectionsWithoutSeals ||
+      find_attribute(format.attributes(path), "_NCProperties") != nullptr)
+    return {.edited = "another program has rewritten it"};
   OutputCondition condition = condition_without_seal(path, *recorded, file_.layout);
   condition.merge(format.condition_of_storage(path, context_));
   return condition;

@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
 import h5py
 import pytest
+import xxhash
+from numpy.testing import assert_array_equal
 
 from released import tuning
 from released.cases import CASES, INPUT_TIME, JACOBI
@@ -127,6 +130,55 @@ def test_hdf5_under_another_formats_name_is_refused_and_left(today, name):
     for flags in ((), ("--update",)):
         assert "is HDF5, but an output with such a name is" in today.error(job, *flags)
     assert {path: path.read_bytes() for path in today.folder.glob("out*")} == before
+
+
+def with_netcdf_names(text):
+    return text.replace("out.h5", "out.nc").replace("two.h5", "two.nc")
+
+
+def rename_to_netcdf(today):
+    """The releases wrote the same under such a name."""
+    for path in list(today.folder.iterdir()):
+        path.rename(path.with_name(with_netcdf_names(path.name)))
+    today.text("job.yaml", with_netcdf_names((today.folder / "job.yaml").read_text()))
+
+
+def check_netcdf(today, case):
+    assert today.reported()["status"] == "up-to-date"
+    found = {name: value for path in today.folder.glob("*.nc") for name, value in today.read(path.name).items()}
+    for name, expected in case.result(case.x()).items():
+        assert_array_equal(found[name], expected)
+
+
+@pytest.mark.parametrize("run", ["064c188/finished/cpu/contiguous", "064c188/finished/cpu/compressed"])
+def test_hdf5_under_a_netcdf_name_is_up_to_date_until_another_tool_rewrites_it(today, case):
+    rename_to_netcdf(today)
+    for path in today.folder.glob("*.nc"):
+        with h5py.File(path, "a") as file:
+            file.attrs["ferry_job"] = with_netcdf_names(file.attrs["ferry_job"])
+            recorded = "".join(file.attrs[f"ferry_{part}"] for part in ("job", "kernels", "inputs"))
+            file.attrs["ferry_fingerprint"] = xxhash.xxh3_128_hexdigest(recorded.encode())
+    check_netcdf(today, case)
+    subprocess.run(["ncks", "-O", "-h", "-d", "h,0", "out.nc", "out.nc"], cwd=today.folder, check=True)
+    assert "another program has rewritten it" in today.call("run", "job.yaml", "--update", status=2).stderr
+
+
+@pytest.mark.parametrize("run", [f"064c188/stopped/cpu/{name}" for name in ("contiguous", "compressed", "straddling")])
+def test_work_under_a_netcdf_name_is_finished_though_a_dim_is_unlimited(today, case):
+    rename_to_netcdf(today)
+    source = today.folder / "in.h5"
+    size = source.stat().st_size
+    with h5py.File(source, "a") as file:
+        rows = file.create_dataset("h", data=range(24), maxshape=(None,))
+        rows.make_scale()
+        file["x"].dims[0].attach_scale(rows)
+    os.utime(source, (INPUT_TIME, INPUT_TIME))
+    for journal in today.folder.glob("*.journal"):
+        header, rest = journal.read_text().split(" ", 1)[1].split("\n", 1)
+        header = with_netcdf_names(header).replace(f"{size} {INPUT_TIME}", f"{source.stat().st_size} {INPUT_TIME}")
+        journal.write_text(f"{xxhash.xxh3_128_hexdigest(header.encode())} {header}\n{rest}")
+    assert today.reported(ranks=2)["tiles_resumed"] > 0
+    check_netcdf(today, case)
 
 
 @runs("stopped")

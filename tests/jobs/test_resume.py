@@ -74,6 +74,14 @@ steps:
       - {<<: *stencil, args: [z, v, a, b, c, 1, 0, 1]}
       - compute: rounds = rounds + 1
 """,
+    "netcdf": """
+tile: {a: 6, b: 5}
+outputs:
+  z: {file: out.nc, unlimited: [a]}
+  y: {file: out.nc, compression: gzip, chunks: [5, 5, 9]}
+  top: {file: out.nc}
+steps: [{compute: z = 2 * f}, {compute: y = x + 1}, {compute: "top = max(x, a)"}]
+""",
     "zarr": """
 tile: {a: 5}
 outputs: {z: {file: out.zarr, compression: zstd, chunks: [2, 10, 9]}, top: {file: out.zarr}}
@@ -118,7 +126,7 @@ class Work(Ferry):
         return EVERY_TILE | settings | chosen
 
     def bits(self):
-        names = [path.name for path in self.folder.glob("*.h5") if path.name != "in.h5"]
+        names = [path.name for path in self.folder.iterdir() if path.suffix in (".h5", ".nc") and path.stem != "in"]
         found = {name: {key: value.tobytes() for key, value in self.read(name).items()} for name in names}
         for path in self.folder.glob("*.zarr"):
             found[path.name] = {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
@@ -153,6 +161,8 @@ class Work(Ferry):
         assert self.bits() == self.expected
         assert not list(self.folder.glob("*.partial*"))
         report = self.report()
+        if "out.nc" in self.expected:  # libhdf5 has written its seal, after any restart.
+            assert "is up to date" in self.call("run", "job.yaml").stderr
         self.clear()
         return report
 

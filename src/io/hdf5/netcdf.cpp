@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/scales.hpp"
+#include "io/hdf5/spaces.hpp"
 #include "io/mosaic.hpp"
 
 namespace ferry::detail::h5 {
@@ -13,13 +14,6 @@ bool is_netcdf(hid_t dataset, const std::vector<Handle>& scales) {
   return H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT) > 0 ||
          H5Aexists_by_name(dataset, "/", "_nc3_strict", H5P_DEFAULT) > 0 || has_dim_id(dataset) ||
          std::ranges::any_of(scales, has_dim_id);
-}
-
-bool is_unlimited(hid_t scale) {
-  const Handle space(H5Dget_space(scale));
-  std::vector<hsize_t> most(shape_of(space).size());
-  check(H5Sget_simple_extent_dims(space, nullptr, most.data()));
-  return !most.empty() && most[0] == H5S_UNLIMITED;
 }
 
 // An unlimited dim is as long as the longest variable that has it. The scale lists those, but not itself.
@@ -81,7 +75,7 @@ void apply_netcdf_rules(hid_t dataset, OpenedDataset& opened, const std::string&
   Piece written{opened.source, {}};
   for (std::size_t i = 0; i < shape.size(); ++i) {
     written.place.push_back(Picks::all(shape[i]));
-    if (i < scales.size() && scales[i] >= 0 && is_unlimited(scales[i]))
+    if (i < scales.size() && scales[i] >= 0 && can_grow(scales[i], 0))
       shape[i] = std::max(shape[i], length_of(scales[i]));
   }
   if (shape == info.shape) return;
