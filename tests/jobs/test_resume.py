@@ -162,7 +162,7 @@ class Work(Ferry):
         assert not list(self.folder.glob("*.partial*"))
         report = self.report()
         if "out.nc" in self.expected:  # libhdf5 has written its seal, after any restart.
-            assert "is up to date" in self.call("run", "job.yaml").stderr
+            assert "is up to date" in self.call("run", "job.yaml").stdout
         self.clear()
         return report
 
