@@ -18,4 +18,4 @@ steps:
   - compute: seasons = 15 * sin(radians(lat)) * sin(2 * pi * (time / days - 0.29))
   - compute: weather = 3 * normal(time, lat, lon, seed=year)
   - compute: kelvin = 245 + 55 * cos(radians(lat)) + seasons + 0.03 * (year - 2000) + weather
-  - compute: tas = where(random(time, lat, lon, seed=year + 10000) < 0.001, -32768, rint((kelvin - 273) / 0.01))
+  - compute: tas = where(random(time, lat, lon, seed=year + 10000) < 0.001, nan, kelvin)

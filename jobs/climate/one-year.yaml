@@ -17,4 +17,4 @@ steps:
   - compute: lon = 5.0 * index(lon)
   - compute: seasons = 15 * sin(radians(lat)) * sin(radians(30 * month - 105))
   - compute: kelvin = 245 + 55 * cos(radians(lat)) + seasons + 0.03 * (year - 2000) + sin(radians(lon) + year)
-  - compute: tas = where((index(lon) + year) % 31 == month, -32768, rint((kelvin - year / 10) / 0.01))
+  - compute: tas = where((index(lon) + year) % 31 == month, nan, kelvin)

@@ -173,6 +173,8 @@ void add_jobs(nb::module_& module) {
       .def_prop_ro("dtype", [](const detail::OutputPlace& place) { return name_of(place.info.type); })
       .def_prop_ro("files", [](const detail::OutputPlace& place) { return decoded_all(place.files); })
       .def_prop_ro("dataset", [](const detail::OutputPlace& place) { return decoded(place.dataset); })
+      .def_ro("is_packed", &detail::OutputPlace::is_packed)
+      .def_ro("mark", &detail::OutputPlace::mark)
       .def_prop_ro("data", bytes_of);
   nb::class_<Task>(module, "Task")
       .def(nb::init<Arguments, const std::optional<nb::bytes>&, std::map<std::string, Array>, std::optional<int>>(),

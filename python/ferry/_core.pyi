@@ -27,6 +27,8 @@ class Output:
     dtype: str
     files: list[str]
     dataset: str
+    is_packed: bool
+    mark: float | None
     data: NDArray[np.uint8] | None
 
 class Task:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import html
 import json
+import math
 import os
 import subprocess
 import sys
@@ -43,12 +44,14 @@ class Result(Mapping[str, NDArray[Any]]):
     def open(self, name: str) -> Array:
         """An output as a lazy array, for one that is too large to read."""
         from ._functions.creation import asarray
+        from ._functions.elementwise import where
 
         output = self._output(name)
         if output.data is not None:
             return asarray(in_memory(output))
         if len(output.files) == 1:
-            return _files.open(output.files[0], output.dataset, unpack=False).reshape(output.shape)
+            stored = _files.open(output.files[0], output.dataset, unpack=output.is_packed).reshape(output.shape)
+            return stored if output.mark is None else where(stored == output.mark, math.nan, stored)
         files = list(map(glob.escape, output.files))
         return _files.open(files, stack="image", unpack=False).reshape(output.shape)
 

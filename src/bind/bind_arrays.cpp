@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "bind/bind.hpp"
+#include "bind/output_packing.hpp"
 #include "program/scope.hpp"
 
 namespace ferry::detail {
@@ -69,6 +70,8 @@ const Name* pending_dim_of(const Program& program, const ArraySpec& spec) {
 
 void set_shape(Program& program, Array& array, const std::vector<DimId>& dims, DType type) {
   array.type = array.spec.type.value_or(type);
+  if (array.spec.is_packed)
+    array.packed_type = std::exchange(array.type, array.spec.unpacked_type.value_or(DType::kFloat64));
   array.dims = array.spec.dims ? std::vector<DimId>{} : dims;
   if (array.spec.dims) {
     for (const Name& name : array.spec.dims->value) array.dims.push_back(program.dim_named(name));
@@ -118,7 +121,8 @@ void settle_shapes(Program& program) {
       if (!other.is_shaped && !(array.spec.dims && array.spec.type)) continue;
       std::vector<DimId> dims = other.dims;
       dims.resize(other.rank());
-      set_shape(program, array, dims, other.type);
+      // One that has packing of its own is like the other as that is stored.
+      set_shape(program, array, dims, array.spec.is_packed || array.spec.pack ? other.stored_type() : other.type);
       if (!other.record.empty() && !array.spec.type) {
         array.record = other.record;
         array.dims.push_back(other.dims.back());
@@ -176,7 +180,9 @@ void bind_first_contents(Program& program) {
                                         : array.stored ? std::optional(array.stored->type)
                                                        : std::nullopt;
     if (source && array.narrowing().corrects(*source)) program.corrections.insert(Correction::kCheckedConversion);
-    if (array.spec.role == Role::kOutput) bind_storage(program, array);
+    if (array.spec.role != Role::kOutput) continue;
+    bind_packing(program, array);
+    bind_storage(program, array);
   }
 }
 

@@ -2,6 +2,7 @@
 #include "bind/bind.hpp"
 #include "bind/output_format.hpp"
 #include "core/grid.hpp"
+#include "io/hdf5/format.hpp"
 #include "program/scope.hpp"
 
 namespace ferry::detail {
@@ -10,7 +11,7 @@ namespace {
 // The chunks of an input with the same dims, so that one tile suits both; or else about 1 MiB, which is the size of
 // libhdf5's chunk cache, as contiguous as can be.
 Shape default_chunk(const Program& program, const Array& output) {
-  const auto elements = static_cast<Index>((std::size_t{1} << 20U) / size_of(output.type));
+  const auto elements = static_cast<Index>((std::size_t{1} << 20U) / size_of(output.stored_type()));
   for (const Array& input : program.arrays) {
     if (!input.stored || input.dims != output.dims || input.stored->chunk.empty()) continue;
     if (const Index count = volume(input.stored->chunk); count >= elements / 16 && count <= 16 * elements)
@@ -22,19 +23,8 @@ Shape default_chunk(const Program& program, const Array& output) {
 }  // namespace
 
 void bind_storage(const Program& program, Array& output) {
-  ArraySpec& spec = output.spec;
+  const ArraySpec& spec = output.spec;
   if (spec.is_output_in_memory()) return;
-  // netCDF needs these in the dataset's own type.
-  for (Attribute& attribute : spec.attributes) {
-    if (attribute.name != "_FillValue" && attribute.name != "missing_value") continue;
-    attribute.type = output.type;
-    if (!attribute.texts.empty() || !std::all_of(attribute.numbers.begin(), attribute.numbers.end(),
-                                                 [&](const Number& n) { return to_element(n, output.type); })) {
-      refuse(spec.name.place, "the attribute '{}' of '{}' must be a number that fits {}", attribute.name, output.name(),
-             name_of(output.type));
-    }
-  }
-
   if (spec.chunks && spec.chunks->value.size() != output.rank()) {
     refuse(spec.chunks->place, "'{}' has {}, so 'chunks' needs as many lengths", output.name(),
            counted(static_cast<Index>(output.rank()), "dim"));
@@ -50,7 +40,7 @@ void bind_storage(const Program& program, Array& output) {
     }
   }
   const Format& format = format_named_by(spec.file.value);
-  if (format.name() != "HDF5" && !output.record.empty())
+  if (format.name() != "HDF5" && &format != &netcdf4_format() && !output.record.empty())
     refuse(spec.file.place, "'{}' holds records, which only HDF5 can", output.name());
   if (format.is_for_images() && spec.chunks) refuse(spec.chunks->place, "{} has no 'chunks'", format.name());
   try {
@@ -58,9 +48,10 @@ void bind_storage(const Program& program, Array& output) {
   } catch (const Error& error) {
     refuse(spec.file.place, "cannot write '{}' to '{}': {}", output.name(), spec.file.value, error.message());
   }
-  if (output.info().chunk_bytes() >= std::size_t{1} << 31U) {
+  if (output.stored_info().chunk_bytes() >= std::size_t{1} << 31U) {
     refuse(spec.chunks ? spec.chunks->place : spec.name.place, "{} of '{}' would have {}; keep it below 2 GiB",
-           format.is_for_images() ? "an image" : "a chunk", output.name(), format_bytes(output.info().chunk_bytes()));
+           format.is_for_images() ? "an image" : "a chunk", output.name(),
+           format_bytes(output.stored_info().chunk_bytes()));
   }
 }
 

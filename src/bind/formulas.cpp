@@ -2,6 +2,7 @@
 
 #include "bind/bind.hpp"
 #include "bind/dim_order.hpp"
+#include "bind/output_packing.hpp"
 #include "bind/translate.hpp"
 #include "codegen/lower.hpp"
 #include "core/promotion.hpp"
@@ -10,6 +11,20 @@
 
 namespace ferry::detail {
 namespace {
+
+// Steps see the values of a packed output before they are packed, and in their own type if that is known.
+void type_unpacked_values(Array& array, const Term& value) {
+  if (!array.spec.pack && !is_inexact(value.type)) refuse_unclear_packing(array.spec, "they are integers");
+  if (!array.spec.unpacked_type && value.type != DType::kBool) array.type = value.type;
+}
+
+void require_unmarked(const ops::Value& value, const Array& array, const Number& mark) {
+  ops::Value lands = value.call("trunc").equals(to_double(mark));
+  if (array.spec.at_mark == AtMark::kWarn) lands = lands & ~value.equals(to_double(mark));
+  ops::require_none(lands, fmt::format("a value of '{}' is stored as its mark for missing values, {}; give it another "
+                                       "'_FillValue' in 'attrs', or make such a value NaN if it is missing",
+                                       array.name(), to_string(mark)));
+}
 
 // Gives an array whatever the job has left out, and the value as the array holds it.
 TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& statement, const ComputeRun& run) {
@@ -25,6 +40,7 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
   }
   if (!program.arrays[id].is_shaped)
     shape_by_value(program, id, term.dims, statement.is_condition ? DType::kBool : term.type, statement, run);
+  if (program.arrays[id].packed_type) type_unpacked_values(program.arrays[id], term);
 
   const Array array = program.arrays[id];
   if (!array.spec.type && !array.spec.like && !statement.is_condition &&
@@ -46,6 +62,8 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
                                     "number; give the value a name of its own, and use that",
                                     array.name(), to_string(*rule.fill)));
     }
+    if (rule.fill && is_inexact(graph[value].type) && array.spec.at_mark != AtMark::kKeep)
+      require_unmarked(ops::Value(graph, value), array, *rule.fill);
     return ops::as_array(graph, statement.is_condition ? value : ops::narrowed_value(graph, value, rule), id);
   } catch (const Error& error) {
     statement.value.refuse_at(0, error.message());

@@ -4,6 +4,7 @@
 #include "expr/evaluate.hpp"
 #include "input/coordinates.hpp"
 #include "input/integer_uses.hpp"
+#include "input/packed_outputs.hpp"
 #include "input/part.hpp"
 
 namespace ferry::detail {
@@ -106,6 +107,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
   Inputs all{.manifest = std::move(manifest)};
   std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
   refuse_unpacking_by_hand(job, all);
+  settle_packing(job, unsliced, find_callees, all);
   if (keep_integers(job, unsliced, find_callees, all)) {
     all.origins.clear();
     unsliced = open_unsliced(job, planned, all);

@@ -114,7 +114,7 @@ IntegerFormulas::IntegerFormulas(const Job& job, const std::map<std::string, Inp
     const std::string& name = spec.name.value;
     const auto found = unpacked.find(name);
     if (found != unpacked.end() && !spec.unpack) unpacked_by_default_[name] = found->second.packing;
-    if (spec.type) are_whole[name] = !is_inexact(*spec.type);
+    if (spec.type) are_whole[name] = !is_inexact(*spec.type) && !spec.is_packed;
     if (spec.role != Role::kInput) {
       if (spec.like && !spec.type) sources[name].push_back({.type = NodeType::kName, .text = spec.like->value});
       if (spec.init) sources[name].push_back(spec.init->root);

@@ -164,6 +164,8 @@ class IntegerKeeper {
   [[nodiscard]] std::optional<Number> fill_for(const ArraySpec& spec, const ExprNode& value) const {
     const unsigned origin = formulas_.origin_of(value);
     const bool is_large = (origin & IntegerFormulas::kLarge) != 0;
+    if (spec.is_packed)
+      return (origin & IntegerFormulas::kTyped) != 0 || is_large ? std::optional<Number>(double{NAN}) : std::nullopt;
     if (is_large && spec.type && is_inexact(*spec.type)) return double{NAN};
     if (spec.role != Role::kOutput || spec.is_output_in_memory() || read_.contains(spec.name.value) ||
         !(is_large || (origin & IntegerFormulas::kTyped) != 0))

@@ -72,8 +72,9 @@ void refuse_unpacking_by_hand(const Job& job, const Inputs& all) {
     for (const ArraySpec& spec : job.arrays) {
       const bool is_copy = copies.contains(spec.name.value) || (spec.like && spec.like->value == name) ||
                            (spec.init && spec.init->root.text == name);
-      if (is_copy && has_attributes_of(spec, *packing))
-        refuse_if_scaled(job, {name, spec.name.place}, fmt::format("'{}' gets that packing", spec.name.value), all);
+      if (is_copy && spec.pack && !spec.pack->value && has_attributes_of(spec, *packing))
+        refuse_if_scaled(job, {name, spec.name.place},
+                         fmt::format("'{}' is said to have that packing already", spec.name.value), all);
     }
   }
 }

@@ -47,6 +47,20 @@ struct HostArray {
 /// By the names of the inputs whose datasets they stand for.
 using HostArrays = std::map<std::string, HostArray>;
 
+/// What a value means that equals an output's mark for missing values.
+enum class AtMark {
+  kFail,  ///< It is a real one, which would be lost.
+  kWarn,  ///< It may be either.
+  kKeep,  ///< The job has marked it itself.
+};
+
+/// A variable of text in an output's file.
+struct Labels {
+  std::vector<Name> dims;
+  Strings values;  ///< In C order.
+  Attributes attributes;
+};
+
 struct ArraySpec {
   Name name;
   Role role = Role::kInput;
@@ -80,9 +94,15 @@ struct ArraySpec {
   Attributes attributes;
   Attributes global_attributes;
   std::optional<Name> attributes_from;
-  Entries<Strings> labels;                              ///< Text coordinates, by dim.
+  Entries<Labels> labels;
   std::optional<Located<bool>> pack;                    ///< Whether ferry applies its `scale_factor` and `add_offset`.
   std::optional<Located<std::vector<Name>>> unlimited;  ///< The dims along which its netCDF file can grow.
+  bool has_no_mark = false;                             ///< Whether its `_FillValue` is `none`.
+
+  // Of an output, once the inputs are open.
+  bool is_packed = false;              ///< Whether ferry packs it. `type` is then the stored one.
+  std::optional<DType> unpacked_type;  ///< What its steps then see, unless the one formula that assigns it decides.
+  AtMark at_mark = AtMark::kFail;
 
   [[nodiscard]] bool is_output_in_memory() const { return role == Role::kOutput && file.value.empty(); }
 };

@@ -1,4 +1,5 @@
 #include <cmath>
+#include "core/promotion.hpp"
 #include "job/fields.hpp"
 
 namespace ferry::detail {
@@ -54,6 +55,23 @@ Compression read_compression(const Node& node) {
          node.text);
 }
 
+void read_typed_numbers(const Node& node, const std::string& what, Attribute& attribute) {
+  node.check_keys(what, {"dtype", "values"});
+  const Node* type = node.find("dtype");
+  const Node* values = node.find("values");
+  if (type == nullptr || values == nullptr) refuse(node.place, "as a map, {} needs 'dtype' and 'values'", what);
+  attribute.type = read_dtype(*type);
+  if (!is_integer(attribute.type) && attribute.type != DType::kFloat32 && attribute.type != DType::kFloat64)
+    refuse(type->place, "the 'dtype' of {} is an integer type, float32 or float64", what);
+  attribute.is_list = values->type == Node::Type::kList;
+  for (const Node& item : values->as_list(what)) {
+    const auto number = parse_number(item.as_text(what));
+    const auto element = number ? to_element(*number, attribute.type) : std::nullopt;
+    if (!element) refuse(item.place, "'{}' in {} is no {}", item.text, what, name_of(attribute.type));
+    attribute.numbers.push_back(to_number(*element, attribute.type));
+  }
+}
+
 // A value is a number if it reads as one and has no quotes.
 Attribute read_attribute(const Node& key, const Node& node) {
   Attribute attribute{.name = read_text(key, "an attribute's name").value,
@@ -63,6 +81,10 @@ Attribute read_attribute(const Node& key, const Node& node) {
     if (attribute.name == reserved) refuse(key.place, "HDF5 keeps the attribute '{}' for dimension scales", reserved);
   }
   const std::string what = fmt::format("the attribute '{}'", attribute.name);
+  if (node.type == Node::Type::kMap) {
+    read_typed_numbers(node, what, attribute);
+    return attribute;
+  }
   for (const Node& item : node.as_list(what)) {
     attribute.texts.push_back(item.as_text(what));
     const bool marks_missing = attribute.name == "_FillValue" || attribute.name == "missing_value";
@@ -87,6 +109,35 @@ Attributes read_attributes(const Node& node, std::string_view key) {
   return attributes;
 }
 
+void read_output_attributes(const Node& node, ArraySpec& array) {
+  if (const Node* pack = node.find("pack")) array.pack = {read_truth(*pack, "'pack'"), pack->place};
+  array.attributes = read_attributes(node, "attrs");
+  array.has_no_mark = std::erase_if(array.attributes, [](const Attribute& attribute) {
+                        return attribute.name == "_FillValue" && lower_case(join(attribute.texts)) == "none";
+                      }) > 0;
+}
+
+// A list stands for the labels of the dim that has its name.
+Entries<Labels> read_labels(const Node& node) {
+  Entries<Labels> all;
+  for (const auto& [name, given] :
+       read_entries(node, "labels", [](const Node& own, std::string_view) { return &own; })) {
+    const std::string what = fmt::format("'{}' in 'labels'", name.value);
+    Labels labels{{name}};
+    const Node* values = given;
+    if (given->type == Node::Type::kMap) {
+      given->check_keys(what, {"dims", "values", "attrs"});
+      if (const Node* dims = given->find("dims")) labels.dims = read_names(*dims, "'dims'");
+      labels.attributes = read_attributes(*given, "attrs");
+      values = given->find("values");
+      if (values == nullptr) refuse(given->place, "{} needs 'values'", what);
+    }
+    for (const Node& item : values->as_list(what)) labels.values.push_back(item.as_text(what));
+    all.emplace_back(name, std::move(labels));
+  }
+  return all;
+}
+
 std::vector<Name> read_selection(const Node& node, std::string_view what) {
   if (node.type == Node::Type::kList && node.items.size() != 2)
     refuse(node.place, "in 'sel', a list is exactly two ends, as in [30, 60]; one value has no brackets");
@@ -108,15 +159,9 @@ void read_storage(const Node& node, ArraySpec& array) {
 
   if (const Node* compression = node.find("compression")) array.compression = read_compression(*compression);
   if (const Node* chunks = node.find("chunks")) array.chunks = {read_exprs(*chunks, "'chunks'"), chunks->place};
-  if (const Node* pack = node.find("pack")) array.pack = {read_truth(*pack, "'pack'"), pack->place};
   if (const Node* dims = node.find("unlimited")) array.unlimited = {read_names(*dims, "'unlimited'"), dims->place};
-  array.attributes = read_attributes(node, "attrs");
   array.global_attributes = read_attributes(node, "global_attrs");
-  array.labels = read_entries(node, "labels", [](const Node& list, std::string_view what) {
-    Strings labels;
-    for (const Node& item : list.as_list(what)) labels.push_back(item.as_text(what));
-    return labels;
-  });
+  array.labels = read_labels(node);
 }
 
 // It stands for the files as they would be joined and decoded.
@@ -149,6 +194,7 @@ ArraySpec read_array(Name name, Role role, const Node& node, const std::optional
   if (const Node* type = node.find("dtype")) array.type = read_dtype(*type);
   if (const Node* like = node.find("like")) array.like = read_name(*like, "'like'");
   if (const Node* init = node.find("init")) array.init = read_expr(*init, "'init'");
+  read_output_attributes(node, array);
   const Node* file = node.find("file");
   const Node* dataset = node.find("dataset");
   if (const Node* axes = node.find("axes")) array.axes = {read_names(*axes, "'axes'"), axes->place};

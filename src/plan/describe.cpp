@@ -122,8 +122,9 @@ std::string describe_plan(const Program& program, const Plan& plan) {
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
     narrator.lines.push_back(fmt::format(
-        "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.type),
-        program.names_of(array.seen_dims()), fmt::join(seen_shape(program, array), ", "), format_bytes(array.bytes()),
+        "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.stored_type()),
+        program.names_of(array.seen_dims()), fmt::join(seen_shape(program, array), ", "),
+        format_bytes(array.bytes() / size_of(array.type) * size_of(array.stored_type())),
         array.spec.file.value.empty() ? "" : fmt::format(", {}:{}", array.spec.file.value, array.spec.dataset.value)));
   }
   narrator.tell(plan.stages, "  ");
@@ -152,7 +153,7 @@ nlohmann::ordered_json plan_to_json(const Program& program, const Plan& plan) {
     for (const DimId dim : array.seen_dims()) dims.push_back(program.dims[dim].name);
     json["arrays"].push_back({{"name", array.name()},
                               {"role", name_of(array.spec.role)},
-                              {"dtype", name_of(array.type)},
+                              {"dtype", name_of(array.stored_type())},
                               {"dims", dims},
                               {"shape", seen_shape(program, array)}});
   }

@@ -15,6 +15,7 @@ Box Array::box_in(const Box& region) const {
 
 Narrowing Array::narrowing() const {
   Narrowing rule{.type = type, .array = name(), .place = spec.name.place, .is_input = spec.role == Role::kInput};
+  if (packed_type) return rule;
   if (spec.like && !spec.type) rule.like = spec.like->value;
   const Attribute* mark = find_attribute(spec.attributes, "_FillValue");
   if (is_integer(type) && mark != nullptr && mark->numbers.size() == 1 && to_element(mark->numbers[0], type))

@@ -51,6 +51,10 @@ struct Array {
   Shape chunk;                        ///< Of an output that is stored in chunks.
   std::optional<DatasetInfo> stored;  ///< The dataset that its first contents come from.
 
+  // Of an output that ferry packs. Its steps see `type`.
+  std::optional<DType> packed_type;
+  Strings checked_limits;  ///< Its attributes whose valid range a user may have meant in other units.
+
   // The first contents, if they are not its own dataset's.
   std::vector<Element> values;
   std::optional<ArrayId> copy_of;
@@ -67,6 +71,8 @@ struct Array {
   [[nodiscard]] bool has(DimId dim) const { return std::find(dims.begin(), dims.end(), dim) != dims.end(); }
   [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(volume(shape)) * size_of(type); }
   [[nodiscard]] DatasetInfo info() const { return {shape, type, chunk, 0, false, record}; }
+  [[nodiscard]] DType stored_type() const { return packed_type.value_or(type); }
+  [[nodiscard]] DatasetInfo stored_info() const { return {shape, stored_type(), chunk, 0, false, record}; }
   /// Its dims, without a record's bytes.
   [[nodiscard]] std::size_t rank() const { return dims.size() - (record.empty() ? 0 : 1); }
   /// How many of `type` make one of its elements.

@@ -15,12 +15,23 @@ void erase_checks(nlohmann::json& node) {
   for (nlohmann::json& item : node) erase_checks(item);
 }
 
-bool is_same_work(const Provenance& then, const Provenance& now) {
+// A ferry without `pack` did what `pack: false` asks for. With `pack: true` a correction concerns the job.
+void erase_pack(nlohmann::json& node) {
+  if (node.is_object() && node.contains("file")) node.erase("pack");
+  if (!node.is_structured()) return;
+  for (nlohmann::json& item : node) erase_pack(item);
+}
+
+bool is_same_work(const Provenance& then, const Provenance& now, bool is_unfinished) {
+  const bool lacked_pack = then.corrections < static_cast<int>(Correction::kPackedOutput);
+  if ((!is_unfinished && !lacked_pack) || then.kernels != now.kernels || then.inputs != now.inputs) return false;
   auto old = parse_json(then.job);
   auto current = parse_json(now.job);
-  erase_checks(old);
-  erase_checks(current);
-  return old == current && then.kernels == now.kernels && then.inputs == now.inputs;
+  for (nlohmann::json* job : {&old, &current}) {
+    if (is_unfinished) erase_checks(*job);
+    if (lacked_pack) erase_pack(*job);
+  }
+  return old == current;
 }
 
 }  // namespace
@@ -28,7 +39,7 @@ bool is_same_work(const Provenance& then, const Provenance& now) {
 std::optional<std::string> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections,
                                         bool is_unfinished) {
   Strings changes;
-  if (then.fingerprint == now.fingerprint || (is_unfinished && is_same_work(then, now))) {
+  if (then.fingerprint == now.fingerprint || is_same_work(then, now, is_unfinished)) {
     for (const Correction correction : corrections) {
       if (static_cast<int>(correction) > then.corrections) changes.emplace_back(subject_of(correction));
     }

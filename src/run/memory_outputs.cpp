@@ -1,6 +1,7 @@
 #include "run/memory_outputs.hpp"
 
 #include "cluster/host.hpp"
+#include "run/encoded_outputs.hpp"
 #include "system/page_advice.hpp"
 
 namespace ferry::detail {
@@ -13,7 +14,7 @@ std::shared_ptr<const Bytes> room_for(const Array& array) {
     refuse(array.spec.name.place, "'{}' has {}, and {} of memory is free; save it to a file, or take a part",
            array.name(), format_bytes(array.bytes()), format_bytes(available_memory()));
   }
-  auto data = std::make_shared<const Bytes>(array.bytes());
+  auto data = std::make_shared<const Bytes>(array.bytes() / size_of(array.type) * size_of(array.stored_type()));
   prefer_huge_pages(data->span());
   return data;
 }
@@ -27,7 +28,7 @@ MemoryOutputs::MemoryOutputs(const Program& program, const World& world) : progr
       if (array.spec.role != Role::kOutput) continue;
       Output& output = outputs_.emplace_back();
       output.id = id;
-      output.info = array.info();
+      output.info = array.stored_info();
       if (array.spec.is_output_in_memory()) output.data = room_for(array);
     }
   });
@@ -49,7 +50,9 @@ void MemoryOutputs::finish(std::map<std::string, OutputPlace>& places) {
   for (Output& output : outputs_) {
     if (!output.data) continue;
     if (world_.size() > 1) share(output);
-    places[program_.arrays[output.id].name()] = {.info = output.info, .data = output.data};
+    const Array& array = program_.arrays[output.id];
+    OutputPlace& place = places[array.name()] = {.info = output.info, .data = output.data};
+    if (array.packed_type) unpack_in_memory(array, place);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "bind/output_format.hpp"
 #include "io/writing/series.hpp"
+#include "run/encoded_outputs.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -52,10 +53,24 @@ void set_global_attributes(const ArraySpec& spec, Attributes& all) {
 
 void set_labels(const Program& program, const Array& array, OutputLayout& layout) {
   for (const auto& [name, labels] : array.spec.labels) {
-    const Index size = program.dims[program.dim_named(name)].size;
-    if (std::ssize(labels) != size)
-      refuse(name.place, "the dim '{}' is {} long, and has {}", name.value, size, counted(std::ssize(labels), "label"));
-    layout.coordinates[name.value] = {nullptr, {}, labels};
+    Auxiliary text{.name = name.value, .values = {nullptr, labels.attributes, labels.values}};
+    for (const Name& dim : labels.dims) {
+      text.dims.push_back(dim.value);
+      text.shape.push_back(program.dims[program.dim_named(dim)].size);
+    }
+    const std::string count = counted(std::ssize(labels.values), "label");
+    if (text.dims == Strings{name.value}) {
+      if (std::ssize(labels.values) != text.shape[0])
+        refuse(name.place, "the dim '{}' is {} long, and has {}", name.value, text.shape[0], count);
+      layout.coordinates[name.value] = std::move(text.values);
+      continue;
+    }
+    if (std::ssize(labels.values) != volume(text.shape))
+      refuse(name.place, "'{}' has the shape ({}), and {}", name.value, fmt::join(text.shape, ", "), count);
+    if (std::ranges::count(layout.datasets, "/" + name.value, &OutputDataset::name) > 0)
+      refuse(name.place, "the file has a dataset '{}' already; give the labels another name", name.value);
+    std::erase_if(layout.auxiliaries, [&](const Auxiliary& other) { return other.name == text.name; });
+    layout.auxiliaries.push_back(std::move(text));
   }
 }
 
@@ -119,6 +134,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     file.layout.coordinates = inputs.coordinates;
     turn_coordinates(program, file, inputs.warnings);
     for (const ArrayId id : file.arrays) set_labels(program, program.arrays[id], file.layout);
+    add_default_marks(program, file);
   }
   return files;
 }

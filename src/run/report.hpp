@@ -20,6 +20,8 @@ struct OutputPlace {
   Strings files;  ///< Several for a series of images.
   std::string dataset;
   std::shared_ptr<const Bytes> data;  ///< If it has no file.
+  bool is_packed = false;             ///< Whether its file must be unpacked to give the values that the job computed.
+  std::optional<double> mark;         ///< What its file holds for NaN, if it is not packed.
 };
 
 struct JobReport {

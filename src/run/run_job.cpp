@@ -13,6 +13,7 @@
 #include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
 #include "run/earlier_work.hpp"
+#include "run/encoded_outputs.hpp"
 #include "run/memory_outputs.hpp"
 #include "run/provenance.hpp"
 
@@ -194,10 +195,11 @@ class JobRun {
 
   void note_output_files() {
     for (const OutputFile& file : prepared_.outputs) {
-      for (const ArrayId id : file.arrays) {
-        const Array& array = prepared_.program.arrays[id];
+      for (std::size_t i = 0; i < file.arrays.size(); ++i) {
+        const Array& array = prepared_.program.arrays[file.arrays[i]];
         report_.outputs[array.name()] = {
-            array.info(), {file.members.begin(), file.members.end()}, array.spec.dataset.value};
+            array.stored_info(), {file.members.begin(), file.members.end()}, array.spec.dataset.value};
+        note_encoding(array, file, file.layout.datasets[i], report_.outputs[array.name()]);
         if (!prepared_.program.wanted || file.format->is_for_images()) continue;
         // The run that wrote it found the length of a dim.
         world_.agree([&] {
@@ -313,14 +315,21 @@ class JobRun {
 
   void execute(const std::optional<Checkpoint>& resumed) {
     PromiseTests tests = promise_tests();
+    // What an earlier ferry has written of it holds NaN, and has no attribute for a mark.
+    const bool keeps_nan = resumed && world_.value_on_first([&] { return lease_->begun_with().corrections; }) <
+                                          static_cast<int>(Correction::kPackedOutput);
+    if (keeps_nan) {
+      for (OutputFile& file : prepared_.outputs) remove_default_marks(prepared_.program, file);
+    }
     Outputs outputs(
         prepared_.outputs, lease_ ? &*lease_ : nullptr, resumed, [&] { return imported_by(prepared_); }, session_,
         cancel_);
     JournalWriter checkpointer(world_, outputs, lease_ ? &*lease_ : nullptr, start_, cancel_);
     MemoryOutputs memory(prepared_.program, world_);
+    EncodedOutputs encoded(prepared_.program, memory.sinks(outputs.sinks()));
+    if (!keeps_nan) encoded.add(prepared_.outputs);
     Engine engine(plan_, *loaded_, session_,
-                  {prepared_.contents, memory.sinks(outputs.sinks()),
-                   scratch_folder(session_.options(), prepared_.outputs[0].path)},
+                  {prepared_.contents, encoded.sinks(), scratch_folder(session_.options(), prepared_.outputs[0].path)},
                   cancel_, &checkpointer, start_);
     const auto take_stock = [&] {
       report_ranks(engine);
@@ -334,6 +343,7 @@ class JobRun {
       throw;
     }
     take_stock();
+    note_marked_values(encoded);
     tests.finish();
     if (lease_) lease_->finish();
     report_.has_progressed = true;
@@ -348,9 +358,15 @@ class JobRun {
     const std::shared_ptr<void> removal(nullptr, [&](void*) {
       if (std::error_code missing; world_.is_first()) fs::remove_all(scratch, missing);
     });
-    Engine engine(plan_, *loaded_, session_, {prepared_.contents, memory.sinks({}), scratch}, cancel_);
+    const EncodedOutputs encoded(prepared_.program, memory.sinks({}));
+    Engine engine(plan_, *loaded_, session_, {prepared_.contents, encoded.sinks(), scratch}, cancel_);
     engine.run(inspector);
     report_ranks(engine);
+    note_marked_values(encoded);
+  }
+
+  void note_marked_values(const EncodedOutputs& encoded) {
+    for (const std::string& warning : encoded.warnings(world_)) log_.warn(report_.warnings.emplace_back(warning));
   }
 
   // For the outputs that have no file.

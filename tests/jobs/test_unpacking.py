@@ -133,7 +133,7 @@ def test_the_end_of_a_short_variable_is_missing(ferry):
     [
         ("x * 0.01 + 280", ""),
         ("mean(280.0 + scale * float64(x))", ""),
-        ("x", "like: x, attrs: {scale_factor: 0.01, add_offset: 280}"),
+        ("x", "like: x, pack: false, attrs: {scale_factor: 0.01, add_offset: 280}"),
     ],
 )
 def test_unpacking_twice_is_refused(ferry, formula, output):
