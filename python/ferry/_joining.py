@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._encoding import PACKING, without_packing
 from ._errors import printable
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Joined(NamedTuple):
     loaded: xarray.Dataset
     lengths: list[int]  # Each file's, along the dim.
     varying: set[Hashable]  # The lazy variables that lack the dim, and differ between files.
+    mixed: set[Hashable]  # The variables that the files pack in different ways.
 
 
 @contextmanager
@@ -48,6 +50,10 @@ def _are_equal(a: xarray.Variable, b: xarray.Variable) -> bool:
         return bool(a.equals(b))
     step = math.ceil(len(a) * _COMPARED_BYTES / a.nbytes)
     return all(a[i : i + step].equals(b[i : i + step]) for i in range(0, len(a), step))
+
+
+def _packing(variable: xarray.Variable) -> list[str]:
+    return [repr(variable.encoding.get(key)) for key in PACKING]
 
 
 def _places(wanted: NDArray[Any], own: NDArray[Any], may_turn: bool) -> NDArray[Any] | None:
@@ -106,11 +112,17 @@ def join(
     compared = {each for name in along.intersection(lazy) for each in first[name].dims}
     others = {name: name in compared for name in first.indexes if name != dim}
     varying: set[Hashable] = set()
+    mixed: set[Hashable] = set()
     for file in files[1:]:
         pair = f"'{file}' and '{files[0]}'"
         with opened_by_xarray(file, keywords) as opened:
             if odd := set(opened.data_vars) ^ set(first.data_vars) or along - set(opened.variables):
                 raise ValueError(f"only one of {pair} has '{odd.pop()}'; see drop_variables=")
+            mixed |= {
+                name
+                for name, own in opened.variables.items()
+                if _packing(own) != _packing(first.variables.get(name, own))
+            }
             other = _lined_up(opened, first, others, align, pair)
             lengths.append(other.sizes[dim])
             varying |= {
@@ -126,8 +138,10 @@ def join(
                     )
                 each.append(own if is_new else usual)
     variables = {name: _concatenated(each, dim, lengths) for name, each in parts.items()}
+    for name in mixed & variables.keys():
+        variables[name].encoding = without_packing(variables[name].encoding)
     starts = [part.values[0] for part in parts.get(dim, ()) if part.size]
     if align != "position" and len(set(starts)) < len(starts):
         del variables[dim]  # A counter that starts again in each file. Any other such overlap has been refused.
     coordinates = {name: variables.pop(name) for name in loaded.coords if name in variables}
-    return Joined(loaded.drop_vars(list(parts)).assign_coords(coordinates).assign(variables), lengths, varying)
+    return Joined(loaded.drop_vars(list(parts)).assign_coords(coordinates).assign(variables), lengths, varying, mixed)

@@ -67,6 +67,7 @@ class Lowering:
         self._inputs: dict[str, dict[str, Any]] = {}
         self._outputs: dict[str, dict[str, Any]] = {}
         self._results: dict[str, Term] = {}
+        self._converted: set[str] = set()  # The outputs that have another type than their values.
         self._names = {*RESERVED, "mode", "fill", "stream"}
         self._next: Counter[str] = Counter()
         self._known: dict[tuple[Node, Part], Term] = {}
@@ -86,7 +87,9 @@ class Lowering:
                 dims.append(self._dim(node, axis, size, dims))
         dims = list(dims)
         name = self._name(name)
-        self._outputs[name] = {**keys, "dims": dims, "dtype": name_of(node.dtype)}
+        self._outputs[name] = {**keys, "dims": dims, "dtype": keys.get("dtype", name_of(node.dtype))}
+        if "dtype" in keys:
+            self._converted.add(name)
         if keys.get("dataset") == name:
             del self._outputs[name]["dataset"]
         term = self._term(node, tuple(Range(dim) for dim in dims))
@@ -99,7 +102,7 @@ class Lowering:
             "sizes": self._sizes,
             "inputs": self._inputs,
             "outputs": self._outputs,
-            "steps": steps_for(self._results, self._name),
+            "steps": steps_for(self._results, self._name, self._converted),
         }
         return {key: section for key, section in sections.items() if section}
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ._array import Array, node_of
-from ._datasets import Variable, attributes_of, variables_of
+from ._array import Array
+from ._encoding import Variable, attributes_of, check_encoding, encoded, kind_of_file
 from ._errors import Error
 from ._files import absolute
+from ._from_xarray import Contents, Encodings, contents_of
 from ._functions.views import shape_of
 from ._jobs import Result, run
 from ._lowering import Lowering
@@ -27,52 +28,91 @@ if TYPE_CHECKING:
 # One for all arrays, or one for each of some.
 Compression = str | Mapping[str, str] | None
 Chunks = Sequence[int] | Mapping[str, Sequence[int]] | None
+Pack = bool | Mapping[str, bool] | None
 Attributes = Mapping[str, Mapping[str, Any]] | None
+Dims = str | Iterable[str] | None
 
 
-def _variables(arrays: Any) -> dict[str, Variable]:
+class _Storage(NamedTuple):
+    """The keywords that say how the arrays are stored."""
+
+    compression: Compression
+    chunks: Chunks
+    attrs: Attributes
+    pack: Pack
+    encoding: Encodings | None
+    unlimited_dims: Dims
+
+
+def _contents(arrays: Any, encodings: Encodings, kind: str) -> Contents:
+    for name, encoding in encodings.items():
+        check_encoding(name, encoding)
     if hasattr(arrays, "coords"):
-        return variables_of(arrays)
+        return contents_of(arrays, encodings, kind)
     if isinstance(arrays, Array) or not isinstance(arrays, Mapping):
         raise TypeError("give the arrays by their datasets' names, as in {'y': y}, or an xarray.Dataset")
     if any(hasattr(array, "coords") for array in arrays.values()):
         import xarray
 
-        return variables_of(xarray.Dataset(arrays))
-    return {name: Variable(array, None, {}) for name, array in arrays.items()}
-
-
-def _lowered(
-    path: FilePath, arrays: Any, compression: Compression, chunks: Chunks, attrs: Attributes
-) -> tuple[Lowering, dict[str, str]]:
-    """Also gives the arrays' names, by the job's."""
-    variables = _variables(arrays)
-    if not variables:
+        return contents_of(xarray.Dataset(arrays), encodings, kind)
+    if not arrays:
         raise ValueError("there is nothing to save")
-    if chunks is not None and not isinstance(chunks, Mapping):
-        chunks = shape_of(chunks)
-    for given in (compression, chunks, attrs):
+    return Contents({name: Variable(array, encoding=dict(encodings.get(name, {}))) for name, array in arrays.items()})
+
+
+def _apply(storage: _Storage, name: str, variable: Variable, rank: int, keys: dict[str, Any]) -> None:
+    """The keywords go before the variable's own encoding."""
+    for key, given in (("compression", storage.compression), ("chunks", storage.chunks)):
+        if isinstance(given, Mapping):
+            if name in given:
+                keys[key] = given[name]
+        elif given is not None and not variable.is_coordinate and (key != "chunks" or len(given) == rank):
+            keys[key] = given
+    keys["attrs"] |= attributes_of((storage.attrs or {}).get(name, {}))
+    if isinstance(storage.pack, Mapping):
+        if name in storage.pack:
+            keys["pack"] = storage.pack[name]
+    elif storage.pack is not None and keys["attrs"].keys() & {"scale_factor", "add_offset"}:
+        keys.setdefault("pack", storage.pack)
+
+
+def _keys_of_file(contents: Contents, kind: str, unlimited: Dims) -> dict[str, Any]:
+    keys: dict[str, Any] = {"global_attrs": contents.attributes, "labels": contents.labels}
+    if unlimited is not None:
+        keys["unlimited"] = [unlimited] if isinstance(unlimited, str) else list(unlimited)
+    elif kind == "netcdf":
+        used = {dim for variable in contents.variables.values() for dim in variable.dims or ()}
+        keys["unlimited"] = [dim for dim in contents.unlimited if dim in used]
+    return keys
+
+
+def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, dict[str, str]]:
+    """Also gives the arrays' names, by the job's."""
+    file = absolute(path, False)[0]
+    kind = kind_of_file(file)
+    contents = _contents(arrays, storage.encoding or {}, kind)
+    variables = contents.variables
+    if storage.chunks is not None and not isinstance(storage.chunks, Mapping):
+        storage = storage._replace(chunks=shape_of(storage.chunks))
+    for given in storage:
         for name in given if isinstance(given, Mapping) else ():
-            if name not in variables:
+            if name not in variables and not (given is storage.encoding and name in contents.labels):
                 raise ValueError(f"there is no array '{name}' to save; they are {', '.join(variables)}")
     lowering = Lowering(has_params=False)
-    nodes = {name: node_of(variable.data) for name, variable in variables.items()}
+    for dim, size in contents.sizes.items():
+        lowering.declare_dim(dim, size)
+    names: dict[str, str] = {}
+    ranks = set()
     for name, variable in variables.items():
-        for dim, size in zip(variable.dims or (), nodes[name].shape, strict=False):
-            lowering.declare_dim(dim, size)
-    names = {}
-    for name, variable in variables.items():
-        keys = {"file": absolute(path, False)[0], "dataset": name, **variable.keys}
-        for key, given in (("compression", compression), ("chunks", chunks)):
-            if isinstance(given, Mapping):
-                keys[key] = given.get(name)
-            elif not variable.is_coordinate and (key != "chunks" or given is None or len(given) == nodes[name].ndim):
-                keys[key] = given
-        keys["attrs"] = {**keys.get("attrs", {}), **attributes_of((attrs or {}).get(name, {}))}
-        keys = literal({key: value for key, value in keys.items() if value})
-        names[lowering.add_output(Path(name).name, nodes[name], keys, variable.dims)] = name
-    if isinstance(chunks, Sequence) and all(node.ndim != len(chunks) for node in nodes.values()):
-        raise ValueError(f"no array has {len(chunks)} axes, as the chunks do")
+        node, own = encoded(name, variable, kind)
+        keys = {"file": file, "dataset": name, "attrs": own.pop("attrs")}
+        keys |= own if names else _keys_of_file(contents, kind, storage.unlimited_dims) | own
+        _apply(storage, name, variable, node.ndim, keys)
+        keys = literal({key: value for key, value in keys.items() if value or value is False})
+        names[lowering.add_output(Path(name).name, node, keys, variable.dims)] = name
+        ranks.add(node.ndim)
+    if isinstance(storage.chunks, Sequence) and len(storage.chunks) not in ranks:
+        raise ValueError(f"no array has {len(storage.chunks)} axes, as the chunks do")
     return lowering, names
 
 
@@ -83,10 +123,16 @@ def save(
     compression: Compression = None,
     chunks: Chunks = None,
     attrs: Attributes = None,
+    pack: Pack = None,
+    encoding: Encodings | None = None,
+    unlimited_dims: Dims = None,
     **flags: Unpack[Flags],
 ) -> Result:
-    """Computes a dict of arrays, or an `xarray.Dataset`, into one file. Calling it again resumes it."""
-    lowering, names = _lowered(path, arrays, compression, chunks, attrs)
+    """Computes a dict of arrays, or an `xarray.Dataset`, into one file. Calling it again resumes it.
+
+    `compression`, `chunks`, `attrs` and `pack` are a job's keys. `encoding` and `unlimited_dims` are `to_netcdf`'s.
+    """
+    lowering, names = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))
     with unchanged(lowering.stored, flags.get("comm")):
         return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
 
@@ -120,12 +166,15 @@ def to_job(
     compression: Compression = None,
     chunks: Chunks = None,
     attrs: Attributes = None,
+    pack: Pack = None,
+    encoding: Encodings | None = None,
+    unlimited_dims: Dims = None,
     resources: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Writes the job that `save` would run, for `ferry submit`. Arrays from memory go in `JOB-arrays.h5`, beside it."""
     job_path = Path(absolute(job, False)[0])
-    lowering, _ = _lowered(path, arrays, compression, chunks, attrs)
+    lowering, _ = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))
     require_unchanged(lowering.stored)
     sections = lowering.job()
     if resources:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -40,8 +40,10 @@ def _in_order(roots: list[Term]) -> Iterator[Term]:
             stack.extend((operand, False) for operand in reversed(term.operands))
 
 
-def steps_for(outputs: Mapping[str, Term], new_name: Callable[[str], str]) -> list[dict[str, str]]:
-    """A term gets a step of its own if it is used twice, or is long."""
+def steps_for(
+    outputs: Mapping[str, Term], new_name: Callable[[str], str], converted: Container[str]
+) -> list[dict[str, str]]:
+    """A term gets a step of its own if it is used twice, or is long. No step reads a `converted` output."""
     terms = list(_in_order(list(outputs.values())))
     uses = Counter(operand for term in terms for operand in term.operands)
     uses.update(outputs.values())
@@ -49,7 +51,7 @@ def steps_for(outputs: Mapping[str, Term], new_name: Callable[[str], str]) -> li
     steps: list[str] = []
     texts: dict[Term, str] = {}
     named: set[Term] = set()
-    results = {term: name for name, term in outputs.items()}
+    results = {term: name for name, term in outputs.items() if name not in converted}
     for term in terms:
         needs_brackets = _is_operator(term.formula)
         text = term.formula.format(
