@@ -122,7 +122,7 @@ void check_outputs(const PreparedJob& prepared) {
     check_against_inputs(prepared, file);
     check_outside_arrays(prepared, file);
     check_datasets_apart(prepared.program, file);
-    check_netcdf_output(prepared.program, file);
+    check_netcdf_output_if_new(prepared.program, file);
   }
 }
 

@@ -6,31 +6,11 @@
 namespace ferry::detail {
 namespace {
 
-// Releases wrote plain HDF5 under such a name. That stays up to date, or is finished as it was begun.
 bool is_plain_hdf5_output(const fs::path& path) {
   const Format& format = hdf5_format();
   std::error_code missing;
   return fs::is_regular_file(path, missing) && format.provenance(path) &&
          find_attribute(format.attributes(path), "_NCProperties") == nullptr;
-}
-
-void check_netcdf_contents(const Program& program, const OutputFile& file) {
-  const auto check = [&](const Place& place, const std::string& subject, const std::function<void()>& body) {
-    try {
-      body();
-    } catch (const Error& error) {
-      refuse(place, "cannot write {}'{}': {}", subject, file.name.value, error.message());
-    }
-  };
-  for (std::size_t i = 0; i < file.arrays.size(); ++i) {
-    const ArraySpec& spec = program.arrays[file.arrays[i]].spec;
-    check(spec.name.place, fmt::format("'{}' to ", spec.name.value), [&] {
-      check_netcdf_variable(file.layout.datasets[i]);
-      std::ranges::for_each(spec.attributes, check_netcdf_attribute);
-      std::ranges::for_each(spec.global_attributes, check_netcdf_attribute);
-    });
-  }
-  check(file.name.place, "", [&] { netcdf_schema(file.layout); });
 }
 
 }  // namespace
@@ -63,8 +43,27 @@ void choose_unlimited_dims(const Program& program, const Inputs& inputs, OutputF
 
 void check_netcdf_output(const Program& program, const OutputFile& file) {
   if (file.format != &netcdf4_format()) return;
+  const auto check = [&](const Place& place, const std::string& subject, const std::function<void()>& body) {
+    try {
+      body();
+    } catch (const Error& error) {
+      refuse(place, "cannot write {}'{}': {}", subject, file.name.value, error.message());
+    }
+  };
+  for (std::size_t i = 0; i < file.arrays.size(); ++i) {
+    const ArraySpec& spec = program.arrays[file.arrays[i]].spec;
+    check(spec.name.place, fmt::format("'{}' to ", spec.name.value), [&] {
+      check_netcdf_variable(file.layout.datasets[i]);
+      std::ranges::for_each(spec.attributes, check_netcdf_attribute);
+      std::ranges::for_each(spec.global_attributes, check_netcdf_attribute);
+    });
+  }
+  check(file.name.place, "", [&] { netcdf_schema(file.layout); });
+}
+
+void check_netcdf_output_if_new(const Program& program, const OutputFile& file) {
   try {
-    check_netcdf_contents(program, file);
+    check_netcdf_output(program, file);
   } catch (const Error&) {
     if (!is_plain_hdf5_output(file.path) && !is_plain_hdf5_output(partial_path(file.path))) throw;
   }

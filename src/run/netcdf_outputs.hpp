@@ -11,5 +11,7 @@ void choose_unlimited_dims(const Program& program, const Inputs& inputs, OutputF
 
 /// Refuses what netCDF cannot hold, if the file is netCDF.
 void check_netcdf_output(const Program& program, const OutputFile& file);
+/// The same, unless a release has left plain HDF5 under its name, which may be up to date or need only finishing.
+void check_netcdf_output_if_new(const Program& program, const OutputFile& file);
 
 }  // namespace ferry::detail

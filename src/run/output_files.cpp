@@ -3,6 +3,7 @@
 #include "bind/output_format.hpp"
 #include "io/writing/series.hpp"
 #include "run/encoded_outputs.hpp"
+#include "run/netcdf_outputs.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -135,6 +136,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     turn_coordinates(program, file, inputs.warnings);
     for (const ArrayId id : file.arrays) set_labels(program, program.arrays[id], file.layout);
     add_default_marks(program, file);
+    choose_unlimited_dims(program, inputs, file);
   }
   return files;
 }
@@ -146,7 +148,7 @@ void add_planned(const OutputFile& file, PlannedOutputs& planned) {
     if (is_image) dataset.info.chunk.clear();
     FoundDataset found{{.source = constant(dataset.info, {}), .attributes = dataset.attributes}};
     for (const std::string& dim : dataset.dims) {
-      found.dataset.scales.push_back({dim});
+      found.dataset.scales.push_back({.name = dim, .is_unlimited = std::ranges::count(dataset.unlimited, dim) > 0});
       const bool is_own = std::ranges::count(file.layout.datasets, "/" + dim, &OutputDataset::name) > 0;
       const bool is_known = !is_image && !is_own && file.layout.coordinates.contains(dim);
       found.coordinates.push_back(is_known ? std::optional(file.layout.coordinates.at(dim)) : std::nullopt);

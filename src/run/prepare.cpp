@@ -11,7 +11,6 @@
 #include "input/coordinates.hpp"
 #include "plan/recut.hpp"
 #include "run/check_textures.hpp"
-#include "run/netcdf_outputs.hpp"
 #include "run/output_files.hpp"
 #include "run/scan.hpp"
 #include "run/tuned.hpp"
@@ -92,7 +91,6 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
     recut(prepared.program, session.machine());
     prepared.binaries.resize(prepared.program.steps.size());
     prepared.outputs = output_files(prepared.program, prepared.inputs, world.is_first());
-    for (OutputFile& file : prepared.outputs) choose_unlimited_dims(prepared.program, prepared.inputs, file);
     prepared.contents = first_contents(prepared.program, prepared.inputs.sources);
   };
   // The first rank goes ahead, so that a mistake costs one attempt and the others find the kernels in the cache.

@@ -15,6 +15,7 @@
 #include "run/earlier_work.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/memory_outputs.hpp"
+#include "run/netcdf_outputs.hpp"
 #include "run/provenance.hpp"
 
 namespace ferry::detail {
@@ -309,6 +310,9 @@ class JobRun {
                    job.is_preliminary, session_.options(), ReadingContext{session_.workers(), cancel_});
     if (const auto& last = lease_->checkpoint(); last && last->settings != start_.settings) {
       lease_->start_again(fmt::format("it was started with '{}', and now has '{}'", last->settings, start_.settings));
+    }
+    if (lease_->state() == Lease::State::kNew) {
+      for (const OutputFile& file : prepared_.outputs) check_netcdf_output(prepared_.program, file);
     }
     return lease_->state();
   }

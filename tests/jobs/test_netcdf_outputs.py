@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 
 import h5py
@@ -239,6 +240,50 @@ def test_series_and_records_of_any_size(ferry, shape, dims):
     assert (ferry.folder / "out.nc").stat().st_size < x.nbytes + 2**16
     assert status(ferry) == "up-to-date"
     assert_array_equal(read_back(ferry, ranks=2), x)
+
+
+def test_every_rank_knows_an_inputs_unlimited_dim(ferry):
+    """Records of a prime length leave gaps between them."""
+    x = np.random.default_rng(4).integers(0, 2**30, (2, 1_100_009), "i4")
+    xr.Dataset({"x": (("time", "cell"), x)}).to_netcdf(ferry.folder / "in.nc", unlimited_dims=["time"])
+    run(ferry, COPY % ("", ""), ranks=3)
+    assert unlimited(ferry) == ["time"]
+    assert_array_equal(values(ferry), x)
+
+
+@pytest.mark.parametrize(("name", "keys"), [("out.nc", ""), ("out.nc", ", unlimited: []"), ("out.h5", "")])
+def test_long_coordinates_are_not_copied_for_a_checkpoint(ferry, faults, name, keys):
+    time = np.random.default_rng(5).random(700_001).cumsum()
+    xr.Dataset({"x": ("time", -time)}, {"time": time}).to_netcdf(ferry.folder / "in.nc", unlimited_dims=["time"])
+    ferry.text("job.yaml", (COPY % ("", keys)).replace("out.nc", name) + "tile: {time: 100000}")
+    env = {"LD_PRELOAD": faults, "FAULT_LOG": "calls", "FERRY_CHECKPOINT_SECONDS": "0"}
+    ferry.call("run", "job.yaml", "--threads", 1, env=env)
+    calls = len((ferry.folder / "calls").read_text().splitlines())
+    whole = (ferry.folder / name).read_bytes()
+    (ferry.folder / name).unlink()
+    env |= {"FAULT_HOW": "kill", "FAULT_AT": str(calls - 25)}
+    ferry.call("run", "job.yaml", "--threads", 1, env=env, status=-signal.SIGKILL)
+    assert (ferry.folder / f"{name}.partial.structure").stat().st_size < 50_000
+    assert status(ferry) == "done" and ferry.report()["tiles_resumed"] > 0
+    assert (ferry.folder / name).read_bytes() == whole
+    assert_array_equal(values(ferry, name, "time"), time)
+
+
+def test_provenance_that_changes_on_resuming_is_characters_too(ferry):
+    write_input(ferry)
+    job = """
+        inputs: {x: {file: in.nc}}
+        outputs: {y: {file: out.nc, like: x, init: x}}
+        steps: [{repeat: 2, until: "max(y) < -9", steps: [compute: y = y / 2]}]
+        """
+    ferry.text("job.yaml", job)
+    ferry.call("run", "job.yaml", status=1)
+    ferry.text("job.yaml", job.replace("repeat: 2", "repeat: 2, on_limit: keep"))
+    assert status(ferry) == "done" and ferry.report()["tiles_resumed"] > 0
+    header = tool(ferry, "ncdump", "-h", "out.nc")
+    assert "on_limit" in header and "string " not in header
+    assert status(ferry) == "up-to-date"
+    assert_array_equal(values(ferry), X / 4)
 
 
 def test_dims_of_no_length_are_unlimited(ferry):

@@ -159,6 +159,8 @@ def test_hdf5_under_a_netcdf_name_is_up_to_date_until_another_tool_rewrites_it(t
             recorded = "".join(file.attrs[f"ferry_{part}"] for part in ("job", "kernels", "inputs"))
             file.attrs["ferry_fingerprint"] = xxhash.xxh3_128_hexdigest(recorded.encode())
     check_netcdf(today, case)
+    if "lz4" in case.job:
+        assert "cannot read lz4" in today.error((today.folder / "job.yaml").read_text(), "--overwrite")
     subprocess.run(["ncks", "-O", "-h", "-d", "h,0", "out.nc", "out.nc"], cwd=today.folder, check=True)
     assert "another program has rewritten it" in today.call("run", "job.yaml", "--update", status=2).stderr
 

@@ -75,10 +75,10 @@ steps:
       - compute: rounds = rounds + 1
 """,
     "netcdf": """
-tile: {a: 6, b: 5}
+tile: {a: 6}
 outputs:
   z: {file: out.nc, unlimited: [a]}
-  y: {file: out.nc, compression: gzip, chunks: [5, 5, 9]}
+  y: {file: out.nc, compression: gzip, chunks: [5, 10, 9]}
   top: {file: out.nc}
 steps: [{compute: z = 2 * f}, {compute: y = x + 1}, {compute: "top = max(x, a)"}]
 """,

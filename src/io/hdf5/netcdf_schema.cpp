@@ -14,6 +14,7 @@ constexpr std::size_t kLongestName = 255;
 constexpr std::string_view kOrHdf5 = "or a file whose name ends in .h5";
 
 bool is_valid_utf8(const std::string& text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c <= 0x7f; })) return true;
   using Handler = nlohmann::json::error_handler_t;
   const nlohmann::json json = text;
   return json.dump(-1, ' ', false, Handler::ignore) == json.dump(-1, ' ', false, Handler::replace);
