@@ -49,4 +49,14 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string utf8_of(unsigned code) {
+  if (code >= 0xD800 && code <= 0xDFFF) code = 0xFFFD;
+  const auto tail = [&](unsigned shift) { return static_cast<char>(0x80U | ((code >> shift) & 0x3FU)); };
+  if (code < 0x80) return {static_cast<char>(code)};
+  if (code < 0x800) return {static_cast<char>(0xC0U | (code >> 6U)), tail(0)};
+  return {static_cast<char>(0xE0U | (code >> 12U)), tail(6), tail(0)};
+}
+
+std::string from_latin1_where_stray(std::string_view text) { return with_stray_bytes_as(text, utf8_of); }
+
 }  // namespace ferry::detail

@@ -23,8 +23,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetInfo, shape, type, chunk, stored_chunk
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Picks, start, step, count, list, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, stamp, format, is_growing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attribute, name, texts, numbers, type, is_list)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, attributes, unreadable_attributes, scales, warnings,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, first, step, units, labels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates, calibration, is_implied)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, set, attributes, unreadable_attributes, scales, warnings,
                                    corrections, own_packing, pad, padding)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetName, file, dataset, field)

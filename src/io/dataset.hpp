@@ -5,6 +5,7 @@
 
 #include "core/attribute.hpp"
 #include "core/correction.hpp"
+#include "io/calibration.hpp"
 #include "io/source.hpp"
 #include "system/file.hpp"
 
@@ -15,6 +16,8 @@ struct Scale {
   std::string name;         ///< Empty if the axis has none.
   std::string coordinates;  ///< The path of a dataset in the same file; empty for a netCDF dimension without one.
   bool is_unlimited = false;
+  Calibration calibration;  ///< In place of coordinates.
+  bool is_implied = false;  ///< Whether its name is a microscope's, which no user has chosen.
 };
 
 /// The field that gives the values of a dataset with an `own_packing`, as floats with NaN for those that are missing.
@@ -29,6 +32,7 @@ struct OpenedDataset {
   std::vector<Scale> scales;      ///< For each axis.
   Strings warnings;
   Corrections corrections;
+  std::string set;  ///< If any of several files gives all of it, what is the same whichever is opened.
   std::string
       own_packing;  ///< In words, a packing that CF's attributes cannot state, and that only its format applies.
 

@@ -12,6 +12,7 @@ struct Description {
   Strings dims;
 };
 
-Description parse_description(std::string_view text);
+/// `samples` are those of a pixel.
+Description parse_description(std::string_view text, Index samples = 1);
 
 }  // namespace ferry::detail::tiff

@@ -2,6 +2,8 @@
 
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
+#include "io/tiff/ome_description.hpp"
+#include "io/tiff/ome_reader.hpp"
 #include "io/tiff/reader.hpp"
 #include "io/tiff/writer.hpp"
 #include "io/writing/image_writer.hpp"
@@ -10,32 +12,67 @@
 namespace ferry::detail {
 namespace {
 
+// Nothing unless it is OME-TIFF whose XML can be used. Opening the file says what is wrong with any other.
+std::optional<tiff::OmeSet> ome_set_of(const fs::path& file) try {
+  const std::string text = tiff::header_text(file);
+  return tiff::is_ome(text) ? std::optional(tiff::OmeSet(file, text)) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+OpenedDataset open_image(const fs::path& file, const std::string& name, bool is_unpacked) {
+  const std::string text = name == tiff::kPlainPages ? "" : tiff::header_text(file);
+  if (!tiff::is_ome(text)) return tiff::open_pages(file, is_unpacked);
+  const auto with_advice = [&](const auto& body) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      if (tiff::is_companion(file)) throw;
+      fail("{}. 'dataset: pages' reads its own pages without the OME-XML", error.message());
+    }
+  };
+  const tiff::OmeSet set = with_advice([&] { return tiff::OmeSet(file, text); });
+  const std::size_t number = set.choose(name);
+  OpenedDataset image = with_advice([&] { return tiff::open_ome(set, number); });
+  tiff::restore_own_dims(image, text);
+  return image;
+}
+
 class TiffFormat final : public Format {
  public:
   [[nodiscard]] std::string_view name() const override { return "TIFF"; }
 
-  [[nodiscard]] bool recognises(const fs::path& /*path*/, std::string_view start) const override {
+  [[nodiscard]] bool recognises(const fs::path& path, std::string_view start) const override {
+    if (tiff::is_companion(path) && (start.starts_with('<') || start.starts_with("\xef\xbb\xbf<"))) return true;
     using std::literals::operator""sv;
     return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}, start.substr(0, 4)) > 0;
   }
 
   [[nodiscard]] bool is_named_by(std::string_view ending) const override {
-    return ending == ".tif" || ending == ".tiff";
+    return ending == ".tif" || ending == ".tiff" || ending == ".btf";
   }
   [[nodiscard]] bool is_for_images() const override { return true; }
 
-  // Its one dataset has any name.
+  // A file's only image has any name.
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& name,
                                    const std::string& field) const override try {
     if (!field.empty() && field != kUnpackedField) fail("it has no records, and so no field '{}'", field);
-    OpenedDataset opened = tiff::open_pages(file, field == kUnpackedField);
+    OpenedDataset opened = open_image(file, name, field == kUnpackedField);
     opened.source = with_recipe(opened.source, file, name, file, field);
     return opened;
   } catch (const Error& error) {
     fail("cannot read '{}': {}", file.string(), error.message());
   }
 
-  [[nodiscard]] Strings datasets(const fs::path& /*file*/) const override { return {"/image"}; }
+  [[nodiscard]] Strings datasets(const fs::path& file) const override {
+    const auto set = ome_set_of(file);
+    return set ? set->datasets() : Strings{"/image"};
+  }
+
+  [[nodiscard]] Strings find(const fs::path& file, const std::string& name) const override {
+    const auto set = ome_set_of(file);
+    return set && set->images().size() > 1 && set->find(name) ? Strings{name} : Format::find(file, name);
+  }
 
   [[nodiscard]] std::optional<Provenance> provenance(const fs::path& path) const override try {
     return provenance_in(attributes_of_image(tiff::read_description(path)));
@@ -54,21 +91,21 @@ class TiffFormat final : public Format {
   [[nodiscard]] Shape chunk_for(const fs::path& path, const OutputDataset& dataset,
                                 const Shape& /*usual*/) const override {
     const Series series(path, dataset);
-    const Shape& shape = series.image().info.shape;
-    if (shape.size() < 2) fail("a TIFF file has two dims or more, not [{}]", join(series.image().dims));
-    if (std::max(shape.back(), shape[shape.size() - 2]) > INT32_MAX)
+    const tiff::Paging paging(path, series.image());
+    if (std::max(paging.length('y'), paging.length('x')) > INT32_MAX)
       fail("a TIFF page has fewer than 2^31 rows and columns");
     if (dataset.info.type == DType::kBool) fail("TIFF is not written from bool; give it 'dtype: uint8'");
     if (dataset.compression.codec == Compression::Codec::kLz4) fail("TIFF has no lz4; use gzip or zstd");
-    return series.is_numbered()                                     ? series.chunk()
-           : dataset.compression.codec == Compression::Codec::kNone ? Shape{}
-                                                                    : tiff::page_of(shape);
+    if (paging.is_ome) static_cast<void>(tiff::ome_type(dataset.info.type));
+    if (series.is_numbered()) return series.chunk();
+    return dataset.compression.codec == Compression::Codec::kNone && paging.is_in_order() ? Shape{} : paging.page();
   }
 
   [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
                                                      std::vector<OutputDataset> datasets) const override {
-    if (Series(path, datasets[0]).is_numbered())
-      return image_writer(path, std::move(datasets), {tiff::encode_file, tiff::redescribe_file});
+    if (chunk_for(path, datasets[0], {}) != datasets[0].info.chunk)
+      fail("'{}' is reached by a link, and only one of the two names is OME-TIFF's", path.string());
+    if (Series(path, datasets[0]).is_numbered()) return tiff::series_writer(path, std::move(datasets));
     return tiff::stack_writer(path, std::move(datasets));
   }
 };

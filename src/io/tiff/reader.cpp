@@ -11,6 +11,7 @@
 #include "io/tiff/description.hpp"
 #include "io/tiff/directory.hpp"
 #include "io/tiff/handle.hpp"
+#include "io/tiff/header.hpp"
 #include "io/tiff/raster.hpp"
 #include "io/tiff/samples.hpp"
 #include "io/writing/image_writer.hpp"
@@ -321,7 +322,7 @@ OpenedDataset open_pages(const fs::path& path, bool is_unpacked) {
 
   if (pages.size() > 1) tag_counts(tiff, file);
 
-  Description said = parse_description(text);
+  Description said = parse_description(text, form.shape[0] * form.shape[3]);
   if (const std::size_t planes = tags[kMetaMorphPlanes]; planes > 1 && pages.size() == 1)
     said = {{static_cast<Index>(std::min(planes, file_bytes))}};
   const auto [stack, shape] = shapes_of(said, form, pages, file_bytes);
@@ -338,7 +339,26 @@ OpenedDataset open_pages(const fs::path& path, bool is_unpacked) {
   opened.scales.resize(shape.size());
   for (std::size_t i = 0; said.dims.size() == shape.size() && i < shape.size(); ++i)
     opened.scales[i].name = said.dims[i];
+  if (ImageJ::has_written(text))
+    ImageJ(text, form.shape[0] * form.shape[3]).describe(opened, form.shape[0] > 1, resolution_of(path));
   return opened;
+}
+
+SourcePtr open_pages_at(const fs::path& path, const std::vector<std::size_t>& directories) {
+  const File file(path, O_RDONLY);
+  const std::size_t file_bytes = file.size();
+  const Handle first(Handle::Storage::of(file), kReadingOnePage);
+  first.check(TIFFSetSubDirectory(first, directories[0]) != 0);
+  const PageForm form = form_of(first);
+  std::vector<Page> pages{current_page(first, form, file_bytes)};
+  for (const std::size_t directory : std::span(directories).subspan(1)) {
+    const Handle tiff(Handle::Storage::of(file), kReadingOnePage);
+    tiff.check(TIFFSetSubDirectory(tiff, directory) != 0);
+    if (const PageForm own = form_of(tiff); own != form)
+      fail("one image's pages are both {} and {}", form.str(), own.str());
+    pages.push_back(current_page(tiff, form, file_bytes));
+  }
+  return source_of_pages(path, first, {std::ssize(directories)}, form, segment_of(first, form), std::move(pages));
 }
 
 }  // namespace ferry::detail::tiff

@@ -5,8 +5,12 @@
 #include "io/codecs/filters.hpp"
 #include "io/tiff/gdal.hpp"
 #include "io/tiff/handle.hpp"
+#include "io/tiff/ome_description.hpp"
+#include "io/tiff/ome_xml.hpp"
+#include "io/tiff/reader.hpp"
 #include "io/writing/chunk_file_writer.hpp"
 #include "io/writing/image_writer.hpp"
+#include "io/writing/series.hpp"
 
 namespace ferry::detail::tiff {
 namespace {
@@ -15,15 +19,26 @@ namespace {
 constexpr std::size_t kSealOffset = 16;
 constexpr std::size_t kDataOffset = 128;
 
-Index page_count(const OutputDataset& image) { return volume({image.info.shape.begin(), image.info.shape.end() - 2}); }
+/// What one file holds.
+struct PagedImage : OutputDataset {
+  PagedImage(const fs::path& path, const OutputDataset& image) : OutputDataset(image), paging(path, image) {}
 
-std::size_t page_bytes(const OutputDataset& image) {
-  return static_cast<std::size_t>(volume({image.info.shape.end() - 2, image.info.shape.end()})) *
-         size_of(image.info.type);
+  Paging paging;
+};
+
+Index page_count(const PagedImage& image) { return image.paging.count(); }
+
+std::size_t page_bytes(const PagedImage& image) {
+  return static_cast<std::size_t>(volume(image.paging.page())) * size_of(image.info.type);
 }
 
-std::string encode_page(const OutputDataset& image, ConstBytes page) {
-  const auto [codec, level] = image.compression;
+std::string description_for(const PagedImage& image, const OutputLayout& layout) {
+  return image.paging.is_ome ? describe_ome(image.paging, image, layout)
+                             : describe_image(image, all_attributes(layout));
+}
+
+std::string encode_strip(Compression compression, ConstBytes page) {
+  const auto [codec, level] = compression;
   if (codec == Compression::Codec::kNone) return {reinterpret_cast<const char*>(page.data()), page.size()};
   std::string bytes(encoded_bound(page.size()), '\0');
   bytes.resize(compress(codec == Compression::Codec::kGzip ? Filter::kDeflate : Filter::kZstd, level, 1, page,
@@ -39,31 +54,43 @@ void set_text_tag(const Handle& tiff, ttag_t tag, const std::string& text) {
   tiff.check(TIFFMergeFieldInfo(tiff, &field, 1) == 0 && TIFFSetField(tiff, tag, text.c_str()) != 0);
 }
 
+// `elements` are a part of the image with the shape `held`, and `page` counts within that.
+std::string encode_page(const PagedImage& image, ConstBytes elements, const Shape& held, Index page) {
+  if (image.paging.is_in_order())
+    return encode_strip(image.compression, elements.subspan(page * page_bytes(image), page_bytes(image)));
+  const std::string gathered = image.paging.gather(Grid(held, image.paging.page()).cell(page), elements.data(),
+                                                   Box::whole(held), image.info.type);
+  return encode_strip(image.compression, std::as_bytes(std::span(gathered)));
+}
+
 // Each page is one strip, whose stored bytes `strip_of` gives. All of those come to `data_bytes`, and are in one piece
 // before the directories: tifffile supposes that of a small file, and can map it into memory.
-void write_pages(Handle::Storage storage, const OutputDataset& image, const std::string& description,
+void write_pages(Handle::Storage storage, const PagedImage& image, const std::string& description,
                  std::size_t data_bytes, const std::function<std::string_view(Index)>& strip_of) {
   const GdalTags gdal = gdal_tags_for(image.attributes, image.info.type);
   const std::size_t directory_bytes = 320 + gdal.metadata.size() + gdal.no_data.size();
   const bool is_big =
+      image.paging.is_big ||
       kDataOffset + data_bytes + description.size() + (page_count(image) * directory_bytes) > UINT32_MAX;
   const std::string seal = ImageSeal::blank();
   storage.write(seal.data(), seal.size(), kSealOffset);
   Handle tiff(std::move(storage), is_big ? "w8" : "w");
   std::size_t end_of_data = kDataOffset;
   std::size_t end_of_directories = end_of_data + data_bytes;
-  const Shape& shape = image.info.shape;
-  const auto rows = static_cast<std::uint32_t>(shape[shape.size() - 2]);
+  const Index rows = image.paging.length('y');
+  const Index columns = image.paging.length('x');
+  const Index samples = image.paging.length('s');
+  const Index pages = page_count(image);
   const Kind kind = kind_of(image.info.type);
   const Compression::Codec codec = image.compression.codec;
-  for (Index page = 0; page < page_count(image); ++page) {
+  for (Index page = 0; page < pages; ++page) {
     const std::array<std::pair<ttag_t, std::uint32_t>, 9> tags{
-        {{TIFFTAG_IMAGEWIDTH, shape.back()},
+        {{TIFFTAG_IMAGEWIDTH, columns},
          {TIFFTAG_IMAGELENGTH, rows},
          {TIFFTAG_ROWSPERSTRIP, rows},
-         {TIFFTAG_SAMPLESPERPIXEL, 1},
+         {TIFFTAG_SAMPLESPERPIXEL, samples},
          {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
-         {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK},
+         {TIFFTAG_PHOTOMETRIC, samples > 1 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK},
          {TIFFTAG_BITSPERSAMPLE, 8 * size_of(image.info.type)},
          {TIFFTAG_SAMPLEFORMAT, kind == Kind::kSigned    ? SAMPLEFORMAT_INT
                                 : kind == Kind::kFloat   ? SAMPLEFORMAT_IEEEFP
@@ -73,6 +100,8 @@ void write_pages(Handle::Storage storage, const OutputDataset& image, const std:
                                : codec == Compression::Codec::kGzip ? COMPRESSION_ADOBE_DEFLATE
                                                                     : COMPRESSION_ZSTD}}};
     for (const auto& [tag, value] : tags) tiff.check(TIFFSetField(tiff, tag, value) != 0);
+    const std::uint16_t alpha = EXTRASAMPLE_UNASSALPHA;
+    if (samples == 4) tiff.check(TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &alpha) != 0);
     if (page == 0) tiff.check(TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description.c_str()) != 0);
     set_text_tag(tiff, kGdalMetadata, gdal.metadata);
     set_text_tag(tiff, kGdalNoData, gdal.no_data);
@@ -124,7 +153,7 @@ void seal_stack(const File& file, const std::string& run, Checksum data, std::si
 
 class PlainStackWriter final : public OutputWriter, Sink {
  public:
-  PlainStackWriter(fs::path path, OutputDataset image) : path_(std::move(path)), image_(std::move(image)) {}
+  PlainStackWriter(fs::path path, const OutputDataset& image) : path_(std::move(path)), image_(path_, image) {}
 
   [[nodiscard]] bool wants_checksums() const override { return true; }
 
@@ -138,8 +167,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
     storage.write = [&](const void* from, std::size_t bytes, std::size_t offset) {
       from == &absent ? start.offsets.push_back(offset) : file.write(from, bytes, offset);
     };
-    write_pages(storage, image_, describe_image(image_, all_attributes(layout)),
-                page_count(image_) * page_bytes(image_),
+    write_pages(storage, image_, description_for(image_, layout), page_count(image_) * page_bytes(image_),
                 [&](Index) { return std::string_view(&absent, page_bytes(image_)); });
     if (std::ssize(start.offsets) != page_count(image_)) fail("this libtiff does not write raw strips as they are");
     start.size = file.size();
@@ -176,9 +204,11 @@ class PlainStackWriter final : public OutputWriter, Sink {
   void encode(const ChunkId& /*id*/) override {}
 
   void complete(const Completion& completion) override {
-    if (context_->rank == 0 && completion.is_amended) {
+    // Work that an earlier release began under such a name has no OME-XML.
+    if (context_->rank == 0 &&
+        (completion.is_amended || (image_.paging.is_ome && !is_ome(read_description(partial_path(path_)))))) {
       file_->truncate(start_.size);
-      redescribe(Handle::Storage::of(*file_), describe_image(image_, all_attributes(completion.layout)));
+      redescribe(Handle::Storage::of(*file_), description_for(image_, completion.layout));
     }
     if (context_->rank == 0 && !completion.checksums.empty())
       seal_stack(*file_, completion.run, completion.checksums[0], page_count(image_) * page_bytes(image_),
@@ -190,37 +220,37 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
  private:
   void write(Index /*tile*/, const Box& core, const std::byte* data, const Box& data_box) override {
-    const Grid pages(image_.info.shape, page_of(image_.info.shape));
+    const Grid pages(image_.info.shape, image_.paging.page());
     for (const Index page : pages.touching(core))
       RawArray{*file_, start_.offsets[page], pages.cell(page), size_of(image_.info.type)}.write(
           intersect(core, pages.cell(page)), data, data_box);
   }
 
   fs::path path_;
-  OutputDataset image_;
+  PagedImage image_;
   Start start_;
   std::optional<WriterContext> context_;
   std::optional<File> file_;
 };
 
-class CompressedStackWriter final : public ChunkFileWriter {
+class EncodedStackWriter final : public ChunkFileWriter {
  public:
-  using ChunkFileWriter::ChunkFileWriter;
+  EncodedStackWriter(const fs::path& path, std::vector<OutputDataset> datasets)
+      : ChunkFileWriter(path, std::move(datasets)), image_(path, datasets_[0]) {}
 
   void complete(const Completion& completion) override {
     sync();
     if (context_->rank != 0) return;
     const File file(work() / "all", O_RDWR | O_CREAT | O_TRUNC);
     std::size_t bytes = 0;
-    for (Index page = 0; page < page_count(datasets_[0]); ++page) {
+    for (Index page = 0; page < page_count(image_); ++page) {
       look_again_for(file_of({0, page}));
       bytes += fs::file_size(file_of({0, page}));
     }
     std::string strip;
     std::size_t position = 0;
     Checksum data = 0;
-    write_pages(Handle::Storage::of(file), datasets_[0],
-                describe_image(datasets_[0], all_attributes(completion.layout)), bytes,
+    write_pages(Handle::Storage::of(file), image_, description_for(image_, completion.layout), bytes,
                 [&](Index page) -> std::string_view {
                   strip = read_file(file_of({0, page}));
                   data += checksum_of(strip, std::exchange(position, position + strip.size()));
@@ -242,34 +272,37 @@ class CompressedStackWriter final : public ChunkFileWriter {
   void lay_out(const OutputLayout& /*layout*/) override {}
   [[nodiscard]] fs::path file_of(const ChunkId& id) const override { return work() / std::to_string(id.chunk); }
   [[nodiscard]] std::string encoded(const ChunkId& /*id*/, ConstBytes cell) const override {
-    return encode_page(datasets_[0], cell);
+    return encode_page(image_, cell, image_.paging.page(), 0);
   }
+
+  PagedImage image_;
 };
 
-}  // namespace
-
-Shape page_of(Shape shape) {
-  std::fill(shape.begin(), shape.end() - 2, 1);
-  return shape;
-}
-
-std::string encode_file(const OutputDataset& image, const std::string& description, ConstBytes elements) {
+std::string encode_file(const PagedImage& image, const std::string& description, ConstBytes elements) {
   std::string bytes;
   Strings strips;
   std::size_t data_bytes = 0;
   for (Index page = 0; page < page_count(image); ++page)
-    data_bytes +=
-        strips.emplace_back(encode_page(image, elements.subspan(page * page_bytes(image), page_bytes(image)))).size();
+    data_bytes += strips.emplace_back(encode_page(image, elements, image.info.shape, page)).size();
   write_pages(storage_in(bytes), image, description, data_bytes,
               [&](Index page) -> std::string_view { return strips[page]; });
   return bytes;
 }
 
-void redescribe_file(std::string& bytes, const std::string& description) { redescribe(storage_in(bytes), description); }
+}  // namespace
+
+std::unique_ptr<OutputWriter> series_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
+  const PagedImage image(path, Series(path, datasets[0]).image());
+  return image_writer(
+      path, std::move(datasets),
+      {[=](const OutputDataset&, const std::string& text, ConstBytes all) { return encode_file(image, text, all); },
+       [](std::string& bytes, const std::string& text) { redescribe(storage_in(bytes), text); },
+       [=](const OutputDataset&, const OutputLayout& layout) { return description_for(image, layout); }});
+}
 
 std::unique_ptr<OutputWriter> stack_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
   if (datasets[0].info.chunk.empty()) return std::make_unique<PlainStackWriter>(path, datasets[0]);
-  return std::make_unique<CompressedStackWriter>(path, std::move(datasets));
+  return std::make_unique<EncodedStackWriter>(path, std::move(datasets));
 }
 
 }  // namespace ferry::detail::tiff

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
+#include "io/tiff/ome_xml.hpp"
 #include "io/writing/chunk_file_writer.hpp"
 #include "io/writing/series.hpp"
 
@@ -14,7 +15,7 @@ class ImageWriter final : public ChunkFileWriter {
   ImageWriter(const fs::path& path, std::vector<OutputDataset> datasets, ImageEncoder encoder)
       : ChunkFileWriter(path, std::move(datasets)),
         series_(path, datasets_[0]),
-        encoder_(encoder),
+        encoder_(std::move(encoder)),
         first_(work() / "0") {}
 
   void open(const Start& start, const WriterContext& context) override {
@@ -32,7 +33,7 @@ class ImageWriter final : public ChunkFileWriter {
       look_again_for(file_of({0, 0}));
       if (fs::exists(file_of({0, 0}))) {
         std::string bytes = read_file(file_of({0, 0}));
-        encoder_.redescribe(bytes, describe_image(series_.image(), all_attributes(completion.layout)));
+        encoder_.redescribe(bytes, encoder_.describe(series_.image(), completion.layout));
         if (ImageSeal::of(file_of({0, 0}))) seal_image(bytes, run_, 0);
         write(first_ = work() / "first", bytes);
       }
@@ -61,11 +62,11 @@ class ImageWriter final : public ChunkFileWriter {
   }
 
   void lay_out(const OutputLayout& layout) override {
-    write(description_file(0), describe_image(series_.image(), all_attributes(layout)));
+    write(description_file(0), encoder_.describe(series_.image(), layout));
     OutputLayout brief{layout.datasets,
-                       {},
+                       layout.coordinates,
                        {.fingerprint = layout.provenance.fingerprint, .corrections = layout.provenance.corrections}};
-    write(description_file(1), describe_image(series_.image(), all_attributes(brief)));
+    write(description_file(1), encoder_.describe(series_.image(), brief));
   }
 
   [[nodiscard]] fs::path file_of(const ChunkId& id) const override { return work() / std::to_string(id.chunk); }
@@ -92,7 +93,8 @@ std::string describe_image(const OutputDataset& image, const Attributes& attribu
 }
 
 Attributes attributes_of_image(std::string_view description) {
-  const nlohmann::json all = parse_python_json(description);
+  const nlohmann::json all =
+      parse_python_json(tiff::is_ome(description) ? tiff::own_annotation(description) : description);
   Strings unreadable;
   return all.contains("attrs") ? attributes_in(all["attrs"], unreadable) : Attributes{};
 }
@@ -106,7 +108,7 @@ Attributes all_attributes(const OutputLayout& layout) {
 
 std::unique_ptr<OutputWriter> image_writer(const fs::path& path, std::vector<OutputDataset> datasets,
                                            ImageEncoder encoder) {
-  return std::make_unique<ImageWriter>(path, std::move(datasets), encoder);
+  return std::make_unique<ImageWriter>(path, std::move(datasets), std::move(encoder));
 }
 
 }  // namespace ferry::detail

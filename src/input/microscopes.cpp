@@ -1,0 +1,221 @@
+#include "input/microscopes.hpp"
+
+#include <cmath>
+#include "input/coordinates.hpp"
+#include "input/integer_formulas.hpp"
+#include "input/separate_grids.hpp"
+
+namespace ferry::detail {
+namespace {
+
+/// The coordinates of one of the axes that are to be a dim.
+struct Claim {
+  std::string owner;
+  std::optional<Coordinates>* coordinates;
+  bool may_move = true;  // Whether its channels may be put in another's order.
+
+  [[nodiscard]] bool is_nominal() const { return *coordinates && detail::is_nominal(**coordinates); }
+};
+
+void drop_nominal(const std::vector<Claim>& claims) {
+  for (const Claim& claim : claims) {
+    if (claim.is_nominal()) claim.coordinates->reset();
+  }
+}
+
+// Programs round a pixel's size, to float32 or to a few digits.
+bool have_one_step(const Calibration& a, const Calibration& b) {
+  const auto unit_a = physical_unit(a.units);
+  const auto unit_b = physical_unit(b.units);
+  if (unit_a && unit_b ? unit_a->is_time != unit_b->is_time : a.units != b.units) return false;
+  const double step = unit_a ? b.step * unit_b.value_or(*unit_a).size / unit_a->size : b.step;
+  return a.step != 0 && std::abs(step - a.step) <= 1e-3 * std::abs(a.step);
+}
+
+std::string in_words(const Calibration& calibration) {
+  if (!calibration.labels.empty()) return fmt::format("the channels [{}]", join(calibration.labels));
+  return calibration.empty() ? "uneven steps"
+                             : std::string(trim(fmt::format("steps of {:g} {}", calibration.step, calibration.units)));
+}
+
+// Gives a warning, if the nominal ones had to be dropped because they disagree.
+std::string reconcile(std::vector<Claim> claims, const std::string& dim, Inputs& all) {
+  std::erase_if(claims, [](const Claim& claim) { return !*claim.coordinates; });
+  if (!std::ranges::all_of(claims, &Claim::is_nominal)) drop_nominal(claims);
+  if (claims.size() < 2 || !std::ranges::all_of(claims, &Claim::is_nominal)) return {};
+  const Coordinates first = **claims[0].coordinates;
+  const Calibration wanted = calibration_of(first);
+  for (const Claim& claim : std::span(claims).subspan(1)) {
+    Coordinates& own = **claim.coordinates;
+    if (size_of(own) != size_of(first)) continue;  // Their shapes are refused.
+    const Calibration given = calibration_of(own);
+    if (!first.source && !own.source && std::ranges::is_permutation(first.labels, own.labels)) {
+      if (first.labels == own.labels) continue;
+      if (claim.may_move && claims[0].may_move) {
+        all.corrections.insert(Correction::kMicroscopeAxes);
+        continue;
+      }
+    } else if (have_one_step(wanted, given) || match(first, own, dim, true).kind == Match::Kind::kSame) {
+      own = first;
+      continue;
+    }
+    drop_nominal(claims);
+    if (size_of(first) == 1) return {};
+    return fmt::format("along '{}', '{}' has {} and '{}' has {}; they meet index by index, and it gets no coordinates",
+                       dim, claims[0].owner, in_words(wanted), claim.owner, in_words(given));
+  }
+  return {};
+}
+
+// Parts that each know their place, as crops of one image do, are ordered like any others.
+bool lie_apart(const std::vector<Claim>& parts) {
+  std::vector<std::pair<long double, long double>> ranges;
+  for (const Claim& part : parts) {
+    const Coordinates& own = **part.coordinates;
+    if (!own.source || size_of(own) == 0 || !unit_difference(own, **parts[0].coordinates).empty()) return false;
+    const auto [least, most] = std::ranges::minmax(values_of(own));
+    ranges.emplace_back(least, most);
+  }
+  std::ranges::sort(ranges);
+  return std::ranges::adjacent_find(ranges, [](const auto& a, const auto& b) { return a.second >= b.first; }) ==
+         ranges.end();
+}
+
+// Each goes on where the one before it ends.
+void run_on(const std::vector<Claim>& parts) {
+  if (!std::ranges::all_of(parts, &Claim::is_nominal)) return drop_nominal(parts);
+  if (lie_apart(parts)) return;
+  std::vector<Calibration> each;
+  Strings labels;
+  Index size = 0;
+  for (const Claim& part : parts) {
+    each.push_back(calibration_of(**part.coordinates));
+    labels.insert(labels.end(), each.back().labels.begin(), each.back().labels.end());
+    size += size_of(**part.coordinates);
+  }
+  if (!labelled_by(labels, size).empty()) return;
+  if (!std::ranges::all_of(each, [&](const Calibration& own) { return have_one_step(each[0], own); }))
+    return drop_nominal(parts);
+  const Coordinates whole = coordinates_from(each[0], size).value();
+  Index start = 0;
+  for (const Claim& part : parts) {
+    const Index length = size_of(**part.coordinates);
+    *part.coordinates = picked(whole, {std::exchange(start, start + length), 1, length});
+  }
+}
+
+// As dims, and not as arrays, which may have the same names.
+std::set<std::string> dims_mentioned_in(const Job& job) {
+  std::set<std::string> names;
+  for_each_formula(job.steps, [&](const ComputeSpec& step) {
+    for_each_node(step.value.root, [&](const ExprNode& node) { names.insert(node.text); });
+  });
+  for (const ArraySpec& spec : job.arrays) names.erase(spec.name.value);
+  for (const auto& [dim, length] : job.tile) names.insert(dim.value);
+  for (const ArraySpec& spec : job.arrays) {
+    for (const auto& [dim, text] : spec.slice) names.insert(dim.value);
+    for (const auto& [dim, ends] : spec.sel) names.insert(dim.value);
+    if (spec.concat) names.insert(spec.concat->value);
+    if (!spec.dims || spec.role == Role::kInput) continue;
+    for (const Name& dim : spec.dims->value) names.insert(dim.value);
+  }
+  return names;
+}
+
+bool is_among(const std::vector<Name>& dims, const std::string& name) {
+  return std::ranges::count(dims, name, &Name::value) > 0;
+}
+
+}  // namespace
+
+void calibrate_files(FileSet& files, Inputs& all) {
+  for (Part& part : files.parts) {
+    const std::vector<Scale>& scales = part.dataset.scales;
+    for (std::size_t i = 0; i < scales.size(); ++i) {
+      if (scales[i].calibration.empty()) continue;
+      part.coordinates.resize(scales.size());
+      part.coordinates[i] = coordinates_from(scales[i].calibration, part.dataset.source->info().shape[i]);
+    }
+  }
+  if (files.parts.size() < 2) return;
+  std::map<std::string, std::string> first_of_set;
+  for (const Part& part : files.parts) {
+    if (part.dataset.set.empty()) continue;
+    const std::string& first = first_of_set.try_emplace(part.dataset.set, part.file.value).first->second;
+    if (first == part.file.value) continue;
+    refuse(part.file.place,
+           "'{}' and '{}' are of one OME-TIFF set, and each gives all of it. Name just one file of the set, or add "
+           "'dataset: pages' to join the files' own pages",
+           first, part.file.value);
+  }
+  for (std::size_t axis = 0; axis < files.dims.size(); ++axis) {
+    std::vector<Claim> claims;
+    for (Part& part : files.parts) {
+      if (axis < part.coordinates.size())
+        claims.push_back({part.file.value, &part.coordinates[axis], !files.spec->aligns_by_position});
+    }
+    if (std::ranges::none_of(claims, &Claim::is_nominal)) continue;
+    if (axis == files.concat_axis) {
+      run_on(claims);
+    } else if (const std::string warning = reconcile(claims, files.dims[axis].value, all); !warning.empty()) {
+      all.warnings.push_back(warning);
+    }
+  }
+}
+
+void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
+  std::vector<std::pair<std::vector<Name>, Shape>> others;
+  for (const ArraySpec& spec : job.arrays) {
+    if (const auto input = inputs.find(spec.name.value); input != inputs.end())
+      others.emplace_back(input->second.dims, input->second.source->info().shape);
+    if (spec.values && spec.dims && spec.dims->value.size() == spec.values->shape.size())
+      others.emplace_back(spec.dims->value, spec.values->shape);
+  }
+  for (const ArraySpec& spec : job.arrays) {
+    const auto origin = all.origins.find(spec.name.value);
+    if (origin == all.origins.end() || origin->second.file.empty() || spec.dims || spec.axes) continue;
+    Input& input = inputs.at(spec.name.value);
+    const std::vector<Name> dims = input.dims;
+    const Shape& shape = input.source->info().shape;
+    for (const Scale& scale :
+         all.manifest.dataset({origin->second.file, spec.dataset.value, spec.field}).dataset.scales) {
+      const Index axis = std::ranges::find(dims, scale.name, &Name::value) - dims.begin();
+      if (!scale.is_implied || axis == std::ssize(dims)) continue;
+      const auto has_another_name = [&](const std::pair<std::vector<Name>, Shape>& other) {
+        const Index place = axis + std::ssize(other.first) - std::ssize(dims);
+        return place >= 0 && other.second[place] == shape[axis] && !other.first[place].value.empty() &&
+               !is_among(dims, other.first[place].value) && !is_among(other.first, scale.name);
+      };
+      if (std::ranges::any_of(others, has_another_name) && !dims_mentioned_in(job).contains(scale.name))
+        input.dims[axis].value.clear();
+    }
+  }
+}
+
+void reconcile_inputs(const Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
+  std::map<std::string, std::vector<Claim>> claims;
+  for (const ArraySpec& spec : job.arrays) {
+    const auto found = inputs.find(spec.name.value);
+    if (found == inputs.end()) continue;
+    Input& input = found->second;
+    for (std::size_t i = 0; i < input.coordinates.size(); ++i) {
+      const std::string& dim = input.dims[i].value;
+      if (is_identifier(dim))
+        claims[dim].push_back(
+            {found->first, &input.coordinates[i], !spec.aligns_by_position && !input.reversed.contains(dim)});
+    }
+  }
+  for (const auto& [dim, sharing] : claims) {
+    const std::string warning = reconcile(sharing, dim, all);
+    if (warning.empty()) continue;
+    std::map<std::string, std::size_t> grids;
+    for (const Claim& claim : sharing) grids.emplace(claim.owner, grids.size());
+    const auto is_by_position = [&](const ArraySpec& spec) {
+      return spec.aligns_by_position && grids.contains(spec.name.value);
+    };
+    if (std::ranges::none_of(job.arrays, is_by_position) && !keeps_grids_apart(job, dim, grids))
+      all.warnings.push_back(warning);
+  }
+}
+
+}  // namespace ferry::detail
