@@ -81,9 +81,10 @@ std::string starter_job(const std::string& file) {
       dims.push_back(namer.dim(dataset.scales[i].name, info.shape[i], dims));
     const Packing packing = packing_of(dataset);
     const std::string& problem = packing.refusal;
-    const std::string note = !problem.empty()             ? ", which ferry cannot unpack with " + problem
-                             : packing.describe().empty() ? ""
-                                                          : ", unpacked with " + packing.describe();
+    const std::string applied = dataset.own_packing.empty() ? packing.describe() : dataset.own_packing;
+    const std::string note = !problem.empty()  ? ", which ferry cannot unpack with " + problem
+                             : applied.empty() ? ""
+                                               : ", unpacked with " + applied;
     text += fmt::format("  {}: {{file: $file, dataset: {}, dims: [{}]{}}}  # {} ({}){}\n",
                         names.emplace_back(namer.array(path)), quote(path), join(dims),
                         problem.empty() ? "" : ", unpack: false", name_of(info.type), fmt::join(info.shape, ", "),

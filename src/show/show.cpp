@@ -37,6 +37,7 @@ std::string describe_dataset(const OpenedDataset& dataset) {
   if (!info.chunk.empty()) text += fmt::format(", in chunks of ({})", fmt::join(info.chunk, ", "));
   if (const std::string units = text_of(dataset.attributes, "units"); !units.empty()) text += ", units " + units;
   if (const std::string packing = packing_of(dataset).describe(); !packing.empty()) text += ", packed with " + packing;
+  if (!dataset.own_packing.empty()) text += ", packed with " + dataset.own_packing;
   return text;
 }
 
@@ -139,7 +140,8 @@ std::string show(const ShowRequest& request) {
     if (std::ssize(*labels) > kMostPrinted) return fmt::format("{}: text ({})\n", name, labels->size());
     return fmt::format("[{}]\n", join(*labels));
   }
-  const OpenedDataset dataset = format.open(request.file, path, {});
+  OpenedDataset dataset = format.open(request.file, path, {});
+  if (!dataset.own_packing.empty()) dataset = format.open(request.file, path, kUnpackedField);
   if (!dataset.source->info().record.empty()) fail("'{}' holds records, which only a job can read, with 'field'", name);
   const Packing packing = packing_of(dataset);
   Shown shown{packing.refusal.empty() ? unpacked(dataset.source, packing) : dataset.source};

@@ -7,8 +7,9 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ferry::detail;  // NOLINT(google-build-using-namespace)
   static const int only = std::stoi(environment("FUZZ_FILTER").value_or("0"));
-  constexpr std::array kFilters{Filter::kShuffle, Filter::kFletcher32, Filter::kLz4,     Filter::kBitshuffle,
-                                Filter::kCrc32c,  Filter::kLz4Block,   Filter::kGzipFile};
+  constexpr std::array kFilters{Filter::kShuffle, Filter::kFletcher32, Filter::kLz4,      Filter::kBitshuffle,
+                                Filter::kCrc32c,  Filter::kLz4Block,   Filter::kGzipFile, Filter::kCrc32,
+                                Filter::kAdler32, Filter::kLookup3};
   if (size < 6) return 0;
   const Filter filter{only != 0 ? only : kFilters.at(data[0] % kFilters.size()),
                       {data[1], 0, data[1], data[2], data[3] % 5U}};

@@ -6,6 +6,8 @@
 #include "core/error.hpp"
 #include "io/netcdf3/header.hpp"
 #include "io/tiff/description.hpp"
+#include "io/tiff/gdal.hpp"
+#include "io/tiff/samples.hpp"
 #include "io/writing/image_writer.hpp"
 #include "io/zarr/chunks.hpp"
 
@@ -22,6 +24,28 @@ void read_zarr(std::string_view metadata, std::string_view chunk) {
   }
   const Bytes room(volume(array.chunk) * array.element_bytes);
   zarr::decode(array, array.codecs, array.chunk, stored, room.data());
+}
+
+// What ferry would write of a band's packing must read as the same.
+void read_gdal(std::string_view xml, std::string_view no_data, std::size_t choice) {
+  constexpr std::array kTypes{DType::kUint8, DType::kInt64, DType::kFloat16, DType::kFloat32, DType::kFloat64};
+  const DType type = kTypes.at(choice % kTypes.size());
+  const tiff::PagePacking page = tiff::parse_gdal({std::string(xml), std::string(no_data)}, xml, type, 3);
+  Attributes attributes;
+  tiff::set_packing(page.of(0), type, attributes);
+  const tiff::PagePacking again = tiff::parse_gdal(tiff::gdal_tags_for(attributes, type), "", type, 1);
+  if (!again.damage.empty() || again.of(0).scale != page.of(0).scale) std::abort();
+}
+
+void widen_samples(std::string_view data, std::size_t choice) {
+  const auto bits = static_cast<Index>(1 + (choice % 15));
+  const auto size = static_cast<Index>(data.size());
+  const DType type = find_dtype(choice % 2 == 0 ? Kind::kSigned : Kind::kUnsigned, bits > 8 ? 2 : 1).value();
+  const tiff::PackedSamples samples{bits, type, 1 + (size % 3), 1 + (size % 11), 1 + (size % 4), choice > 31};
+  std::vector<std::byte> room(static_cast<std::size_t>(samples.rows * samples.columns * samples.per_pixel) *
+                              size_of(type));
+  data.copy(reinterpret_cast<char*>(room.data()), room.size());
+  samples.widen(room.data());
 }
 
 void read_times(std::string_view units, std::string_view date, std::size_t calendar) {
@@ -41,6 +65,8 @@ void read_any(std::size_t kind, std::string_view all) {
   if (kind % 4 == 1) {
     tiff::parse_description(text);
     attributes_of_image(text);
+    read_gdal(text, rest, kind / 4);
+    widen_samples(rest, kind / 4);
   }
   if (kind % 4 == 2)
     netcdf3::check_header(

@@ -116,6 +116,13 @@ def test_a_mask_marks_what_is_missing(ferry, where):
     assert_array_equal(np.isnan(z[..., 1]), x[0] <= 2)
 
 
+def test_show_and_init_know_of_a_mask(ferry):
+    write(ferry.folder / "in.tif", np.uint8([[[7, 8]]]), mask=np.array([[True, False]]))
+    assert "packed with a mask" in ferry.call("show", "in.tif").stdout
+    assert "nan" in ferry.call("show", "in.tif", "image").stdout
+    assert "unpacked with a mask" in ferry.call("init", "in.tif").stdout
+
+
 def test_a_sidecar_overrides_the_tags(ferry):
     path = ferry.folder / "in.tif"
     write(path, bands(2), [2, 2], [1, 1], nodata=4)
