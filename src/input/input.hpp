@@ -6,6 +6,8 @@
 
 #include "bind/bind.hpp"
 #include "core/correction.hpp"
+#include "input/auxiliaries.hpp"
+#include "input/input_flow.hpp"
 #include "input/manifest.hpp"
 #include "input/unpacking.hpp"
 #include "io/output.hpp"
@@ -20,6 +22,7 @@ struct Input {
   std::vector<Name> dims;  ///< For each axis; empty names for unnamed ones.
   std::vector<std::optional<Coordinates>> coordinates;
   std::set<std::string> reversed;  ///< The dims that its slice goes through backwards.
+  Auxiliaries auxiliaries;
 
   void pick(std::size_t axis, const Picks& picks);
 };
@@ -42,6 +45,9 @@ struct Inputs {
   std::map<std::string, ExprNode> conditions;  ///< Slices' conditions by their text, once they use integers for bits.
   std::vector<fs::path> files;                 ///< Every file that they are read from, each once.
   std::set<std::string> unlimited;             ///< The dims that are so in a file.
+  std::map<std::string, Auxiliaries> auxiliaries;       ///< By the input's name.
+  std::map<std::string, std::string> describing_files;  ///< The stamps of further files that those are in.
+  std::map<std::string, InputFlow> flows;               ///< For their dims, and for no dim under an empty name.
   Strings warnings;
   Corrections corrections;
 };
@@ -67,6 +73,8 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
 void apply_sel(const Job& job, const ArraySpec& spec, Input& input, Inputs& all);
 /// Reorders inputs whose coordinates are another's in another order, refuses others, and settles each dim's.
 void line_up(Job& job, std::map<std::string, Input>& inputs, Inputs& all);
+/// Refuses inputs that meet on grids with different auxiliary coordinates. It sets the `flows`.
+void compare_grids(const Job& job, Inputs& all);
 /// The files that a `file` names, with patterns expanded in natural order: `2` before `10`.
 std::vector<Name> expand_patterns(const std::vector<Name>& patterns);
 /// `text` with whatever cannot be in a name replaced.

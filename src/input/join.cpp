@@ -127,6 +127,7 @@ Input join_files(FileSet files, Inputs& all) {
     input.dims.insert(input.dims.begin(), *spec.stack);
     input.coordinates.emplace(input.coordinates.begin());
   }
+  input.auxiliaries = find_auxiliaries(files, input, all);
   return input;
 }
 

@@ -26,7 +26,8 @@ std::optional<Coordinates> line_up_files(FileSet& files, std::size_t axis, Input
     if (size_of(*own) != size_of(*first)) continue;  // Joining refuses their shapes.
     const Match found = match(*first, *own, dim, spec.aligns_by_position);
     all.corrections.insert(found.corrections.begin(), found.corrections.end());
-    if (found.kind == Match::Kind::kReordered) part.dataset.source = selected(part.dataset.source, axis, found.order);
+    if (found.kind == Match::Kind::kReordered)
+      part.dataset.source = selected(part.dataset.source, axis, part.reorderings[axis] = found.order);
     if (found.kind != Match::Kind::kDifferent || spec.aligns_by_position) continue;
     if (!spec.stack || !is_time_axis(*first, dim)) {
       refuse(part.file.place,

@@ -16,7 +16,9 @@ constexpr std::size_t kAlwaysKept = 4096;
 constexpr std::size_t kLongestKept = std::size_t{1} << 20U;
 constexpr std::size_t kMostKept = std::size_t{2} << 20U;
 
-std::string key_of(DType type, std::string_view bytes) { return digest(bytes) + std::string(name_of(type)); }
+std::string key_of(const DatasetInfo& info, std::string_view bytes) {
+  return fmt::format("{}{} {}", digest(bytes), name_of(info.type), fmt::join(info.shape, ","));
+}
 
 // Many tools, ferry among them, leave the attribute out and keep the usual name.
 bool is_bounds_of(const Coordinates& times, const std::string& dim, const std::string& path) {
@@ -60,7 +62,6 @@ const FoundDataset& Manifest::dataset(const DatasetName& name) {
     auto& own = found.coordinates.emplace_back(find_coordinates(format, found, axis));
     if (!own) continue;
     if (is_bounds_of(*own, found.dataset.scales[axis].name, name.dataset)) found.bounded_axis = axis;
-    std::erase_if(own->attributes, [](const Attribute& a) { return a.name == "bounds" || a.name == "actual_range"; });
   }
   return datasets_.emplace(name, std::move(found)).first->second;
 }
@@ -97,13 +98,22 @@ std::optional<Coordinates> Manifest::find_coordinates(const Format& format, Foun
   if (!gets_nans && static_cast<std::size_t>(shape[0]) * size_of(type) > kLongestKept) return in_file;
   const Bytes data = read_all(*scale.source);
   const std::string_view bytes(reinterpret_cast<const char*>(data.data()), data.size());
-  const bool is_kept =
-      gets_nans || bytes.size() <= kAlwaysKept || kept_bytes_ < kMostKept || values_.contains(key_of(type, bytes));
+  const bool is_kept = gets_nans || bytes.size() <= kAlwaysKept || kept_bytes_ < kMostKept ||
+                       values_.contains(key_of({shape, type}, bytes));
   return is_kept ? Coordinates{keep_values({shape, type}, bytes), scale.attributes, {}} : in_file;
 }
 
+SourcePtr Manifest::kept_if_short(const SourcePtr& source) {
+  const DatasetInfo info{source->info().shape, source->info().type};
+  if (volume(info.shape) >
+      static_cast<Index>((kept_bytes_ < kMostKept ? kLongestKept : kAlwaysKept) / size_of(info.type)))
+    return source;
+  const Bytes data = read_all(*source);
+  return keep_values(info, {reinterpret_cast<const char*>(data.data()), data.size()});
+}
+
 SourcePtr Manifest::keep_values(const DatasetInfo& info, std::string_view bytes) {
-  SourcePtr& source = values_[key_of(info.type, bytes)];
+  SourcePtr& source = values_[key_of(info, bytes)];
   if (source) return source;
   kept_bytes_ += bytes.size();
   Bytes data(bytes.size());

@@ -26,6 +26,13 @@ struct FoundDataset {
   std::vector<std::optional<Coordinates>> coordinates;  ///< For each axis that has some which can be read.
   std::map<std::size_t, std::string> unreadable;        ///< Why other axes' coordinates cannot be.
   std::optional<std::size_t> bounded_axis;              ///< If it holds the bounds of that axis's times.
+  bool is_auxiliary = false;                            ///< Of a planned output: whether no step computes it.
+};
+
+/// A variable that an attribute names.
+struct FoundVariable {
+  std::optional<Auxiliary> variable;         ///< With the file's names for dims. Nothing if it cannot be opened.
+  std::map<std::string, std::string> files;  ///< The stamps of those that it is in, but for the one that was named.
 };
 
 struct FoundFile {
@@ -62,6 +69,9 @@ class Manifest {
   [[nodiscard]] const FoundFile& file(const fs::path& path) const { return files_.at(path); }
   const FoundRows& rows(const std::string& input, const std::string& dim, const std::function<FoundRows()>& find);
   const FoundOrder& order(const std::string& input, const std::function<FoundOrder()>& find);
+  const FoundVariable& variable(const std::string& file, const std::string& path);
+  /// The answer to a question that takes reading, such as whether two variables are equal.
+  const std::string& verdict(const std::string& question, const std::function<std::string()>& find);
   fs::path output_path(const std::string& name);
 
   [[nodiscard]] std::string encode() const;
@@ -70,12 +80,16 @@ class Manifest {
 
  private:
   std::optional<Coordinates> find_coordinates(const Format& format, FoundDataset& found, std::size_t axis);
+  static std::optional<Auxiliary> text_variable(const Format& format, const std::string& file, const std::string& path);
+  SourcePtr kept_if_short(const SourcePtr& source);
   /// Equal values are held once.
   SourcePtr keep_values(const DatasetInfo& info, std::string_view bytes);
 
   CancelToken cancel_;
   std::map<std::string, Strings> patterns_;
   std::map<DatasetName, FoundDataset> datasets_;
+  std::map<std::pair<std::string, std::string>, FoundVariable> variables_;
+  std::map<std::string, std::string> verdicts_;
   std::map<std::string, FoundFile> files_;
   std::map<std::pair<std::string, std::string>, FoundRows> rows_;
   std::map<std::string, FoundOrder> orders_;

@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include "input/part.hpp"
+#include "io/dated_labels.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -73,7 +74,11 @@ Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found,
   all.warnings.insert(all.warnings.end(), dataset.warnings.begin(), dataset.warnings.end());
   if (spec.type && !dataset.source->info().record.empty())
     refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);
-  return {file, dataset, {}, found.coordinates, found.bounded_axis};
+  Part part{file, dataset, {}, found.coordinates, found.bounded_axis};
+  for (std::optional<Coordinates>& own : part.coordinates) {
+    if (own) own = as_labels(std::move(*own));
+  }
+  return part;
 }
 
 // With `dims` the files may call an axis what they like, but a name that has moved still means a transposed file.
@@ -121,7 +126,7 @@ FileSet open_files(const ArraySpec& spec, const PlannedOutputs& planned, Inputs&
   } catch (const Error&) {
     if (names = planned_files(spec, planned); names.empty()) throw;
   }
-  FileSet files{&spec};
+  FileSet files{.spec = &spec, .planned = &planned};
   for (const Name& name : names) {
     const FoundDataset& found = find_dataset(spec, name, planned, all);
     files.parts.push_back(part_of(spec, name, found, all));

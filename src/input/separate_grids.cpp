@@ -5,7 +5,6 @@
 #include "ops/registry.hpp"
 
 namespace ferry::detail {
-namespace {
 
 bool reduces_over(const ExprNode& call, const std::string& dim) {
   const auto operation = ops::operations().find(call.text);
@@ -19,6 +18,8 @@ bool reduces_over(const ExprNode& call, const std::string& dim) {
   }
   return dims.empty() || std::ranges::count(dims, dim) > 0;
 }
+
+namespace {
 
 /// Follows each grid through the arrays that still have the dim, whatever the order of the steps.
 class GridTracker {

@@ -169,8 +169,10 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
         Slicer(job, spec, unsliced, in_conditions, all, dim, picks[axis].count, whole.coordinates[axis]).picks(text);
   }
 
-  Input sliced{selected(whole.source, picks), {}, {}};
+  Input sliced{.source = selected(whole.source, picks), .auxiliaries = whole.auxiliaries};
   for (std::size_t i = 0; i < picks.size(); ++i) {
+    if (picks[i].dropped || picks[i].step != 1 || picks[i].count != whole.source->info().shape[i])
+      sliced.auxiliaries.pick(names[i], picks[i]);
     if (picks[i].dropped) continue;
     sliced.dims.push_back(whole.dims[i]);
     if (picks[i].step < 0) sliced.reversed.insert(whole.dims[i].value);

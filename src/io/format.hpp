@@ -27,6 +27,11 @@ class Format {
   [[nodiscard]] virtual std::optional<Strings> labels(const fs::path& /*file*/, const std::string& /*name*/) const {
     return std::nullopt;
   }
+  /// A variable that holds text, with its dims and attributes, and without its name. Nothing for any other.
+  [[nodiscard]] virtual std::optional<Auxiliary> text_variable(const fs::path& /*file*/,
+                                                               const std::string& /*name*/) const {
+    return std::nullopt;
+  }
   /// The paths of a file's datasets, without links that lead nowhere.
   [[nodiscard]] virtual Strings datasets(const fs::path& file) const = 0;
   /// The names that `open` would find, where a part `*` of `name` stands for any group. A link that leads nowhere is

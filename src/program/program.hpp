@@ -98,6 +98,14 @@ struct Repeat {
   bool keeps_at_limit = false;   ///< Whether the job goes on if that is false after the last round.
 };
 
+/// How `block=` or `by=` has made a dim from one with coordinates.
+struct MadeDim {
+  std::string from;
+  Index block = 0;                       ///< The length of each.
+  std::shared_ptr<const Source> groups;  ///< For each index of `from`, its group or -1.
+  Strings fields;                        ///< All that the labels depend on, such as `year` and `month` of `from`.
+};
+
 /// The version of the rules that turn a job into steps and arrays, that group steps into passes, and that cut
 /// floating-point sums. Unfinished work is resumed under the rules that began it, so a change to them raises this, and
 /// keeps the old ones behind a test of Program::revision or Machine::revision.
@@ -117,6 +125,7 @@ struct Program {
   std::map<DimId, Located<Index>> tile;  ///< Lengths that the user has fixed.
   std::optional<Preliminary> wanted;     ///< The first that is not known. Until it is, sizes are only supposed.
   std::map<std::string, Coordinates> coordinates;  ///< Of the dims that formulas have made.
+  std::map<std::string, MadeDim> made_dims;        ///< Of some of those.
   std::set<Correction> corrections;                ///< Those that change what its steps give.
 
   [[nodiscard]] std::optional<DimId> find_dim(std::string_view name) const;

@@ -32,6 +32,10 @@ Provenance provenance_of(const PreparedJob& prepared) {
 std::string dependencies_of(const PreparedJob& prepared) {
   FileVersions files;
   for (const Binary& binary : prepared.binaries) files.insert(binary.dependencies.begin(), binary.dependencies.end());
+  // The arrays of a Zarr store that only describe an input.
+  for (const auto& [file, stamp] : prepared.inputs.describing_files) {
+    if (!std::ranges::binary_search(prepared.inputs.files, fs::path(file))) files[fs::absolute(file)] = digest(stamp);
+  }
   return with_files(record_of_links(prepared.inputs.files), files, fs::path(prepared.job.path).parent_path());
 }
 

@@ -8,6 +8,7 @@
 #include "io/hdf5/scales.hpp"
 #include "io/hdf5/seal.hpp"
 #include "io/hdf5/stored_dataset.hpp"
+#include "io/hdf5/text_variable.hpp"
 #include "io/hdf5/writer.hpp"
 
 namespace ferry::detail {
@@ -31,6 +32,10 @@ class Hdf5Format : public Format {
   [[nodiscard]] std::optional<Strings> labels(const fs::path& file, const std::string& name) const override {
     const h5::Lock lock;
     return h5::read_labels(h5::find_dataset(h5::open_file(file), name));
+  }
+
+  [[nodiscard]] std::optional<Auxiliary> text_variable(const fs::path& file, const std::string& name) const override {
+    return read_text_variable(file, name);
   }
 
   [[nodiscard]] Strings linked_files(const fs::path& file) const override {

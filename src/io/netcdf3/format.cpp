@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include "core/error.hpp"
 #include "io/hdf5/netcdf.hpp"
+#include "io/hdf5/text_variable.hpp"
 #include "io/netcdf3/header.hpp"
 #include "io/netcdf3/nc_file.hpp"
 
@@ -86,6 +87,18 @@ class Netcdf3Format final : public Format {
         label.resize(label.find_last_not_of(std::string_view(" \0", 2)) + 1);
       }
       return all;
+    });
+  }
+
+  [[nodiscard]] std::optional<Auxiliary> text_variable(const fs::path& path, const std::string& name) const override {
+    return with_nc_file(path, [&](const NcFile& file) -> std::optional<Auxiliary> {
+      const auto variable = file.find(variable_name(name));
+      if (!variable || variable->type || volume(variable->shape) > kMostTextBytes / 32) return std::nullopt;
+      std::string characters(volume(variable->shape), '\0');
+      file.read(variable->id, Box::whole(variable->shape), characters.data());
+      Auxiliary text = rows_of_characters(variable->dims, variable->shape, characters);
+      text.values.attributes = file.attributes(variable->id);
+      return text;
     });
   }
 

@@ -143,6 +143,17 @@ class ZarrFormat final : public Format {
     return zarr::read_strings(folder, array);
   }
 
+  [[nodiscard]] std::optional<Auxiliary> text_variable(const fs::path& store, const std::string& name) const override {
+    const fs::path folder = folder_of_array(store, name);
+    if (folder == store || metadata_file(folder).empty()) return std::nullopt;
+    const zarr::Metadata array = read_metadata(folder);
+    if (array.text == zarr::Metadata::Text::kNone || array.shape.size() > 1 || array.codecs.sharding)
+      return std::nullopt;
+    Auxiliary variable{"", array.dims, array.shape, {nullptr, array.attributes, zarr::read_strings(folder, array)}};
+    variable.dims.resize(array.shape.size());
+    return variable;
+  }
+
   [[nodiscard]] Strings datasets(const fs::path& store) const override {
     Strings paths;
     list_arrays(store, "", paths);

@@ -99,11 +99,12 @@ SourcePtr array_source(const fs::path& folder, Metadata array) {
 }
 
 Strings read_strings(const fs::path& folder, const Metadata& array) try {
-  if (array.shape[0] > Index{1} << 24U) fail("it has too many strings");
+  const Index size = volume(array.shape);
+  if (size > Index{1} << 24U) fail("it has too many strings");
   Strings all;
-  while (std::ssize(all) < array.shape[0]) {
-    const fs::path path = folder / array.key_of({std::ssize(all)});
-    const Index count = std::min(array.chunk[0], array.shape[0] - std::ssize(all));
+  while (std::ssize(all) < size) {
+    const fs::path path = folder / array.key_of(Shape(array.shape.size(), std::ssize(all)));
+    const Index count = std::min(volume(array.chunk), size - std::ssize(all));
     const Strings some =
         is_stored(path) ? decode_strings(array, std::as_bytes(std::span<const char>(read_file(path)))) : Strings(count);
     if (std::ssize(some) < count) fail("'{}' has too few strings", path.string());

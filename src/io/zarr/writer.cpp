@@ -147,7 +147,13 @@ class StoreWriter final : public ChunkFileWriter {
       for (const std::string& dim : dataset.dims) {
         const std::string name = fs::path(dataset.name.substr(1)).replace_filename(dim);
         if (layout.coordinates.contains(dim) && !nodes.contains(name))
-          nodes[name] = write_coordinates(name, dim, layout.coordinates.at(dim));
+          nodes[name] =
+              write_auxiliary(name, {dim, {dim}, {size_of(layout.coordinates.at(dim))}, layout.coordinates.at(dim)});
+      }
+      // Zarr's readers look for them only beside the array.
+      for (const Auxiliary& variable : layout.auxiliaries) {
+        const std::string name = fs::path(dataset.name.substr(1)).replace_filename(variable.name);
+        if (!nodes.contains(name)) nodes[name] = write_auxiliary(name, variable);
       }
     }
     for (const auto& [name, node] : nodes.items()) write(work() / name / "zarr.json", json_text(node, 1));
@@ -161,20 +167,29 @@ class StoreWriter final : public ChunkFileWriter {
     write(work() / "zarr.json", json_text(root, 1));
   }
 
-  // Gives their metadata.
-  nlohmann::json write_coordinates(const std::string& name, const std::string& dim, const Coordinates& coordinates) {
-    const Index size = size_of(coordinates);
-    const Index length = std::clamp<Index>(size, 1, coordinates.source ? Index{1} << 20U : INT32_MAX);
+  // Gives its metadata. Text is one chunk.
+  nlohmann::json write_auxiliary(const std::string& name, const Auxiliary& variable) {
+    const Coordinates& coordinates = variable.values;
+    Shape chunk = variable.shape;
+    for (Index& length : chunk) length = std::max<Index>(length, 1);
+    if (coordinates.source && !chunk.empty()) chunk = Grid::of_slabs(chunk, Index{1} << 20U).cell_shape();
     const DType type = coordinates.source ? coordinates.source->info().type : DType::kUint8;
-    nlohmann::json metadata = array_metadata({name, {{size}, type, {length}}, {}, {dim}, coordinates.attributes});
+    nlohmann::json metadata =
+        array_metadata({name, {variable.shape, type, chunk}, {}, variable.dims, coordinates.attributes});
+    const Metadata keys{.chunk = chunk, .key_prefix = "c", .separator = '/'};
+    const Grid chunks(variable.shape, chunk);
+    Workers alone(1);
+    ChunkCache no_chunks(0);
     std::string seal(kSealMark);
-    for (Index first = 0; first < size; first += length) {
+    for (Index i = 0; i < chunks.count(); ++i) {
+      const Box cell = chunks.cell(i);
+      const Box part = chunks.clipped_cell(i);
       std::string bytes =
-          coordinates.source ? std::string(length * size_of(type), '\0') : encode_strings(coordinates.labels);
+          coordinates.source ? std::string(cell.count() * size_of(type), '\0') : encode_strings(coordinates.labels);
       if (coordinates.source)
-        std::ranges::copy(read_all(*selected(coordinates.source, {{first, 1, std::min(length, size - first)}})).span(),
-                          reinterpret_cast<std::byte*>(bytes.data()));
-      const std::string key = fmt::format("c/{}", first / length);
+        read_into(*coordinates.source, part, part, reinterpret_cast<std::byte*>(bytes.data()), cell,
+                  {alone, no_chunks});
+      const std::string key = keys.key_of(cell.start);
       write(work() / name / key, bytes);
       seal += seal_line(key, bytes.size(), checksum_of(bytes, 0));
     }

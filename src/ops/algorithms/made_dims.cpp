@@ -137,6 +137,20 @@ Attributes attributes_of_labels(const Graph& graph, const Operand& operand, DimI
   return coordinates ? unpacked(*coordinates).attributes : Attributes{};
 }
 
+// Those of the dim's coordinates that the labels are made of, such as `month`. None if anything else goes into them.
+Strings fields_in_labels(const Graph& graph, TermId labels) {
+  const Program& program = graph.program();
+  const std::string start = program.dims[graph[labels].dims[0]].name + ".";
+  std::set<std::string> fields;
+  for (const TermId id : graph.closure({labels})) {
+    const Term& term = graph[id];
+    if (term.dims.empty() || term.form == Term::Form::kApply || term.form == Term::Form::kConstant) continue;
+    if (term.form != Term::Form::kLoad || !program.arrays[term.array].name().starts_with(start)) return {};
+    fields.insert(program.arrays[term.array].name().substr(start.size()));
+  }
+  return {fields.begin(), fields.end()};
+}
+
 Coordinates coordinates_at(Coordinates all, const SourcePtr& places) {
   if (all.source) all.source = gathered(all.source, {0}, places, kConversionBytes);
   const Strings labels = std::exchange(all.labels, {});
@@ -189,6 +203,7 @@ void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, 
   }
   const DType type = values->source->info().type;
   set_coordinates(program, into, {source_of(means, is_inexact(type) ? type : DType::kFloat64), values->attributes});
+  program.made_dims[program.dims[into].name] = {source.name, length};
 }
 
 TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, DimId into) {
@@ -217,6 +232,9 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
     if (is_new) {
       make_dim(program, into, std::ssize(values));
       set_coordinates(program, into, {source_of(values, type), attributes_of_labels(graph, operand, dims[0])});
+      if (Strings fields = fields_in_labels(graph, labels); !fields.empty())
+        program.made_dims[name] = {program.dims[dims[0]].name, 0, positions_among(source, values, mark),
+                                   std::move(fields)};
     } else if (!program.coordinates.contains(name) || !program.coordinates.at(name).source ||
                numbers_of(*program.coordinates.at(name).source) != values) {
       operand.refuse(fmt::format("'{}' was made in another way than from these labels; give into= a new name", name));
