@@ -30,7 +30,7 @@ def absolute(files: Files, are_patterns: bool) -> list[str]:
 
 def open(
     file: Files,
-    dataset: str | None = None,
+    dataset: str | int | None = None,
     *,
     dims: Sequence[str] | None = None,
     dtype: DTypeLike | None = None,
@@ -48,7 +48,7 @@ def open(
     files = absolute(file, are_patterns)
     given = {
         "file": files[0] if len(files) == 1 else files,
-        "dataset": dataset,
+        "dataset": None if dataset is None else str(dataset),
         "dims": dims,
         "dtype": None if dtype is None else np.dtype(dtype),
         "field": field,
@@ -68,6 +68,6 @@ def open(
     hints = tuple(name or None for name in names)
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
     whole = np.dtype(integers) if integers and dtype is None else None
-    name = Path(dataset or "").name or "data"
+    name = (Path(dataset).name if isinstance(dataset, str) else "") or "data"
     node = Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamped(stamps), matches)
     return Array.owning(node)

@@ -4,6 +4,7 @@
 #include "expr/evaluate.hpp"
 #include "input/coordinates.hpp"
 #include "input/integer_uses.hpp"
+#include "input/microscopes.hpp"
 #include "input/packed_outputs.hpp"
 #include "input/part.hpp"
 
@@ -86,6 +87,7 @@ std::map<std::string, Input> open_unsliced(const Job& job, const PlannedOutputs&
       inputs[spec.name.value] = spec.values ? from_values(spec) : open_given(spec);
     } else {
       sets.push_back(open_files(spec, planned, all));
+      calibrate_files(sets.back(), all);
     }
   }
   order_files(sets, all);
@@ -118,6 +120,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
     if (spec.role == Role::kInput && !spec.values)
       apply_sel(job, spec, inputs[spec.name.value] = apply_slice(job, spec, unsliced, in_conditions, all), all);
   }
+  withdraw_implied_names(job, inputs, all);
   for (ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
     if (spec.axes) rename_axes(spec, inputs.at(name));
@@ -126,6 +129,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
         spec.dims->value.size() == 1)
       unname_selector(spec, unsliced.at(name).source->info().shape[0], inputs);
   }
+  reconcile_inputs(job, inputs, all);
   line_up(job, inputs, all);
   for (const auto& [name, input] : inputs) all.sources[name] = input.source;
   add_coordinate_inputs(job.steps, job, all);

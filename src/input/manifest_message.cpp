@@ -24,7 +24,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Picks, start, step, count, list, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, stamp, format, is_growing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attribute, name, texts, numbers, type, is_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, first, step, units, labels)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates, calibration, is_implied)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates, is_unlimited, calibration, is_implied)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, set, attributes, unreadable_attributes, scales, warnings,
                                    corrections, own_packing, pad, padding)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)

@@ -1,6 +1,7 @@
 #include "run/output_files.hpp"
 
 #include "bind/output_format.hpp"
+#include "io/tiff/ome_description.hpp"
 #include "io/writing/series.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/netcdf_outputs.hpp"
@@ -101,6 +102,11 @@ void turn_coordinates(const Program& program, OutputFile& file, Strings& warning
   }
 }
 
+bool has_other_pages_than_plain_tiff(const OutputFile& file) {
+  return tiff::is_ome_name(file.path) &&
+         !tiff::Paging(file.path, Series(file.path, file.layout.datasets[0]).image()).axes.ends_with("yx");
+}
+
 std::vector<fs::path> members_of(const OutputFile& file) {
   if (!file.format->is_for_images()) return {file.path};
   const Series series(file.path, file.layout.datasets[0]);
@@ -132,6 +138,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
   }
   for (OutputFile& file : files) {
     file.members = blame(file.name.place, [&] { return members_of(file); });
+    if (has_other_pages_than_plain_tiff(file)) inputs.corrections.insert(Correction::kMicroscopeAxes);
     file.layout.coordinates = inputs.coordinates;
     turn_coordinates(program, file, inputs.warnings);
     for (const ArrayId id : file.arrays) set_labels(program, program.arrays[id], file.layout);
@@ -154,6 +161,7 @@ void add_planned(const OutputFile& file, PlannedOutputs& planned) {
       found.coordinates.push_back(is_known ? std::optional(file.layout.coordinates.at(dim)) : std::nullopt);
     }
     found.dataset.scales.resize(dataset.info.shape.size());
+    if (tiff::is_ome_name(file.path)) found = {tiff::as_read_back({file.path, dataset}, dataset, file.layout), {}};
     for (const fs::path& member : file.members) planned[{member, is_image ? "" : dataset.name}] = found;
   }
 }

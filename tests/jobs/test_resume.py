@@ -92,6 +92,11 @@ tile: {a: 6, b: 5}
 outputs: {z: {file: out.tif}, y: {file: out2.tif, compression: gzip}}
 steps: [{compute: z = 2 * f}, {compute: "y = max(x, a, block=3, into=few)"}]
 """,
+    "ome": """
+tile: {a: 6, b: 5}
+outputs: {z: {file: out.ome.tif}, y: {file: out2.ome.tif}}
+steps: [{compute: z = 2 * f}, {compute: "y = max(x, a, block=3, into=few)"}]
+""",
     "series": """
 tile: {a: 5}
 outputs: {z: {file: "out_{a:02}.tif"}}

@@ -116,6 +116,7 @@ void ImageJ::describe(OpenedDataset& pages, bool is_planar, const Resolution& re
     for (const char* key : {"frames", "slices", "channels"}) {
       if (count(key) > 1) usual.push_back(count(key));
     }
+    if (are_samples_channels_) usual = {count("images")};
     if (usual != stack_) pages.corrections.insert(Correction::kMicroscopeAxes);
   }
   for (std::size_t i = 0; i < axes.size(); ++i) {
