@@ -8,9 +8,10 @@ outputs:
     dtype: int16
     compression: gzip
     attrs: {units: K, standard_name: air_temperature, scale_factor: 0.01, add_offset: 273.0, _FillValue: -32768}
-  time: {file: day_$year.nc, attrs: {units: days since $year-01-01, calendar: $calendar}}
-  lat: {file: day_$year.nc, attrs: {units: degrees_north}}
-  lon: {file: day_$year.nc, attrs: {units: degrees_east}}
+    global_attrs: {Conventions: CF-1.9}
+  time: {file: day_$year.nc, attrs: {units: days since $year-01-01, calendar: $calendar, standard_name: time}}
+  lat: {file: day_$year.nc, attrs: {units: degrees_north, standard_name: latitude}}
+  lon: {file: day_$year.nc, attrs: {units: degrees_east, standard_name: longitude}}
 steps:
   - compute: time = index(time) + 0.5
   - compute: lat = 10 * index(lat) - 85.0

@@ -8,9 +8,12 @@ outputs:
   anomaly: &departure {file: normals.nc, attrs_from: tas, attrs: {long_name: anomaly of $variable, standard_name: ""}}
   smooth: *departure
   global_mean: *departure
+  # CDO reads one time axis in a file, so it gets the months in a file of their own.
+  monthly: {file: climatology.nc, dataset: $variable, attrs_from: tas}
 steps:
   - compute: in_period = (time.year >= first) & (time.year <= last)
   - compute: normals = nanmean(where(in_period, tas, nan), time, by=time.month, into=month)
+  - compute: monthly = normals
   - compute: anomaly = tas - sel(normals, month=time.month)
   - compute: smooth = nanmean(anomaly, time, window=window, mode="constant", fill=nan)
   - compute: extreme = nanquantile(tas, percent / 100, time)

@@ -7,10 +7,11 @@ outputs:
     dims: [month, lat, lon]
     dtype: int16
     compression: gzip
-    attrs: {units: K, scale_factor: 0.01, add_offset: $year.0e-1, _FillValue: -32768}
-  month: {file: tas_$year.nc}
-  lat: {file: tas_$year.nc, attrs: {units: degrees_north}}
-  lon: {file: tas_$year.nc, attrs: {units: degrees_east}}
+    attrs: {units: K, standard_name: air_temperature, scale_factor: 0.01, add_offset: $year.0e-1, _FillValue: -32768}
+    global_attrs: {Conventions: CF-1.9}
+  month: {file: tas_$year.nc, attrs: {long_name: month}}
+  lat: {file: tas_$year.nc, attrs: {units: degrees_north, standard_name: latitude}}
+  lon: {file: tas_$year.nc, attrs: {units: degrees_east, standard_name: longitude}}
 steps:
   - compute: month = index(month) + 1
   - compute: lat = 5 * index(lat) - 87.5

@@ -49,6 +49,7 @@ void rename_axes(const ArraySpec& spec, Input& input) {
   }
   std::ranges::copy(spec.axes->value, input.dims.begin());
   input.coordinates.assign(input.dims.size(), std::nullopt);
+  input.auxiliaries = {};
 }
 
 void add_coordinate_inputs(const std::vector<StepSpec>& steps, Job& job, Inputs& all) {
@@ -103,6 +104,7 @@ std::map<std::string, Input> open_unsliced(const Job& job, const PlannedOutputs&
 void Input::pick(std::size_t axis, const Picks& picks) {
   source = selected(source, axis, picks);
   if (axis < coordinates.size() && coordinates[axis]) coordinates[axis] = picked(*coordinates[axis], picks);
+  if (axis < dims.size()) auxiliaries.pick(dims[axis].value, picks);
 }
 
 Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees) {
@@ -131,7 +133,11 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
   }
   reconcile_inputs(job, inputs, all);
   line_up(job, inputs, all);
-  for (const auto& [name, input] : inputs) all.sources[name] = input.source;
+  for (auto& [name, input] : inputs) {
+    all.sources[name] = input.source;
+    if (all.origins.contains(name)) all.auxiliaries[name] = std::move(input.auxiliaries);
+  }
+  compare_grids(job, all);
   add_coordinate_inputs(job.steps, job, all);
   std::sort(all.files.begin(), all.files.end());
   all.files.erase(std::unique(all.files.begin(), all.files.end()), all.files.end());

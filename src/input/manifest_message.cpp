@@ -28,6 +28,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates, is_unlimited, calib
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, set, attributes, unreadable_attributes, scales, warnings,
                                    corrections, own_packing, pad, padding)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Auxiliary, name, dims, shape, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetName, file, dataset, field)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoundFile, stamp, warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FoundOrder, files, is_counter)
@@ -80,6 +81,14 @@ std::string Manifest::encode() const {
     }
     all["datasets"].push_back(std::move(entry));
   }
+  all["verdicts"] = verdicts_;
+  for (const auto& [name, found] : variables_) {
+    Json& entry = all["variables"].emplace_back(Json{{"name", name}, {"files", found.files}});
+    if (!found.variable) continue;
+    entry["variable"] = *found.variable;
+    if (const SourcePtr& source = found.variable->values.source)
+      entry["source"] = digests.contains(source) ? Json(digests.at(source)) : message_of(source->recipe());
+  }
   for (const auto& [key, rows] : rows_)
     all["rows"].push_back(
         Json::array({key, text_of(std::as_bytes(std::span(rows.mask->words()))), rows.has_odd_values}));
@@ -109,6 +118,16 @@ void Manifest::merge(std::string_view encoded) {
           axis["source"].is_string() ? values_.at(axis["source"]) : source_from(recipe_in(axis["source"]));
     }
     datasets_.emplace(entry["name"].get<DatasetName>(), std::move(found));
+  }
+  verdicts_.merge(all["verdicts"].get<decltype(verdicts_)>());
+  for (const Json& entry : all["variables"]) {
+    FoundVariable found{std::nullopt, entry["files"]};
+    if (entry.contains("variable")) found.variable = entry["variable"].get<Auxiliary>();
+    if (found.variable && entry.contains("source")) {
+      const Json& source = entry["source"];
+      found.variable->values.source = source.is_string() ? values_.at(source) : source_from(recipe_in(source));
+    }
+    variables_.emplace(entry["name"].get<std::pair<std::string, std::string>>(), std::move(found));
   }
   for (const Json& rows : all["rows"]) {
     const auto& bytes = rows[1].get_ref<const std::string&>();

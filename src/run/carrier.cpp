@@ -70,7 +70,7 @@ Direction Carrier::direction_of(const Route& route, const std::string& dim) cons
 
 // Whether the output has that dim as the input has it, or reversed.
 bool Carrier::follows(const Route& route, const std::string& dim) const {
-  if (!is_among(*route.dims, dim) || direction_of(route, dim) == Direction::kMixed) return false;
+  if (dim.empty() || !is_among(*route.dims, dim) || direction_of(route, dim) == Direction::kMixed) return false;
   const InputFlow::Names along = inputs_.flows.at(dim).inputs_of(route.array->name());
   const auto has_it = [&](const std::string& input) {
     return inputs_.auxiliaries.contains(input) && is_among(inputs_.auxiliaries.at(input).dims, dim);
@@ -81,9 +81,11 @@ bool Carrier::follows(const Route& route, const std::string& dim) const {
   return !met_by_index && (count == 0 || along.contains(route.input));
 }
 
+// An input that picks another's frames keeps its own length along their dim.
 bool Carrier::fits(const Route& route, const Auxiliary& variable) const {
-  return std::ranges::all_of(
-      variable.dims, [&](const std::string& dim) { return dim.starts_with(kVertexMark) || follows(route, dim); });
+  return std::ranges::equal(variable.dims, variable.shape, [&](const std::string& dim, Index size) {
+    return dim.starts_with(kVertexMark) || (follows(route, dim) && program_.dims[*program_.find_dim(dim)].size == size);
+  });
 }
 
 Auxiliary Carrier::oriented(const Route& route, Auxiliary variable) const {

@@ -3,6 +3,7 @@
 #include "input/coordinates.hpp"
 #include "io/dated_labels.hpp"
 #include "io/hdf5/format.hpp"
+#include "io/longitudes.hpp"
 #include "io/references.hpp"
 #include "run/carrier.hpp"
 #include "run/stale_attributes.hpp"
@@ -106,29 +107,33 @@ class FileDescription {
     std::ranges::copy(axis->for_labels, std::back_inserter(coordinates.attributes));
   }
 
-  // CDO has one time axis in a file, and skips a variable that does not start with it.
-  [[nodiscard]] bool can_be_time_axis(const std::string& dim) const {
-    return is_netcdf_ && std::ranges::all_of(layout_.datasets, [&](const OutputDataset& dataset) {
-             const auto is_rival = [&](const std::string& other) {
-               const OutputDataset* own = names_.output_named(other);
-               const auto coordinates = layout_.coordinates.find(other);
-               const Coordinates values = own != nullptr ? Coordinates{nullptr, own->attributes}
-                                          : coordinates != layout_.coordinates.end() ? coordinates->second
-                                                                                     : Coordinates{};
-               return other == dim ? dataset.dims[0] != dim : is_time_axis(values, other);
-             };
-             return std::ranges::none_of(dataset.dims, is_rival);
-           });
+  // CDO skips a variable that has its time axis anywhere but first.
+  [[nodiscard]] bool is_always_first(const std::string& dim) const {
+    return std::ranges::all_of(layout_.datasets, [&](const OutputDataset& dataset) {
+      return std::ranges::count(dataset.dims, dim) == 0 || dataset.dims[0] == dim;
+    });
+  }
+
+  // Steps in time that are made from a file's records are records too, so that NCO can join them.
+  void keep_unlimited(const std::string& dim) {
+    const std::string& from = program_.made_dims.at(dim).from;
+    const auto lists_them = [&](ArrayId id) { return program_.arrays[id].spec.unlimited.has_value(); };
+    if (!inputs_.unlimited.contains(from) || names_.is_dim(from) || !is_time(layout_.coordinates.at(dim)) ||
+        !is_always_first(dim) || std::ranges::any_of(file_.arrays, lists_them))
+      return;
+    for (OutputDataset& dataset : layout_.datasets) {
+      if (!dataset.dims.empty() && dataset.dims[0] == dim) dataset.unlimited.push_back(dim);
+    }
   }
 
   void settle_time_axis(std::vector<Attributes>& references) {
     for (const std::string& dim : dims_) {
       Coordinates& labels = layout_.coordinates.at(dim);
-      const bool is_axis = has_dates(labels) && can_be_time_axis(dim);
+      const bool is_axis = has_dates(labels) && is_netcdf_ && is_always_first(dim);
       if (has_dates(labels) && !is_axis) erase_attributes(labels.attributes, {"bounds", "climatology"});
       if (is_axis) labels = with_dates(labels);
       const auto axis = axes_.find(dim);
-      if (axis == axes_.end()) continue;
+      if (axis == axes_.end() || !is_always_first(dim)) continue;
       const TimeAxis& own = axis->second;
       const std::string key = own.is_climatology ? "climatology" : "bounds";
       if (is_axis && own.label_bounds) {
@@ -239,6 +244,7 @@ class FileDescription {
       if (!names_.is_dim(dim) || names_.output_named(dim) != nullptr) continue;
       Attributes& attributes = coordinates.attributes;
       drop_unused_marks(coordinates);
+      if (program_.made_dims.contains(dim)) keep_unlimited(dim);
       is_cf |= is_time(coordinates) || is_longitude(coordinates, "");
       if (program_.coordinates.contains(dim) && text_of(attributes, "long_name").empty() &&
           (axes_.contains(dim) || text_of(attributes, "standard_name").empty()))

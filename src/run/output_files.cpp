@@ -3,6 +3,7 @@
 #include "bind/output_format.hpp"
 #include "io/tiff/ome_description.hpp"
 #include "io/writing/series.hpp"
+#include "run/cf_metadata.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/netcdf_outputs.hpp"
 
@@ -142,6 +143,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     file.layout.coordinates = inputs.coordinates;
     turn_coordinates(program, file, inputs.warnings);
     for (const ArrayId id : file.arrays) set_labels(program, program.arrays[id], file.layout);
+    blame(file.name.place, [&] { add_cf_metadata(program, inputs, file); });
     add_default_marks(program, file);
     choose_unlimited_dims(program, inputs, file);
   }
@@ -163,6 +165,16 @@ void add_planned(const OutputFile& file, PlannedOutputs& planned) {
     found.dataset.scales.resize(dataset.info.shape.size());
     if (tiff::is_ome_name(file.path)) found = {tiff::as_read_back({file.path, dataset}, dataset, file.layout), {}};
     for (const fs::path& member : file.members) planned[{member, is_image ? "" : dataset.name}] = found;
+  }
+  for (const Auxiliary& variable : file.layout.auxiliaries) {
+    if (is_image || !variable.values.source) continue;
+    FoundDataset& found = planned[{file.path, "/" + variable.name}] = {
+        .dataset = {.source = variable.values.source, .attributes = variable.values.attributes}, .is_auxiliary = true};
+    for (const std::string& dim : variable.dims) {
+      found.dataset.scales.push_back({dim});
+      const auto known = file.layout.coordinates.find(dim);
+      found.coordinates.push_back(known == file.layout.coordinates.end() ? std::nullopt : std::optional(known->second));
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include "core/calendar.hpp"
 #include "core/error.hpp"
 #include "io/netcdf3/header.hpp"
+#include "io/references.hpp"
 #include "io/tiff/description.hpp"
 #include "io/tiff/gdal.hpp"
 #include "io/tiff/samples.hpp"
@@ -58,6 +59,17 @@ void read_times(std::string_view units, std::string_view date, std::size_t calen
   if (const auto [start, end] = times.period_of(std::string(date)); end < start) std::abort();
 }
 
+// What is left of an attribute once some variables are gone names only the others.
+void read_references(const std::string& text, std::size_t choice) {
+  constexpr std::array kNames{"coordinates", "grid_mapping", "formula_terms"};
+  const auto left = renamed({kNames.at(choice % kNames.size()), {text}}, [](const std::string& name) {
+    return name.size() % 2 == 0 ? std::nullopt : std::optional<std::string>("kept");
+  });
+  for (const std::string& name : left ? names_in(*left) : Strings{}) {
+    if (name != "kept") std::abort();
+  }
+}
+
 void read_any(std::size_t kind, std::string_view all) {
   const std::string_view text = all.substr(0, all.find('\0'));
   const std::string_view rest = all.substr(std::min(all.size(), text.size() + 1));
@@ -71,6 +83,7 @@ void read_any(std::size_t kind, std::string_view all) {
   if (kind % 4 == 2)
     netcdf3::check_header(
         all.size(), [&](void* to, std::size_t bytes, std::size_t at) { std::memcpy(to, all.data() + at, bytes); });
+  if (kind % 4 == 3) read_references(std::string(text), kind / 4);
   if (kind % 4 == 3) read_times(text, rest, kind / 4);
 }
 

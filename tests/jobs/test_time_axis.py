@@ -1,0 +1,171 @@
+"""Results that are grouped by time have dates for CDO, and labels for xarray and ferry."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+from conftest import ROOT, sample
+from test_auxiliaries import cdo, job, load, run
+
+
+def daily(ferry, calendar="standard", start="1999-01-01", count=1080, unit="days"):
+    steps = np.arange(count + 1.0)
+    xr.Dataset(
+        {
+            "tas": (("time", "lat", "lon"), np.random.default_rng(0).random((count, 2, 3))),
+            "time_bnds": (("time", "bnds"), np.c_[steps[:-1], steps[1:]]),
+        },
+        {
+            "time": (
+                "time",
+                steps[1:] - 0.5,
+                {"units": f"{unit} since {start}", "calendar": calendar, "bounds": "time_bnds"},
+            ),
+            "lat": ("lat", [0.0, 10], {"units": "degrees_north"}),
+            "lon": ("lon", [0.0, 10, 20], {"units": "degrees_east"}),
+        },
+    ).to_netcdf(ferry.folder / "in.nc")
+
+
+def table(ferry, key, *words):
+    """A number for each step and cell."""
+    return np.array([float(line) for line in cdo(ferry, f"outputtab,nohead,{key}", *words).split()])
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+@pytest.mark.parametrize(
+    "by, operator, keys",
+    [
+        ("time.month", "ymonmean", ["month"]),
+        ("time.year", "yearmean", ["year"]),
+        ("time.year * 12 + time.month", "monmean", ["year", "month"]),
+        ("time.year * 100 + time.month", "monmean", ["year", "month"]),
+    ],
+)
+def test_groups_have_the_dates_and_values_of_cdos_own(ferry, calendar, by, operator, keys):
+    daily(ferry, calendar)
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)"))
+    for key in [*keys, "value"]:
+        assert np.allclose(table(ferry, key, "out.nc"), table(ferry, key, f"-{operator}", "in.nc"), rtol=1e-6, atol=0)
+    time = load(ferry, "in.nc").time.dt
+    assert load(ferry).group.values.tolist() == np.unique(eval(by, {"time": time})).tolist()
+
+
+@pytest.mark.parametrize(
+    "by, operator, start, unit",
+    [
+        ("time.month", "ymonsub", "1999-07-01", "days"),
+        ("time.month % 12 // 3", "yseassub", "1999-01-01", "days"),
+        ("time.year", "yearsub", "1999-07-01", "days"),
+        ("time.hour", "dhoursub", "1999-01-01 05:00", "hours"),
+        ("time.dayofyear", None, "1999-01-01", "days"),
+    ],
+)
+def test_cdo_subtracts_a_climatology_as_xarray_does(ferry, by, operator, start, unit):
+    daily(ferry, start=start, unit=unit)
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)"))
+    tas = load(ferry, "in.nc").tas
+    labels = eval(by, {"time": tas.time.dt}).rename("group")
+    xr.testing.assert_allclose(load(ferry).y, tas.groupby(labels).mean())
+    dates = np.array(cdo(ferry, "showtimestamp", "out.nc").split(), "M8[ns]")
+    assert eval(by, {"time": xr.DataArray(dates).dt}).values.tolist() == np.unique(labels).tolist()
+    if operator in ("ymonsub", "yseassub", "yearsub"):
+        cdo(ferry, operator, "in.nc", "out.nc", "less.nc")
+        assert np.allclose(load(ferry, "less.nc").tas, tas.groupby(labels) - tas.groupby(labels).mean())
+
+
+@pytest.mark.parametrize(
+    "formula, key, operator",
+    [
+        ("by=time.year", "bounds", "yearmean"),
+        ("by=time.month", "climatology", "ymonmean"),
+        ("by=time.year * 12 + time.month", "bounds", "monmean"),
+        ("block=5", "bounds", "timselmean,5"),
+    ],
+)
+def test_cdo_reads_the_bounds_that_it_would_give(ferry, formula, key, operator):
+    daily(ferry)
+    run(ferry, job(formula=f"mean(tas, time, {formula}, into=group)"))
+    with netCDF4.Dataset(ferry.folder / "out.nc") as file:
+        assert file["group"].getncattr(key) == "group_bnds"
+    found = []
+    for words in (["out.nc"], [f"-{operator}", "in.nc"]):
+        cdo(ferry, "setreftime,1999-01-01,00:00:00,days", *words, "days.nc")
+        with netCDF4.Dataset(ferry.folder / "days.nc") as file:
+            found += [variable[:] for variable in file.variables.values() if variable.ndim == 2]
+    assert len(found) == 2 and np.allclose(*found, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "by, labels, months", [("time.month", [2, 3], [2, 3]), ("time.month % 12 // 3", [2, 3], [7, 10])]
+)
+def test_ferry_reads_the_labels_back_and_passes_the_dates_on(ferry, by, labels, months):
+    daily(ferry)
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)", out="groups.nc", keys="dataset: tas"))
+    run(ferry, job("sel: {group: [2, 3]}", "0 * tas + (group.values << 1)", "groups.nc"), ranks=2)
+    assert load(ferry).y[:, 0, 0].values.tolist() == [2 * label for label in labels]
+    assert list(map(int, cdo(ferry, "showmon", "out.nc").split())) == months
+    assert "group_bnds" in load(ferry).coords
+
+
+def test_beside_the_days_cdo_still_reads_all_variables(ferry):
+    daily(ferry)
+    text = job(formula="mean(tas, time, by=time.year, into=year)")
+    run(ferry, text.replace("outputs:", "outputs:\n          z: {file: out.nc, like: tas, init: tas}"))
+    assert load(ferry).year.values.tolist() == [1999, 2000, 2001]
+    assert cdo(ferry, "ntime", "out.nc").split() == ["1080"]
+    assert sorted(cdo(ferry, "showname", "out.nc").split()) == ["y", "z"]
+
+
+def test_labels_without_a_rule_have_their_dates_beside_them(ferry):
+    daily(ferry)
+    run(ferry, job(formula="mean(tas, time, by=(time.year - 1999) ** 2, into=group)"))
+    found = load(ferry)
+    assert found.group.values.tolist() == [0, 1, 4]
+    assert found.group_time.dt.year.values.tolist() == [1999, 2000, 2001]
+    assert found.group_time_bnds[1].dt.strftime("%F").values.tolist() == ["2000-01-01", "2001-01-01"]
+
+
+def cf_errors(ferry, name):
+    checker = Path(sys.executable).with_name("compliance-checker")
+    words = [checker, "-t", "cf:1.9", "-f", "json", "-o", "cf.json", name]
+    (ferry.folder / "cf.json").unlink(missing_ok=True)
+    subprocess.run(words, cwd=ferry.folder, capture_output=True, check=False)  # Warnings alone make it fail.
+    checks = json.loads((ferry.folder / "cf.json").read_text())["cf:1.9"]["high_priorities"]
+    assert len(checks) > 5
+    return [message for check in checks for message in check["msgs"]]
+
+
+def test_the_climate_pipeline_follows_cf(ferry):
+    jobs = ROOT / "jobs/climate"
+    for year in (1999, 2001):
+        ferry.call("run", jobs / "daily.yaml", "--set", f"year={year}", "--set", "days=365")
+        ferry.call("run", jobs / "one-year.yaml", "--set", f"year={year}")
+    ferry.call("run", jobs / "normals.yaml")
+    ferry.call("run", jobs / "anomalies.yaml")
+    for name in ("day_1999.nc", "tas_1999.nc", "normals.nc", "climatology.nc", "anomalies.nc"):
+        assert cf_errors(ferry, name) == [], name
+    cdo(ferry, "-b", "F64", "ymonsub", "day_1999.nc", "climatology.nc", "less.nc")
+    assert np.allclose(load(ferry, "less.nc").tas, load(ferry, "normals.nc").anomaly[:365], atol=1e-4, equal_nan=True)
+
+
+@pytest.mark.parametrize("by", ["time.year", "time.year * 12 + time.month", "time.month % 12 // 3"])
+def test_other_groups_follow_cf(ferry, by):
+    daily(ferry)
+    with netCDF4.Dataset(ferry.folder / "in.nc", "a") as file:
+        file["lat"].standard_name, file["lon"].standard_name = "latitude", "longitude"
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)", keys="attrs: {long_name: mean}"))
+    assert cf_errors(ferry, "out.nc") == []
+
+
+def test_a_real_file_gains_no_cf_errors(ferry):
+    real = sample("tmmx_20190121.nc")
+    settings = ["--set", f"files={real}", "--set", "variable=air_temperature"]
+    ferry.call("run", ROOT / "jobs/climate/anomalies.yaml", *settings)
+    assert [error for error in cf_errors(ferry, "anomalies.nc") if "standard_name tmmx" not in error] == []
+    assert load(ferry, "anomalies.nc").crs.grid_mapping_name == "latitude_longitude"
