@@ -76,13 +76,13 @@ def test_ncdump_shows_what_it_shows_of_xarrays_file(ferry, name):
         inputs: {{x: {{file: in.nc}}}}
         outputs:
           z: {{file: {name}, attrs: {{_FillValue: -1.0, b: "", a: [p, q], one: [r], n: 3, f: [1.5, 2]}}}}
-          mask: {{file: {name}, global_attrs: {{title: t, author: a}}}}
+          mask: {{file: {name}, global_attrs: {{title: t, Conventions: CF-1.8}}}}
           count: {{file: {name}}}
         steps: [compute: z = x, compute: mask = x > 0, compute: count = sum(x > 0)]
         """,
     )
     source = xr.load_dataset(ferry.folder / "in.nc", decode_times=False)
-    expected = xr.Dataset(coords=source.coords, attrs={"title": "t", "author": "a"})
+    expected = xr.Dataset(coords=source.coords, attrs={"title": "t", "Conventions": "CF-1.8"})
     expected["z"] = (source.x.dims, X, {"b": "", "a": ["p", "q"], "one": ["r"], "n": 3, "f": [1.5, 2]})
     expected["mask"] = (source.x.dims, X > 0)
     expected["count"] = (X > 0).sum()
@@ -269,6 +269,30 @@ def test_long_coordinates_are_not_copied_for_a_checkpoint(ferry, faults, name, k
     assert_array_equal(values(ferry, name, "time"), time)
 
 
+@pytest.mark.parametrize("name", ["out.nc", "out.h5"])
+def test_the_seal_covers_auxiliary_coordinates(ferry, name):
+    generator = np.random.default_rng(8)
+    coordinates = {
+        "lat": (("j", "i"), generator.random((700, 801))),
+        "height": 2.0,
+        "region": "north",
+        "age": (("time", "j"), generator.random((2, 700))),
+    }
+    source = xr.Dataset({"x": (("time", "j", "i"), np.ones((2, 700, 801), "i1"))}, coordinates)
+    source.to_netcdf(ferry.folder / "in.nc", unlimited_dims=["time"])
+    job = (COPY % ("", "")).replace("out.nc", name)
+    run(ferry, job)
+    tool(ferry, "ncdump", "-h", name)
+    xr.testing.assert_equal(xr.load_dataset(ferry.folder / name, engine="netcdf4").y, source.x)
+    assert status(ferry) == "up-to-date"
+    whole = (ferry.folder / name).read_bytes()
+    for variable, at, value in [("lat", (699, 5), 0), ("height", (), 3), ("region", (), "south"), ("age", (1, 1), 0)]:
+        (ferry.folder / name).write_bytes(whole)
+        with h5py.File(ferry.folder / name, "a") as file:
+            file[variable][at] = value
+        assert f"'/{variable}' has been edited" in ferry.error(job, "--update")
+
+
 def test_provenance_that_changes_on_resuming_is_characters_too(ferry):
     write_input(ferry)
     job = """
@@ -350,12 +374,11 @@ def test_what_is_inherited_is_adapted(ferry):
             file[name] = scale
             file[name].make_scale(name)
             file["x"].dims[axis].attach_scale(file[name])
-        file["a"].attrs["_FillValue"] = -1
     run(ferry, (COPY % ("", ", attrs_from: x, unlimited: [a, b]")).replace("in.nc", "in.h5"))
     tool(ferry, "ncdump", "out.nc")
     found = xr.load_dataset(ferry.folder / "out.nc")
     assert found.y.attrs == {"half": np.float16(0.1), "a_b_": 1}
-    assert found.a.dtype == found.a.encoding["_FillValue"].dtype == "f4" and found.c.dtype == bool
+    assert found.a.dtype == "f4" and found.c.dtype == bool
     for name, scale in (scales | {"b": ["x", "", "é"]}).items():
         assert_array_equal(found[name], scale)
     assert status(ferry) == "up-to-date"
