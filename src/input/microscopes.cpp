@@ -186,7 +186,12 @@ void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs
         return place >= 0 && other.second[place] == shape[axis] && !other.first[place].value.empty() &&
                !is_among(dims, other.first[place].value) && !is_among(other.first, scale.name);
       };
-      if (std::ranges::any_of(others, has_another_name) && !dims_mentioned_in(job).contains(scale.name))
+      const auto has_another_length = [&](const std::pair<std::vector<Name>, Shape>& other) {
+        const auto same = std::ranges::find(other.first, scale.name, &Name::value);
+        return same != other.first.end() && other.second[same - other.first.begin()] != shape[axis];
+      };
+      if ((std::ranges::any_of(others, has_another_name) || std::ranges::any_of(others, has_another_length)) &&
+          !dims_mentioned_in(job).contains(scale.name))
         input.dims[axis].value.clear();
     }
   }

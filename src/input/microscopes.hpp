@@ -11,7 +11,8 @@ namespace ferry::detail {
 void calibrate_files(FileSet& files, Inputs& all);
 
 /// Takes a header's name off an axis that the job does not mention, if another input has a dim of another name in its
-/// place. The two then line up from the right, and do not multiply out.
+/// place. The two then line up from the right, and do not multiply out. So too if another has that name for another
+/// length.
 void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs, Inputs& all);
 
 /// Leaves the inputs that share a dim with nominal coordinates that agree, or with none.

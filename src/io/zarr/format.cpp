@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
 #include "io/zarr/chunk_keys.hpp"
+#include "io/zarr/multiscales.hpp"
 #include "io/zarr/reader.hpp"
 #include "io/zarr/seal.hpp"
 #include "io/zarr/writer.hpp"
@@ -93,8 +94,9 @@ class ZarrFormat final : public Format {
   }
   [[nodiscard]] bool is_named_by(std::string_view ending) const override { return ending == ".zarr"; }
 
-  [[nodiscard]] OpenedDataset open(const fs::path& store, const std::string& name,
+  [[nodiscard]] OpenedDataset open(const fs::path& store, const std::string& asked,
                                    const std::string& field) const override {
+    const std::string name = zarr::finest_level(store, asked);
     const fs::path folder = folder_of_array(store, name);
     if (metadata_file(folder).empty()) {
       Strings known = datasets(store);
@@ -123,6 +125,7 @@ class ZarrFormat final : public Format {
       if (folder != store)
         opened.files.push_back(has_file(store, ".zattrs") ? store / ".zattrs" : metadata_file(store));
       opened.source = with_recipe(zarr::array_source(folder, std::move(array)), store, name, metadata_file(folder));
+      if (folder != store) zarr::describe_level(store, name, opened);
       return opened;
     } catch (const Error& error) {
       fail("cannot read '{}' in '{}': {}", name, store.string(), error.message());
