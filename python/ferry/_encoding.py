@@ -80,10 +80,11 @@ def attributes_of(given: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(name): _attribute(name, value) for name, value in given.items() if not str(name).startswith("ferry_")}
 
 
-def _compression(name: str, encoding: Mapping[Any, Any]) -> str | None:
+def _compression(name: str, encoding: Mapping[Any, Any], kind: str) -> str | None:
     flagged = next((codec for codec in ("zlib", "zstd", *_OTHER_CODECS) if encoding.get(codec)), None)
     codec = encoding.get("compression") or flagged
-    if codec is None and encoding.get("compressors"):  # Zarr's are objects of several libraries.
+    # Zarr's are objects of several libraries. Its default is zstd, for which CDO and NCO need a plugin.
+    if codec is None and kind == "zarr" and encoding.get("compressors"):
         return "zstd" if "zstd" in repr(encoding["compressors"]).lower() else "gzip"
     level = encoding.get("complevel", encoding.get("compression_opts"))
     if codec is None or level == 0:
@@ -171,6 +172,6 @@ def encoded(name: str, variable: Variable, kind: str) -> tuple[Node, dict[str, A
         variable = Variable(variable.data, variable.dims, variable.attributes)
     data, keys = _packed(name, variable, node.dtype)
     encoding = variable.encoding
-    storage = {"compression": _compression(name, encoding), "chunks": _chunks(encoding, node.shape, kind)}
+    storage = {"compression": _compression(name, encoding, kind), "chunks": _chunks(encoding, node.shape, kind)}
     keys |= {key: value for key, value in storage.items() if value}
     return node if data is variable.data else node_of(data), keys

@@ -32,7 +32,7 @@ class Contents:
     sizes: dict[str, int] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)  # As a job gives them.
     attributes: dict[str, Any] = field(default_factory=dict)
-    unlimited: list[str] = field(default_factory=list)
+    unlimited: list[str] | None = None  # None leaves it to the files that are read.
 
 
 def is_name(dim: Hashable) -> bool:
@@ -144,7 +144,8 @@ def _all_as_stored(
             stored[name] = _bounds_as_numbers(name, own, owner)
         else:
             stored[name] = _as_stored(name, own, kind).copy(deep=False)
-        attributes = stored[name].attrs = stored[name].attrs | references[name]
+        attributes = stored[name].attrs
+        attributes.update(references[name])
         if owner is not None and owner.attrs.get("bounds") == name:
             for key in _OF_COORDINATE:
                 if key in attributes and np.array_equal(attributes[key], owner.attrs.get(key)):  # type: ignore[arg-type]
@@ -172,13 +173,9 @@ def contents_of(given: xarray.Dataset | xarray.DataArray, encodings: Encodings, 
         if not is_name(dim):
             raise ValueError(f"a job cannot have a dim named '{dim}'; rename it, with letters, digits and _")
     described, attributes = xarray.conventions.encode_dataset_coordinates(_with_encodings(given, encodings))
-    unlimited = given.encoding.get("unlimited_dims") or ()
-    contents = Contents(
-        {},
-        {str(dim): size for dim, size in given.sizes.items()},
-        attributes=attributes_of(attributes),
-        unlimited=[str(dim) for dim in given.dims if dim in ([unlimited] if isinstance(unlimited, str) else unlimited)],
-    )
+    contents = Contents({}, {str(dim): size for dim, size in given.sizes.items()}, attributes=attributes_of(attributes))
+    if (unlimited := given.encoding.get("unlimited_dims")) is not None:
+        contents.unlimited = [unlimited] if isinstance(unlimited, str) else sorted(map(str, unlimited))
     stored, bounds = _all_as_stored(described, kind)
     for name, own in stored.items():
         if own.dtype.kind in "biufc":

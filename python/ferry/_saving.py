@@ -80,7 +80,7 @@ def _keys_of_file(contents: Contents, kind: str, unlimited: Dims) -> dict[str, A
     keys: dict[str, Any] = {"global_attrs": contents.attributes, "labels": contents.labels}
     if unlimited is not None:
         keys["unlimited"] = [unlimited] if isinstance(unlimited, str) else list(unlimited)
-    elif kind == "netcdf":
+    elif kind == "netcdf" and contents.unlimited is not None:
         used = {dim for variable in contents.variables.values() for dim in variable.dims or ()}
         keys["unlimited"] = [dim for dim in contents.unlimited if dim in used]
     return keys
@@ -108,7 +108,7 @@ def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, 
         keys = {"file": file, "dataset": name, "attrs": own.pop("attrs")}
         keys |= own if names else _keys_of_file(contents, kind, storage.unlimited_dims) | own
         _apply(storage, name, variable, node.ndim, keys)
-        keys = literal({key: value for key, value in keys.items() if value or value is False})
+        keys = literal({key: value for key, value in keys.items() if value or key in ("pack", "unlimited")})
         names[lowering.add_output(Path(name).name, node, keys, variable.dims)] = name
         ranks.add(node.ndim)
     if isinstance(storage.chunks, Sequence) and len(storage.chunks) not in ranks:

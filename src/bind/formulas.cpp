@@ -14,7 +14,14 @@ namespace {
 
 // Steps see the values of a packed output before they are packed, and in their own type if that is known.
 void type_unpacked_values(Array& array, const Term& value) {
-  if (!array.spec.pack && !is_inexact(value.type)) refuse_unclear_packing(array.spec, "they are integers");
+  if (!array.spec.pack && !is_inexact(value.type) && scaling_of(array.spec).is_scaled())
+    refuse_unclear_packing(array.spec, "they are integers");
+  if (is_inexact(value.type) && !is_inexact(array.type)) {
+    refuse(array.spec.name.place,
+           "a kernel takes '{}' as {}, but steps see its values before they are packed; give "
+           "the kernel floats",
+           array.name(), name_of(array.type));
+  }
   if (!array.spec.unpacked_type && value.type != DType::kBool) array.type = value.type;
 }
 

@@ -155,7 +155,9 @@ void bind_packing(Program& program, Array& output) {
 std::optional<Attribute> default_mark(const Array& output) {
   const ArraySpec& spec = output.spec;
   const DType stored = output.stored_type();
-  const bool needs_it = is_integer(stored) ? output.packed_type && scaling_of(spec).is_scaled()
+  const bool is_scaled = output.packed_type && std::ranges::any_of(spec.attributes, is_scaling) &&
+                         (is_inexact(output.type) || scaling_of(spec).is_scaled());
+  const bool needs_it = is_integer(stored) ? is_scaled
                                            : is_netcdf_name(spec.file.value) && output.record.empty() &&
                                                  (stored == DType::kFloat32 || stored == DType::kFloat64);
   if (!needs_it || spec.has_no_mark || std::ranges::any_of(spec.attributes, is_mark)) return std::nullopt;

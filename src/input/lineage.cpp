@@ -90,7 +90,7 @@ struct Lineages::Search {
   double offset;
   Lineage found;
   std::vector<Path> left;
-  std::map<std::pair<std::string, bool>, int> visits;
+  std::map<std::tuple<std::string, bool, bool, bool>, int> visits;
 
   void note(std::string sign) {
     if (found.sign_of_packing.empty()) found.sign_of_packing = std::move(sign);
@@ -194,7 +194,8 @@ void Lineages::follow_name(const Path& path, Search& search) const {
   const std::string& name = path.node->text;
   const ArraySpec* spec = specs_.contains(name) ? specs_.at(name) : nullptr;
   if (spec != nullptr && spec->role == Role::kInput) return follow_input(*spec, path, search.found);
-  if (++search.visits[{name, path.keeps_rounding}] > kMostVisits) return;
+  const bool may_pack = (search.scale != 1 || search.offset != 0) && !std::isnan(path.slope);
+  if (++search.visits[{name, path.keeps_marks, path.keeps_rounding, may_pack}] > (may_pack ? kMostVisits : 1)) return;
   if (by_kernels_.contains(name)) {
     search.found.is_copy = false;
     search.found.has_kernel |= path.keeps_marks;
@@ -215,8 +216,8 @@ void Lineages::follow_arithmetic(const Path& path, std::string_view symbol, Sear
     const ExprNode* other = operands.size() == 1 ? nullptr : &operands[1 - i];
     const std::optional<double> number = other == nullptr ? std::nullopt : constant(*other);
     Path next = path.changed(operands[i]);
-    if (!is_quotient && (other == nullptr || is_whole(*other))) {
-      next.keeps_rounding = path.keeps_rounding;
+    if (path.keeps_rounding && !is_quotient && (other == nullptr || is_whole(*other))) {
+      next.keeps_rounding = true;
       const auto literal = other == nullptr ? std::nullopt : constant_in(*other, job_);
       next.keeps_integers = path.keeps_integers && !(literal && std::holds_alternative<double>(*literal));
     }

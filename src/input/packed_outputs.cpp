@@ -42,7 +42,9 @@ class PackingSettler {
              spec.name.value);
     }
     if (!spec.pack && scaling.is_scaled()) refuse_if_unclear(spec, lineage);
-    spec.is_packed = spec.pack ? spec.pack->value : scaling.is_scaled();
+    // A scale of 1 still rounds.
+    const bool rounds = has_scaling(spec) && spec.type && is_integer(*spec.type) && lineage.sign_of_packing.empty();
+    spec.is_packed = spec.pack ? spec.pack->value : scaling.is_scaled() || rounds;
     if (spec.is_packed) choose_types(spec, lineage, scaling);
     if (is_netcdf_name(spec.file.value)) {
       if (!spec.is_packed && lineage.is_copy && lineage.inputs.size() == 1) inherit(spec, *lineage.inputs.begin());
@@ -66,6 +68,8 @@ class PackingSettler {
       read_first_.insert(name.text);
       if (!parameter.is_pointer) continue;
       if (parameter.type) kernel_types_.emplace(name.text, *parameter.type);
+      if (!parameter.type && args.size() == signature.size() && kernel.origin != Origin::kPython)
+        untyped_.insert(name.text);
       const auto is_it = [&](const Name& other) { return other.value == name.text; };
       if (!is_whole && !parameter.is_const && (!kernel.writes || std::ranges::any_of(*kernel.writes, is_it)))
         by_kernels_.insert(name.text);
@@ -89,6 +93,11 @@ class PackingSettler {
     const auto assigned = assignments_.find(name);
     if (const auto given = kernel_types_.find(name); given != kernel_types_.end()) {
       spec.unpacked_type = given->second;
+    } else if (untyped_.contains(name)) {
+      refuse(spec.name.place,
+             "a kernel takes '{}' without a number type, so ferry cannot tell what it would pack; let the kernel write "
+             "a scratch array with a 'dtype', and assign that",
+             name);
     } else if (spec.init || read_first_.contains(name) || assigned == assignments_.end() || assigned->second > 1 ||
                std::ranges::any_of(job_.arrays, is_like_it)) {
       spec.unpacked_type = DType::kFloat64;
@@ -179,6 +188,7 @@ class PackingSettler {
   Inputs& all_;
   std::set<std::string> by_kernels_;
   std::map<std::string, DType> kernel_types_;
+  std::set<std::string> untyped_;  // What a kernel takes as `void*`, or as structs.
   std::map<std::string, int> assignments_;
   std::set<std::string> read_first_;  // What a kernel takes, or a formula reads before any has assigned it.
   std::optional<Lineages> lineages_;

@@ -130,7 +130,8 @@ Number EncodingSink::encode_one(Real value) {
       stop(problem + "; give it another '_FillValue' in 'attrs', or make such a value NaN if it is missing");
     }
     if (!is_silent_.exchange(true))
-      warning_ = fmt::format("{}: in '{}', {}, so readers will leave it out", e.place.str(), e.array, problem);
+      warning_ = fmt::format("{}: in '{}', {}, so readers will leave it out; 'pack: false' says that this is meant",
+                             e.place.str(), e.array, problem);
   } else if (packed < e.least || packed > e.most) {
     stop(
         fmt::format("{} is stored as {}, which is outside its valid range; whole numbers there are packed values, so "

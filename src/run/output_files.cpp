@@ -65,8 +65,12 @@ void set_labels(const Program& program, const Array& array, OutputLayout& layout
     if (text.dims == Strings{name.value}) {
       if (std::ssize(labels.values) != text.shape[0])
         refuse(name.place, "the dim '{}' is {} long, and has {}", name.value, text.shape[0], count);
-      layout.coordinates[name.value] = std::move(text.values);
-      continue;
+      const auto has_it = [&](const OutputDataset& dataset) { return std::ranges::count(dataset.dims, text.name) > 0; };
+      if (std::ranges::any_of(layout.datasets, has_it)) {
+        layout.coordinates[name.value] = std::move(text.values);
+        continue;
+      }
+      layout.coordinates.erase(name.value);
     }
     if (std::ssize(labels.values) != volume(text.shape))
       refuse(name.place, "'{}' has the shape ({}), and {}", name.value, fmt::join(text.shape, ", "), count);

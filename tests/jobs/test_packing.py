@@ -210,6 +210,7 @@ def test_copied_integers_stay_marked(ferry, keys, x):
         ("int32", {"add_offset": 280, "missing_value": -999}),
         ("uint8", {"scale_factor": 0.5, "add_offset": 240.25}),
         ("int8", {"scale_factor": 0.3, "add_offset": 240, "_Unsigned": "true", "_FillValue": 255}),
+        ("int16", {"scale_factor": 1}),
         ("int64", {"scale_factor": 1e-9}),
         ("float32", {"scale_factor": 2, "add_offset": 280}),
     ],
@@ -384,6 +385,15 @@ def test_a_preliminary_and_a_like_see_unpacked_values(ferry):
 def test_wrong_packing_is_refused(ferry, keys, words):
     write(ferry, kelvin())
     assert words in ferry.error(job(keys))
+
+
+def test_a_kernel_must_say_that_it_takes_unpacked_values(ferry):
+    write(ferry, kelvin())
+    assert "without a number type" in ferry.error(
+        packed_job(KERNEL % ("void", "0", "y"), "pack: true").replace("y[i] = 0", ";")
+    )
+    steps = KERNEL % ("short", "0", "y") + "  - compute: y = x"
+    assert "steps see its values before they are packed" in ferry.error(packed_job(steps, "pack: true"))
 
 
 def test_an_image_is_packed_only_on_request(ferry):

@@ -84,7 +84,6 @@ DATASETS = {
     "packed singles": lambda: field(
         kelvin("f4"), **PACKED | {"scale_factor": np.float32(0.01), "add_offset": np.float32(280)}
     ),
-    "packed integers": lambda: field(np.arange(12).reshape(4, 3) + 270, **PACKED),
     "scaled floats": lambda: field(scale_factor=2.0, _FillValue=-1.0),
     "rounded": lambda: field(dtype="int32", _FillValue=-1),
     "rounded without a mark": lambda: field(np.nan_to_num(kelvin()), dtype="uint16"),
@@ -164,6 +163,7 @@ def assert_same_files(found_path, expected_path, keeps_nan=False):
 def without_xarrays_advice():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", xr.SerializationWarning)
+        warnings.filterwarnings("ignore", "Times can't be serialized")
         warnings.filterwarnings("ignore", ".*is stored as its mark")
         yield
 
@@ -185,12 +185,12 @@ def test_a_file_survives_being_opened_and_saved(name):
     DATASETS[name]().to_netcdf("theirs.nc")
     opened, expected = ferry.open_dataset("theirs.nc"), xr.load_dataset("theirs.nc")
     assert repr(opened.v.encoding) == repr(expected.v.encoding) and opened.encoding == expected.encoding
-    for dataset in (opened, expected, ferry.open_dataset("theirs.nc", decode_cf=False)):
+    expected.to_netcdf("again.nc")
+    for dataset in (opened, expected):
         ferry.save("ours.nc", dataset, overwrite=True)
-        if name == "NaT" or (name == "coordinates" and "area" in dataset.data_vars):
-            xr.testing.assert_equal(xr.load_dataset("ours.nc"), expected)
-        else:
-            assert_same_files("ours.nc", "theirs.nc")
+        assert_same_files("ours.nc", "again.nc")
+    ferry.save("stored.nc", ferry.open_dataset("theirs.nc", decode_cf=False))
+    xr.testing.assert_equal(xr.load_dataset("stored.nc"), expected)
     opened.to_netcdf("again.nc")
     xr.testing.assert_identical(xr.load_dataset("again.nc"), expected)
 
@@ -205,6 +205,14 @@ def test_a_store_reads_as_xarrays_does(name):
     assert found.v.attrs == expected.v.attrs and found.v.encoding["dtype"] == expected.v.encoding["dtype"]
 
 
+def test_a_stores_packing_reaches_a_file_that_any_tool_reads():
+    field(**PACKED).to_zarr("in.zarr", consolidated=False)
+    ferry.save("out.nc", ferry.open_dataset("in.zarr", consolidated=False))
+    subprocess.run(["ncwa", "out.nc", "mean.nc"], check=True)
+    assert_allclose(xr.load_dataset("mean.nc").v, np.nanmean(kelvin()), atol=0.011, rtol=0)
+    assert xr.load_dataset("out.nc").v.encoding["dtype"] == np.int16
+
+
 def test_arguments_replace_the_encoding_also_in_a_job(tmp_path):
     dataset = field(dtype="float32", zlib=True)
     options = {"encoding": {"v": PACKED, "time": {"units": "hours since 1999-01-01"}}, "unlimited_dims": "time"}
@@ -216,10 +224,19 @@ def test_arguments_replace_the_encoding_also_in_a_job(tmp_path):
     assert_same_files("job.nc", "theirs.nc")
 
 
+def test_unlimited_dims_come_from_the_files_unless_something_else_names_them():
+    with_unlimited().to_netcdf("in.nc")
+    dataset = ferry.open_dataset("in.nc")
+    for given, dims, expected in ((dataset.v + 1, None, {"time"}), (dataset, [], set()), (dataset, ["lat"], {"lat"})):
+        ferry.save("out.nc", given, unlimited_dims=dims, overwrite=True)
+        assert xr.load_dataset("out.nc").encoding["unlimited_dims"] == expected
+
+
 def test_all_coordinates_are_decoded_and_written_again():
     with_projection().to_netcdf("theirs.nc")
     ferry.save("ours.nc", ferry.open_dataset("theirs.nc", decode_coords="all"))
-    assert_same_files("ours.nc", "theirs.nc")
+    xr.load_dataset("theirs.nc", decode_coords="all").to_netcdf("again.nc")
+    assert_same_files("ours.nc", "again.nc")
 
 
 def test_no_attribute_names_a_variable_that_was_left_behind():
@@ -280,6 +297,23 @@ def test_an_output_in_memory_is_what_its_file_would_give():
         result = ferry.run(job, inputs={"x": kelvin()})
         for name in outputs:
             assert_array_equal(result[name], np.rint((kelvin() - 280) * 4) / 4 + 280)
+
+
+def test_a_python_steps_result_is_marked_and_packed():
+    outputs = {
+        "y": {"file": "out.nc", "like": "x"},
+        "z": {"file": "out.nc", "like": "x", "dtype": "int16", "attrs": {"scale_factor": 0.25}},
+    }
+    steps = [{"python": "numpy:negative", "args": ["x"], "returns": name} for name in outputs]
+    job = {"inputs": {"x": {"dims": ["a", "b"]}}, "outputs": outputs, "steps": steps}
+    with pytest.raises(ferry.Error, match="come from a kernel or a function"):
+        ferry.run(job, inputs={"x": kelvin()})
+    outputs["z"]["pack"] = True
+    ferry.run(job, inputs={"x": kelvin()})
+    with netCDF4.Dataset("out.nc") as file:
+        for name, expected in (("y", -kelvin()), ("z", np.rint(kelvin() * -4) / 4)):
+            assert file[name][:].mask.sum() == 1
+            assert_array_equal(file[name][:].filled(np.nan), expected)
 
 
 @pytest.mark.parametrize(

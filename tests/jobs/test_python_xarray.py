@@ -93,7 +93,7 @@ def test_booleans_raw_values_and_what_cannot_be_joined():
     lazy = ferry.open_dataset("a.nc")
     xr.testing.assert_identical(ferry.compute(lazy.v.where(~lazy.m))[0], dataset.v.where(~dataset.m))
     ferry.save("b.nc", ferry.open_dataset("a.nc", mask_and_scale=False))
-    xr.testing.assert_equal(xr.load_dataset("b.nc"), dataset.drop_vars("member"))
+    xr.testing.assert_equal(xr.load_dataset("b.nc"), dataset)
     assert xr.load_dataset("b.nc").m.dtype == bool and xr.load_dataset("b.nc").member == "r1"
     with pytest.raises(ValueError, match="has no dim 'time'"):
         ferry.open_dataset("?.nc", concat="time")

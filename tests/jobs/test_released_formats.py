@@ -8,9 +8,10 @@ import tarfile
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 import xxhash
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from released import tuning
 from released.cases import CASES, INPUT_TIME, JACOBI
@@ -180,6 +181,53 @@ def test_work_under_a_netcdf_name_is_finished_though_a_dim_is_unlimited(today, c
         header = with_netcdf_names(header).replace(f"{size} {INPUT_TIME}", f"{source.stat().st_size} {INPUT_TIME}")
         journal.write_text(f"{xxhash.xxh3_128_hexdigest(header.encode())} {header}\n{rest}")
     assert today.reported(ranks=2)["tiles_resumed"] > 0
+    check_netcdf(today, case)
+
+
+def edit_recorded_job(today, edit):
+    """As if the release had been given that job. `edit` changes the job's JSON in place."""
+
+    def edited(text):
+        job = json.loads(with_netcdf_names(text))
+        edit(job)
+        return json.dumps(job, separators=(",", ":"))
+
+    if (journal := today.folder / "out.nc.partial.journal").exists():
+        line, rest = journal.read_text().split(" ", 1)[1].split("\n", 1)
+        header = json.loads(line)
+        header["provenance"]["job"] = edited(header["provenance"]["job"])
+        line = json.dumps(header)
+        journal.write_text(f"{xxhash.xxh3_128_hexdigest(line.encode())} {line}\n{rest}")
+    else:
+        with h5py.File(today.folder / "out.nc", "a") as file:
+            file.attrs["ferry_job"] = edited(file.attrs["ferry_job"])
+
+
+@pytest.mark.parametrize("run", ["064c188/stopped/cpu/sum"])
+def test_floats_that_a_release_began_keep_nan_and_get_no_mark(today):
+    rename_to_netcdf(today)
+    edit_recorded_job(today, lambda job: None)
+    with h5py.File(today.folder / "in.h5", "a") as file:
+        file["x"][-1, 3] = np.nan  # The release has not come this far.
+        expected = file["x"][()].sum(0)
+    os.utime(today.folder / "in.h5", (INPUT_TIME, INPUT_TIME))
+    assert today.reported()["tiles_resumed"] > 0
+    assert today.reported()["status"] == "up-to-date"
+    with h5py.File(today.folder / "out.nc") as file:
+        assert_allclose(file["total"], expected, rtol=1e-6)
+        assert "_FillValue" not in file["total"].attrs
+
+
+@pytest.mark.parametrize("run", ["064c188/stopped/cpu/contiguous", "064c188/finished/cpu/contiguous"])
+def test_what_was_packed_by_hand_is_kept_once_the_job_says_so(today, case, run):
+    rename_to_netcdf(today)
+    edit_recorded_job(today, lambda job: job["outputs"]["z"].update(attrs={"scale_factor": "0.5"}))
+    job = (today.folder / "job.yaml").read_text().replace("out.nc", "out.nc, attrs: {scale_factor: 0.5}")
+    assert "may be packed already" in today.error(job)
+    assert "ferry has corrected how it packs" in today.error(job.replace("attrs", "pack: true, attrs"))
+    today.text("job.yaml", job.replace("attrs", "pack: false, attrs"))
+    report = today.reported()
+    assert report["tiles_resumed"] > 0 if "stopped" in run else report["status"] == "up-to-date"
     check_netcdf(today, case)
 
 
