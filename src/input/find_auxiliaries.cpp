@@ -11,7 +11,7 @@ namespace {
 
 // So many joined files are compared for what should be the same in all. For a grid, more are while it is cheap.
 constexpr std::size_t kSampledFiles = 16;
-constexpr std::size_t kComparedBytes = std::size_t{1} << 30U;
+constexpr std::size_t kComparedBytes = std::size_t{128} << 20U;
 // One rank writes these, so a formula's terms and the cells' measures are left behind if they are bulk data.
 constexpr std::size_t kLargestTermBytes = std::size_t{256} << 20U;
 constexpr Index kMostVertices = 1024;

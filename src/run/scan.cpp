@@ -1,6 +1,8 @@
 #include "run/scan.hpp"
 
 #include "cluster/shares.hpp"
+#include "input/coordinates.hpp"
+#include "io/references.hpp"
 #include "system/cancel_token.hpp"
 
 namespace ferry::detail {
@@ -22,13 +24,27 @@ std::string list_datasets_of(const Job& job, Manifest& manifest) {
   return text;
 }
 
+// Joining will ask each file for its auxiliary coordinates and the bounds of its times, which are usually beside it.
+void scan_dataset(const DatasetName& name, Manifest& manifest) {
+  const FoundDataset& found = manifest.dataset(name);
+  const auto scan_named = [&](const Attributes& attributes, const char* key) {
+    const Attribute* attribute = find_attribute(attributes, key);
+    for (const std::string& other : attribute == nullptr ? Strings{} : names_in(*attribute))
+      manifest.variable(name.file, fs::path(name.dataset).replace_filename(other).lexically_normal());
+  };
+  scan_named(found.dataset.attributes, "coordinates");
+  for (const auto& coordinates : found.coordinates) {
+    if (coordinates && is_time(*coordinates)) scan_named(coordinates->attributes, "bounds");
+  }
+}
+
 void scan_share(const std::string& list, const World& world, Manifest& manifest) {
   const Strings words = split(list, std::string_view("\0", 1));
   const TileRange share = share_of(world.rank(), world.size(), std::ssize(words) / 3);
   for (Index i = share.first; i < share.last; ++i) {
     manifest.cancel().throw_if_requested();
     try {
-      manifest.dataset({words[3 * i].substr(1), words[(3 * i) + 1].substr(1), words[(3 * i) + 2].substr(1)});
+      scan_dataset({words[3 * i].substr(1), words[(3 * i) + 1].substr(1), words[(3 * i) + 2].substr(1)}, manifest);
     } catch (const Error&) {
       return;
     }

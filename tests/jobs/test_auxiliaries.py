@@ -381,3 +381,37 @@ def test_a_chain_is_checked_with_the_coordinates_that_it_will_have(ferry):
     ferry.text("first.yaml", job(out="a.nc", keys="dataset: tas"))
     ferry.text("second.yaml", two_inputs("a - b"))
     assert "differ in 'lat'" in ferry.call("check", "first.yaml", "second.yaml", status=2).stderr
+
+
+def test_a_kernel_passes_an_unstructured_grid_on(ferry):
+    cells = ocean().stack(cell=("j", "i"), create_index=False).transpose("time", "cell", ...).drop_vars("area")
+    del cells.tas.attrs["cell_measures"]
+    cells.to_netcdf(ferry.folder / "in.nc")
+    text = """
+        inputs:
+          tas: {file: in.nc}
+        outputs:
+          y: {file: out.nc, dims: [time, cell], dtype: float64}
+        steps:
+          - kernel: copy
+            code: |
+              __global__ void copy(const double* x, double* y, int n) {
+                int i = blockIdx.x * blockDim.x + threadIdx.x;
+                if (i < n) y[i] = x[i];
+              }
+            args: [tas, y, y.size]
+            threads: y.size
+        """
+    run(ferry, text)
+    assert "unstructured" in cdo(ferry, "griddes", "out.nc")
+    for words in (["griddes"], ["outputf,%.12g", "-fldmean"]):
+        assert cdo(ferry, *words, "out.nc") == cdo(ferry, *words, "in.nc")
+
+
+def test_one_value_leaves_a_scalar_and_an_empty_attribute_leaves_it_out(ferry):
+    globe().to_netcdf(ferry.folder / "in.nc")
+    run(ferry, job("sel: {lat: 45}"))
+    assert_same_coordinates(load(ferry), load(ferry, "in.nc").sel(lat=45))
+    run(ferry, job("sel: {lat: 45}", keys="attrs: {coordinates: ''}"))
+    assert set(load(ferry).variables) == {"y", "lon", "lon_bnds"}
+    assert_nothing_dangles(ferry.folder / "out.nc")

@@ -9,6 +9,7 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
+
 from conftest import ROOT, sample
 from test_auxiliaries import cdo, job, load, run
 
@@ -169,3 +170,17 @@ def test_a_real_file_gains_no_cf_errors(ferry):
     ferry.call("run", ROOT / "jobs/climate/anomalies.yaml", *settings)
     assert [error for error in cf_errors(ferry, "anomalies.nc") if "standard_name tmmx" not in error] == []
     assert load(ferry, "anomalies.nc").crs.grid_mapping_name == "latitude_longitude"
+
+
+def test_years_of_records_without_bounds_are_records_that_nco_joins(ferry):
+    for year in (1999, 2002):
+        daily(ferry, "noleap", f"{year}-01-01", 3 * 365)
+        given = xr.load_dataset(ferry.folder / "in.nc", decode_times=False).drop_vars("time_bnds")
+        del given.time.attrs["bounds"]
+        given.to_netcdf(ferry.folder / "in.nc", unlimited_dims="time")
+        run(ferry, job(formula="mean(tas, time, by=time.year, into=year)", out=f"{year}.nc"))
+    subprocess.run(["ncrcat", "1999.nc", "2002.nc", "out.nc"], cwd=ferry.folder, check=True, capture_output=True)
+    assert list(map(int, cdo(ferry, "showyear", "out.nc").split())) == list(range(1999, 2005))
+    found = load(ferry)
+    assert found.year.values.tolist() == list(range(1999, 2005))
+    assert np.array_equal(found.year_bnds, found.year.values[:, None] + [-0.5, 0.5])
