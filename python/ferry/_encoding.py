@@ -168,7 +168,7 @@ def _packed(name: str, variable: Variable, own: np.dtype[Any]) -> tuple[Any, dic
 def encoded(name: str, variable: Variable, kind: str) -> tuple[Node, dict[str, Any]]:
     """The array to compute, and the keys of its output in that kind of file."""
     node = node_of(variable.data)
-    if kind == "image" and is_inherited(variable.encoding):  # Its readers would not unpack it.
+    if kind == "image" and is_inherited(variable.encoding):  # Most of its readers would not unpack it.
         variable = Variable(variable.data, variable.dims, variable.attributes)
     data, keys = _packed(name, variable, node.dtype)
     encoding = variable.encoding

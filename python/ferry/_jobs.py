@@ -50,10 +50,11 @@ class Result(Mapping[str, NDArray[Any]]):
         if output.data is not None:
             return asarray(in_memory(output))
         if len(output.files) == 1:
-            stored = _files.open(output.files[0], output.dataset, unpack=output.is_packed).reshape(output.shape)
-            return stored if output.mark is None else where(stored == output.mark, math.nan, stored)
-        files = list(map(glob.escape, output.files))
-        return _files.open(files, stack="image", unpack=False).reshape(output.shape)
+            stored = _files.open(output.files[0], output.dataset, unpack=output.is_packed)
+        else:
+            stored = _files.open(list(map(glob.escape, output.files)), stack="image", unpack=output.is_packed)
+        stored = stored.reshape(output.shape)
+        return stored if output.mark is None else where(stored == output.mark, math.nan, stored)
 
     def _output(self, name: str) -> _core.Output:
         if name not in self._outputs:

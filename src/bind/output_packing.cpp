@@ -16,10 +16,6 @@ bool is_limit(const Attribute& attribute) {
   return attribute.name == "valid_range" || attribute.name == "valid_min" || attribute.name == "valid_max";
 }
 
-bool is_image(const ArraySpec& output) {
-  return !output.is_output_in_memory() && format_named_by(output.file.value).is_for_images();
-}
-
 // The stored type, as `_Unsigned` has it.
 DType raw_type_of(const Array& output) {
   const DType stored = output.stored_type();
@@ -112,6 +108,8 @@ bool is_netcdf_name(const std::string& file) {
   return netcdf4_format().is_named_by(lower_case(fs::path(file).extension().string()));
 }
 
+bool declares_packing(const std::string& file) { return format_named_by(file).name() != "PNG"; }
+
 Scaling scaling_of(const ArraySpec& output) {
   Scaling scaling;
   for (const Attribute& attribute : output.attributes) {
@@ -180,7 +178,7 @@ std::optional<Encoding> encoding_of(const Array& output, const Attributes& attri
   if (!output.packed_type) {
     // Integers get their marks where they are assigned.
     const bool marks_nan = kind_of(output.type) == Kind::kFloat && !encoding.marks.empty() &&
-                           !std::isnan(to_double(encoding.marks[0])) && !spec.is_output_in_memory() && !is_image(spec);
+                           !std::isnan(to_double(encoding.marks[0])) && !spec.is_output_in_memory();
     return marks_nan ? std::optional(encoding) : std::nullopt;
   }
   const Scaling scaling = scaling_of(spec);

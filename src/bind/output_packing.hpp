@@ -14,6 +14,8 @@ struct Scaling {
 };
 
 bool is_netcdf_name(const std::string& file);
+/// Whether a file of that name tells its readers how it is packed.
+bool declares_packing(const std::string& file);
 
 /// Refuses attributes that nothing can be packed by.
 Scaling scaling_of(const ArraySpec& output);

@@ -78,12 +78,11 @@ class PackingSettler {
 
   static void refuse_if_unclear(const ArraySpec& spec, const Lineage& lineage) {
     if (!lineage.sign_of_packing.empty()) refuse_unclear_packing(spec, lineage.sign_of_packing);
-    if (spec.file.value.empty()) return;
-    if (const Format& format = format_named_by(spec.file.value); format.is_for_images()) {
+    if (!declares_packing(spec.file.value)) {
       refuse(spec.name.place,
              "'{}' has a scale_factor or add_offset, which readers of {} do not apply; give it 'pack: true' to pack it "
              "all the same, or 'pack: false' to store its values as they are",
-             spec.name.value, format.name());
+             spec.name.value, format_named_by(spec.file.value).name());
     }
   }
 

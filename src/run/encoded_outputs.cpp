@@ -51,7 +51,7 @@ void unpack_in_memory(const Array& output, OutputPlace& place) {
 
 void note_encoding(const Array& output, const OutputFile& file, const OutputDataset& dataset, OutputPlace& place) {
   const std::optional<Encoding> encoding = encoding_of(output, dataset.attributes);
-  if (!encoding || file.format->is_for_images()) return;
+  if (!encoding || !declares_packing(file.name.value)) return;
   place.is_packed = output.packed_type.has_value();
   if (!place.is_packed) place.mark = to_double(encoding->marks[0]);
 }

@@ -8,8 +8,10 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
+import rasterio
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 from released.stopping import ONE_LANE, fault
 
@@ -396,14 +398,23 @@ def test_a_kernel_must_say_that_it_takes_unpacked_values(ferry):
     assert "steps see its values before they are packed" in ferry.error(packed_job(steps, "pack: true"))
 
 
-def test_an_image_is_packed_only_on_request(ferry):
-    import tifffile
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+@pytest.mark.parametrize("keys", ["attrs: {_FillValue: -9999}", f"dtype: int16, attrs: {{{PACKING}}}"])
+def test_gdal_unpacks_a_tiff_and_leaves_out_what_is_missing(ferry, keys):
+    x = write(ferry, kelvin())
+    run(ferry, job(keys, "y = take(x, time=4)", file="out.tif"))
+    with rasterio.open(ferry.folder / "out.tif") as image:
+        found = image.read(1, masked=True) * image.scales[0] + image.offsets[0]
+    assert_array_equal(found.mask, np.isnan(x[4]))
+    assert_allclose(found.filled(np.nan), x[4], atol=0.0051, rtol=0)
 
-    x = write(ferry, np.nan_to_num(kelvin(), nan=260))
-    keys = "dtype: uint16, attrs: {scale_factor: 0.25}"
-    assert "readers of TIFF do not apply" in ferry.error(job(keys, file="out.tif"))
-    run(ferry, job(keys + ", pack: true", file="out.tif"))
-    assert_array_equal(tifffile.imread(ferry.folder / "out.tif"), np.rint(x * 4))
+
+def test_a_png_is_packed_only_on_request(ferry):
+    x = write(ferry, kelvin())
+    keys, steps = "dtype: uint16, attrs: {scale_factor: 0.25}", "y = take(x, time=0)"
+    assert "readers of PNG do not apply" in ferry.error(job(keys, steps, file="out.png"))
+    run(ferry, job(keys + ", pack: true", steps, file="out.png"))
+    assert_array_equal(Image.open(ferry.folder / "out.png"), np.rint(x[0] * 4))
 
 
 def test_a_killed_run_resumes_with_the_same_bits(ferry, faults):

@@ -289,6 +289,12 @@ def test_plain_arrays_take_an_encoding_and_pack():
         assert_array_equal(xr.load_dataset("out.nc").y, expected)
 
 
+@pytest.mark.parametrize("encoding", [{"_FillValue": -1.0}, {"dtype": "int16", "scale_factor": 0.5}])
+def test_the_result_of_a_tiff_has_nan_again(encoding):
+    halves = np.rint(kelvin("f4") * 2) / 2
+    assert_array_equal(ferry.save("out.tif", {"y": halves}, encoding={"y": encoding})["y"], halves)
+
+
 def test_an_output_in_memory_is_what_its_file_would_give():
     keys = {"dtype": "int16", "attrs": {"scale_factor": 0.25, "add_offset": 280}}
     outputs = {"y": keys, "z": keys | {"file": "out.nc"}}
