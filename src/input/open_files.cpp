@@ -65,12 +65,12 @@ const FoundDataset& find_dataset(const ArraySpec& spec, const Name& file, const 
 Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found, Inputs& all) {
   const OpenedDataset& dataset = found.dataset;
   all.files.insert(all.files.end(), dataset.files.begin(), dataset.files.end());
-  // Without the key, the earlier rules were never applied.
-  std::ranges::copy_if(dataset.corrections, std::inserter(all.corrections, all.corrections.end()),
-                       [&](Correction each) {
-                         if (each == Correction::kTiffUnpacking) return spec.unpack.value_or(true);
-                         return each != Correction::kUnpackingRules || spec.unpack == true;
-                       });
+  const auto concerns_it = [&](Correction each) {
+    if (each == Correction::kTiffUnpacking) return spec.unpack.value_or(true);
+    if (each == Correction::kOldNetcdf) return spec.unpack != false || !dataset.padding.empty();
+    return each != Correction::kUnpackingRules || spec.unpack == true;  // Without the key, those were never applied.
+  };
+  std::ranges::copy_if(dataset.corrections, std::inserter(all.corrections, all.corrections.end()), concerns_it);
   all.warnings.insert(all.warnings.end(), dataset.warnings.begin(), dataset.warnings.end());
   if (spec.type && !dataset.source->info().record.empty())
     refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);

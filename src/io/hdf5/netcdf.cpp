@@ -2,19 +2,14 @@
 
 #include <algorithm>
 #include "io/hdf5/attributes.hpp"
+#include "io/hdf5/netcdf_signs.hpp"
 #include "io/hdf5/scales.hpp"
 #include "io/hdf5/spaces.hpp"
 #include "io/mosaic.hpp"
+#include "io/packing.hpp"
 
 namespace ferry::detail::h5 {
 namespace {
-
-bool is_netcdf(hid_t dataset, const std::vector<Handle>& scales) {
-  const auto has_dim_id = [](hid_t object) { return object >= 0 && H5Aexists(object, "_Netcdf4Dimid") > 0; };
-  return H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT) > 0 ||
-         H5Aexists_by_name(dataset, "/", "_nc3_strict", H5P_DEFAULT) > 0 || has_dim_id(dataset) ||
-         std::ranges::any_of(scales, has_dim_id);
-}
 
 // An unlimited dim is as long as the longest variable that has it. The scale lists those, but not itself.
 Index length_of(hid_t scale) {
@@ -63,12 +58,14 @@ std::string variable_behind(hid_t dataset, hid_t file, const std::string& name) 
 
 void apply_netcdf_rules(hid_t dataset, OpenedDataset& opened, const std::string& label) {
   const std::vector<Handle> scales = open_scales(dataset);
-  if (!is_netcdf(dataset, scales)) return;
+  const NetcdfSigns signs = netcdf_signs(dataset, scales);
+  if (signs == NetcdfSigns::kNone) return;
   const DatasetInfo info = opened.source->info();
   const bool is_number = H5Tget_class(Handle(H5Dget_type(dataset))) != H5T_COMPOUND;
   const auto usual = is_number ? default_fill(info.type) : std::nullopt;
   const Attribute* given = find_attribute(opened.attributes, "_FillValue");
   const auto own = given == nullptr || given->numbers.empty() ? std::nullopt : to_element(given->numbers[0], info.type);
+  const std::size_t marks_in_hdf5 = signs == NetcdfSigns::kInferred ? packing_of(opened).missing.size() : 0;
   if (!own && size_of(info.type) > 1) opened.default_fill = usual;  // Bytes have too few values to spare one.
 
   Shape shape = info.shape;
@@ -78,6 +75,8 @@ void apply_netcdf_rules(hid_t dataset, OpenedDataset& opened, const std::string&
     if (i < scales.size() && scales[i] >= 0 && can_grow(scales[i], 0))
       shape[i] = std::max(shape[i], length_of(scales[i]));
   }
+  if (signs == NetcdfSigns::kInferred && (shape != info.shape || packing_of(opened).missing.size() > marks_in_hdf5))
+    opened.corrections.insert(Correction::kOldNetcdf);
   if (shape == info.shape) return;
   const Element fill = own.value_or(usual.value_or(Element{}));
   opened.source = mosaic(shape, info.type, {written}, fill);
