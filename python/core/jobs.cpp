@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "ferry/array.hpp"
 #include "input/input.hpp"
+#include "io/absent.hpp"
 #include "io/hdf5/plugins.hpp"
 #include "system/process.hpp"
 
@@ -129,12 +130,14 @@ nb::tuple describe(const std::string& text, const std::string& name) {
   detail::Program program;
   std::string integers;
   Strings joined;
+  bool is_complete = true;
   std::map<std::string, std::string> stamps;
   {
     const nb::gil_scoped_release released;
     const std::shared_ptr<void> withdrawal(nullptr, [](void*) { detail::h5::withdraw_decoders(); });
     detail::Job job = detail::JobFile(text, "<job>").job({});
-    detail::Inputs inputs = open_inputs(job, {}, {});
+    detail::Inputs inputs = open_inputs(job, {}, {}, {}, detail::Completeness::kAnyPart);
+    is_complete = !inputs.sources.contains(name) || !absence_in(*inputs.sources.at(name));
     std::map<std::string, detail::DatasetInfo> stored;
     for (const auto& [input, source] : inputs.sources) stored[input] = source->info();
     program = bind_job(job, stored);
@@ -150,7 +153,7 @@ nb::tuple describe(const std::string& text, const std::string& name) {
   for (const detail::DimId dim : array.dims) dims.push_back(program.dims[dim].is_named() ? program.dims[dim].name : "");
   nb::dict files;
   for (const auto& [file, stamp] : stamps) files[decoded(file)] = decoded(stamp);
-  return nb::make_tuple(array.shape, name_of(array.type), integers, dims, decoded_all(joined), files);
+  return nb::make_tuple(array.shape, name_of(array.type), integers, dims, decoded_all(joined), files, is_complete);
 }
 
 nb::object bytes_of(const detail::OutputPlace& place) {

@@ -10,9 +10,9 @@ version: str
 dtypes: list[str]
 
 def elementwise_functions() -> list[str]: ...
-def describe(job: bytes, name: str, /) -> tuple[list[int], str, str, list[str], list[str], dict[str, str]]:
+def describe(job: bytes, name: str, /) -> tuple[list[int], str, str, list[str], list[str], dict[str, str], bool]:
     """Of one of a job's arrays: its shape; its type; that of its unscaled integers with missing values, or ""; its dims;
-    and its files, in order. Then the stamps of all the files that are read."""
+    and its files, in order. Then the stamps of all the files that are read, and whether no part of it is absent."""
 
 def file_stamp(path: bytes, /) -> str: ...
 def matching_files(pattern: bytes, /) -> list[str]: ...

@@ -61,7 +61,7 @@ def open(
         "sel": sel,
     }
     keys = plain(literal({key: value for key, value in given.items() if value is not None}))
-    shape, kind, integers, names, joined, stamps = _core.describe(
+    shape, kind, integers, names, joined, stamps, is_complete = _core.describe(
         os.fsencode(as_json({"inputs": {"data": keys}})), "data"
     )
     keys.setdefault("dataset", "data")
@@ -69,5 +69,5 @@ def open(
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
     whole = np.dtype(integers) if integers and dtype is None else None
     name = (Path(dataset).name if isinstance(dataset, str) else "") or "data"
-    node = Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamped(stamps), matches)
+    node = Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamped(stamps), matches, is_complete)
     return Array.owning(node)

@@ -11,7 +11,22 @@ import numpy as np
 from ._calls import axes_without, call, cast, dims_of, elementwise, from_memory, reduction, weak
 from ._evaluation import evaluate
 from ._integers import integer_type
-from ._nodes import Call, InMemory, Node, Number, Pick, Regrouped, Shape, View, broadcast, lined_up, transposed, view
+from ._nodes import (
+    Call,
+    InMemory,
+    Node,
+    Number,
+    Pick,
+    Regrouped,
+    Shape,
+    Stored,
+    View,
+    broadcast,
+    lined_up,
+    sliced,
+    transposed,
+    view,
+)
 
 Item = int | slice | None | EllipsisType | Node
 
@@ -57,6 +72,22 @@ def checked(index: Node, size: int, axis: int) -> Node:
     return elementwise("where({0} < 0, {0} + {1}, {0})", index, weak(size)) if low < 0 else index
 
 
+def _lacks_a_part(node: Node) -> bool:
+    source = node.base if isinstance(node, View) else node
+    return isinstance(source, Stored) and not source.is_complete
+
+
+def _narrowed(node: Node, axis: int, index: Node) -> tuple[Node, Node]:
+    """`take` counts as a use of its whole axis. This leaves it the evenly spaced positions that hold those of `index`."""
+    if (values := known_values(index)) is None:
+        return node, index
+    first = int(values.min())
+    step = int(np.gcd.reduce((values - first).ravel())) or 1
+    return sliced(node, axis, range(first, int(values.max()) + 1, step)), from_memory(
+        np.asarray((values - first) // step)
+    )
+
+
 def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int, clips: bool = False) -> Node:
     """The indices broadcast together, and their axes go before the axis `at` of those that are left.
 
@@ -71,6 +102,10 @@ def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int, 
     shape = (*kept[:at], *block, *kept[at:])
     if 0 in shape:
         return full(shape, node.dtype)
+    if not clips and _lacks_a_part(node):
+        indices = list(indices)
+        for i, axis in enumerate(axes):
+            node, indices[i] = _narrowed(node, axis, indices[i])
     own = tuple(axis if axis < at else axis + len(block) for axis in axes_without(node.ndim, tuple(axes)))
     keywords = ", ".join(f"{{d{own[axis]}}}={{{i + 1}}}" for i, axis in enumerate(axes))
     keywords += ', mode="edge"' if clips else ""

@@ -41,6 +41,7 @@ class Stored(Node):
     files: list[str]  # Those that it names, in the order in which they are joined.
     stamps: Mapping[str, Stamp]  # Of each file that it is read from, when it was opened.
     matches: Mapping[str, list[str]]  # The files that each of its patterns had then.
+    is_complete: bool  # False if it lacks a part, as an aborted scan does.
 
 
 @dataclass(eq=False, slots=True)

@@ -2,6 +2,7 @@
 
 #include "core/calendar.hpp"
 #include "expr/evaluate.hpp"
+#include "input/absent_parts.hpp"
 #include "input/coordinates.hpp"
 #include "input/integer_uses.hpp"
 #include "input/microscopes.hpp"
@@ -107,7 +108,8 @@ void Input::pick(std::size_t axis, const Picks& picks) {
   if (axis < dims.size()) auxiliaries.pick(dims[axis].value, picks);
 }
 
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees) {
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees,
+                   Completeness completeness) {
   Inputs all{.manifest = std::move(manifest)};
   std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
   refuse_unpacking_by_hand(job, all);
@@ -125,6 +127,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
   withdraw_implied_names(job, inputs, all);
   for (ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
+    if (inputs.contains(name)) refuse_absent_parts(spec, unsliced.at(name), inputs.at(name), completeness);
     if (spec.axes) rename_axes(spec, inputs.at(name));
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
     if (in_conditions.contains(without_ending(name)) && !spec.axes && spec.slice.empty() && spec.dims &&

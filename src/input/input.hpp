@@ -59,11 +59,15 @@ using PlannedOutputs = std::map<std::pair<fs::path, std::string>, FoundDataset>;
 /// Compiles each of a job's kernel steps, to tell which types it takes.
 using FindCallees = std::function<std::vector<Callee>()>;
 
+/// How much of each input must be there, as it is not after a scan has been aborted.
+enum class Completeness { kAnyPart, kSlice, kAll };
+
 /// Opens the inputs that have files, and sets each one's `dims` in the job to what is left of them. A dim whose
 /// `.values` or calendar field a formula uses becomes a further input, of that name. It reads only coordinates, and the
 /// arrays that slices' conditions use, and a sample of 64-bit integers with marks. It asks the file system nothing that
 /// `manifest` knows already. Where the job needs integers that unpack to floats, it is rewritten to keep them.
-Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees = {});
+Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, const FindCallees& find_callees = {},
+                   Completeness completeness = Completeness::kSlice);
 
 // The parts of that.
 /// `unsliced` holds every input, for conditions.

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/promotion.hpp"
+#include "input/absent_parts.hpp"
 #include "input/part.hpp"
 #include "io/coordinates.hpp"
 #include "io/mosaic.hpp"
@@ -64,6 +65,10 @@ SourcePtr joined(const std::vector<Part>& parts, std::size_t axis, bool is_new, 
   for (const Part& part : parts) {
     if (const std::string problem = mismatch(parts[0], part); !problem.empty())
       refuse(part.file.place, "the files cannot be joined: {}", problem);
+    // The next file's place would be a guess too.
+    if (const auto doubt =
+            is_new || &part == &parts.back() ? std::nullopt : doubt_of_length(*part.dataset.source, axis))
+      refuse(part.file.place, "{}", *doubt);
     Shape own = part.dataset.source->info().shape;
     if (is_new) own.insert(own.begin(), 1);
     Piece& piece = pieces.emplace_back(Piece{narrowed(part.dataset.source, rule), {}});

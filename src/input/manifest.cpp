@@ -3,6 +3,7 @@
 #include <cstring>
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
+#include "io/absent.hpp"
 #include "io/format.hpp"
 #include "io/hdf5/open_for_writing.hpp"
 #include "io/unpack.hpp"
@@ -74,6 +75,7 @@ std::optional<Coordinates> Manifest::find_coordinates(const Format& format, Foun
   OpenedDataset scale;
   try {
     scale = format.open(dataset.home, path, {});
+    if (const auto absence = absence_in(*scale.source)) fail("{}", absence->cause);
   } catch (const Error& error) {
     auto labels = format.labels(dataset.home, path);
     if (!labels) found.unreadable[axis] = error.message();

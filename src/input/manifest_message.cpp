@@ -20,6 +20,7 @@ namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Element, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetInfo, shape, type, chunk, stored_chunk_bytes, is_ragged, record, is_lz4, part)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Absence, cause, has_guessed_length)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Picks, start, step, count, list, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, stamp, format, is_growing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attribute, name, texts, numbers, type, is_list)
@@ -41,6 +42,7 @@ Json message_of(const Recipe& recipe) {
   Json parts = Json::array();
   for (const Recipe& part : recipe.parts) parts.push_back(message_of(part));
   if (recipe.kind == Recipe::Kind::kStored) return Json::array({recipe.kind, recipe.info, recipe.stored});
+  if (recipe.kind == Recipe::Kind::kAbsent) return Json::array({recipe.kind, recipe.info, recipe.absence});
   return Json::array({recipe.kind, recipe.info, parts, recipe.picks, recipe.fill});
 }
 
@@ -48,6 +50,10 @@ Recipe recipe_in(const Json& message) {
   Recipe recipe{.kind = message[0], .info = message[1]};
   if (recipe.kind == Recipe::Kind::kStored) {
     message[2].get_to(recipe.stored);
+    return recipe;
+  }
+  if (recipe.kind == Recipe::Kind::kAbsent) {
+    message[2].get_to(recipe.absence);
     return recipe;
   }
   for (const Json& part : message[2]) recipe.parts.push_back(recipe_in(part));

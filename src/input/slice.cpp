@@ -1,11 +1,12 @@
 #include "core/calendar.hpp"
 #include "core/promotion.hpp"
 #include "expr/evaluate.hpp"
+#include "input/absent_parts.hpp"
 #include "input/condition.hpp"
 #include "input/coordinates.hpp"
 #include "input/dates.hpp"
 #include "input/input.hpp"
-#include "io/selection.hpp"
+#include "io/absent.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -165,8 +166,18 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
     if (axis == names.size())
       refuse(dim.place, "'{}' has no dim '{}' to slice; name all of its stored axes in 'dims'{}", spec.name.value,
              dim.value, suggest(dim.value, names));
-    picks[axis] =
-        Slicer(job, spec, unsliced, in_conditions, all, dim, picks[axis].count, whole.coordinates[axis]).picks(text);
+    const auto picks_among = [&, &dim = dim, &text = text](Index size) {
+      return Slicer(job, spec, unsliced, in_conditions, all, dim, size, whole.coordinates[axis]).picks(text);
+    };
+    const Index size = picks[axis].count;
+    const Picks& own = picks[axis] = picks_among(size);
+    const auto doubt = doubt_of_length(*whole.source, axis);
+    if (!doubt || (text.value.find(':') == std::string::npos && !own.dropped)) continue;
+    // A slice that counts from the end may stop short of what is absent, but only by chance.
+    const Picks other = picks_among(size + 1);
+    if ((other.start != own.start || other.count != own.count) && !absence_in(*selected(whole.source, axis, own)))
+      refuse(text.place, "{}. So the length of '{}' is not known, and a slice must count from its start", *doubt,
+             dim.value);
   }
 
   Input sliced{.source = selected(whole.source, picks), .auxiliaries = whole.auxiliaries};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/dataset.hpp"
+#include "io/outline.hpp"
 #include "io/output_writer.hpp"
 #include "io/recipe.hpp"
 #include "io/writing/seal.hpp"
@@ -30,6 +31,10 @@ class Format {
   /// A variable that holds text, with its dims and attributes, and without its name. Nothing for any other.
   [[nodiscard]] virtual std::optional<Auxiliary> text_variable(const fs::path& /*file*/,
                                                                const std::string& /*name*/) const {
+    return std::nullopt;
+  }
+  /// Nothing if `open` or `labels` say all that there is to say.
+  [[nodiscard]] virtual std::optional<Outline> outline(const fs::path& /*file*/, const std::string& /*name*/) const {
     return std::nullopt;
   }
   /// The paths of a file's datasets, without links that lead nowhere.

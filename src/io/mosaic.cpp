@@ -1,4 +1,5 @@
 #include "io/mosaic.hpp"
+#include "io/absent.hpp"
 #include "io/recipe.hpp"
 
 namespace ferry::detail {
@@ -36,6 +37,9 @@ class Mosaic final : public Source {
     Index covered = 0;
     for (const Piece& piece : pieces_) covered += volume(piece.source->info().shape);
     has_gaps_ = !along_ || covered < volume(info.shape);
+    for (const Piece& piece : pieces_) {
+      if (absence_in(*piece.source)) incomplete_.push_back(&piece);
+    }
   }
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
@@ -66,6 +70,21 @@ class Mosaic final : public Source {
     return is_read && covered == box.count();
   }
 
+  [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
+    for (const Piece* piece : incomplete_) {
+      const Box inside = part_in(*piece, box);
+      if (inside.empty()) continue;
+      Box own;
+      for (std::size_t i = 0; i < inside.size.size(); ++i) {
+        if (piece->place[i].count == 1) continue;
+        own.start.push_back(inside.start[i]);
+        own.size.push_back(inside.size[i]);
+      }
+      if (auto absence = piece->source->find_absence(own)) return absence;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] Recipe recipe() const override {
     Recipe recipe{.kind = Recipe::Kind::kMosaic, .info = info(), .fill = fill_};
     for (const Piece& piece : pieces_) {
@@ -87,12 +106,9 @@ class Mosaic final : public Source {
 
   static Index last_of(const Piece& piece, std::size_t i) { return piece.place[i].at(piece.place[i].count - 1); }
 
-  // Calls `visit` with boxes of the piece, and the parts of `box` that they are. Along an axis with a step, each index
-  // comes by itself.
-  static void for_each_part(const Piece& piece, const Box& box,
-                            const std::function<void(const Box&, const Box&)>& visit) {
-    Box inside = box;  // In the piece's own indices.
-    Shape repeats;
+  // In the piece's own indices.
+  static Box part_in(const Piece& piece, const Box& box) {
+    Box inside = box;
     for (std::size_t i = 0; i < box.size.size(); ++i) {
       const Picks& axis = piece.place[i];
       const auto first_from = [&](Index at) {
@@ -100,8 +116,17 @@ class Mosaic final : public Source {
       };
       inside.start[i] = first_from(box.start[i]);
       inside.size[i] = first_from(box.start[i] + box.size[i]) - inside.start[i];
-      repeats.push_back(axis.step == 1 ? 1 : inside.size[i]);
     }
+    return inside;
+  }
+
+  // Calls `visit` with boxes of the piece, and the parts of `box` that they are. Along an axis with a step, each index
+  // comes by itself.
+  static void for_each_part(const Piece& piece, const Box& box,
+                            const std::function<void(const Box&, const Box&)>& visit) {
+    const Box inside = part_in(piece, box);
+    Shape repeats;
+    for (std::size_t i = 0; i < box.size.size(); ++i) repeats.push_back(piece.place[i].step == 1 ? 1 : inside.size[i]);
     for (Index number = 0; !inside.empty() && number < volume(repeats); ++number) {
       Box part{position_in({inside.start, repeats}, number), inside.size};
       Box from;
@@ -118,6 +143,7 @@ class Mosaic final : public Source {
   }
 
   std::vector<Piece> pieces_;
+  std::vector<const Piece*> incomplete_;  // Those with an absent part.
   Element fill_;
   std::optional<std::size_t> along_;  // An axis along which the pieces follow each other.
   bool has_gaps_ = true;

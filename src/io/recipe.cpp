@@ -1,8 +1,8 @@
 #include "io/recipe.hpp"
 
 #include "core/error.hpp"
+#include "io/absent.hpp"
 #include "io/format.hpp"
-#include "io/mosaic.hpp"
 
 namespace ferry::detail {
 
@@ -12,6 +12,7 @@ SourcePtr source_from(const Recipe& recipe) {
   if (recipe.kind == Recipe::Kind::kStored)
     return (*std::ranges::find(formats(), recipe.stored.format, &Format::name))->reopen(recipe.info, recipe.stored);
   if (recipe.kind == Recipe::Kind::kSelection) return selected(source_from(recipe.parts[0]), recipe.picks[0]);
+  if (recipe.kind == Recipe::Kind::kAbsent) return absent(recipe.info, recipe.absence);
   std::vector<Piece> pieces;
   pieces.reserve(recipe.parts.size());
   for (std::size_t i = 0; i < recipe.parts.size(); ++i)

@@ -19,13 +19,14 @@ struct StoredName {
 
 /// How to make a Source that reads the same, in another process.
 struct Recipe {
-  enum class Kind { kStored, kSelection, kMosaic };
+  enum class Kind { kStored, kSelection, kMosaic, kAbsent };
   Kind kind = Kind::kStored;
   DatasetInfo info;
   StoredName stored;
   std::vector<Recipe> parts;              ///< A selection's source, or a mosaic's pieces.
   std::vector<std::vector<Picks>> picks;  ///< For each part.
   Element fill;
+  Absence absence;
 };
 
 /// It opens no file until it is read.

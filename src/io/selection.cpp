@@ -1,6 +1,7 @@
 #include "io/selection.hpp"
 
 #include <cstring>
+#include "io/absent.hpp"
 #include "io/recipe.hpp"
 
 namespace ferry::detail {
@@ -25,7 +26,10 @@ DatasetInfo info_of_selection(const DatasetInfo& whole, const std::vector<Picks>
 class Selection final : public Source {
  public:
   Selection(SourcePtr source, std::vector<Picks> picks)
-      : Source(info_of_selection(source->info(), picks)), source_(std::move(source)), picks_(std::move(picks)) {}
+      : Source(info_of_selection(source->info(), picks)),
+        source_(std::move(source)),
+        picks_(std::move(picks)),
+        has_absent_parts_(absence_in(*source_).has_value()) {}
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     if (box.empty()) return;
@@ -45,6 +49,10 @@ class Selection final : public Source {
       is_read = is_read && is_dense && source_->read_encoded(span, placement.of(part, wanted), tile);
     });
     return is_read;
+  }
+
+  [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
+    return has_absent_parts_ && !box.empty() ? absence_among(with_dropped_axes(box)) : std::nullopt;
   }
 
   [[nodiscard]] Recipe recipe() const override {
@@ -113,10 +121,48 @@ class Selection final : public Source {
     return {span, is_dense};
   }
 
+  // The source's box around any picks, and the first axis along which it has more than those.
+  [[nodiscard]] std::pair<Box, std::optional<std::size_t>> bounds_of(const Box& part) const {
+    Box bounds = span_of(part).first;
+    std::optional<std::size_t> sparse;
+    for (std::size_t i = 0; i < picks_.size(); ++i) {
+      if (!picks_[i].list.empty()) {
+        const auto [least, most] = std::ranges::minmax(std::span(picks_[i].list).subspan(part.start[i], part.size[i]));
+        bounds.start[i] = least;
+        bounds.size[i] = most - least + 1;
+      }
+      if (!sparse && bounds.size[i] != part.size[i]) sparse = i;
+    }
+    return {bounds, sparse};
+  }
+
+  static std::pair<Box, Box> halves_of(const Box& part, std::size_t axis) {
+    std::pair halves(part, part);
+    halves.first.size[axis] /= 2;
+    halves.second.start[axis] += halves.first.size[axis];
+    halves.second.size[axis] -= halves.first.size[axis];
+    return halves;
+  }
+
+  [[nodiscard]] std::optional<Absence> absence_among(const Box& part) const {
+    const auto [bounds, sparse] = bounds_of(part);
+    auto absence = source_->find_absence(bounds);
+    if (!absence || !sparse) return absence;
+    const auto [first, second] = halves_of(part, *sparse);
+    absence = absence_among(first);
+    return absence ? absence : absence_among(second);
+  }
+
   void read_band(const Box& part, std::byte* to, const Box& wanted, const ReadContext& context) const {
     const auto spanned = span_of(part);
     const Box& span = spanned.first;
     if (spanned.second) return read_into(*source_, span, part, to, wanted, context);
+    // What lies between the picks may be absent.
+    if (const auto sparse = has_absent_parts_ && source_->find_absence(span) ? bounds_of(part).second : std::nullopt) {
+      const auto [first, second] = halves_of(part, *sparse);
+      read_band(first, to, wanted, context);
+      return read_band(second, to, wanted, context);
+    }
     const std::size_t element_bytes = size_of(info().type);
     const Bytes data(span.count() * element_bytes);
     source_->read(span, data.data(), context);
@@ -138,6 +184,7 @@ class Selection final : public Source {
 
   SourcePtr source_;
   std::vector<Picks> picks_;
+  bool has_absent_parts_;
 };
 
 constexpr Index kLongestList = 32768;
@@ -165,6 +212,15 @@ class MaskedSelection final : public Source {
       is_read = is_read && slab.read_encoded(from, to.of(part, box), tile);
     });
     return is_read;
+  }
+
+  [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
+    std::optional<Absence> absence;
+    if (!absence_in(*source_)) return absence;
+    for_each_slab(box, [&](const Source& slab, const Box& from, const Box& /*part*/) {
+      if (!absence) absence = slab.find_absence(from);
+    });
+    return absence;
   }
 
  private:

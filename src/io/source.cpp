@@ -30,6 +30,10 @@ class Mapped : public Source {
     });
   }
 
+  [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
+    return source_->find_absence(box);
+  }
+
  protected:
   SourcePtr source_;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/dataset_info.hpp"
 #include "io/chunk_cache.hpp"
@@ -13,6 +14,12 @@ namespace ferry::detail {
 struct ReadContext {
   Workers& workers;
   ChunkCache& chunks;
+};
+
+/// Why a part of an array cannot be read, although its shape has room for it. See io/absent.hpp.
+struct Absence {
+  std::string cause;
+  bool has_guessed_length = false;  ///< Whether nothing says how far the array goes on.
 };
 
 struct Narrowing;
@@ -32,6 +39,8 @@ class Source {
   [[nodiscard]] virtual bool read_encoded(const Box& /*box*/, const Placement& /*to*/, EncodedTile& /*tile*/) const {
     return false;
   }
+  /// One of the absent parts that `box` meets. It reads nothing.
+  [[nodiscard]] virtual std::optional<Absence> find_absence(const Box& /*box*/) const { return std::nullopt; }
   /// Of a source that Format::open has given.
   [[nodiscard]] virtual Recipe recipe() const;
 

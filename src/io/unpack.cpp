@@ -71,6 +71,10 @@ class Blanked final : public Source {
     });
   }
 
+  [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
+    return source_->find_absence(box);
+  }
+
  private:
   SourcePtr source_;
   Packing packing_;
@@ -157,6 +161,7 @@ bool has_large_integers(const SourcePtr& source, const Packing& packing) {
   ChunkCache no_chunks(0);
   return std::ranges::any_of(std::set<Index>{0, slabs.count() / 2, slabs.count() - 1}, [&](Index number) {
     const Box box = slabs.clipped_cell(number);
+    if (source->find_absence(box)) return false;
     const Bytes data(box.count() * size_of(packing.raw));
     source->read(box, data.data(), {alone, no_chunks});
     return first_large(data.data(), box.count(), packing).has_value();

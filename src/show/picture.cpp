@@ -1,7 +1,11 @@
 #include "show/picture.hpp"
 
+#include <atomic>
+
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "io/selection.hpp"
+#include "show/flags.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -31,7 +35,8 @@ struct Stretch {
   double most = -HUGE_VAL;
 };
 
-std::vector<Stretch> stretches_of(const SourcePtr& line, Index count, Scanner& scanner) {
+std::vector<Stretch> stretches_of(const SourcePtr& line, Index count, const std::function<bool(double)>& is_drawn,
+                                  Scanner& scanner) {
   const Integer size = line->info().shape[0];
   std::vector<Stretch> all(count);
   std::mutex mutex;
@@ -43,7 +48,7 @@ std::vector<Stretch> stretches_of(const SourcePtr& line, Index count, Scanner& s
       for (const Integer end =
                std::min<Integer>(slab.size[0], ((((column + 1) * size) + count - 1) / count) - slab.start[0]);
            i < end; ++i) {
-        if (const double value = reinterpret_cast<const double*>(data)[i]; std::isfinite(value))
+        if (const double value = reinterpret_cast<const double*>(data)[i]; std::isfinite(value) && is_drawn(value))
           stretch = {std::min(stretch.least, value), std::max(stretch.most, value)};
       }
     }
@@ -53,7 +58,7 @@ std::vector<Stretch> stretches_of(const SourcePtr& line, Index count, Scanner& s
 
 }  // namespace
 
-Picture draw_plane(const SourcePtr& plane, Scanner& scanner) {
+Picture draw_plane(const SourcePtr& plane, DType stored, Scanner& scanner) {
   const Shape& shape = plane->info().shape;
   const Index most = std::clamp<Index>(static_cast<Index>(scanner.memory() / 32), 1024, Index{1} << 24U);
   Index step = 1;
@@ -69,11 +74,10 @@ Picture draw_plane(const SourcePtr& plane, Scanner& scanner) {
   std::vector<double> finite;
   finite.reserve(values.size());
   std::ranges::copy_if(values, std::back_inserter(finite), [](double value) { return std::isfinite(value); });
-  const auto quantile = [&](double share) {
-    const auto at = finite.begin() + std::lround(share * static_cast<double>(finite.size() - 1));
-    std::nth_element(finite.begin(), at, finite.end());
-    return *at;
-  };
+  const Index count = std::ssize(finite);
+  remove_flags(finite, stored);
+  const Index flags = count - std::ssize(finite);
+  const auto quantile = [&](double share) { return quantile_of(finite, share); };
   if (finite.empty()) finite.push_back(0);
   const double tail = quantile(0.01) < quantile(0.99) ? 0.01 : 0;
   const double black = quantile(tail);
@@ -83,22 +87,31 @@ Picture draw_plane(const SourcePtr& plane, Scanner& scanner) {
     picture.pixels.push_back(!(value > black) ? 0
                              : value >= white ? 255
                                               : std::lround(255 * ((value - black) / (white - black))));
-  picture.legend = fmt::format("black is {:g} and white is {:g}{}", black, white,
+  picture.legend = fmt::format("black is {:g} and white is {:g}{}{}", black, white,
+                               flags == 0 ? "" : fmt::format(", without {} of gaps or flags", counted(flags, "pixel")),
                                step == 1 ? "" : fmt::format("; one element in {0} x {0} is shown", step));
   return picture;
 }
 
-Picture draw_line(const SourcePtr& line, Scanner& scanner) {
+Picture draw_line(const SourcePtr& line, DType stored, Scanner& scanner) {
   constexpr Index kWidth = kColumns - kLeft - kMargin;
   constexpr Index kHeight = kRows - (2 * kMargin);
   const Index size = line->info().shape[0];
-  const std::vector<Stretch> stretches = stretches_of(line, std::min(size, kWidth), scanner);
+  // A narrower type's flags are near enough to leave the curve visible, and may well be values.
+  std::atomic<Index> flags = 0;
+  const auto is_drawn = [&](double value) {
+    const bool is_flag = std::abs(value) >= 65534 && is_flag_of_type(value, stored);
+    if (is_flag) ++flags;
+    return !is_flag;
+  };
+  const std::vector<Stretch> stretches = stretches_of(line, std::min(size, kWidth), is_drawn, scanner);
   Stretch range{std::ranges::min(stretches, {}, &Stretch::least).least,
                 std::ranges::max(stretches, {}, &Stretch::most).most};
   if (range.least > range.most) range = {0, 0};
 
   Picture picture{kRows, kColumns, std::vector<std::uint8_t>(kRows * kColumns, 255),
                   fmt::format("the values run from {:g} to {:g}", range.least, range.most)};
+  if (flags > 0) picture.legend += fmt::format(", without {} of gaps or flags", counted(flags, "element"));
   const auto draw_column = [&](Index x, Index from, Index to, std::uint8_t grey) {
     for (Index y = std::min(from, to); y <= std::max(from, to); ++y)
       picture.pixels[((kMargin + y) * kColumns) + kLeft + x] = grey;

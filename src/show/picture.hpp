@@ -13,9 +13,9 @@ struct Picture {
 };
 
 /// A pixel for each element of two dims, or of every so many if the memory is short. Black and white are the 1st and
-/// 99th percentiles.
-Picture draw_plane(const SourcePtr& plane, Scanner& scanner);
-/// A plot of one dim against its index. Each column spans the range of its elements.
-Picture draw_line(const SourcePtr& line, Scanner& scanner);
+/// 99th percentiles of those that are no flags. `stored` is the type that the values had in their file.
+Picture draw_plane(const SourcePtr& plane, DType stored, Scanner& scanner);
+/// A plot of one dim against its index. Each column spans the range of its elements, but for flags.
+Picture draw_line(const SourcePtr& line, DType stored, Scanner& scanner);
 
 }  // namespace ferry::detail

@@ -2,10 +2,12 @@
 
 #include "core/error.hpp"
 #include "core/promotion.hpp"
+#include "io/absent.hpp"
 #include "io/format.hpp"
 #include "io/png/format.hpp"
 #include "io/selection.hpp"
 #include "io/unpack.hpp"
+#include "show/listing.hpp"
 #include "show/picture.hpp"
 
 namespace ferry::detail {
@@ -25,47 +27,6 @@ struct Shown {
     dims.erase(dims.begin() + static_cast<Index>(axis));
   }
 };
-
-std::string describe_dataset(const OpenedDataset& dataset) {
-  const DatasetInfo& info = dataset.source->info();
-  const bool has_records = !info.record.empty();
-  Strings dims;
-  for (const Scale& scale : dataset.scales) dims.push_back(scale.name.empty() ? "?" : scale.name);
-  std::string text = fmt::format("{} ({})", has_records ? "records" : name_of(info.type),
-                                 fmt::join(info.shape.begin(), info.shape.end() - (has_records ? 1 : 0), ", "));
-  if (std::ranges::count(dims, "?") < std::ssize(dims)) text += fmt::format(" [{}]", join(dims));
-  if (!info.chunk.empty()) text += fmt::format(", in chunks of ({})", fmt::join(info.chunk, ", "));
-  if (const std::string units = text_of(dataset.attributes, "units"); !units.empty()) text += ", units " + units;
-  if (const std::string packing = packing_of(dataset).describe(); !packing.empty()) text += ", packed with " + packing;
-  if (!dataset.own_packing.empty()) text += ", packed with " + dataset.own_packing;
-  return text;
-}
-
-std::optional<Strings> labels_in(const Format& format, const std::string& file, const std::string& name) try {
-  return format.labels(file, name);
-} catch (const Error&) {
-  return std::nullopt;
-}
-
-std::string list_datasets(const Format& format, const std::string& file) {
-  const Strings names = format.datasets(file);
-  std::size_t width = 0;
-  for (const std::string& name : names) width = std::max(width, name.size());
-  std::string text =
-      fmt::format("{}: {}{}\n", file, format.name(), format.provenance(file) ? ", an output of ferry" : "");
-  for (const std::string& name : names) {
-    try {
-      text += fmt::format("  {:{}}  {}\n", name, width, describe_dataset(format.open(file, name, {})));
-    } catch (const Error& error) {
-      if (names.size() == 1 && format.name() == "TIFF") throw;
-      const auto labels = labels_in(format, file, name);
-      text +=
-          fmt::format("  {:{}}  {}\n", name, width,
-                      labels ? fmt::format("text ({})", labels->size()) : join(split(error.message(), "\r\n"), " "));
-    }
-  }
-  return text;
-}
 
 void fix_as_asked(Shown& shown, const std::string& text) {
   const Strings words = split(text, "= ");
@@ -89,6 +50,16 @@ void fix_all_but_a_plane(Shown& shown) {
   }
 }
 
+void check_is_present(const Shown& shown, const OpenedDataset& dataset) {
+  const auto absence = absence_in(*shown.source);
+  if (!absence) return;
+  const auto range = present_range(*dataset.source);
+  if (!range) fail("{}", absence->cause);
+  const std::string& dim = dataset.scales[range->axis].name;
+  fail("{}. To see what is there, use --at {}=INDEX, from {} to {}", absence->cause,
+       dim.empty() ? std::to_string(range->axis) : dim, range->start, range->end - 1);
+}
+
 // It stands in a picture's seal, where an output has its run.
 constexpr const char* kDrawnByShow = "show";
 
@@ -102,7 +73,7 @@ void check_may_replace(const ShowRequest& request) {
     fail("'{}' exists, and is not a picture as 'ferry show' drew it; pass --overwrite to replace it", request.picture);
 }
 
-std::string draw(Shown shown, const ShowRequest& request, Scanner& scanner) {
+std::string draw(Shown shown, const OpenedDataset& dataset, const ShowRequest& request, Scanner& scanner) {
   if (format_named_by(request.picture).name() != "PNG")
     fail("--output takes a name that ends in .png, not '{}'", request.picture);
   if (std::error_code missing; fs::equivalent(request.picture, request.file, missing))
@@ -111,7 +82,10 @@ std::string draw(Shown shown, const ShowRequest& request, Scanner& scanner) {
     fail("there is nothing to draw in the shape ({})", fmt::join(shown.source->info().shape, ", "));
   check_may_replace(request);
   fix_all_but_a_plane(shown);
-  const Picture picture = (shown.dims.size() == 1 ? draw_line : draw_plane)(magnitudes(shown.source), scanner);
+  check_is_present(shown, dataset);
+  const Packing packing = packing_of(dataset);
+  const DType stored = packing.is_scaled() ? packing.result : packing.raw;
+  const Picture picture = (shown.dims.size() == 1 ? draw_line : draw_plane)(magnitudes(shown.source), stored, scanner);
   const fs::path path = true_path(request.picture);
   const TemporaryFolder draft(partial_path(path));
   std::string bytes = encode_png({.info = {{picture.rows, picture.columns}, DType::kUint8}}, {},
@@ -136,10 +110,12 @@ std::string show(const ShowRequest& request) {
     name = names[0];
   }
   const std::string path = "/" + join(split(name, "/"), "/");
-  if (auto labels = labels_in(format, request.file, path); labels && request.picture.empty() && request.at.empty()) {
-    if (std::ssize(*labels) > kMostPrinted) return fmt::format("{}: text ({})\n", name, labels->size());
-    return fmt::format("[{}]\n", join(*labels));
+  const std::optional<Outline> outline = outline_in(format, request.file, path);
+  if (outline && !outline->has_numbers) {
+    if (request.picture.empty() && request.at.empty()) return print_outline(name, *outline);
+    fail("--at and --output need numbers, and '{}' is {}", name, kind_and_shape(*outline));
   }
+  const std::string meanings = outline && !outline->meanings.empty() ? describe_meanings(*outline) + "\n" : "";
   OpenedDataset dataset = format.open(request.file, path, {});
   if (!dataset.own_packing.empty()) dataset = format.open(request.file, path, kUnpackedField);
   if (!dataset.source->info().record.empty()) fail("'{}' holds records, which only a job can read, with 'field'", name);
@@ -155,7 +131,8 @@ std::string show(const ShowRequest& request) {
   }
 
   Scanner scanner(request.threads, request.memory);
-  if (!request.picture.empty()) return draw(shown, request, scanner);
+  if (!request.picture.empty()) return draw(shown, dataset, request, scanner);
+  check_is_present(shown, dataset);
   const DatasetInfo& info = shown.source->info();
   const std::string caveat =
       packing.refusal.empty() ? "" : fmt::format("as stored, since ferry cannot unpack with {}\n", packing.refusal);
@@ -163,10 +140,10 @@ std::string show(const ShowRequest& request) {
     if (is_integer(packing.raw) && packing.has_marks() && !packing.is_scaled() &&
         has_large_integers(stored.source, packing))
       return fmt::format("as stored, with {}\n{}", packing.describe(), print_values(*stored.source));
-    return caveat + print_values(*shown.source);
+    return caveat + print_values(*shown.source) + meanings;
   }
   return fmt::format(
-      "{}: {}\n{}{}{}", name, describe_dataset(dataset), caveat,
+      "{}: {}\n{}{}{}", name, describe_dataset(dataset), meanings + caveat,
       shown.fixed.empty() ? "" : fmt::format("at {}: ({})\n", join(shown.fixed), fmt::join(info.shape, ", ")),
       describe_values(*magnitudes(shown.source), scanner));
 }

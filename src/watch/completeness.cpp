@@ -43,7 +43,7 @@ Inspection inspect(Job job, const Strings& known) {
   SoughtFiles sought;
   try {
     use_datasets(job, choose_datasets(job, {}));
-    for (const fs::path& file : open_inputs(job, {}, {}).files) SoughtFiles::note(file);
+    for (const fs::path& file : open_inputs(job, {}, {}, {}, Completeness::kAll).files) SoughtFiles::note(file);
     await_promised_files(named_inputs(job));
   } catch (...) {
     const Error error = current_error();

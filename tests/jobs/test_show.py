@@ -1,5 +1,6 @@
 """`ferry show`, and `ferry init` on each format."""
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -88,3 +89,110 @@ def test_a_wrong_request_is_refused(ferry, args, words):
     ferry.data(x=X)
     assert words in ferry.call("show", *args, status=2).stderr
     assert ferry.files() == ["in.h5"]
+
+
+def drawn(ferry, values, *args, **attributes):
+    with h5py.File(ferry.folder / "in.h5", "w") as file:
+        file.create_dataset("x", data=values).attrs.update(attributes)
+    legend = ferry.call("show", "in.h5", "x", "--output", "look.png", *args).stdout
+    return np.asarray(Image.open(ferry.folder / "look.png")), legend
+
+
+def greys_of(values):
+    black, white = np.percentile(values, [1, 99], method="nearest")
+    return 255 * np.clip((values - black) / (white - black), 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "flags", "attributes"),
+    [
+        ("u4", [2**32 - 1, 2**32 - 2], {}),
+        ("u2", [65535, 65534], {}),
+        ("u1", [255], {}),
+        ("u8", [2**64 - 1], {}),
+        ("i4", [-1, -2], {}),
+        ("i4", [2**31 - 1, -(2**31)], {}),
+        ("i8", [2**32 - 1, -1], {}),
+        ("u4", [65535], {}),
+        ("f4", [2.0**32, -1, np.nan, np.inf], {}),
+        ("f8", [-9999.9, 1e20], {}),
+        ("u2", [65535, 3], {"_FillValue": 3}),
+    ],
+)
+def test_gaps_and_flags_do_not_set_the_greys(ferry, dtype, flags, attributes):
+    frame = np.random.default_rng(0).poisson(50, (101, 101)).astype(dtype)
+    for i, flag in enumerate(flags):
+        frame[5 * i : 5 * i + 5] = flag
+    first = 5 * len(flags)
+    assert_allclose(drawn(ferry, frame, **attributes)[0][first:], greys_of(frame[first:].astype(float)), atol=0.51)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.rint(np.random.default_rng(1).normal(0, 1, (101, 101))).astype("i2"),
+        np.resize([-1, 0, 1], (9, 9)),
+        np.resize([-1, 1], (9, 9)),
+        np.resize(np.array([0, 255], "u1"), (9, 9)),
+        np.resize([0, 1, 1000], (9, 9)),
+    ],
+    ids=["noise", "signs", "spins", "mask", "levels"],
+)
+def test_values_that_only_look_like_flags_keep_their_greys(ferry, values):
+    assert_allclose(drawn(ferry, values)[0], greys_of(values.astype(float)), atol=0.51)
+
+
+def test_a_plotted_row_leaves_its_gaps_out(ferry):
+    assert "from 3 to 9, without 1 element" in drawn(ferry, np.array([3, 2**32 - 1, 9], "u4"))[1]
+
+
+def test_what_is_no_number_is_listed_as_what_it_is(ferry):
+    with h5py.File(ferry.folder / "in.h5", "w") as file:
+        file["title"] = "Ångström"
+        file["fixed"] = np.array([b"Si  "])
+        file["latin"] = np.bytes_(b"5 \xb5m")
+        file["notes"] = "one\ntwo\x1b[2J"
+        file["blank"] = ""
+        file["table"] = np.array([[b"a", b"bc"], [b"d", b"e"]])
+        file["none"] = np.zeros(0, "S3")
+        file["null"] = h5py.Empty("S3")
+        file["nothing"] = h5py.Empty("f4")
+        file.create_dataset("vast", (10**12,), "S8", chunks=(8,))
+        file.create_dataset("mode", data=[1, 0], dtype=h5py.enum_dtype({"OFF": 0, "ON": 1}, ">i2"))
+        file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))
+        file.create_dataset("rows", (2,), [("name", h5py.string_dtype()), ("value", "f4")])
+        file.create_dataset("odd\nname", data=1.5).attrs["units"] = np.bytes_(b"\xb5s")
+    lines = ferry.call("show", "in.h5").stdout.splitlines()[1:]
+    assert dict(line.split(maxsplit=1) for line in lines) == {
+        "/title": 'text () "Ångström"',
+        "/fixed": 'text (1) "Si"',
+        "/latin": r'text () "5 \xb5m"',
+        "/notes": r'text () "one\ntwo\x1b[2J"',
+        "/blank": 'text () ""',
+        "/table": "text (2, 2)",
+        "/none": "text (0)",
+        "/null": "text, with no shape and no values",
+        "/nothing": "float32, with no shape and no values",
+        "/vast": f"text ({10**12})",
+        "/mode": "int16 (2), an enum in which 0 is OFF, 1 is ON",
+        "/ragged": "lists of varying length (2)",
+        "/rows": "records (2)",
+        r"/odd\nname": r"float64 (), units \xb5s",
+    }
+    printed = {name: ferry.call("show", "in.h5", name).stdout for name in ("notes", "table", "vast", "mode")}
+    assert printed == {
+        "notes": "one\ntwo\\x1b[2J\n",
+        "table": "[a, bc]\n[d, e]\n",
+        "vast": f"vast: text ({10**12})\n",
+        "mode": "[1 0]\nan enum in which 0 is OFF, 1 is ON\n",
+    }
+    assert "need numbers" in ferry.call("show", "in.h5", "title", "--output", "look.png", status=2).stderr
+
+
+@pytest.mark.parametrize("model", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_rows_of_characters_are_strings(ferry, model):
+    data = xarray.Dataset({"site": ((), b"Mace Head"), "names": ("n", np.array([b"ab", b"c"]))})
+    data.to_netcdf(ferry.folder / "in.nc", format=model)
+    listing = ferry.call("show", "in.nc").stdout
+    assert 'text () "Mace Head"' in listing and "text (2)" in listing
+    assert ferry.call("show", "in.nc", "names").stdout == "[ab, c]\n"

@@ -2,8 +2,10 @@
 
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/lookup.hpp"
+#include "io/hdf5/netcdf.hpp"
 #include "io/hdf5/numbered_datasets.hpp"
 #include "io/hdf5/open_dataset.hpp"
+#include "io/hdf5/outline.hpp"
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/scales.hpp"
 #include "io/hdf5/seal.hpp"
@@ -36,6 +38,14 @@ class Hdf5Format : public Format {
 
   [[nodiscard]] std::optional<Auxiliary> text_variable(const fs::path& file, const std::string& name) const override {
     return read_text_variable(file, name);
+  }
+
+  [[nodiscard]] std::optional<Outline> outline(const fs::path& file, const std::string& name) const override {
+    const h5::Lock lock;
+    const h5::Handle opened = h5::open_file(file);
+    const h5::Handle dataset = h5::find_dataset(opened, name);
+    if (!h5::is_bare_dimension(dataset)) return h5::outline_of(dataset);
+    return h5::outline_of(h5::find_dataset(opened, h5::variable_behind(dataset, opened, name)));
   }
 
   [[nodiscard]] Strings linked_files(const fs::path& file) const override {

@@ -1,37 +1,83 @@
 #include "io/hdf5/numbered_datasets.hpp"
 
+#include "io/absent.hpp"
 #include "io/hdf5/lookup.hpp"
 #include "io/hdf5/open_dataset.hpp"
-#include "io/mosaic.hpp"
 #include "io/packing.hpp"
 
 namespace ferry::detail {
 namespace {
 
-// In the order of their numbers, which start at 0 or 1 and have no gap.
-Strings numbered_names(const fs::path& file, const std::string& name) {
+/// One of the datasets, or a run of numbers that have none.
+struct NumberedPart {
+  std::string name;
+  std::optional<OpenedDataset> dataset;
+  std::string problem;  // Why it has no dataset.
+  Index count = 1;      // Of numbers.
+};
+
+// In the order of their numbers, which start at 0 or 1.
+std::vector<NumberedPart> numbered_parts(const fs::path& file, const std::string& name, const std::string& field) {
   const std::size_t cut = name.rfind('/') + 1;
   const std::string group = name.substr(0, cut);
   const h5::Lock lock;
-  const auto members = h5::numbered_members(h5::open_file(file), group, name.substr(cut, name.size() - cut - 1));
-  Strings names;
+  const h5::Handle master = h5::open_file(file);
+  const auto members = h5::numbered_members(master, group, name.substr(cut, name.size() - cut - 1));
+  std::vector<NumberedPart> parts;
   Index expected = members.contains(0) ? 0 : 1;
   for (const auto& [number, member] : members) {
-    if (number > expected)
-      fail("'{}' has '{}{}', but number {} of '{}' is missing", file.string(), group, member, expected, name);
-    if (number < expected) fail("'{}' has both '{}' and '{}{}'", file.string(), names.back(), group, member);
-    names.push_back(group + member);
-    ++expected;
+    const std::string own = group + member;
+    if (number < expected) fail("'{}' has both '{}' and '{}'", file.string(), parts.back().name, own);
+    if (number > expected) {
+      parts.push_back({.problem = fmt::format("'{}' has '{}', but number {} of '{}' is missing", file.string(), own,
+                                              expected, name),
+                       .count = number - expected});
+    }
+    expected = number + 1;
+    h5::Handle found;  // It keeps a linked file open.
+    try {
+      found = h5::find_dataset(master, own);
+    } catch (const Error& error) {
+      parts.push_back({.problem = error.message()});
+    }
+    if (found >= 0) parts.push_back({.dataset = open_dataset(file, own, field)});
+    parts.back().name = own;
   }
-  return names;
+  return parts;
 }
 
-// Dectris's data files say which frames are theirs.
-double promised_frames(const Attributes& attributes) {
-  const Attribute* low = find_attribute(attributes, "image_nr_low");
-  const Attribute* high = find_attribute(attributes, "image_nr_high");
-  if (low == nullptr || high == nullptr || low->numbers.empty() || high->numbers.empty()) return 1;
-  return to_double(high->numbers[0]) - to_double(low->numbers[0]) + 1;
+// No detector comes near it, and sums of such counts cannot overflow.
+constexpr Index kMostFrames = Index{1} << 40U;
+
+std::optional<Index> as_frames(const std::vector<Number>& numbers) {
+  const auto count = numbers.empty() ? std::nullopt : to_integer(numbers[0]);
+  return count && *count >= 0 && *count <= kMostFrames ? std::optional(static_cast<Index>(*count)) : std::nullopt;
+}
+
+// Dectris's data files say which frames are theirs, counting from 1.
+std::optional<Index> image_number(const OpenedDataset& dataset, std::string_view end) {
+  const Attribute* number = find_attribute(dataset.attributes, fmt::format("image_nr_{}", end));
+  return number == nullptr ? std::nullopt : as_frames(number->numbers);
+}
+
+Index promised_frames(const OpenedDataset& dataset) {
+  const auto low = image_number(dataset, "low");
+  const auto high = image_number(dataset, "high");
+  return low && high ? *high - *low + 1 : 1;
+}
+
+// Its master file says how many the whole scan was to have.
+std::optional<Index> planned_frames(const fs::path& master) try {
+  Index frames = 1;
+  for (const std::string name : {"nimages", "ntrigger"}) {
+    const SourcePtr source = open_dataset(master, "/entry/instrument/detector/detectorSpecific/" + name).source;
+    const auto count = volume(source->info().shape) == 1 ? as_frames(numbers_of(*source)) : std::nullopt;
+    if (!count) return std::nullopt;
+    frames = volume({frames, *count});
+  }
+  return as_frames({Integer{frames}});
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 // What the datasets must have in common, in words.
@@ -44,42 +90,100 @@ std::string frame_description(const OpenedDataset& dataset) {
   return text;
 }
 
+void check_alike(const fs::path& file, const NumberedPart& first, const NumberedPart& part) {
+  const DatasetInfo& info = part.dataset->source->info();
+  if (info.shape.empty()) fail("'{}' in '{}' has no axis to be joined along", part.name, file.string());
+  if (frame_description(*part.dataset) != frame_description(*first.dataset) ||
+      info.record != first.dataset->source->info().record) {
+    fail("the datasets of '{}' cannot be joined: '{}' has {}, but '{}' has {}", file.string(), part.name,
+         frame_description(*part.dataset), first.name, frame_description(*first.dataset));
+  }
+}
+
+/// Lays the parts end to end, with absent frames for what they lack.
+class FrameSequence {
+ public:
+  FrameSequence(fs::path file, const OpenedDataset& first)
+      : file_(std::move(file)),
+        info_(first.source->info()),
+        frames_in_each_(std::max(info_.shape[0], promised_frames(first))) {}
+
+  void add(const NumberedPart& part) {
+    if (!part.dataset) return skip(part.problem, part.count);
+    const OpenedDataset& dataset = *part.dataset;
+    if (const auto low = image_number(dataset, "low");
+        gap_ && low && *low > frames_ + 1 && (frames_ == 0 || counts_on_))
+      close_gap(*low - 1 - frames_, false);
+    if (gap_) return skip({}, 1);  // Nothing says where its frames belong.
+    counts_on_ = image_number(dataset, "low") == frames_ + 1;
+    const Index frames = dataset.source->info().shape[0];
+    pieces_.push_back({dataset.source, next_place(frames)});
+    if (frames >= promised_frames(dataset)) return;
+    skip(fmt::format("'{}' in '{}' has {}, so a frame is missing; wait until '{}' is complete", part.name,
+                     file_.string(), counted(frames, "frame"), dataset.home.string()),
+         0);
+    if (image_number(dataset, "low") && image_number(dataset, "high"))
+      close_gap(promised_frames(dataset) - frames, false);
+  }
+
+  SourcePtr finish() {
+    if (const auto planned = gap_ ? planned_frames(file_) : std::nullopt; planned && *planned > frames_)
+      close_gap(*planned - frames_, false);
+    if (gap_) close_gap(std::clamp<Index>(volume({skipped_, frames_in_each_}), 1, kMostFrames), true);
+    Shape shape = info_.shape;
+    shape[0] = frames_;
+    return mosaic(shape, info_.type, std::move(pieces_));
+  }
+
+ private:
+  void skip(const std::string& problem, Index count) {
+    if (!gap_) gap_ = problem;
+    skipped_ += count;
+  }
+
+  void close_gap(Index frames, bool is_guessed) {
+    pieces_.push_back(absent_piece(info_, next_place(frames), {*std::exchange(gap_, std::nullopt), is_guessed}));
+    skipped_ = 0;
+  }
+
+  std::vector<Picks> next_place(Index frames) {
+    std::vector<Picks> place;
+    for (const Index size : info_.shape) place.push_back(Picks::all(size));
+    place[0] = {std::exchange(frames_, frames_ + frames), 1, frames};
+    return place;
+  }
+
+  fs::path file_;
+  DatasetInfo info_;
+  Index frames_in_each_;
+  std::vector<Piece> pieces_;
+  Index frames_ = 0;
+  bool counts_on_ = false;          // Whether the last dataset's image numbers were those of the whole.
+  std::optional<std::string> gap_;  // Why the next frame is absent.
+  Index skipped_ = 0;               // How many numbers that gap has.
+};
+
 }  // namespace
 
 OpenedDataset open_numbered(const fs::path& file, const std::string& name, const std::string& field) {
-  const Strings names = numbered_names(file, name);
-  if (names.empty()) return open_dataset(file, name, field);
-  OpenedDataset whole;
-  std::vector<Piece> pieces;
-  Index frames = 0;
-  for (const std::string& own : names) {
-    const OpenedDataset part = open_dataset(file, own, field);
-    const Shape& shape = part.source->info().shape;
-    if (shape.empty()) fail("'{}' in '{}' has no axis to be joined along", own, file.string());
-    if (static_cast<double>(shape[0]) < promised_frames(part.attributes)) {
-      fail("'{}' in '{}' has {}, so a frame is missing; wait until '{}' is complete", own, file.string(),
-           counted(shape[0], "frame"), part.home.string());
-    }
-    if (pieces.empty()) whole = part;
-    if (frame_description(part) != frame_description(whole) ||
-        part.source->info().record != whole.source->info().record) {
-      fail("the datasets of '{}' cannot be joined: '{}' has {}, but '{}' has {}", file.string(), own,
-           frame_description(part), names[0], frame_description(whole));
-    }
-    whole.files.insert(whole.files.end(), part.files.begin(), part.files.end());
-    whole.warnings.insert(whole.warnings.end(), part.warnings.begin(), part.warnings.end());
-    whole.corrections.insert(part.corrections.begin(), part.corrections.end());
-
-    Piece& piece = pieces.emplace_back(Piece{part.source, {}});
-    for (const Index size : shape) piece.place.push_back(Picks::all(size));
-    piece.place[0].start = std::exchange(frames, frames + shape[0]);
+  const std::vector<NumberedPart> parts = numbered_parts(file, name, field);
+  if (parts.empty()) return open_dataset(file, name, field);
+  const auto first = std::ranges::find_if(parts, [](const NumberedPart& part) { return part.dataset.has_value(); });
+  if (first == parts.end()) fail("{}", parts[0].problem);
+  OpenedDataset whole = *first->dataset;
+  for (const NumberedPart& part : parts) {
+    if (!part.dataset) continue;
+    check_alike(file, *first, part);
+    whole.files.insert(whole.files.end(), part.dataset->files.begin(), part.dataset->files.end());
+    whole.warnings.insert(whole.warnings.end(), part.dataset->warnings.begin(), part.dataset->warnings.end());
+    whole.corrections.insert(part.dataset->corrections.begin(), part.dataset->corrections.end());
   }
-  Shape shape = whole.source->info().shape;
-  shape[0] = frames;
+  FrameSequence frames(file, whole);
+  for (const NumberedPart& part : parts) frames.add(part);
+  whole.source = frames.finish();
   // These are the first dataset's alone.
   whole.scales[0].coordinates.clear();
   std::erase_if(whole.attributes, [](const Attribute& attribute) { return attribute.name.starts_with("image_nr_"); });
-  whole.source = mosaic(shape, whole.source->info().type, std::move(pieces));
   return whole;
 }
 

@@ -51,11 +51,14 @@ OpenedDataset open_dataset(const fs::path& file, const std::string& name, const 
     if (opened.home != file) add_files_on_the_way(opened_file, name, opened.files);
     const h5::Handle properties(H5Dget_create_plist(dataset));
     add_external_files(properties, opened.files);
-    if (H5Pget_layout(properties) == H5D_VIRTUAL) opened.source = open_virtual(dataset, field, opened, depth);
-    if (H5Sget_simple_extent_type(h5::Handle(H5Dget_space(dataset))) == H5S_NULL)
-      fail("it has a null dataspace: no shape and no data");
-    if (!opened.source)
-      opened.source = stored_dataset(h5::Handle(H5Oopen(dataset, ".", H5P_DEFAULT)), file, name, field, label);
+    const auto as_stored = [&] {
+      if (H5Sget_simple_extent_type(h5::Handle(H5Dget_space(dataset))) == H5S_NULL)
+        fail("it has a null dataspace: no shape and no data");
+      return stored_dataset(h5::Handle(H5Oopen(dataset, ".", H5P_DEFAULT)), file, name, field, label);
+    };
+    opened.source = H5Pget_layout(properties) == H5D_VIRTUAL
+                        ? open_virtual(dataset, field, label, opened, depth, as_stored)
+                        : as_stored();
     if (h5::element_type(h5::Handle(H5Dget_type(dataset)), field).is_widened_float)
       opened.corrections.insert(Correction::kUnusualFloat);
     if (depth == 0) {

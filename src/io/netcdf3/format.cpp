@@ -41,6 +41,18 @@ auto with_nc_file(const fs::path& path, Body body) try {
 
 std::string variable_name(const std::string& path) { return path.substr(path.starts_with('/') ? 1 : 0); }
 
+Strings read_text_rows(const NcFile& file, const NcFile::Variable& variable, Index count) {
+  std::string characters(volume(variable.shape), '\0');
+  if (!characters.empty()) file.read(variable.id, Box::whole(variable.shape), characters.data());
+  Strings rows;
+  for (Index i = 0; i < count; ++i) {
+    const Index length = std::ssize(characters) / count;
+    std::string& row = rows.emplace_back(characters.substr(i * length, length));
+    row.resize(row.find_last_not_of(std::string_view(" \0", 2)) + 1);
+  }
+  return rows;
+}
+
 class Netcdf3Format final : public Format {
  public:
   [[nodiscard]] std::string_view name() const override { return "netCDF-3"; }
@@ -78,15 +90,7 @@ class Netcdf3Format final : public Format {
     return with_nc_file(path, [&](const NcFile& file) -> std::optional<Strings> {
       const auto variable = file.find(variable_name(name));
       if (!variable || variable->type || variable->shape.size() != 2) return std::nullopt;
-      const Shape& shape = variable->shape;
-      std::string characters(volume(shape), '\0');
-      file.read(variable->id, Box::whole(shape), characters.data());
-      Strings all;
-      for (Index i = 0; i < shape[0]; ++i) {
-        std::string& label = all.emplace_back(characters.substr(i * shape[1], shape[1]));
-        label.resize(label.find_last_not_of(std::string_view(" \0", 2)) + 1);
-      }
-      return all;
+      return read_text_rows(file, *variable, variable->shape[0]);
     });
   }
 
@@ -99,6 +103,18 @@ class Netcdf3Format final : public Format {
       Auxiliary text = rows_of_characters(variable->dims, variable->shape, characters);
       text.values.attributes = file.attributes(variable->id);
       return text;
+    });
+  }
+
+  [[nodiscard]] std::optional<Outline> outline(const fs::path& path, const std::string& name) const override {
+    return with_nc_file(path, [&](const NcFile& file) -> std::optional<Outline> {
+      const auto variable = file.find(variable_name(name));
+      if (!variable || variable->type) return std::nullopt;
+      const Shape& shape = variable->shape;
+      const Shape rows(shape.begin(), shape.end() - (shape.empty() ? 0 : 1));
+      if (volume(rows) > Outline::kMostTexts || volume(shape) > Outline::kMostTextBytes)
+        return Outline{Outline::kText, rows};
+      return Outline{Outline::kText, rows, false, read_text_rows(file, *variable, volume(rows))};
     });
   }
 
