@@ -8,9 +8,13 @@
 #include "io/references.hpp"
 #include "io/tiff/description.hpp"
 #include "io/tiff/gdal.hpp"
+#include "io/tiff/imagej.hpp"
+#include "io/tiff/ome_description.hpp"
+#include "io/tiff/ome_xml.hpp"
 #include "io/tiff/samples.hpp"
 #include "io/writing/image_writer.hpp"
 #include "io/zarr/chunks.hpp"
+#include "io/zarr/multiscales.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -49,6 +53,19 @@ void widen_samples(std::string_view data, std::size_t choice) {
   samples.widen(room.data());
 }
 
+void read_microscopes(std::string_view text) {
+  const tiff::ImageJ imagej(text, 1);
+  Shape shape = imagej.stack();
+  shape.insert(shape.end(), {2, 2});
+  OpenedDataset pages{.source = constant({shape, DType::kUint16}, {}), .scales = std::vector<Scale>(shape.size())};
+  imagej.describe(pages, false, {2, 3});
+  if (tiff::is_ome(text)) {
+    tiff::restore_own_dims(pages, text);
+    tiff::parse_ome(text);
+  }
+  zarr::parse_multiscale(text);
+}
+
 void read_times(std::string_view units, std::string_view date, std::size_t calendar) {
   constexpr std::array kCalendars{"standard", "julian", "noleap", "all_leap", "360_day", "proleptic_gregorian"};
   const TimeUnits times({{"units", {std::string(units)}}, {"calendar", {kCalendars.at(calendar % kCalendars.size())}}});
@@ -79,6 +96,7 @@ void read_any(std::size_t kind, std::string_view all) {
     attributes_of_image(text);
     read_gdal(text, rest, kind / 4);
     widen_samples(rest, kind / 4);
+    read_microscopes(text);
   }
   if (kind % 4 == 2)
     netcdf3::check_header(
