@@ -12,6 +12,9 @@
 namespace ferry::detail {
 namespace {
 
+// By this field another rank opens the part of an image that lies under its absent planes.
+constexpr const char* kPresentField = "#present";
+
 // Nothing unless it is OME-TIFF whose XML can be used. Opening the file says what is wrong with any other.
 std::optional<tiff::OmeSet> ome_set_of(const fs::path& file) try {
   const std::string text = tiff::header_text(file);
@@ -20,9 +23,9 @@ std::optional<tiff::OmeSet> ome_set_of(const fs::path& file) try {
   return std::nullopt;
 }
 
-OpenedDataset open_image(const fs::path& file, const std::string& name, bool is_unpacked) {
+tiff::OpenedImage open_image(const fs::path& file, const std::string& name, bool is_unpacked) {
   const std::string text = name == tiff::kPlainPages ? "" : tiff::header_text(file);
-  if (!tiff::is_ome(text)) return tiff::open_pages(file, is_unpacked);
+  if (!tiff::is_ome(text)) return {tiff::open_pages(file, is_unpacked), {}};
   const auto with_advice = [&](const auto& body) {
     try {
       return body();
@@ -33,8 +36,8 @@ OpenedDataset open_image(const fs::path& file, const std::string& name, bool is_
   };
   const tiff::OmeSet set = with_advice([&] { return tiff::OmeSet(file, text); });
   const std::size_t number = set.choose(name);
-  OpenedDataset image = with_advice([&] { return tiff::open_ome(set, number); });
-  tiff::restore_own_dims(image, text);
+  tiff::OpenedImage image = with_advice([&] { return tiff::open_ome(set, number); });
+  if (image.absent.empty()) tiff::restore_own_dims(image.dataset, text);
   return image;
 }
 
@@ -56,9 +59,17 @@ class TiffFormat final : public Format {
   // A file's only image has any name.
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& name,
                                    const std::string& field) const override try {
-    if (!field.empty() && field != kUnpackedField) fail("it has no records, and so no field '{}'", field);
-    OpenedDataset opened = open_image(file, name, field == kUnpackedField);
-    opened.source = with_recipe(opened.source, file, name, file, field);
+    if (!field.empty() && field != kUnpackedField && field != kPresentField)
+      fail("it has no records, and so no field '{}'", field);
+    tiff::OpenedImage image = open_image(file, name, field == kUnpackedField);
+    OpenedDataset opened = std::move(image.dataset);
+    opened.source = with_recipe(opened.source, file, name, file, image.absent.empty() ? field : kPresentField);
+    if (image.absent.empty() || field == kPresentField) return opened;
+    const DatasetInfo info = opened.source->info();
+    Piece present{opened.source, {}};
+    for (const Index length : info.shape) present.place.push_back(Picks::all(length));
+    image.absent.insert(image.absent.begin(), std::move(present));
+    opened.source = mosaic(info.shape, info.type, std::move(image.absent));
     return opened;
   } catch (const Error& error) {
     fail("cannot read '{}': {}", file.string(), error.message());

@@ -1,7 +1,7 @@
 #include "io/tiff/ome_planes.hpp"
 
 #include "core/error.hpp"
-#include "io/mosaic.hpp"
+#include "io/absent.hpp"
 
 namespace ferry::detail::tiff {
 namespace {
@@ -55,10 +55,7 @@ class Planes final : public Source {
       Index number = 0;
       for (std::size_t k = 0; k < position.size(); ++k) number = (number * table_.stack[k]) + position[k];
       const std::optional<PlaneAt>& plane = table_.planes[number];
-      if (!plane) {
-        fail("'{}' has no page for the plane at {}; read the others with 'slice'", table_.file.string(),
-             table_.name_of(number));
-      }
+      if (!plane) fail("{}", table_.lack_of(number));
       if (runs.empty() || *plane != PlaneAt{runs.back().from.member, runs.back().from.page + runs.back().count})
         runs.push_back({*plane, i, 0});
       ++runs.back().count;
@@ -76,6 +73,35 @@ std::string PlaneTable::name_of(Index plane) const {
   Strings parts;
   for (std::size_t i = 0; i < stack.size(); ++i) parts.push_back(fmt::format("{}={}", dims[i], position[i]));
   return join(parts);
+}
+
+std::string PlaneTable::lack_of(Index plane) const {
+  return fmt::format("'{}' has no page for the plane at {}", file.string(), name_of(plane));
+}
+
+std::vector<Piece> PlaneTable::absent_pieces(const DatasetInfo& whole) const {
+  constexpr std::size_t kMostPieces = 1000;
+  std::vector<Piece> pieces;
+  for (auto at = planes.begin(); pieces.size() < kMostPieces;) {
+    at = std::find(at, planes.end(), std::nullopt);
+    if (at == planes.end()) break;
+    const Index first = at - planes.begin();
+    const Index length = std::find_if(at, planes.end(), [](const auto& plane) { return plane.has_value(); }) - at;
+    // The largest box that starts there: whole along the faster axes, and a range along one.
+    const Shape position = position_in(Box::whole(stack), first);
+    std::vector<Picks> place;
+    for (const Index size : whole.shape) place.push_back(Picks::all(size));
+    Index count = 1;
+    bool may_grow = true;
+    for (std::size_t i = stack.size(); i-- > 0;) {
+      place[i] = {position[i], 1, may_grow ? std::min(length / count, stack[i] - position[i]) : 1};
+      may_grow = may_grow && place[i].count == stack[i];
+      count *= place[i].count;
+    }
+    pieces.push_back(absent_piece(whole, std::move(place), {lack_of(first)}));
+    at += count;
+  }
+  return pieces;
 }
 
 SourcePtr source_of_planes(PlaneTable table) { return std::make_shared<Planes>(std::move(table)); }

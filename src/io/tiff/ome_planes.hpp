@@ -1,6 +1,7 @@
 #pragma once
 
-#include "io/source.hpp"
+#include "core/text.hpp"
+#include "io/mosaic.hpp"
 #include "system/file.hpp"
 
 namespace ferry::detail::tiff {
@@ -23,6 +24,10 @@ struct PlaneTable {
 
   /// As in `t=3, z=0`.
   [[nodiscard]] std::string name_of(Index plane) const;
+  /// Why an absent plane cannot be read.
+  [[nodiscard]] std::string lack_of(Index plane) const;
+  /// The absent planes, as pieces of `whole`, whose first axes are the stack. Of very many, only the first.
+  [[nodiscard]] std::vector<Piece> absent_pieces(const DatasetInfo& whole) const;
 };
 
 /// Its axes are the table's stack, and then a page's four.

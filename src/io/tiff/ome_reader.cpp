@@ -22,7 +22,7 @@ class ImageOpener {
  public:
   ImageOpener(const OmeSet& set, std::size_t number) : set_(set), number_(number), image_(set.images()[number]) {}
 
-  OpenedDataset open() {
+  OpenedImage open() {
     find_members();
     find_kind_of_page();
     list_planes();
@@ -43,8 +43,9 @@ class ImageOpener {
     opened_.files.erase(std::unique(opened_.files.begin(), opened_.files.end()), opened_.files.end());
     if (opened_.files.size() > 1) opened_.set = fmt::format("{} {}", true_path(members_[0].path).string(), number_);
     table_.file = set_.path();
+    std::vector<Piece> absent = table_.absent_pieces({shape_, type_});
     opened_.source = reshaped(source_of_planes(std::move(table_)), shape_);
-    return std::move(opened_);
+    return {std::move(opened_), std::move(absent)};
   }
 
  private:
@@ -168,12 +169,6 @@ class ImageOpener {
   void note_oddities() {
     const std::string name = set_.path().string();
     const SetMember& first = members_[0];
-    const auto absent = std::ranges::find(table_.planes, std::optional<PlaneAt>());
-    if (absent != table_.planes.end()) {
-      opened_.warnings.push_back(fmt::format("'{}' lacks {} of its {} planes, first the one at {}", name,
-                                             std::count(absent, table_.planes.end(), std::nullopt),
-                                             table_.planes.size(), table_.name_of(absent - table_.planes.begin())));
-    }
     if (set_.images().size() == 1 && members_.size() == 1 && first.used.size() < first.directories.size()) {
       opened_.warnings.push_back(
           fmt::format("the OME-XML of '{}' uses only {} of its {} pages; 'dataset: pages' reads them without it", name,
@@ -199,6 +194,6 @@ class ImageOpener {
 
 }  // namespace
 
-OpenedDataset open_ome(const OmeSet& set, std::size_t number) { return ImageOpener(set, number).open(); }
+OpenedImage open_ome(const OmeSet& set, std::size_t number) { return ImageOpener(set, number).open(); }
 
 }  // namespace ferry::detail::tiff
