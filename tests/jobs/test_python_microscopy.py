@@ -1,0 +1,22 @@
+"""OME-TIFF through the Python package."""
+
+import numpy as np
+import pytest
+import tifffile
+
+from package import ferry, in_own_folder  # noqa: F401
+
+
+def test_a_series_is_opened_by_number_or_name_and_saved_with_its_axes():
+    x = np.arange(2 * 3 * 4 * 5, dtype="u2").reshape(2, 3, 4, 5)
+    with tifffile.TiffWriter("a.ome.tif") as tiff:
+        for name, values in [("left", x + 1), ("right", x)]:
+            metadata = {"axes": "CZYX", "Name": name}
+            tiff.write(values, photometric="minisblack", metadata=metadata)
+    with pytest.raises(ferry.Error, match="'left'"):
+        ferry.open("a.ome.tif")
+    np.testing.assert_array_equal(ferry.open("a.ome.tif", "left"), x + 1)
+    ferry.save("top.ome.tif", {"top": ferry.open("a.ome.tif", 1).max(1)[..., ::2]})
+    with tifffile.TiffFile("top.ome.tif") as tiff:
+        np.testing.assert_array_equal(tiff.asarray(), x.max(1)[..., ::2])
+        assert tiff.series[0].axes == "CYX"
