@@ -1,6 +1,7 @@
 // The variables that datasets' attributes name.
 #include "core/promotion.hpp"
 #include "input/manifest.hpp"
+#include "io/absent.hpp"
 
 namespace ferry::detail {
 
@@ -13,6 +14,7 @@ const FoundVariable& Manifest::variable(const std::string& file, const std::stri
   const Format& format = format_of(file);
   try {
     const OpenedDataset dataset = format.open(file, path, {});
+    if (const auto absence = absence_in(*dataset.source)) fail("{}", absence->cause);
     const DatasetInfo& info = dataset.source->info();
     if (!info.record.empty() || is_complex(info.type)) return found;
     Auxiliary variable{fs::path(path).filename(), {}, info.shape, {kept_if_short(dataset.source), dataset.attributes}};

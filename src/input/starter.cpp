@@ -4,6 +4,7 @@
 
 #include "core/utf8.hpp"
 #include "input/input.hpp"
+#include "io/absent.hpp"
 #include "io/format.hpp"
 #include "io/packing.hpp"
 
@@ -61,6 +62,7 @@ std::string starter_job(const std::string& file) {
     try {
       OpenedDataset dataset = format_of(file).open(file, path, {});
       if (!dataset.source->info().record.empty()) fail("'{}' holds records; pick a member with 'field'", path);
+      if (const auto absence = absence_in(*dataset.source)) fail("{}", absence->cause);
       found.emplace_back(path, std::move(dataset));
     } catch (const Error& error) {
       if (skipped.size() < kMaxListed) skipped.push_back("# Left out: " + printable(error.message()) + "\n");

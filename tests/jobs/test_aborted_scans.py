@@ -166,6 +166,15 @@ def test_show_says_what_is_there(ferry):
     assert row.strip("[]\n").split() == list(map(str, X[3, 0]))
 
 
+def test_the_starter_job_leaves_it_out(ferry):
+    virtual()
+    with h5py.File("master.h5", "r+") as file:
+        file["angle"] = [1, 2]
+    ferry.text("job.yaml", ferry.call("init", "master.h5").stdout)
+    ferry.call("run", "job.yaml")
+    assert ferry.read("master_result.h5")["result"].tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("master", ["virtual", "dectris"])
 def test_python_indexes_what_is_there(master):
     write_parts()
