@@ -162,6 +162,13 @@ std::map<std::string, std::string> visible_dims(const Program& program) {
   return all;
 }
 
+// What earlier releases started a reduction from, whether or not that step ever ran.
+Element start_by_first_writer(const Program& program, ArrayId id) {
+  const Step& first = *std::ranges::find_if(program.steps, [&](const Step& step) { return step.writes.contains(id); });
+  const auto reduced = first.reduce.find(id);
+  return reduced == first.reduce.end() ? Element{} : reduced->second->identity(program.arrays[id].type);
+}
+
 }  // namespace
 
 Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const FormulaTarget& target,
@@ -190,7 +197,10 @@ void bind_steps(Program& program, const std::vector<Callee>& callees) {
     const Step& step = program.steps[id];
     for (const auto& [array_id, reducer] : step.reduce) {
       Array& array = program.arrays[array_id];
-      if (!written.contains(array_id) && !array.spec.init) array.fill = reducer->identity(array.type);
+      if (written.contains(array_id) || array.spec.init) continue;
+      array.fill = reducer->identity(array.type);
+      if (array.fill != start_by_first_writer(program, array_id))
+        program.corrections.insert(Correction::kReduceAfterEmptyLoop);
     }
     written.insert(step.writes.begin(), step.writes.end());
   });

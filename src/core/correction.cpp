@@ -39,6 +39,7 @@ const Described& described(Correction correction) {
       {"how it unpacks a TIFF file's no-data value, scale and offset"},
       {"how it finds a Zarr array's chunks and coordinates"},
       {"how it reads an older netCDF-4 file"},
+      {"what a 'reduce' starts from after a 'repeat' of 0 rounds"},
   }};
   return kAll.at(static_cast<std::size_t>(correction) - 1);
 }

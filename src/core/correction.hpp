@@ -36,8 +36,9 @@ enum class Correction {
   kTiffUnpacking,
   kZarrLayout,
   kOldNetcdf,
+  kReduceAfterEmptyLoop,
 };
-inline constexpr int kCorrections = 27;
+inline constexpr int kCorrections = 28;
 
 using Corrections = std::set<Correction>;
 

@@ -1,6 +1,7 @@
 #include "resume/dependencies.hpp"
 
 #include <set>
+#include "core/correction.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
 
@@ -24,6 +25,15 @@ std::set<std::pair<fs::path, std::string>> contents_of(const Section& files) {
     if (!version.empty()) contents.emplace(fs::path(file).filename(), version);
   }
   return contents;
+}
+
+std::optional<std::string> changed_auxiliary_file(const Provenance& then, const Provenance& now) {
+  // A ferry from before this correction wrote no auxiliary variables, so its work does not depend on them.
+  if (then.corrections < static_cast<int>(Correction::kPackedOutput)) return std::nullopt;
+  std::vector<std::pair<std::string, std::string>> changed;
+  std::ranges::set_symmetric_difference(section_of(then.dependencies, "auxiliaries"),
+                                        section_of(now.dependencies, "auxiliaries"), std::back_inserter(changed));
+  return changed.empty() ? std::nullopt : std::optional(changed[0].first);
 }
 
 }  // namespace
@@ -50,16 +60,24 @@ std::string with_files(const std::string& record, const FileVersions& files, con
   return dump_json(json, -1, true);
 }
 
-std::optional<std::string> changed_dependency(const std::string& then, const std::string& now,
+std::string with_auxiliary_files(const std::string& record, const FileVersions& files) {
+  if (files.empty()) return record;
+  nlohmann::json json = parse_json(record);
+  for (const auto& [file, version] : files) json["auxiliaries"][file] = version;
+  return dump_json(json, -1, true);
+}
+
+std::optional<std::string> changed_dependency(const Provenance& then, const Provenance& now,
                                               const fs::path& job_folder) {
-  if (then.empty()) return std::nullopt;
-  const Section old_links = section_of(then, "links");
-  for (const auto& [link, target] : section_of(now, "links")) {
+  if (then.dependencies.empty()) return std::nullopt;
+  if (auto file = changed_auxiliary_file(then, now)) return fmt::format("'{}' has changed", *file);
+  const Section old_links = section_of(then.dependencies, "links");
+  for (const auto& [link, target] : section_of(now.dependencies, "links")) {
     if (const auto old = old_links.find(link); old != old_links.end() && old->second != target)
       return fmt::format("the target of '{}' has changed", link);
   }
-  const Section old_files = section_of(then, "files");
-  const Section files = section_of(now, "files");
+  const Section old_files = section_of(then.dependencies, "files");
+  const Section files = section_of(now.dependencies, "files");
   const auto old_contents = contents_of(old_files);
   const auto contents = contents_of(files);
   for (const auto& [file, version] : files) {

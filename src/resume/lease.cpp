@@ -152,7 +152,7 @@ void Lease::check_may_replace(std::size_t number) {
 
 std::optional<std::string> Lease::change_since(const Provenance& then, bool is_unfinished) const {
   auto change = what_changed(then, provenance_, corrections_, is_unfinished);
-  return change ? change : changed_dependency(then.dependencies, provenance_.dependencies, job_folder_);
+  return change ? change : changed_dependency(then, provenance_, job_folder_);
 }
 
 // Work that an earlier release began has no seals, and goes on saying so by its corrections.

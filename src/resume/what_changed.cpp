@@ -22,29 +22,46 @@ void erase_pack(nlohmann::json& node) {
   for (nlohmann::json& item : node) erase_pack(item);
 }
 
-bool is_same_work(const Provenance& then, const Provenance& now, bool is_unfinished) {
+// Earlier releases recorded the replacement character for bytes that are not UTF-8.
+bool is_record_of(const std::string& record, const nlohmann::json& now) {
+  return record == dump_json(now) || record == now.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+bool is_same_job(const Provenance& then, const Provenance& now, bool is_unfinished) {
   const bool lacked_pack = then.corrections < static_cast<int>(Correction::kPackedOutput);
-  if ((!is_unfinished && !lacked_pack) || then.kernels != now.kernels || then.inputs != now.inputs) return false;
+  if ((!is_unfinished && !lacked_pack) || !is_record_of(then.kernels, parse_json(now.kernels))) return false;
   auto old = parse_json(then.job);
   auto current = parse_json(now.job);
   for (nlohmann::json* job : {&old, &current}) {
     if (is_unfinished) erase_checks(*job);
     if (lacked_pack) erase_pack(*job);
   }
-  return old == current;
+  return is_record_of(dump_json(old), current);
+}
+
+// A correction may bring in files that were not read before, such as a GeoTIFF's mask.
+bool has_only_gained_files(const Provenance& then, const Provenance& now) {
+  const auto inputs = parse_json(now.inputs);
+  auto both = inputs;
+  both.merge_patch(parse_json(then.inputs));
+  return both == inputs;
 }
 
 }  // namespace
 
 std::optional<std::string> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections,
                                         bool is_unfinished) {
-  Strings changes;
-  if (then.fingerprint == now.fingerprint || is_same_work(then, now, is_unfinished)) {
-    for (const Correction correction : corrections) {
-      if (static_cast<int>(correction) > then.corrections) changes.emplace_back(subject_of(correction));
-    }
-    return changes.empty() ? std::nullopt : std::optional("ferry has corrected " + join(changes, ", and "));
+  Strings corrected;
+  for (const Correction correction : corrections) {
+    if (static_cast<int>(correction) > then.corrections) corrected.emplace_back(subject_of(correction));
   }
+  const bool has_same_job = then.fingerprint == now.fingerprint || is_same_job(then, now, is_unfinished);
+  const bool is_same_work =
+      then.fingerprint == now.fingerprint || (has_same_job && is_record_of(then.inputs, parse_json(now.inputs)));
+  if (is_same_work && corrected.empty()) return std::nullopt;
+  if (is_same_work || (has_same_job && !corrected.empty() && has_only_gained_files(then, now)))
+    return "ferry has corrected " + join(corrected, ", and ");
+  Strings changes;
   const auto compare = [&](std::string Provenance::* part,
                            const std::function<std::string(const std::string&, const nlohmann::json&)>& name) {
     const auto old = parse_json(then.*part);

@@ -32,6 +32,10 @@ void bind_to_inputs(PreparedJob& prepared, const Session& session, const Prepare
   for (const auto& [name, origin] : prepared.inputs.origins) formulas.attributes[name] = origin.attributes;
   prepared.program = bind_job(prepared.job, stored, formulas, options.revision);
   for (const auto& [dim, made] : prepared.program.coordinates) prepared.inputs.coordinates[dim] = made;
+}
+
+// It comes last, since binding the steps and laying out the outputs note some too.
+void gather_corrections(PreparedJob& prepared, const Target& target) {
   prepared.corrections = prepared.program.corrections;
   prepared.corrections.merge(prepared.inputs.corrections);
   if (!target.is_cuda()) std::erase_if(prepared.corrections, is_for_gpus_only);
@@ -92,6 +96,7 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
     prepared.binaries.resize(prepared.program.steps.size());
     prepared.outputs = output_files(prepared.program, prepared.inputs, world.is_first());
     prepared.contents = first_contents(prepared.program, prepared.inputs.sources);
+    gather_corrections(prepared, options.target);
   };
   // The first rank goes ahead, so that a mistake costs one attempt and the others find the kernels in the cache.
   const std::string found = world.on_first([&] {

@@ -32,11 +32,12 @@ Provenance provenance_of(const PreparedJob& prepared) {
 std::string dependencies_of(const PreparedJob& prepared) {
   FileVersions files;
   for (const Binary& binary : prepared.binaries) files.insert(binary.dependencies.begin(), binary.dependencies.end());
-  // The arrays of a Zarr store that only describe an input.
+  FileVersions auxiliaries;
   for (const auto& [file, stamp] : prepared.inputs.describing_files) {
-    if (!std::ranges::binary_search(prepared.inputs.files, fs::path(file))) files[fs::absolute(file)] = digest(stamp);
+    if (!std::ranges::binary_search(prepared.inputs.files, fs::path(file))) auxiliaries[file] = digest(stamp);
   }
-  return with_files(record_of_links(prepared.inputs.files), files, fs::path(prepared.job.path).parent_path());
+  return with_files(with_auxiliary_files(record_of_links(prepared.inputs.files), auxiliaries), files,
+                    fs::path(prepared.job.path).parent_path());
 }
 
 FileVersions imported_by(const PreparedJob& prepared) {

@@ -375,6 +375,14 @@ def test_a_changed_zarr_coordinate_is_noticed_and_sealed(ferry):
     assert "edited" in ferry.call("run", "job.yaml", status=2).stderr
 
 
+def test_an_output_from_before_auxiliaries_does_not_depend_on_them(ferry):
+    ocean().to_zarr(ferry.folder / "in.zarr", consolidated=False)
+    run(ferry, job(file="in.zarr", out="out.h5"))
+    with h5py.File(ferry.folder / "out.h5", "a") as file:
+        file.attrs.update(ferry_corrections=np.int32(22), ferry_dependencies="{}")
+    assert "up to date" in ferry.call("run", "job.yaml").stdout
+
+
 def test_a_chain_is_checked_with_the_coordinates_that_it_will_have(ferry):
     ocean().to_netcdf(ferry.folder / "in.nc")
     ocean(shift=1).to_netcdf(ferry.folder / "b.nc")

@@ -1,5 +1,6 @@
 """An output is out of date, and a kernel is compiled again, when a header, a library or a link has changed."""
 
+import json
 import os
 import shutil
 import signal
@@ -8,6 +9,8 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
+import tifffile
+import xxhash
 
 from conftest import ROOT, need_cuda
 from released.stopping import fault
@@ -126,3 +129,29 @@ def test_unfinished_work_minds_a_header_and_not_verify(ferry, faults):
     assert result(ferry) == ("up-to-date", 1)
     write(1)
     assert "the job's 'steps' has changed" in ferry.call("run", "job.yaml", status=2).stderr
+
+
+def test_a_correction_is_named_though_it_brings_in_another_file(ferry):
+    tifffile.imwrite(ferry.folder / "in.tif", np.eye(3, dtype="i2"))
+    ferry.run("inputs: {x: {file: in.tif}}\noutputs: {y: {file: out.h5}}\nsteps: [compute: y = x + 1]")
+    with h5py.File(ferry.folder / "out.h5", "a") as file:
+        file.attrs["ferry_corrections"] = np.int32(22)
+    band = '<PAMRasterBand band="1"><NoDataValue>0</NoDataValue></PAMRasterBand>'
+    ferry.text("in.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>")  # The release did not look at it.
+    assert "corrected how it unpacks a TIFF" in ferry.call("run", "job.yaml", status=2).stderr
+    os.utime(ferry.folder / "in.tif", (0, 0))
+    assert "the input 'in.tif'" in ferry.call("run", "job.yaml", status=2).stderr
+
+
+@pytest.mark.parametrize(("dims", "status"), [("c, y, x", 0), ("y, x, c", 2)])
+def test_a_releases_work_on_an_ome_tiff_is_resumed_only_if_it_has_the_same_pages(ferry, faults, dims, status):
+    ferry.data(a=np.ones((40, 5, 6), "u2"))
+    arrays = f"inputs: {{a: {{file: in.h5, dims: [{dims}]}}}}\noutputs: {{b: {{file: b.ome.tif}}}}\n"
+    ferry.text("job.yaml", arrays + f"tile: {{{dims[0]}: 1}}\nsteps: [compute: b = a + a]")
+    ferry.call("run", "job.yaml", "--threads", 1, env=fault(faults, int(signal.SIGUSR1), 40), status=75)
+    journal = ferry.folder / "b.ome.tif.partial.journal"
+    line, rest = journal.read_text().split(" ", 1)[1].split("\n", 1)
+    line = json.dumps(json.loads(line) | {"corrections": 22})
+    journal.write_text(f"{xxhash.xxh3_128_hexdigest(line.encode())} {line}\n{rest}")
+    ended = ferry.call("run", "job.yaml", status=status)
+    assert ("axes of a microscope" if status else "resuming") in ended.stdout + ended.stderr

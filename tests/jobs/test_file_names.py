@@ -64,6 +64,20 @@ def test_a_job_names_them_as_bytes_or_as_python_escapes_them(ferry, is_escaped):
     assert ACUTE in json.loads(ferry.call("check", f"{ACUTE}.yaml", "--json").stdout)["jobs"][0].values()
 
 
+def test_a_releases_output_with_replacement_characters_in_its_record_is_up_to_date(ferry):
+    ferry.data(f"{ACUTE}.h5", x=X)
+    ferry.text("job.yaml", json.dumps(add_one(f"{ACUTE}.h5")))
+    ferry.call("run", "job.yaml")
+    with h5py.File(ferry.folder / "out.h5", "a") as file:
+        for key in ("ferry_job", "ferry_inputs"):
+            assert r"\udce9" in file.attrs[key]
+            file.attrs[key] = file.attrs[key].replace(r"\udce9", "\ufffd")
+        file.attrs.update(ferry_corrections=np.int32(22), ferry_fingerprint="of those records")
+    assert "up to date" in ferry.call("run", "job.yaml").stdout
+    ferry.data(f"{ACUTE}.h5", x=X[:2])
+    assert "changed since it was written" in ferry.call("run", "job.yaml", status=2).stderr
+
+
 def test_an_escape_counts_only_in_double_quotes(ferry):
     ferry.data(x=X)
     attrs = r"""{a: '\udce9', b: "\\udce9", c: \uDCE9}"""

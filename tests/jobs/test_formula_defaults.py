@@ -191,6 +191,12 @@ def test_a_reduction_starts_from_its_identity_after_a_loop_of_no_rounds(ferry):
             reduce: {y: min}
         """
     assert ferry.run(job)["y"] == 2
+    for text, status in ((job, 2), (job.replace("y: min", "y: sum"), 0), (job.replace("repeat: 0", "repeat: 1"), 0)):
+        ferry.run(text, "--overwrite")
+        with h5py.File(ferry.folder / "out.h5", "a") as file:
+            file.attrs["ferry_corrections"] = np.int32(22)
+        ended = ferry.call("run", "job.yaml", status=status)
+        assert "corrected what a 'reduce' starts from" in ended.stderr if status else "up to date" in ended.stdout
 
 
 LOOP = """
