@@ -43,8 +43,9 @@ class Variable:
 
 def kind_of_file(path: str) -> str:
     ending = Path(path).suffix.lower()
-    kinds = {".nc": "netcdf", ".nc4": "netcdf", ".zarr": "zarr", ".tif": "image", ".tiff": "image", ".png": "image"}
-    return kinds.get(ending, "hdf5")
+    if ending in (".tif", ".tiff", ".btf", ".png"):
+        return "image"
+    return {".nc": "netcdf", ".nc4": "netcdf", ".zarr": "zarr"}.get(ending, "hdf5")
 
 
 def is_inherited(encoding: Mapping[Any, Any]) -> bool:
@@ -53,6 +54,29 @@ def is_inherited(encoding: Mapping[Any, Any]) -> bool:
 
 def without_packing(encoding: Mapping[Any, Any]) -> dict[Any, Any]:
     return {key: value for key, value in encoding.items() if key not in PACKING}
+
+
+def _has_outgrown_integers(variable: Variable) -> bool:
+    """Whether its file's plain integers would change it, as they would the levels 1.5 and 2.5 after a `reindex`."""
+    data, encoding = variable.data, variable.encoding
+    stored = np.dtype(encoding.get("dtype", float))
+    is_marked = any(encoding.get(key) is not None for key in MARKS)
+    if stored.kind not in "iu" or encoding.keys() & {"_Unsigned", *_SCALING}:
+        return False
+    if not isinstance(data, np.ndarray):
+        return not is_marked and not np.can_cast(data.dtype, stored)
+    if is_marked and not variable.is_coordinate:
+        return False
+    present = data[data == data] if is_marked else data
+    with np.errstate(invalid="ignore"):
+        return not np.array_equal(present.real.astype(stored), present)
+
+
+def drop_stale_packing(variable: Variable, attributes: Mapping[str, Any], pack: bool | None) -> None:
+    """A packing that came from a file gives way to the caller's own, and to values that it cannot hold."""
+    has_own = pack is False or bool({*variable.attributes, *attributes} & {*PACKING[1:]})
+    if is_inherited(variable.encoding) and (has_own or _has_outgrown_integers(variable)):
+        variable.encoding = without_packing(variable.encoding)
 
 
 def check_encoding(name: str, encoding: Mapping[Any, Any]) -> None:
@@ -134,14 +158,6 @@ def _packed(name: str, variable: Variable, own: np.dtype[Any]) -> tuple[Any, dic
     stored = np.dtype(encoding.get("dtype", own))
     stored = np.dtype(stored.name) if stored.kind in "iufc" else own
     coding = _coding(name, variable, stored)
-    if (
-        own.kind == "f"
-        and stored.kind in "iu"
-        and not coding
-        and is_inherited(encoding)
-        and not isinstance(data, np.ndarray)
-    ):
-        stored = own  # Ferry has read these integers as floats, because some are missing.
     if stored.kind == "u" and str(coding.get("_Unsigned")).lower() == "false":  # Only xarray would read that.
         unsigned, stored = stored, np.dtype(f"i{stored.itemsize}")
         del coding["_Unsigned"]

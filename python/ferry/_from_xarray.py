@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._array import node_of
 from ._encoding import MARKS, Variable, attributes_of
 from ._lowering import RESERVED, identifier
+from ._nodes import InMemory, Stored
 
 if TYPE_CHECKING:
     import xarray
@@ -164,11 +166,33 @@ def _labels(name: Hashable, variable: xarray.Variable) -> Any:
     return {"dims": list(variable.dims), "values": texts} | ({"attrs": attributes} if attributes else {})
 
 
+def _has_its_range(variable: xarray.Variable) -> bool:
+    """Whether its `actual_range` is known to be true still. xarray keeps that through arithmetic and selections."""
+    values = variable.data
+    if not isinstance(values, np.ndarray):
+        node = node_of(values)
+        if not isinstance(node, InMemory):
+            return isinstance(node, Stored) and len(node.files) <= 1
+        values = node.data
+    stated = np.ravel(variable.attrs["actual_range"])
+    if stated.dtype.kind not in "iuf" or stated.size != 2 or values.dtype.kind not in "iuf" or values.size == 0:
+        return False
+    return np.allclose(np.sort(stated), [np.fmin.reduce(values, None), np.fmax.reduce(values, None)], 1e-6, 0)
+
+
+def _is_text(variable: xarray.DataArray) -> bool:
+    return all(isinstance(item, str | bytes) for item in variable.values[:1])
+
+
 def contents_of(given: xarray.Dataset | xarray.DataArray, encodings: Encodings, kind: str) -> Contents:
     import xarray
 
     if isinstance(given, xarray.DataArray):
         given = given.to_dataset(name=given.name or "data")
+    if kind == "image":  # It holds one array, and of coordinates only the names of channels.
+        given = given.drop_vars(
+            [name for name, own in given.coords.items() if own.dims != (name,) or not _is_text(own)]
+        )
     for dim in given.dims:
         if not is_name(dim):
             raise ValueError(f"a job cannot have a dim named '{dim}'; rename it, with letters, digits and _")
@@ -179,6 +203,8 @@ def contents_of(given: xarray.Dataset | xarray.DataArray, encodings: Encodings, 
     stored, bounds = _all_as_stored(described, kind)
     for name, own in stored.items():
         if own.dtype.kind in "biufc":
+            if "actual_range" in own.attrs and not _has_its_range(own):
+                del own.attrs["actual_range"]
             dims = list(map(str, own.dims))
             is_axis = own.dims == (name,) or name in bounds
             contents.variables[str(name)] = Variable(

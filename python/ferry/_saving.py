@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +12,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.typing import NDArray
 
 from ._array import Array
-from ._encoding import Variable, attributes_of, check_encoding, encoded, kind_of_file
+from ._encoding import (
+    PACKING,
+    Variable,
+    attributes_of,
+    check_encoding,
+    drop_stale_packing,
+    encoded,
+    is_inherited,
+    kind_of_file,
+)
 from ._errors import Error
 from ._files import absolute
 from ._from_xarray import Contents, Encodings, contents_of
@@ -70,7 +80,7 @@ def _apply(storage: _Storage, name: str, variable: Variable, rank: int, keys: di
             keys[key] = given
     keys["attrs"] |= attributes_of((storage.attrs or {}).get(name, {}))
     if isinstance(storage.pack, Mapping):
-        if name in storage.pack:
+        if name in storage.pack and (storage.pack[name] or keys["attrs"].keys() & set(PACKING)):
             keys["pack"] = storage.pack[name]
     elif storage.pack is not None and keys["attrs"].keys() & {"scale_factor", "add_offset"}:
         keys.setdefault("pack", storage.pack)
@@ -86,8 +96,8 @@ def _keys_of_file(contents: Contents, kind: str, unlimited: Dims) -> dict[str, A
     return keys
 
 
-def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, dict[str, str]]:
-    """Also gives the arrays' names, by the job's."""
+def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, dict[str, str], set[str]]:
+    """Also gives the arrays' names, by the job's, and the names of those that have a file's encoding."""
     file = absolute(path, False)[0]
     kind = kind_of_file(file)
     contents = _contents(arrays, storage.encoding or {}, kind)
@@ -104,6 +114,8 @@ def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, 
     names: dict[str, str] = {}
     ranks = set()
     for name, variable in variables.items():
+        pack = storage.pack.get(name) if isinstance(storage.pack, Mapping) else None
+        drop_stale_packing(variable, (storage.attrs or {}).get(name, {}), pack)
         node, own = encoded(name, variable, kind)
         keys = {"file": file, "dataset": name, "attrs": own.pop("attrs")}
         keys |= own if names else _keys_of_file(contents, kind, storage.unlimited_dims) | own
@@ -113,7 +125,7 @@ def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, 
         ranks.add(node.ndim)
     if isinstance(storage.chunks, Sequence) and len(storage.chunks) not in ranks:
         raise ValueError(f"no array has {len(storage.chunks)} axes, as the chunks do")
-    return lowering, names
+    return lowering, names, {name for name, variable in variables.items() if is_inherited(variable.encoding)}
 
 
 def save(
@@ -132,9 +144,17 @@ def save(
 
     `compression`, `chunks`, `attrs` and `pack` are a job's keys. `encoding` and `unlimited_dims` are `to_netcdf`'s.
     """
-    lowering, names = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))
-    with unchanged(lowering.stored, flags.get("comm")):
-        return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
+    storage = _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims)
+    lowering, names, inherited = _lowered(path, arrays, storage)
+    try:
+        with unchanged(lowering.stored, flags.get("comm")):
+            return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
+    except Error as error:
+        misfit = re.match(r"'(\w+)' is (packed into )?\w+, ", error.reason)
+        if not misfit or (name := names.get(misfit[1])) not in inherited:
+            raise
+        advice = f"'{name}' has the encoding of the file that it came from, which drop_encoding() gives up"
+        raise Error(f"{error}. {advice}", error.status) from None
 
 
 def _sealed(text: bytes) -> bytes:
@@ -174,7 +194,7 @@ def to_job(
 ) -> Path:
     """Writes the job that `save` would run, for `ferry submit`. Arrays from memory go in `JOB-arrays.h5`, beside it."""
     job_path = Path(absolute(job, False)[0])
-    lowering, _ = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))
+    lowering = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))[0]
     require_unchanged(lowering.stored)
     sections = lowering.job()
     if resources:

@@ -120,8 +120,12 @@ void read_output_attributes(const Node& node, ArraySpec& array) {
 // A list stands for the labels of the dim that has its name.
 Entries<Labels> read_labels(const Node& node) {
   Entries<Labels> all;
-  for (const auto& [name, given] :
-       read_entries(node, "labels", [](const Node& own, std::string_view) { return &own; })) {
+  const Node* map = node.find("labels");
+  for (std::size_t i = 0; map != nullptr && i < map->as_map("'labels'").keys.size(); ++i) {
+    const Name name = read_text(map->keys[i], "a key of 'labels'");
+    if (name.value.find('/') != std::string::npos || name.value.find_first_not_of('.') == std::string::npos)
+      refuse(name.place, "a key of 'labels' must be a variable's name, without a group, not '{}'", name.value);
+    const Node* given = &map->items[i];
     const std::string what = fmt::format("'{}' in 'labels'", name.value);
     Labels labels{{name}};
     const Node* values = given;

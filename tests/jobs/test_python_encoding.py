@@ -246,6 +246,19 @@ def test_no_attribute_names_a_variable_that_was_left_behind():
         assert file["v"].ncattrs() == ["_FillValue"] and file["lat"].ncattrs() == ["units"]
 
 
+@pytest.mark.parametrize("opened", [ferry.open_dataset, xr.load_dataset])
+def test_no_attribute_states_an_old_range(opened):
+    dataset = field(attrs={"actual_range": [np.nanmin(kelvin()), np.nanmax(kelvin())]})
+    dataset.lat.attrs["actual_range"] = np.float32([-30, 30])
+    dataset.to_netcdf("in.nc")
+    v = opened("in.nc").v
+    for given, expected in ((v, {"v", "lat"}), (v.copy(data=v.data - 273), {"lat"}), (v[:1, :2], set())):
+        ferry.save("out.nc", given, overwrite=True)
+        found = xr.load_dataset("out.nc").variables
+        assert {name for name in found if "actual_range" in found[name].attrs} == expected
+        assert "actual_range" in given.attrs
+
+
 @pytest.mark.parametrize("encoding", [{}, {"units": "days since 1850-01-01", "dtype": "int32"}])
 def test_bounds_have_the_units_of_their_times(encoding):
     dataset = with_bounds(**encoding)
@@ -272,10 +285,55 @@ def test_an_inherited_packing_never_wraps():
     ferry.save("joined.nc", ferry.open_dataset("[ab].nc", concat="time"))
     assert_allclose(xr.load_dataset("joined.nc").v, np.r_[kelvin(), kelvin() + 500], atol=0.0051, rtol=0)
     for dataset in (ferry.open_dataset("a.nc"), xr.load_dataset("a.nc")):
-        with pytest.raises(ferry.Error, match=r"holds -47\.67 to 607\.67, and cannot hold 7\d\d"):
+        with pytest.raises(ferry.Error, match=r"holds -47\.67 to 607\.67, and cannot hold 7\d\d.*drop_encoding"):
             ferry.save("out.nc", dataset.copy(data={"v": dataset.v.data + 450}))
     with pytest.raises(ferry.Error, match="cannot hold 300"):
         ferry.save("out.nc", field(np.full((4, 3), 300), dtype="int8"))
+
+
+@pytest.mark.parametrize("mark", [None, -1])
+@pytest.mark.parametrize("levels", [[1.5, 2.5], [1, 70000], [1.0, 3.0]])
+def test_new_coordinates_are_not_forced_into_their_files_integers(levels, mark):
+    level = xr.Variable("level", np.int16([1, 2, 3]), None, {"_FillValue": mark})
+    xr.Dataset({"v": ("level", [4.0, 5, 6])}, {"level": level}).to_netcdf("in.nc")
+    ferry.save("out.nc", ferry.open_dataset("in.nc").reindex(level=levels, method="nearest"))
+    found = xr.load_dataset("out.nc").level
+    assert_array_equal(found, levels)
+    assert (found.encoding["dtype"] == np.int16) == (levels == [1, 3])
+
+
+@pytest.mark.parametrize("opened", [ferry.open_dataset, xr.load_dataset])
+def test_plain_integers_that_have_become_something_else_keep_their_values(opened):
+    counts = np.arange(12, dtype="i2").reshape(4, 3)
+    field(counts).to_netcdf("in.nc")
+    v = opened("in.nc").v
+    changed = {"half": v.copy(data=v.data / 2), "wide": v.copy(data=v.data.astype("i4") * 9000), "gap": v.shift(lat=1)}
+    ferry.save("out.nc", changed)
+    found = xr.load_dataset("out.nc")
+    assert_array_equal(found.half, counts / 2)
+    assert_array_equal(found.wide, counts.astype("i4") * 9000)
+    assert_array_equal(found.gap, field(counts).v.shift(lat=1))
+
+
+@pytest.mark.parametrize(
+    ("own", "options"),
+    [({}, {"pack": {"v": False}}), ({}, {"attrs": {"v": {"_FillValue": 1e20}}}), ({"_FillValue": 1e20}, {})],
+)
+def test_a_files_packing_gives_way_to_the_callers(own, options):
+    field(**PACKED).to_netcdf("in.nc")
+    ferry.save("out.nc", ferry.open_dataset("in.nc").v.assign_attrs(own), **options)
+    found = xr.load_dataset("out.nc").v
+    assert_array_equal(found, xr.load_dataset("in.nc").v)
+    assert "scale_factor" not in found.encoding
+
+
+@pytest.mark.parametrize("file", ["out.nc", "out.h5", "out.zarr"])
+def test_text_may_have_any_name_that_a_variable_may(file):
+    dataset = field().assign({"run id": "r1", "site-name": ("lat", ["a", "b", "c"])})
+    ferry.save(file, dataset)
+    xr.testing.assert_equal(xr.load_dataset(file, **({"consolidated": False} if "zarr" in file else {})), dataset)
+    with pytest.raises(ferry.Error, match="without a group, not '../up'"):
+        ferry.save(file, field().assign({"../up": "r1"}), overwrite=True)
 
 
 def test_plain_arrays_take_an_encoding_and_pack():
