@@ -20,6 +20,7 @@ enum class Passing {
   kFirst,     ///< It gives elements of its first operand, or its `fill`.
   kAverage,
   kArithmetic,
+  kUnits,  ///< It gives other values in the units of its first operand.
 };
 
 std::string_view symbol_of(const ExprNode& node) {
@@ -41,6 +42,7 @@ Passing passing_of(const ExprNode& node) {
              {Passing::kAny, "where clip minimum maximum fmin fmax"},
              {Passing::kFirst, "take sel shift roll flip broadcast compress sort min max nanmin nanmax"},
              {Passing::kAverage, "mean nanmean median nanmedian quantile nanquantile interp"},
+             {Passing::kUnits, "abs absolute fabs sum nansum cumsum nancumsum std nanstd diff gradient"},
              {Passing::kArithmetic, "+ - * / //"}}) {
       for (const std::string& name : split(names, " ")) all[name] = passing;
     }
@@ -58,8 +60,6 @@ Passing passing_of(const ExprNode& node) {
 std::span<const ExprNode> choices_of(const ExprNode& node) {
   return std::span(node.operands).subspan(node.text == "where" ? 1 : 0);
 }
-
-bool is_close(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
 
 }  // namespace
 
@@ -101,7 +101,9 @@ struct Lineages::Search {
     const auto has = [&](double intercept) {
       return std::abs(path.intercept - intercept) <= (scale == 1 ? 0 : 0.5) + (1e-6 * std::abs(intercept));
     };
-    return (scale != 1 || offset != 0) && is_close(path.slope, 1 / scale) &&
+    // People round a scale when they write it, as in `x * 333.3` for 0.003.
+    const double slack = 1e-6 + std::min(0.01, std::abs(scale - 1) / 2);
+    return (scale != 1 || offset != 0) && std::abs((path.slope * scale) - 1) <= slack &&
            (has(-offset / scale) || has(0.5 - (offset / scale)) || (scale != 1 && has(0)));
   }
 };
@@ -260,6 +262,10 @@ void Lineages::follow(const Path& path, Search& search) const {
       next.is_copied = next.keeps_integers = false;
       break;
     case Passing::kFirst:
+      break;
+    case Passing::kUnits:
+      search.found.is_copy = false;
+      next = path.changed(node);
       break;
     case Passing::kTruth:
       search.found.is_copy = false;
