@@ -9,7 +9,9 @@
 namespace ferry::detail {
 namespace {
 
-// So many joined files are compared for what should be the same in all. For a grid, more are while it is cheap.
+// What should be the same in all joined files is compared whole in so many. Coordinates are in more while that is
+// cheap, and at a few rows in all the rest, so that a job which reads a little of each file does not read all their
+// grids.
 constexpr std::size_t kSampledFiles = 16;
 constexpr std::size_t kComparedBytes = std::size_t{128} << 20U;
 // One rank writes these, so a formula's terms and the cells' measures are left behind if they are bulk data.
@@ -27,11 +29,26 @@ std::vector<fs::path> places_of(const std::string& name, const fs::path& group) 
 
 fs::path absolute_name(const std::string& name) { return (fs::path("/") / name).lexically_normal(); }
 
-std::vector<std::size_t> spread_over(std::size_t count, std::size_t most) {
-  std::vector<std::size_t> numbers;
+std::set<std::size_t> spread_over(std::size_t count, std::size_t most) {
+  std::set<std::size_t> numbers;
   const std::size_t taken = std::min(count, most);
-  for (std::size_t i = 1; i < taken; ++i) numbers.push_back(i * (count - 1) / (taken - 1));
+  for (std::size_t i = 1; i < taken; ++i) numbers.insert(i * (count - 1) / (taken - 1));
   return numbers;
+}
+
+// Three rows of it. They are read once, however often they are compared.
+Auxiliary rows_of(Auxiliary variable) {
+  const auto is_long = [](Index size) { return size >= 3; };
+  const auto size = std::ranges::find_if(variable.shape, is_long);
+  if (size == variable.shape.end() || !variable.values.source) return variable;
+  variable = picked(variable, variable.dims[size - variable.shape.begin()], {*size / 6, *size / 3, 3});
+  try {
+    variable.values.source =
+        in_memory({variable.shape, variable.values.source->info().type}, read_all(*variable.values.source));
+  } catch (const Error& error) {
+    if (error.status() == Status::kStopped) throw;  // Damaged data is left for the comparison to pass over.
+  }
+  return variable;
 }
 
 class AuxiliaryFinder {
@@ -120,8 +137,7 @@ class AuxiliaryFinder {
     std::optional<std::string>& key = keys_[path];
     auto variable = in_part(first_, path, use);
     if (variable && use.attribute != "grid_mapping") variable = of_all_parts(*variable, path, use);
-    if (variable && use.attribute == "grid_mapping" &&
-        !difference_in_parts(*variable, path, use, kSampledFiles).empty())
+    if (variable && use.attribute == "grid_mapping" && !difference_in_parts(*variable, path, use).empty())
       return std::nullopt;
     const bool is_optional = use.attribute == "cell_measures" || use.attribute == "formula_terms";
     if (!variable || (is_optional && bytes_of(*variable) > kLargestTermBytes)) return std::nullopt;
@@ -213,13 +229,19 @@ class AuxiliaryFinder {
     }
   }
 
-  // Says how the first of `most` files differs from the first file. A file without the variable agrees.
-  std::string difference_in_parts(const Auxiliary& first, const fs::path& path, const Use& use, std::size_t most) {
+  // Says how the first odd file differs from the first file. A file without the variable agrees.
+  std::string difference_in_parts(const Auxiliary& first, const fs::path& path, const Use& use) {
     if (files_.parts.size() == 1) return {};
     return all_.manifest.verdict(fmt::format("files {} {}", spec_.name.value, path.string()), [&]() -> std::string {
-      for (const std::size_t i : spread_over(files_.parts.size(), most)) {
-        const auto own = in_part(files_.parts[i], path, use);
-        if (const std::string how = own ? difference_between(first, *own) : ""; !how.empty())
+      const bool is_in_all = use.attribute == "coordinates" || use.attribute == "grid_mapping";
+      const std::size_t affordable = is_in_all ? kComparedBytes / std::max<std::size_t>(1, bytes_of(first)) : 0;
+      const std::set<std::size_t> whole = spread_over(files_.parts.size(), std::max(kSampledFiles, affordable));
+      const Auxiliary rows = is_in_all ? rows_of(first) : first;
+      for (std::size_t i = 1; i < files_.parts.size(); ++i) {
+        const auto own = is_in_all || whole.contains(i) ? in_part(files_.parts[i], path, use) : std::nullopt;
+        if (!own || (!whole.contains(i) && own->dims == first.dims && difference_between(rows, rows_of(*own)).empty()))
+          continue;
+        if (const std::string how = difference_between(first, *own); !how.empty())
           return fmt::format("'{}' and '{}' differ in '{}', with {}", first_.file.value, files_.parts[i].file.value,
                              first.name, how);
       }
@@ -233,8 +255,7 @@ class AuxiliaryFinder {
     const bool is_stacked_dim = spec_.stack && first.dims.empty() && first.name == spec_.stack->value;
     if (follows_owner || is_stacked_dim) return end_to_end(first, path, use);
     const bool is_grid = use.attribute == "coordinates" && defines_grid(first);
-    const std::size_t affordable = is_grid ? kComparedBytes / std::max<std::size_t>(1, bytes_of(first)) : 0;
-    const std::string difference = difference_in_parts(first, path, use, std::max(kSampledFiles, affordable));
+    const std::string difference = difference_in_parts(first, path, use);
     if (difference.empty()) return first;
     if (is_grid && !spec_.aligns_by_position) {
       refuse(

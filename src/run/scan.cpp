@@ -33,6 +33,7 @@ void scan_dataset(const DatasetName& name, Manifest& manifest) {
       manifest.variable(name.file, fs::path(name.dataset).replace_filename(other).lexically_normal());
   };
   scan_named(found.dataset.attributes, "coordinates");
+  scan_named(found.dataset.attributes, "grid_mapping");
   for (const auto& coordinates : found.coordinates) {
     if (coordinates && is_time(*coordinates)) scan_named(coordinates->attributes, "bounds");
   }
