@@ -12,7 +12,7 @@ outputs:
   monthly: {file: climatology.nc, dataset: $variable, attrs_from: tas}
 steps:
   - compute: in_period = (time.year >= first) & (time.year <= last)
-  - compute: normals = nanmean(where(in_period, tas, nan), time, by=time.month, into=month)
+  - compute: normals = nanmean(tas, time, by=where(in_period, time.month, nan), into=month)
   - compute: monthly = normals
   - compute: anomaly = tas - sel(normals, month=time.month)
   - compute: smooth = nanmean(anomaly, time, window=window, mode="constant", fill=nan)

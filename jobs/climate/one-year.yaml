@@ -7,12 +7,14 @@ outputs:
     dims: [month, lat, lon]
     dtype: int16
     compression: gzip
-    attrs: {units: K, standard_name: air_temperature, scale_factor: 0.01, add_offset: $year.0e-1, _FillValue: -32768}
+    attrs: {units: K, standard_name: air_temperature, scale_factor: 0.01, add_offset: $year.0e-1, _FillValue: -32768, coordinates: year}
     global_attrs: {Conventions: CF-1.9}
+  date: {file: tas_$year.nc, dataset: year, attrs: {units: days since $year-07-01, standard_name: time, _FillValue: none}}
   month: {file: tas_$year.nc, attrs: {long_name: month}}
   lat: {file: tas_$year.nc, attrs: {units: degrees_north, standard_name: latitude}}
   lon: {file: tas_$year.nc, attrs: {units: degrees_east, standard_name: longitude}}
 steps:
+  - compute: date = 0.0
   - compute: month = index(month) + 1
   - compute: lat = 5 * index(lat) - 87.5
   - compute: lon = 5.0 * index(lon)

@@ -2,6 +2,7 @@
 #include "core/promotion.hpp"
 #include "input/coordinates.hpp"
 #include "input/part.hpp"
+#include "io/dated_labels.hpp"
 #include "io/mosaic.hpp"
 #include "io/packing.hpp"
 
@@ -71,6 +72,9 @@ std::optional<Coordinates> end_to_end(const std::vector<Part>& parts, std::size_
   }
   Coordinates whole{mosaic({size}, type, std::move(pieces)), each[0].attributes};
   std::erase_if(whole.attributes, [&](const Attribute& a) { return a.name == "_FillValue" && a.type != type; });
+  const auto dates_of = [](const Coordinates& own) { return text_of(own.attributes, kLabelUnits); };
+  if (std::ranges::any_of(each, [&](const Coordinates& own) { return dates_of(own) != dates_of(whole); }))
+    forget_dates(whole.attributes);
   return whole;
 }
 

@@ -3,6 +3,7 @@
 #include "core/calendar.hpp"
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
+#include "io/dated_labels.hpp"
 #include "io/longitudes.hpp"
 
 namespace ferry::detail {
@@ -116,7 +117,12 @@ Selection select_numbers(const Job& job, const Coordinates& coordinates, const s
 Selection select(const Job& job, const Coordinates& coordinates, const std::string& dim,
                  const std::vector<Name>& wanted, Corrections& corrections) {
   if (!coordinates.source) return select_labels(coordinates.labels, wanted);
-  if (is_time(coordinates)) return select_dates(coordinates, numbers_of(*unpacked(coordinates).source), wanted);
+  // A number picks a group by its label.
+  const auto is_date = [](const Name& text) {
+    return text.value.find('-', 1) != std::string::npos && !parse_number(text.value);
+  };
+  const Coordinates times = std::ranges::any_of(wanted, is_date) ? as_times(coordinates) : coordinates;
+  if (is_time(times)) return select_dates(times, numbers_of(*unpacked(times).source), wanted);
   return select_numbers(job, unpacked(coordinates), dim, wanted, corrections);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include "core/calendar.hpp"
 #include "core/error.hpp"
+#include "io/dated_labels.hpp"
 #include "io/unpack.hpp"
 
 namespace ferry::detail {
@@ -46,13 +47,14 @@ std::function<std::optional<Instant>(const Number&)> instants_of(const Coordinat
 
 SourcePtr field_of(const Coordinates& coordinates, const std::string& dim, const std::string& field) {
   if (!coordinates.source) fail("the coordinates of '{}' are text", dim);
-  SourcePtr values = unpacked(coordinates).source;
-  if (field == "values") return values;
+  if (field == "values") return unpacked(coordinates).source;
   try {
-    const TimeUnits units(coordinates.attributes);
+    const Coordinates times = as_times(coordinates);
+    const SourcePtr values = unpacked(times).source;
+    const TimeUnits units(times.attributes);
     return mapped(values, DType::kInt64,
-                  [=, type = values->info().type, instant_of = instants_of(coordinates)](
-                      std::byte* to, const std::byte* from, std::size_t count) {
+                  [=, type = values->info().type, instant_of = instants_of(times)](std::byte* to, const std::byte* from,
+                                                                                   std::size_t count) {
                     for (std::size_t i = 0; i < count; ++i) {
                       const auto instant = instant_of(number_at(from, type, i));
                       if (!instant)

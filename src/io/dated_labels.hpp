@@ -12,15 +12,18 @@ namespace ferry::detail {
 /// Within ferry such labels are plain numbers, and these attributes keep what makes them dates.
 inline constexpr const char* kLabelUnits = "ferry_label_units";
 inline constexpr const char* kLabelCalendar = "ferry_label_calendar";
-/// How many of those units lie between two labels, if not one. The file then has the labels packed.
-inline constexpr const char* kLabelStep = "ferry_label_step";
 
 inline bool has_dates(const Coordinates& labels) { return find_attribute(labels.attributes, kLabelUnits) != nullptr; }
+
+/// How many of their periods lie between two labels. If that is not one, a file has the labels packed.
+Index step_of_labels(const Attributes& attributes);
 
 /// As a file's time axis.
 Coordinates with_dates(Coordinates labels);
 /// Undoes that. Other coordinates stay as they are.
 Coordinates as_labels(Coordinates stored);
+/// The dates that they stand for, in CF's usual units. Other coordinates stay as they are.
+Coordinates as_times(Coordinates labels);
 void forget_dates(Attributes& attributes);
 
 }  // namespace ferry::detail

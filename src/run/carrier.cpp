@@ -22,6 +22,9 @@ std::optional<Auxiliary> bounds_beside(Auxiliary bounds, const Auxiliary& before
   if (cells != before.dims || !bounds.values.source || !now.source ||
       text_of(bounds.values.attributes, kLabelUnits) != text_of(now.attributes, kLabelUnits))
     return std::nullopt;
+  // Another tool has dropped their scale, and may or may not have applied it.
+  if (step_of_labels(now.attributes) > 1 && find_attribute(bounds.values.attributes, "scale_factor") == nullptr)
+    return std::nullopt;
   bounds.values = in_time_units_of(now.attributes, bounds.values).value_or(bounds.values);
   if (before.name.empty() && before.values.source != now.source && is_longitude(now, before.dims[0])) {
     const std::vector<long double> from = values_of(before.values);
@@ -290,11 +293,14 @@ std::optional<Auxiliary> Carrier::bounds_along(const std::string& dim, const Coo
   for (const auto& [input, from] : inputs_.auxiliaries) {
     const auto own = from.variables.find(dim);
     if (own == from.variables.end() || !own->second.name.empty()) continue;
-    const auto stored = from.variables.find(text_of(own->second.values.attributes, "bounds"));
+    const Attributes& attributes = own->second.values.attributes;
+    const char* key = find_attribute(attributes, "climatology") == nullptr ? "bounds" : "climatology";
+    const auto stored = from.variables.find(text_of(attributes, key));
     if (stored == from.variables.end() || stored->second.shape.back() != 2 || !is_readable(input, stored->second))
       continue;
     auto bounds = bounds_beside(stored->second, own->second, coordinates);
     if (!bounds) continue;
+    bounds->name = key;
     bounds->values = {decoded(bounds->values).source};
     return bounds;
   }

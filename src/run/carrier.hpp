@@ -17,7 +17,8 @@ class Carrier {
   Attributes carry_for(std::size_t dataset);
   /// Adds the bounds and the formula's terms of a dim that inputs have, and names them in its coordinates.
   void carry_for(const std::string& dim);
-  /// Those that some input has for `dim`, beside its `coordinates` and in their units, as float64.
+  /// Those that some input has for `dim`, beside its `coordinates` and in their units, as float64. Those of a
+  /// climatology have that as their `name`.
   std::optional<Auxiliary> bounds_along(const std::string& dim, const Coordinates& coordinates);
 
  private:

@@ -63,7 +63,7 @@ class FileDescription {
     std::optional<Auxiliary> cells = bounds_along(from);
     // As in CDO, blocks of instants run from the first to the last.
     const Coordinates& centres = inputs_.coordinates.at(from);
-    if (!cells && !is_time(centres)) return std::nullopt;
+    if (cells ? cells->name == "climatology" : !is_time(centres)) return std::nullopt;
     SourcePtr ends = cells ? cells->values.source : decoded(centres).source;
     if (source->second == Direction::kReversed) ends = selected(ends, 0, {size_of(centres) - 1, -1, size_of(centres)});
     const std::vector<long double> first =
@@ -101,7 +101,7 @@ class FileDescription {
     if (!is_netcdf_ || !made.groups || is_time(coordinates) || !inputs_.coordinates.contains(made.from)) return;
     const std::optional<Auxiliary> cells = bounds_along(made.from);
     const auto axis = time_axis_of(inputs_.coordinates.at(dim), made, inputs_.coordinates.at(made.from),
-                                   cells ? cells->values.source : nullptr);
+                                   cells ? cells->values.source : nullptr, cells && cells->name == "climatology");
     if (!axis) return;
     axes_[dim] = *axis;
     std::ranges::copy(axis->for_labels, std::back_inserter(coordinates.attributes));
@@ -114,12 +114,15 @@ class FileDescription {
     });
   }
 
-  // Steps in time that are made from a file's records are records too, so that NCO can join them.
+  // Steps in time that are made from a file's records are records too, so that NCO can join them. netCDF-3 takes one
+  // such dim.
   void keep_unlimited(const std::string& dim) {
     const std::string& from = program_.made_dims.at(dim).from;
     const auto lists_them = [&](ArrayId id) { return program_.arrays[id].spec.unlimited.has_value(); };
-    if (!inputs_.unlimited.contains(from) || names_.is_dim(from) || !is_time(layout_.coordinates.at(dim)) ||
-        !is_always_first(dim) || std::ranges::any_of(file_.arrays, lists_them))
+    const auto has_records = [](const OutputDataset& dataset) { return !dataset.unlimited.empty(); };
+    if (!inputs_.unlimited.contains(from) || std::ranges::any_of(layout_.datasets, has_records) ||
+        names_.is_dim(from) || !is_time(layout_.coordinates.at(dim)) || !is_always_first(dim) ||
+        std::ranges::any_of(file_.arrays, lists_them))
       return;
     for (OutputDataset& dataset : layout_.datasets) {
       if (!dataset.dims.empty() && dataset.dims[0] == dim) dataset.unlimited.push_back(dim);

@@ -119,10 +119,10 @@ class GroupedTimes {
     }
   }
 
-  std::optional<TimeAxis> axis(const Attributes& attributes) const {
+  std::optional<TimeAxis> axis(const Attributes& attributes, bool is_climatology) const {
     if (groups_.empty() || std::ranges::any_of(groups_, [](const Group& group) { return !group.first; }))
       return std::nullopt;
-    TimeAxis axis{.is_climatology = overlap()};
+    TimeAxis axis{.is_climatology = is_climatology || overlap()};
     const auto rule = find_rule();
     std::vector<Number> dates;
     std::vector<Number> bounds;
@@ -145,7 +145,6 @@ class GroupedTimes {
     if (units.empty()) return axis;
     const std::string calendar = text_of(attributes, "calendar");
     axis.for_labels = {{kLabelUnits, {units}}, {kLabelCalendar, {calendar.empty() ? "standard" : calendar}}};
-    if (rule && rule->step > 1) axis.for_labels.push_back({kLabelStep, {}, {static_cast<double>(rule->step)}});
     return axis;
   }
 
@@ -242,9 +241,11 @@ class GroupedTimes {
 }  // namespace
 
 std::optional<TimeAxis> time_axis_of(const Coordinates& labels, const MadeDim& made, const Coordinates& times,
-                                     const SourcePtr& bounds) try {
-  if (!labels.source || !times.source || !is_time(times) || size_of(times) > kMostGroupedTimes) return std::nullopt;
-  return GroupedTimes(labels, made, times, bounds).axis(times.attributes);
+                                     const SourcePtr& bounds, bool is_climatology) try {
+  const Coordinates dates = as_times(times);
+  if (!labels.source || !dates.source || !is_time(dates) || size_of(dates) > kMostGroupedTimes) return std::nullopt;
+  const SourcePtr ends = as_times({bounds, times.attributes}).source;
+  return GroupedTimes(labels, made, dates, ends).axis(dates.attributes, is_climatology);
 } catch (const Error&) {
   return std::nullopt;  // Their calendar has no dates.
 }

@@ -15,9 +15,10 @@ struct TimeAxis {
   SourcePtr bounds;             ///< Of those.
 };
 
-/// `bounds` are those of the `times`, in their units, or null. Nothing if they are no times, or too many.
+/// `bounds` are those of the `times`, in their units, or null, and may be a climatology's. Nothing if they are no
+/// times, or too many.
 std::optional<TimeAxis> time_axis_of(const Coordinates& labels, const MadeDim& made, const Coordinates& times,
-                                     const SourcePtr& bounds);
+                                     const SourcePtr& bounds, bool is_climatology);
 
 /// The outer ends of each of `count` blocks of cells, which have two `bounds` each.
 SourcePtr bounds_of_blocks(const SourcePtr& bounds, Index length, Index count, bool is_falling);

@@ -114,6 +114,81 @@ def test_ferry_reads_the_labels_back_and_passes_the_dates_on(ferry, by, labels, 
     assert "group_bnds" in load(ferry).coords
 
 
+def through_cdo(ferry, name):
+    cdo(ferry, "sellonlatbox,0,20,0,10", name, "cdo.nc")
+    return "cdo.nc"
+
+
+@pytest.mark.parametrize(
+    "calendar, start, by, by_cdo",
+    [
+        ("standard", "1999-01-01", "time.year * 12 + time.month", False),
+        ("standard", "1581-01-01", "time.year * 12 + time.month", True),
+        ("360_day", "0001-01-01", "time.year * 4 + (time.month - 1) // 3", True),
+        ("noleap", "1999-01-01", "time.year * 100 + time.month", False),
+        ("noleap", "1999-01-01", "time.year * 10000 + time.month * 100 + time.day", False),
+        ("noleap", "1999-01-01", "time.year * 365 + time.dayofyear", False),
+        ("standard", "1999-01-01", "time.year", False),
+    ],
+)
+def test_a_later_job_groups_the_groups_by_their_dates(ferry, calendar, start, by, by_cdo):
+    daily(ferry, calendar, start)
+    run(ferry, job(formula=f"sum(tas, time, by={by}, into=group)", out="groups.nc", keys="dataset: tas"))
+    file = through_cdo(ferry, "groups.nc") if by_cdo else "groups.nc"
+    run(ferry, job(formula="sum(tas, group, by=group.year, into=year)", file=file))
+    expected = load(ferry, "in.nc", decode_times=xr.coders.CFDatetimeCoder(use_cftime=True)).tas.groupby("time.year")
+    xr.testing.assert_allclose(load(ferry).y, expected.sum())
+    assert list(map(int, cdo(ferry, "showyear", "out.nc").split())) == list(expected.groups)
+
+
+def test_groups_are_selected_by_date_or_by_label(ferry):
+    daily(ferry)
+    by = "time.year * 12 + time.month"
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)", out="groups.nc", keys="dataset: tas"))
+    for ends in ("2000-02, 2000-04", "24002, 24004"):
+        run(ferry, job(f"sel: {{group: [{ends}]}}", file="groups.nc"))
+        assert load(ferry).group.values.tolist() == [24002, 24003, 24004]
+        assert cdo(ferry, "showdate", "out.nc").split() == ["2000-02-15", "2000-03-15", "2000-04-15"]
+
+
+def test_seasons_keep_their_labels_through_cdo(ferry):
+    daily(ferry)
+    by = "time.month % 12 // 3"
+    run(ferry, job(formula=f"mean(tas, time, by={by}, into=season)", out="seasons.nc"))
+    normals = f"inputs:\n          normals: {{file: {through_cdo(ferry, 'seasons.nc')}, dataset: y}}"
+    run(ferry, job(formula=f"tas - sel(normals, season={by})").replace("inputs:", normals))
+    groups = load(ferry, "in.nc").tas.groupby("time.season")
+    assert np.allclose(load(ferry).y, groups - groups.mean())
+
+
+def test_groups_of_a_climatology_keep_its_years(ferry):
+    daily(ferry, "360_day")
+    run(ferry, job(formula="mean(tas, time, by=time.month, into=month)", out="months.nc", keys="dataset: tas"))
+    run(ferry, job(formula="mean(tas, month, by=(month.month - 1) // 6, into=half)", file="months.nc"))
+    cdo(ferry, "setreftime,1999-01-01,00:00:00,days", "out.nc", "days.nc")
+    with netCDF4.Dataset(ferry.folder / "days.nc") as file:
+        assert np.allclose(file[file["half"].climatology][:], [[0, 900], [180, 1080]], rtol=0, atol=1e-3)
+
+
+def test_joined_groups_do_not_get_the_first_files_years(ferry):
+    for name, start in (("a1.nc", "1999-01-01"), ("a2.nc", "2005-07-01")):
+        daily(ferry, start=start, count=60)
+        run(ferry, job(formula="mean(tas, time, by=time.month, into=month)", out=name, keys="dataset: tas"))
+    run(ferry, job("concat: month", file="a*.nc"))
+    found = load(ferry).month
+    assert found.values.tolist() == [1, 2, 3, 7, 8] and "units" not in found.attrs
+
+
+def test_two_kinds_of_groups_give_one_record_dim(ferry):
+    daily(ferry)
+    xr.load_dataset(ferry.folder / "in.nc").to_netcdf(ferry.folder / "records.nc", unlimited_dims="time")
+    text = job(formula="mean(tas, time, by=time.year, into=year)", file="records.nc")
+    text += "  - compute: z = mean(tas, time, by=time.month, into=month)"
+    run(ferry, text.replace("outputs:", "outputs:\n          z: {file: out.nc}"))
+    with netCDF4.Dataset(ferry.folder / "out.nc") as file:
+        assert sum(dim.isunlimited() for dim in file.dimensions.values()) == 1
+
+
 def test_beside_the_days_cdo_still_reads_all_variables(ferry):
     daily(ferry)
     text = job(formula="mean(tas, time, by=time.year, into=year)")
@@ -151,8 +226,13 @@ def test_the_climate_pipeline_follows_cf(ferry):
     ferry.call("run", jobs / "anomalies.yaml")
     for name in ("day_1999.nc", "tas_1999.nc", "normals.nc", "climatology.nc", "anomalies.nc"):
         assert cf_errors(ferry, name) == [], name
+    assert cdo(ferry, "showyear", "-selname,anomaly", "anomalies.nc").split() == ["1999", "2001"]
     cdo(ferry, "-b", "F64", "ymonsub", "day_1999.nc", "climatology.nc", "less.nc")
     assert np.allclose(load(ferry, "less.nc").tas, load(ferry, "normals.nc").anomaly[:365], atol=1e-4, equal_nan=True)
+    ferry.call("run", jobs / "normals.yaml", "--overwrite", "--set", "first=2001")
+    cdo(ferry, "setreftime,2001-01-01,00:00:00,days", "climatology.nc", "days.nc")
+    with netCDF4.Dataset(ferry.folder / "days.nc") as file:
+        assert np.allclose(file[file["month"].bounds][[0, -1]], [[0, 31], [334, 365]], rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("by", ["time.year", "time.year * 12 + time.month", "time.month % 12 // 3"])
