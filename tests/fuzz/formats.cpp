@@ -1,9 +1,12 @@
 // What ferry parses itself of Zarr, TIFF, netCDF-3 and CF's times. The first byte says which. Up to a zero byte the
 // rest is text, and after that it is a chunk or a date.
+#include <unistd.h>
 #include <cstring>
+#include <fstream>
 #include "core/bytes.hpp"
 #include "core/calendar.hpp"
 #include "core/error.hpp"
+#include "io/format.hpp"
 #include "io/netcdf3/header.hpp"
 #include "io/references.hpp"
 #include "io/tiff/description.hpp"
@@ -66,6 +69,67 @@ void read_microscopes(std::string_view text) {
   zarr::parse_multiscale(text);
 }
 
+// Four pages of 2 x 2 bytes, which all have that description.
+std::string small_tiff(std::string_view description) {
+  constexpr std::size_t kPages = 4;
+  constexpr std::size_t kDirectoryBytes = 78;
+  constexpr std::size_t kEnd = 8 + (kPages * kDirectoryBytes);
+  std::string bytes("II*\0\10\0\0\0", 8);
+  const auto add = [&](std::size_t number, std::size_t width) {
+    bytes.append(reinterpret_cast<char*>(&number), width);
+  };
+  for (std::size_t page = 1; page <= kPages; ++page) {
+    add(6, 2);
+    using Entry = std::array<std::size_t, 4>;  // A tag, its type, its count and its value.
+    for (const Entry& entry : {Entry{256, 4, 1, 2},
+                               {257, 4, 1, 2},
+                               {258, 3, 1, 8},
+                               {270, 2, description.size() + 1, kEnd},
+                               {273, 4, 1, page},
+                               {279, 4, 1, 4}}) {
+      for (std::size_t i = 0; i < entry.size(); ++i) add(entry[i], i < 2 ? 2 : 4);
+    }
+    add(page == kPages ? 0 : bytes.size() + 4, 4);
+  }
+  return bytes + std::string(description) + '\0';
+}
+
+struct ScratchFolder {
+  fs::path path = fs::temp_directory_path() / fmt::format("ferry-fuzz-{}", ::getpid());
+
+  ScratchFolder() { fs::create_directories(path / "a.zarr/0"); }
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+  void write(const char* name, std::string_view bytes) const { std::ofstream(path / name) << bytes; }
+};
+
+// The text is a header that leads to other pages and files. `second` is the header of the other file of a set.
+void open_files(std::string_view text, std::string_view second, std::size_t choice) {
+  static const ScratchFolder folder;
+  folder.write("a.tif", small_tiff(text));
+  folder.write("b.tif", small_tiff(second));
+  folder.write("a.companion.ome", text);
+  folder.write("b.tif.aux.xml", text);
+  folder.write("a.zarr/.zgroup", "{}");
+  folder.write("a.zarr/.zattrs", text);
+  folder.write(
+      "a.zarr/0/.zarray",
+      R"({"zarr_format":2,"shape":[1,2],"chunks":[1,2],"order":"C","fill_value":0,"dtype":"|u1","compressor":null})");
+  constexpr std::array kNames{"a.tif", "b.tif", "a.companion.ome", "a.zarr"};
+  const fs::path file = folder.path / kNames.at(choice % kNames.size());
+  const Format& format = format_of(file);
+  if (&format == formats().back()) return;
+  Strings names = format.datasets(file);
+  names.resize(2, "/image");
+  for (const std::string& name : names) {
+    OpenedDataset opened = format.open(file, name, {});
+    if (!opened.own_packing.empty()) opened = format.open(file, name, kUnpackedField);
+    if (volume(opened.source->info().shape) <= 4096) read_all(*opened.source);
+  }
+}
+
 void read_times(std::string_view units, std::string_view date, std::size_t calendar) {
   constexpr std::array kCalendars{"standard", "julian", "noleap", "all_leap", "360_day", "proleptic_gregorian"};
   const TimeUnits times({{"units", {std::string(units)}}, {"calendar", {kCalendars.at(calendar % kCalendars.size())}}});
@@ -91,6 +155,7 @@ void read_any(std::size_t kind, std::string_view all) {
   const std::string_view text = all.substr(0, all.find('\0'));
   const std::string_view rest = all.substr(std::min(all.size(), text.size() + 1));
   if (kind % 4 == 0) read_zarr(text, rest);
+  if (kind % 4 == 1 && kind >= 128) return open_files(text, rest, kind / 4);
   if (kind % 4 == 1) {
     tiff::parse_description(text);
     attributes_of_image(text);
