@@ -9,7 +9,11 @@ void refuse_absent_parts(const ArraySpec& spec, const Input& whole, const Input&
   if (!absence) return;
   const auto range = present_range(*whole.source);
   if (!range) refuse(spec.dataset.place, "{}", absence->cause);
-  if (completeness == Completeness::kAnyPart) return;
+  // Whoever is told a shape may count from its end.
+  bool is_shape_known = true;
+  for (std::size_t axis = 0; axis < picked.dims.size(); ++axis)
+    is_shape_known = is_shape_known && !doubt_of_length(*picked.source, axis);
+  if (completeness == Completeness::kAnyPart && is_shape_known) return;
   const std::string& dim = whole.dims[range->axis].value;
   const std::string slice = fmt::format("\"{}:{}\"", range->start, range->end);
   if (dim.empty()) {

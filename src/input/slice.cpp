@@ -50,6 +50,11 @@ class Slicer {
     return {index < 0 ? index + size_ : index, 1, 1, {}, true};
   }
 
+  /// Whether a condition has used an array with a value for each index.
+  [[nodiscard]] bool has_confirmed_size() const {
+    return std::ranges::any_of(columns_, [](const auto& column) { return !column.second->info().shape.empty(); });
+  }
+
  private:
   [[nodiscard]] Lookup numbers() const {
     return [this](const Expr& expr, const ExprNode& node) -> Number {
@@ -166,17 +171,19 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
     if (axis == names.size())
       refuse(dim.place, "'{}' has no dim '{}' to slice; name all of its stored axes in 'dims'{}", spec.name.value,
              dim.value, suggest(dim.value, names));
-    const auto picks_among = [&, &dim = dim, &text = text](Index size) {
-      return Slicer(job, spec, unsliced, in_conditions, all, dim, size, whole.coordinates[axis]).picks(text);
+    const auto slicer_of = [&, &dim = dim](Index size) {
+      return Slicer(job, spec, unsliced, in_conditions, all, dim, size, whole.coordinates[axis]);
     };
-    const Index size = picks[axis].count;
-    const Picks& own = picks[axis] = picks_among(size);
+    Slicer slicer = slicer_of(picks[axis].count);
+    const Picks& own = picks[axis] = slicer.picks(text);
     const auto doubt = doubt_of_length(*whole.source, axis);
-    if (!doubt || (text.value.find(':') == std::string::npos && !own.dropped)) continue;
-    // A slice that counts from the end may stop short of what is absent, but only by chance.
-    const Picks other = picks_among(size + 1);
-    if ((other.start != own.start || other.count != own.count) && !absence_in(*selected(whole.source, axis, own)))
-      refuse(text.place, "{}. So the length of '{}' is not known, and a slice must count from its start", *doubt,
+    if (!doubt || slicer.has_confirmed_size() || absence_in(*selected(whole.source, axis, own))) continue;
+    // What depends on the length may stop short of what is absent, but only by chance.
+    const bool is_condition = text.value.find(':') == std::string::npos && !own.dropped;
+    const Picks other = is_condition ? own : slicer_of(Index{1} << 50U).picks(text);
+    if (is_condition || other.start != own.start || other.count != own.count)
+      refuse(text.place,
+             "{}. So the length of '{}' is not known, and a slice must count from its start, as \"0:10\" does", *doubt,
              dim.value);
   }
 

@@ -120,8 +120,11 @@ def test_a_length_that_nothing_states_is_not_counted_from(ferry):
     dataset = dectris(is_counted=False)
     os.remove("part2.h5")
     assert_array_equal(ferry.run(job(dataset, "2:8"))["y"], X[2:8])
-    for picks in ("0:-5", "-6", "0:frame.total // 2 - frame.total % 2"):
+    for picks in ("0:-5", "-6", "0:frame.total // 2", "::50", "index(frame) < frame.total // 2"):
         assert "must count from its start" in ferry.error(job(dataset, picks), "--overwrite")
+    with pytest.raises(package.Error, match='"0:8"'):
+        package.open("master.h5", dataset)
+    assert_array_equal(package.open("master.h5", dataset, dims=["n", "h", "w"], slice={"n": "0:8"})[:-5], X[:3])
     twice = job(dataset, "12:14").replace("file: master.h5", "file: [master.h5, master.h5], concat: frame")
     assert "part2.h5" in ferry.error(twice, "--overwrite")
 
