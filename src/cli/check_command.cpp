@@ -5,7 +5,6 @@
 #include "exec/session.hpp"
 #include "plan/describe.hpp"
 #include "run/check_outputs.hpp"
-#include "run/netcdf_outputs.hpp"
 #include "run/output_files.hpp"
 
 namespace ferry::detail {
@@ -48,7 +47,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
     const PreparedJob prepared =
         prepare(combinations.job(0), session, {.target = target, .tile = options.tile, .planned = planned});
     check_outputs(prepared);
-    for (const OutputFile& file : prepared.outputs) check_netcdf_output(prepared.program, file);
+    check_new_outputs(prepared);
     for (const std::string& warning : prepared.warnings) log.warn(warning);
     const Plan plan = make_plan(prepared.program, machine_for(arguments, session));
     if (!elsewhere) check_launches(plan, prepared.load(session));

@@ -1,6 +1,7 @@
 #include "run/check_outputs.hpp"
 #include <sys/stat.h>
 #include <set>
+#include "io/tiff/paging.hpp"
 #include "io/writing/series.hpp"
 #include "run/netcdf_outputs.hpp"
 
@@ -96,7 +97,27 @@ void check_datasets_apart(const Program& program, const OutputFile& file) {
   }
 }
 
+void check_ome_output(const Program& program, const OutputFile& file) {
+  if (!file.format->is_for_images() || !tiff::is_ome_name(file.path)) return;
+  const tiff::Paging paging(file.path, Series(file.path, file.layout.datasets[0]).image());
+  if (paging.is_ome) return;
+  refuse(file.name.place, "cannot write '{}' to '{}': {}", program.arrays[file.arrays[0]].name(), file.name.value,
+         paging.refusal);
+}
+
+bool has_earlier_work(const OutputFile& file) {
+  std::error_code missing;
+  return fs::exists(file.members[0], missing) || fs::exists(partial_path(file.path), missing);
+}
+
 }  // namespace
+
+void check_new_outputs(const PreparedJob& prepared) {
+  for (const OutputFile& file : prepared.outputs) {
+    check_netcdf_output(prepared.program, file);
+    check_ome_output(prepared.program, file);
+  }
+}
 
 void check_formats_of_names(const Job& job) {
   for (const ArraySpec& spec : job.arrays) {
@@ -123,6 +144,7 @@ void check_outputs(const PreparedJob& prepared) {
     check_outside_arrays(prepared, file);
     check_datasets_apart(prepared.program, file);
     check_netcdf_output_if_new(prepared.program, file);
+    if (!has_earlier_work(file)) check_ome_output(prepared.program, file);
   }
 }
 

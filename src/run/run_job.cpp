@@ -6,7 +6,6 @@
 #include "run/check_outputs.hpp"
 #include "run/earlier_work.hpp"
 #include "run/job_run.hpp"
-#include "run/netcdf_outputs.hpp"
 #include "run/provenance.hpp"
 
 namespace ferry::detail {
@@ -107,9 +106,7 @@ Lease::State JobRun::take_lease(const Job& job) {
   if (const auto& last = lease_->checkpoint(); last && last->settings != start_.settings) {
     lease_->start_again(fmt::format("it was started with '{}', and now has '{}'", last->settings, start_.settings));
   }
-  if (lease_->state() == Lease::State::kNew) {
-    for (const OutputFile& file : prepared_.outputs) check_netcdf_output(prepared_.program, file);
-  }
+  if (lease_->state() == Lease::State::kNew) check_new_outputs(prepared_);
   return lease_->state();
 }
 

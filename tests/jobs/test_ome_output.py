@@ -50,11 +50,11 @@ def test_dims_are_omes_axes(ferry, dims, axes, dtype, keys):
 def test_unnamed_axes_those_of_length_1_and_attributes_come_back(ferry):
     x = Draw(1).array((1, 3, 1, 4), "u2")
     ferry.data(x=x)
-    ferry.text("job.yaml", copy("file: in.h5", "file: out.ome.btf, attrs: {note: '<é> & ]]>'}"))
+    ferry.text("job.yaml", copy("file: in.h5", "file: out.ome.tif, attrs: {note: '<é> & ]]>'}"))
     ferry.call("run", "job.yaml")
-    with tifffile.TiffFile(ferry.folder / "out.ome.btf") as tiff:
-        assert (tiff.is_bigtiff, tiff.series[0].axes) == (True, "ZYX")
-    assert_same(ferry.run(copy("file: out.ome.btf", "file: out.h5, attrs_from: x"))["z"], x)
+    with tifffile.TiffFile(ferry.folder / "out.ome.tif") as tiff:
+        assert tiff.series[0].axes == "ZYX"
+    assert_same(ferry.run(copy("file: out.ome.tif", "file: out.h5, attrs_from: x"))["z"], x)
     with h5py.File(ferry.folder / "out.h5") as file:
         assert file["z"].attrs["note"] == "<é> & ]]>"
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -10,6 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import tifffile
 import xxhash
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -229,6 +231,29 @@ def test_what_was_packed_by_hand_is_kept_once_the_job_says_so(today, case, run):
     report = today.reported()
     assert report["tiles_resumed"] > 0 if "stopped" in run else report["status"] == "up-to-date"
     check_netcdf(today, case)
+
+
+@pytest.mark.parametrize("run", ["064c188/stopped/cpu/tiff"])
+@pytest.mark.parametrize("dims", ["k,h,w", "t,c,z"], ids=["OME holds it", "it has no y or x"])
+def test_plain_tiff_under_an_ome_name_is_finished(today, case, dims):
+    def renamed(text):
+        for old, new in zip("khw", dims.replace("z", "Z").split(","), strict=True):
+            text = re.sub(rf"\b{old}\b", new, text)
+        return text.replace(".tif", ".ome.tif")
+
+    for path in list(today.folder.glob("out*")):
+        path.rename(path.with_name(renamed(path.name)))
+    today.text("job.yaml", renamed((today.folder / "job.yaml").read_text()))
+    for journal in today.folder.glob("*.journal"):
+        header, rest = journal.read_text().split(" ", 1)[1].split("\n", 1)
+        journal.write_text(f"{xxhash.xxh3_128_hexdigest(renamed(header).encode())} {renamed(header)}\n{rest}")
+    assert today.reported()["tiles_resumed"] > 0
+    case.check(today)
+    with tifffile.TiffFile(today.folder / "out.z.ome.tif") as tiff:
+        assert tiff.is_ome == (dims == "k,h,w")
+    assert today.reported()["status"] == "up-to-date"
+    if dims != "k,h,w":
+        assert "needs a dim for y or x" in today.error((today.folder / "job.yaml").read_text(), "--overwrite")
 
 
 @runs("stopped")

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 #include "core/error.hpp"
+#include "io/tiff/ome_description.hpp"
 
 namespace ferry::detail::tiff {
 namespace {
@@ -53,13 +54,20 @@ std::string ome_axes_of(const OutputDataset& image) {
 
 bool is_ome_name(const fs::path& path) {
   const std::string name = lower_case(path.filename().string());
-  return name.ends_with(".ome.tif") || name.ends_with(".ome.tiff") || name.ends_with(".ome.btf");
+  return name.ends_with(".ome.tif") || name.ends_with(".ome.tiff");
 }
 
-Paging::Paging(const fs::path& path, const OutputDataset& image)
-    : shape(image.info.shape), is_ome(is_ome_name(path)), is_big(lower_case(path.extension().string()) == ".btf") {
+Paging::Paging(const fs::path& path, const OutputDataset& image) : shape(image.info.shape) {
   if (shape.size() < 2) fail("a TIFF file has two dims or more, not [{}]", join(image.dims));
-  axes = is_ome ? ome_axes_of(image) : std::string(shape.size() - 2, kOtherAxis) + "yx";
+  axes = std::string(shape.size() - 2, kOtherAxis) + "yx";
+  if (!is_ome_name(path)) return;
+  try {
+    static_cast<void>(ome_type(image.info.type));
+    axes = ome_axes_of(image);
+    is_ome = true;
+  } catch (const Error& error) {
+    refusal = error.message();
+  }
 }
 
 Index Paging::length(char axis) const {

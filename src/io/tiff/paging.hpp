@@ -9,7 +9,7 @@ namespace ferry::detail::tiff {
 bool is_ome_name(const fs::path& path);
 
 struct Paging {
-  /// Throws if a file of that name cannot hold the image's axes.
+  /// Throws if TIFF cannot hold the image's axes.
   Paging(const fs::path& path, const OutputDataset& image);
 
   Shape shape;
@@ -17,7 +17,8 @@ struct Paging {
   /// are t, c and z.
   std::string axes;
   bool is_ome = false;
-  bool is_big = false;  ///< Whether the name asks for BigTIFF.
+  /// Why it is plain TIFF in spite of its name. Only work that an earlier release began may be so.
+  std::string refusal;
 
   /// 1 if no axis has that letter.
   [[nodiscard]] Index length(char axis) const;

@@ -70,7 +70,6 @@ void write_pages(Handle::Storage storage, const PagedImage& image, const std::st
   const GdalTags gdal = gdal_tags_for(image.attributes, image.info.type);
   const std::size_t directory_bytes = 320 + gdal.metadata.size() + gdal.no_data.size();
   const bool is_big =
-      image.paging.is_big ||
       kDataOffset + data_bytes + description.size() + (page_count(image) * directory_bytes) > UINT32_MAX;
   const std::string seal = ImageSeal::blank();
   storage.write(seal.data(), seal.size(), kSealOffset);
