@@ -125,8 +125,10 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
       apply_sel(job, spec, inputs[spec.name.value] = apply_slice(job, spec, unsliced, in_conditions, all), all);
   }
   withdraw_implied_names(job, inputs, all);
+  std::set<std::string> chosen_dims;
   for (ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
+    for (const Name& dim : spec.dims ? spec.dims->value : std::vector<Name>{}) chosen_dims.insert(dim.value);
     if (inputs.contains(name)) refuse_absent_parts(spec, unsliced.at(name), inputs.at(name), completeness);
     if (spec.axes) rename_axes(spec, inputs.at(name));
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
@@ -136,6 +138,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
   }
   reconcile_inputs(job, inputs, all);
   line_up(job, inputs, all);
+  keep_lengths_as_numbers(job, chosen_dims, all);
   for (auto& [name, input] : inputs) {
     all.sources[name] = input.source;
     if (all.origins.contains(name)) all.auxiliaries[name] = std::move(input.auxiliaries);

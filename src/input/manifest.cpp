@@ -59,6 +59,7 @@ const FoundDataset& Manifest::dataset(const DatasetName& name) {
   if (std::error_code missing; fs::is_regular_file(name.file, missing)) note(name.file);
   FoundDataset found{format.open(name.file, name.dataset, name.field), {}};
   for (const fs::path& path : found.dataset.files) note(path);
+  for (const fs::path& path : found.dataset.describing_files) note(path);
   for (std::size_t axis = 0; axis < found.dataset.scales.size(); ++axis) {
     auto& own = found.coordinates.emplace_back(find_coordinates(format, found, axis));
     if (!own) continue;

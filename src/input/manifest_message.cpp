@@ -26,8 +26,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, s
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attribute, name, texts, numbers, type, is_list)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibration, first, step, units, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scale, name, coordinates, is_unlimited, calibration, is_implied)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, home, set, attributes, unreadable_attributes, scales, warnings,
-                                   corrections, own_packing, pad, padding)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AppliedPacking, scale, offset, marks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenedDataset, files, describing_files, home, set, attributes, unreadable_attributes,
+                                   scales, warnings, corrections, own_packing, applied, pad, padding)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coordinates, attributes, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Auxiliary, name, dims, shape, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetName, file, dataset, field)

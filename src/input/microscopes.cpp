@@ -122,8 +122,42 @@ std::set<std::string> dims_mentioned_in(const Job& job) {
   return names;
 }
 
-bool is_among(const std::vector<Name>& dims, const std::string& name) {
-  return std::ranges::count(dims, name, &Name::value) > 0;
+bool is_declared(const Job& job, const std::string& name) {
+  return job.params.contains(name) ||
+         std::ranges::any_of(job.sizes, [&](const auto& entry) { return entry.first.value == name; });
+}
+
+struct NamedAxes {
+  const ArraySpec* spec;
+  std::vector<Name> dims;
+  Shape shape;
+
+  [[nodiscard]] Index axis_of(const std::string& name) const {
+    return std::ranges::find(dims, name, &Name::value) - dims.begin();
+  }
+  [[nodiscard]] bool has(const std::string& name) const { return axis_of(name) < std::ssize(dims); }
+  /// The axis that meets another's if they line up from the right. It is negative if none does.
+  [[nodiscard]] Index facing(const NamedAxes& other, Index axis) const {
+    return axis + std::ssize(dims) - std::ssize(other.dims);
+  }
+};
+
+// Earlier releases lined such axes up from the right. People often call an image's rows x, and on a square one the
+// names would then transpose it unnoticed.
+void note_two_line_ups(const NamedAxes& own, Index axis, const NamedAxes& other, Inputs& all) {
+  const std::string& name = own.dims[axis].value;
+  if (!other.has(name) || other.axis_of(name) == other.facing(own, axis)) return;
+  const auto [a, b] = std::mismatch(own.shape.rbegin(), own.shape.rend(), other.shape.rbegin(), other.shape.rend());
+  if (a != own.shape.rend() && b != other.shape.rend()) return;
+  all.corrections.insert(Correction::kMicroscopeAxes);
+  const auto is_swapped = [&](const char* first, const char* second) {
+    return name == first && own.has(second) && other.axis_of(second) == other.facing(own, axis);
+  };
+  if (!other.spec->dims || other.spec->axes || (!is_swapped("y", "x") && !is_swapped("x", "y"))) return;
+  refuse(own.spec->name.place,
+         "'{0}' has its rows as y and its columns as x, but the 'dims' of '{1}' have x before y, so one would be "
+         "transposed. Give '{0}' 'dims' too: with [x, y] they meet as they are stored",
+         own.spec->name.value, other.spec->name.value);
 }
 
 }  // namespace
@@ -164,36 +198,48 @@ void calibrate_files(FileSet& files, Inputs& all) {
 }
 
 void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
-  std::vector<std::pair<std::vector<Name>, Shape>> others;
+  std::vector<NamedAxes> others;
   for (const ArraySpec& spec : job.arrays) {
     if (const auto input = inputs.find(spec.name.value); input != inputs.end())
-      others.emplace_back(input->second.dims, input->second.source->info().shape);
+      others.push_back({&spec, input->second.dims, input->second.source->info().shape});
     if (spec.values && spec.dims && spec.dims->value.size() == spec.values->shape.size())
-      others.emplace_back(spec.dims->value, spec.values->shape);
+      others.push_back({&spec, spec.dims->value, spec.values->shape});
   }
   for (const ArraySpec& spec : job.arrays) {
     const auto origin = all.origins.find(spec.name.value);
     if (origin == all.origins.end() || origin->second.file.empty() || spec.dims || spec.axes) continue;
     Input& input = inputs.at(spec.name.value);
-    const std::vector<Name> dims = input.dims;
-    const Shape& shape = input.source->info().shape;
+    const NamedAxes own{&spec, input.dims, input.source->info().shape};
     for (const Scale& scale :
          all.manifest.dataset({origin->second.file, spec.dataset.value, spec.field}).dataset.scales) {
-      const Index axis = std::ranges::find(dims, scale.name, &Name::value) - dims.begin();
-      if (!scale.is_implied || axis == std::ssize(dims)) continue;
-      const auto has_another_name = [&](const std::pair<std::vector<Name>, Shape>& other) {
-        const Index place = axis + std::ssize(other.first) - std::ssize(dims);
-        return place >= 0 && other.second[place] == shape[axis] && !other.first[place].value.empty() &&
-               !is_among(dims, other.first[place].value) && !is_among(other.first, scale.name);
+      const Index axis = own.axis_of(scale.name);
+      if (!scale.is_implied || !own.has(scale.name)) continue;
+      const auto has_another_name = [&](const NamedAxes& other) {
+        const Index place = other.facing(own, axis);
+        return place >= 0 && other.shape[place] == own.shape[axis] && !other.dims[place].value.empty() &&
+               !own.has(other.dims[place].value) && !other.has(scale.name);
       };
-      const auto has_another_length = [&](const std::pair<std::vector<Name>, Shape>& other) {
-        const auto same = std::ranges::find(other.first, scale.name, &Name::value);
-        return same != other.first.end() && other.second[same - other.first.begin()] != shape[axis];
+      const auto has_another_length = [&](const NamedAxes& other) {
+        return other.has(scale.name) && other.shape[other.axis_of(scale.name)] != own.shape[axis];
       };
-      if ((std::ranges::any_of(others, has_another_name) || std::ranges::any_of(others, has_another_length)) &&
-          !dims_mentioned_in(job).contains(scale.name))
+      if (is_declared(job, scale.name)) {
+        all.warnings.push_back(
+            fmt::format("the job has another use for the name '{}', so that axis of '{}' has none; 'dims' names it",
+                        scale.name, spec.name.value));
         input.dims[axis].value.clear();
+      } else if ((std::ranges::any_of(others, has_another_name) || std::ranges::any_of(others, has_another_length)) &&
+                 !dims_mentioned_in(job).contains(scale.name)) {
+        input.dims[axis].value.clear();
+      } else {
+        for (const NamedAxes& other : others) note_two_line_ups(own, axis, other, all);
+      }
     }
+  }
+}
+
+void keep_lengths_as_numbers(Job& job, const std::set<std::string>& chosen, const Inputs& all) {
+  for (const auto& [dim, coordinates] : all.coordinates) {
+    if (is_nominal(coordinates) && chosen.contains(dim)) job.dims_with_coordinates.erase(dim);
   }
 }
 

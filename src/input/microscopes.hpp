@@ -12,8 +12,11 @@ void calibrate_files(FileSet& files, Inputs& all);
 
 /// Takes a header's name off an axis that the job does not mention, if another input has a dim of another name in its
 /// place. The two then line up from the right, and do not multiply out. So too if another has that name for another
-/// length.
+/// length, and if the job has it for a param or a size.
 void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs, Inputs& all);
+
+/// A dim's name stands for its length unless it has coordinates. Nominal ones do not count for a name in `chosen`.
+void keep_lengths_as_numbers(Job& job, const std::set<std::string>& chosen, const Inputs& all);
 
 /// Leaves the inputs that share a dim with nominal coordinates that agree, or with none.
 void reconcile_inputs(const Job& job, std::map<std::string, Input>& inputs, Inputs& all);

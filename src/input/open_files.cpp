@@ -62,9 +62,28 @@ const FoundDataset& find_dataset(const ArraySpec& spec, const Name& file, const 
   }
 }
 
+// A store's only image answers to any name, so that an input needs no `dataset`. But a name that the job spells out may
+// be a mistake for another array's. Python's default is `data`.
+void refuse_unknown_image(const ArraySpec& spec, const OpenedDataset& dataset) {
+  const std::string& name = spec.dataset.value;
+  if (dataset.files.empty() || name == "/" + without_ending(spec.name.value) || name == "/data") return;
+  const auto is_inside = [&](const fs::path& folder) {
+    return dataset.files[0].native().starts_with((folder / "").native());
+  };
+  const fs::path named = dataset.home / name.substr(1);
+  if (dataset.files[0] == dataset.home || !is_inside(dataset.home) || dataset.files[0] == named || is_inside(named))
+    return;
+  refuse(spec.dataset.place,
+         "'{}' has nothing called '{}'; leave 'dataset' out for its image, or give a path such as 'labels{}'",
+         dataset.home.string(), name.substr(1), name);
+}
+
 Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found, Inputs& all) {
   const OpenedDataset& dataset = found.dataset;
   all.files.insert(all.files.end(), dataset.files.begin(), dataset.files.end());
+  for (const fs::path& path : dataset.describing_files)
+    all.describing_files[path] = all.manifest.file(path).stamp.substr(path.native().size());
+  refuse_unknown_image(spec, dataset);
   const auto concerns_it = [&](Correction each) {
     if (each == Correction::kTiffUnpacking) return spec.unpack.value_or(true);
     if (each == Correction::kOldNetcdf) return spec.unpack != false || !dataset.padding.empty();

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "core/promotion.hpp"
+#include "input/coordinates.hpp"
 #include "input/part.hpp"
 #include "input/units.hpp"
 #include "io/unpack.hpp"
@@ -22,6 +24,16 @@ bool is_of_stored_values(const Attribute& attribute) {
   return std::ranges::count(names, attribute.name) > 0;
 }
 
+// As far as the job's formulas are concerned: which numbers they would find scaled, or missing.
+Packing packing_like(const AppliedPacking& applied, DType type) {
+  Packing packing{.raw = type, .result = type, .scale = applied.scale, .offset = applied.offset};
+  for (const Number& mark : applied.marks) {
+    if (!std::isnan(to_double(mark))) packing.missing.push_back(exactly(mark));
+  }
+  packing.coding = {fmt::format("scale_factor={}", applied.scale), fmt::format("add_offset={}", applied.offset)};
+  return packing;
+}
+
 class Unpacker {
  public:
   Unpacker(const ArraySpec& spec, std::vector<Part>& parts, Inputs& all) : spec_(spec), parts_(parts), all_(all) {
@@ -38,12 +50,13 @@ class Unpacker {
   void unpack() {
     for (std::size_t i = 0; i < parts_.size(); ++i) check(parts_[i], packings_[i]);
     const auto first = std::ranges::find_if(packings_, changes_values);
-    if (first == packings_.end() && !spec_.unpack) return;
     Unpacked found;
     if (first != packings_.end()) {
       if (!spec_.unpack) all_.corrections.insert(Correction::kUnpackingByDefault);
       found = all_.unpacked[spec_.name.value] = survey(*first);
     }
+    note_scalings();
+    if (first == packings_.end() && !spec_.unpack) return;
     // One file's NaN needs floats of all, and files with packings of their own may unpack to other types.
     const bool is_mixed = !spec_.type && std::ranges::any_of(packings_, [&](const Packing& packing) {
       return packing.result != packings_[0].result;
@@ -81,6 +94,19 @@ class Unpacker {
   // For the first file that gives it.
   void warn_once(const std::string& kind, const std::string& text) {
     if (warned_.insert(kind).second) all_.warnings.push_back(spec_.name.place.str() + ": " + text);
+  }
+
+  // Those that a format has applied count too.
+  void note_scalings() {
+    std::set<std::pair<double, double>> seen;
+    const auto note = [&](const Packing& packing) {
+      Unpacked& found = all_.unpacked.try_emplace(spec_.name.value, Unpacked{.packing = packing}).first->second;
+      if (packing.is_scaled() && seen.emplace(packing.scale, packing.offset).second) found.scalings.push_back(packing);
+    };
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      if (packings_[i].is_scaled()) note(packings_[i]);
+      for (const AppliedPacking& applied : parts_[i].dataset.applied) note(packing_like(applied, packings_[i].raw));
+    }
   }
 
   void check(const Part& part, const Packing& packing) {

@@ -11,6 +11,7 @@ struct Unpacked {
   bool is_large = false;     ///< Whether float64 would round those, so that they stay integers.
   DType integers = DType::kInt64;  ///< Their type.
   std::optional<Number> fill;      ///< One of that type which is missing in every file.
+  std::vector<Packing> scalings;   ///< Those of all its files and bands that are scaled.
 };
 
 /// An integral input can be opened again under its name with one of these endings, which no job can spell: as its

@@ -6,12 +6,12 @@
 namespace ferry::detail {
 namespace {
 
-// Null unless it is an input that is scaled, although the job does not ask for that.
-const Packing* scaling_by_default(const Job& job, const std::string& name, const Inputs& all) {
+// Empty unless it is an input that is scaled, although the job does not ask for that.
+std::span<const Packing> scalings_by_default(const Job& job, const std::string& name, const Inputs& all) {
   const auto found = all.unpacked.find(name);
-  if (found == all.unpacked.end() || !found->second.packing.is_scaled()) return nullptr;
+  if (found == all.unpacked.end()) return {};
   const auto is_it = [&](const ArraySpec& spec) { return spec.name.value == name && !spec.unpack; };
-  return std::ranges::any_of(job.arrays, is_it) ? &found->second.packing : nullptr;
+  return std::ranges::any_of(job.arrays, is_it) ? found->second.scalings : std::span<const Packing>();
 }
 
 bool is_near(const std::optional<Number>& number, double wanted) {
@@ -58,21 +58,24 @@ std::string advice_on(const std::string& name, const Packing& packing, std::stri
 void refuse_unpacking_by_hand(const Job& job, const Inputs& all) {
   for (const auto& entry : all.unpacked) {
     const std::string& name = entry.first;
-    const Packing* packing = scaling_by_default(job, name, all);
-    if (packing == nullptr) continue;
+    const std::span<const Packing> scalings = scalings_by_default(job, name, all);
+    if (scalings.empty()) continue;
     std::set<std::string> copies;
     for_each_formula(job.steps, [&](const ComputeSpec& step) {
       if (step.value.root.type == ExprNode::Type::kName && step.value.root.text == name)
         copies.insert(step.target.value);
       for_each_node(step.value.root, [&](const ExprNode& node) {
-        if (unpacks(node, name, *packing, job))
-          step.value.refuse_at(node.offset, advice_on(name, *packing, "this would unpack it again"));
+        for (const Packing& packing : scalings) {
+          if (unpacks(node, name, packing, job))
+            step.value.refuse_at(node.offset, advice_on(name, packing, "this would unpack it again"));
+        }
       });
     });
     for (const ArraySpec& spec : job.arrays) {
       const bool is_copy = copies.contains(spec.name.value) || (spec.like && spec.like->value == name) ||
                            (spec.init && spec.init->root.text == name);
-      if (is_copy && spec.pack && !spec.pack->value && has_attributes_of(spec, *packing))
+      if (is_copy && spec.pack && !spec.pack->value &&
+          std::ranges::any_of(scalings, [&](const Packing& packing) { return has_attributes_of(spec, packing); }))
         refuse_if_scaled(job, {name, spec.name.place},
                          fmt::format("'{}' is said to have that packing already", spec.name.value), all);
     }
@@ -80,8 +83,8 @@ void refuse_unpacking_by_hand(const Job& job, const Inputs& all) {
 }
 
 void refuse_if_scaled(const Job& job, const Name& array, std::string_view use, const Inputs& all) {
-  if (const Packing* packing = scaling_by_default(job, array.value, all))
-    refuse(array.place, "{}", advice_on(array.value, *packing, use));
+  if (const auto scalings = scalings_by_default(job, array.value, all); !scalings.empty())
+    refuse(array.place, "{}", advice_on(array.value, scalings[0], use));
 }
 
 }  // namespace ferry::detail

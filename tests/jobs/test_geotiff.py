@@ -116,6 +116,18 @@ def test_a_mask_marks_what_is_missing(ferry, where):
     assert_array_equal(np.isnan(z[..., 1]), x[0] <= 2)
 
 
+@pytest.mark.parametrize("kind", ["mask", "bands", "files"])
+def test_a_job_that_unpacks_by_hand_is_not_unpacked_twice(ferry, kind):
+    x = bands(1 if kind == "files" else 2)
+    scales = {"mask": [0.5, 0.5], "bands": [3, 0.5], "files": [3]}[kind]
+    write(ferry.folder / "0.tif", x, scales, [1] * len(x), x[0] != 4 if kind == "mask" else None, nodata=4)
+    write(ferry.folder / "1.tif", x, [0.5] * len(x), [1] * len(x), nodata=4)
+    job = copy("file: '?.tif', stack: t" if kind == "files" else "file: 0.tif")
+    assert "would unpack it again" in ferry.error(job.replace("z = x", "z = x * 0.5 + 1"), ranks=2)
+    missing = ferry.run(job.replace("z = x", "z = sum(x == 4)"))["z"]
+    assert missing == {"mask": 2 * (x[0] == 4).sum(), "bands": (x == 4).sum(), "files": 2 * (x == 4).sum()}[kind]
+
+
 def test_show_and_init_know_of_a_mask(ferry):
     write(ferry.folder / "in.tif", np.uint8([[[7, 8]]]), mask=np.array([[True, False]]))
     assert "packed with a mask" in ferry.call("show", "in.tif").stdout

@@ -247,6 +247,34 @@ def test_a_headers_names_give_way_to_those_of_the_job(ferry):
     assert_same(result(ferry, "a: {file: long.tif}, b: {file: short.tif}", "a + max(b)")[0], STACK + STACK[:2].max())
 
 
+@pytest.mark.parametrize("declared", ["params: {z: 4}", "sizes: {z: 4}", "sizes: {z: 9}"])
+def test_a_param_or_a_size_may_have_an_axiss_name(ferry, declared):
+    write(ferry, "a.ome.tif", STACK, "ZYX")
+    job = (
+        f"{declared}\ninputs: {{a: {{file: a.ome.tif}}}}\noutputs: {{r: {{file: out.h5}}}}\nsteps: [compute: r = a * z]"
+    )
+    assert_array_equal(ferry.run(job)["r"], STACK * int(declared[-2]))
+
+
+def test_a_name_that_the_job_gives_a_dim_is_its_length(ferry):
+    write(ferry, "a.ome.tif", STACK, "ZYX", **SIZES)
+    assert_array_equal(result(ferry, "a: {file: a.ome.tif, dims: [k, h, w]}", "sum(a, k) / k")[0], STACK.mean(0))
+    assert "z.values" in ferry.error(
+        "inputs: {a: {file: a.ome.tif}}\noutputs: {r: {file: r.h5}}\nsteps: [compute: r = a * z]"
+    )
+
+
+def test_a_square_flat_field_is_not_transposed_by_names(ferry):
+    flat = STACK[1, :, :5]
+    write(ferry, "flat.ome.tif", flat, "YX")
+    ferry.data(a=STACK[..., :5])
+    inputs = "a: {file: in.h5, dims: [t, x, y]}, b: {file: flat.ome.tif%s}"
+    job = f"inputs: {{{inputs % ''}}}\noutputs: {{r: {{file: out.h5}}}}\nsteps: [compute: r = a * b]"
+    assert "would be transposed" in ferry.error(job)
+    assert_array_equal(result(ferry, inputs % ", dims: [x, y]", "a * b")[0], STACK[..., :5] * flat)
+    assert_array_equal(result(ferry, inputs % ", dims: [y, x]", "a * b")[0], STACK[..., :5] * flat.T)
+
+
 @pytest.mark.parametrize("order", ["".join(order) for order in itertools.permutations("czt")])
 def test_imagejs_order(ferry, order):
     description = f"ImageJ=1.53t\nimages=24\nchannels=3\nslices=4\nframes=2\norder={order}\n"

@@ -1,5 +1,7 @@
 """OME-Zarr inputs, in stores that zarr-python writes."""
 
+import json
+
 import h5py
 import numpy as np
 import pytest
@@ -66,9 +68,26 @@ def test_dataset_picks_a_well_or_labels(ferry):
     assert "no array" in ferry.error(job("dataset: B/3"))
     assert_same(ferry.run(job("dataset: B/2/0/labels/cells"))["r"], X % 3)
     assert_same(ferry.run(job("dataset: B/2"))["r"], X + 1)
+    # A release recorded these, and its outputs are to stay up to date.
+    with h5py.File(ferry.folder / "out.h5") as file:
+        assert list(json.loads(file.attrs["ferry_inputs"])) == ["a.zarr/.zattrs", "a.zarr/B/2/0/s0"]
     assert "up to date" in ferry.call("run", "job.yaml").stdout
     plate["B/2/0"].attrs["omero"] = {}
     assert "changed" in ferry.call("run", "job.yaml", status=2).stderr
+
+
+def test_a_name_that_the_store_lacks_is_not_its_image(ferry):
+    image = store(ferry)
+    add_image(image)
+    add_image(image.create_group("labels/cells"), x=X % 3)
+    assert "'labels/cells'" in ferry.error(job("dataset: cells"))
+
+
+def test_links_that_lead_back_are_not_listed(ferry):
+    add_image(store(ferry))
+    for name in "abc":
+        (ferry.folder / "a.zarr" / name).symlink_to(".")
+    assert ferry.call("show", "a.zarr").stdout.count("uint16") == 2
 
 
 @pytest.mark.parametrize(

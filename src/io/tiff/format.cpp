@@ -15,6 +15,19 @@ namespace {
 // By this field another rank opens the part of an image that lies under its absent planes.
 constexpr const char* kPresentField = "#present";
 
+// Listing a plate opens each of its thousands of series in turn, so the last file's XML is not parsed again.
+std::shared_ptr<const tiff::OmeSet> parsed_set(const fs::path& file, const std::string& text) {
+  thread_local std::shared_ptr<const tiff::OmeSet> last;
+  thread_local std::string last_text;
+  thread_local std::string last_stamp;
+  const auto stamp = [] { return file_stamp(true_path(last->master())); };
+  if (last && last->path() == file && last_text == text && last_stamp == stamp()) return last;
+  last = std::make_shared<tiff::OmeSet>(file, text);
+  last_text = text;
+  last_stamp = stamp();
+  return last;
+}
+
 // Nothing unless it is OME-TIFF whose XML can be used. Opening the file says what is wrong with any other.
 std::optional<tiff::OmeSet> ome_set_of(const fs::path& file) try {
   const std::string text = tiff::header_text(file);
@@ -34,9 +47,9 @@ tiff::OpenedImage open_image(const fs::path& file, const std::string& name, bool
       fail("{}. 'dataset: pages' reads its own pages without the OME-XML", error.message());
     }
   };
-  const tiff::OmeSet set = with_advice([&] { return tiff::OmeSet(file, text); });
-  const std::size_t number = set.choose(name);
-  tiff::OpenedImage image = with_advice([&] { return tiff::open_ome(set, number); });
+  const auto set = with_advice([&] { return parsed_set(file, text); });
+  const std::size_t number = set->choose(name);
+  tiff::OpenedImage image = with_advice([&] { return tiff::open_ome(*set, number); });
   if (image.absent.empty()) tiff::restore_own_dims(image.dataset, text);
   return image;
 }
@@ -52,7 +65,7 @@ class TiffFormat final : public Format {
   }
 
   [[nodiscard]] bool is_named_by(std::string_view ending) const override {
-    return ending == ".tif" || ending == ".tiff" || ending == ".btf";
+    return ending == ".tif" || ending == ".tiff";
   }
   [[nodiscard]] bool is_for_images() const override { return true; }
 
@@ -107,7 +120,6 @@ class TiffFormat final : public Format {
       fail("a TIFF page has fewer than 2^31 rows and columns");
     if (dataset.info.type == DType::kBool) fail("TIFF is not written from bool; give it 'dtype: uint8'");
     if (dataset.compression.codec == Compression::Codec::kLz4) fail("TIFF has no lz4; use gzip or zstd");
-    if (paging.is_ome) static_cast<void>(tiff::ome_type(dataset.info.type));
     if (series.is_numbered()) return series.chunk();
     return dataset.compression.codec == Compression::Codec::kNone && paging.is_in_order() ? Shape{} : paging.page();
   }

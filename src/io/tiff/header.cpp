@@ -65,13 +65,18 @@ class Directories {
 }  // namespace
 
 std::vector<std::size_t> directories_of(const fs::path& path) {
+  // Each of a plate's series asks for them.
+  thread_local std::pair<std::string, std::vector<std::size_t>> last;
   const Directories file(path);
+  std::string stamp = file_stamp(true_path(path));
+  if (stamp == last.first) return last.second;
   std::vector<std::size_t> all;
   std::unordered_set<std::size_t> seen;
   for (std::size_t at = file.first(); at != 0; at = file.after(at)) {
     if (!seen.insert(at).second) fail("it is damaged: its pages form a loop");
     all.push_back(at);
   }
+  last = {std::move(stamp), all};
   return all;
 }
 

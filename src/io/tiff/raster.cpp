@@ -162,6 +162,18 @@ void Raster::describe(OpenedDataset& dataset) const {
     dataset.own_packing = !masks_.empty() ? "a mask" : is_uniform ? "damaged metadata" : "a packing for each band";
     dataset.corrections.insert(Correction::kTiffUnpacking);
     set_packing({}, type_, dataset.attributes);
+    constexpr std::size_t kMostListed = 256;
+    std::vector<BandPacking> distinct;
+    const auto list = [&](const BandPacking& band) {
+      if (distinct.size() == kMostListed || std::ranges::count(distinct, band) > 0) return;
+      distinct.push_back(band);
+      dataset.applied.push_back({band.scale, band.offset, band.marks});
+    };
+    for (std::size_t i = 0; i < packings_.size(); ++i) {
+      if (i > 0 && packings_[i] == first_) continue;
+      list(packings_[i]->of(0));
+      for (const auto& [number, band] : packings_[i]->bands) list(band);
+    }
     return;
   }
   if (first_tags_ == GdalTags{} && sidecar_.empty()) return;

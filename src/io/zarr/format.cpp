@@ -1,5 +1,6 @@
 #include "io/zarr/format.hpp"
 
+#include <set>
 #include "core/error.hpp"
 #include "io/json_attributes.hpp"
 #include "io/zarr/chunk_keys.hpp"
@@ -35,11 +36,13 @@ bool is_zarr_array(const fs::path& folder) {
   return !metadata.contains("node_type") || metadata["node_type"] != "group";
 }
 
-void list_arrays(const fs::path& folder, const std::string& path, Strings& paths) {
+// `above` has the groups on the way there, to which a link may lead back.
+void list_arrays(const fs::path& folder, const std::string& path, std::set<fs::path> above, Strings& paths) {
   if (is_zarr_array(folder)) return paths.push_back(path.empty() ? "/array" : path);
+  if (!above.insert(true_path(folder)).second) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (std::ranges::count(path, '/') < 32 && !metadata_file(entry).empty())
-      list_arrays(entry, path + "/" + entry.path().filename().string(), paths);
+      list_arrays(entry, path + "/" + entry.path().filename().string(), above, paths);
   }
 }
 
@@ -159,7 +162,7 @@ class ZarrFormat final : public Format {
 
   [[nodiscard]] Strings datasets(const fs::path& store) const override {
     Strings paths;
-    list_arrays(store, "", paths);
+    list_arrays(store, "", {}, paths);
     std::ranges::sort(paths);
     return paths;
   }

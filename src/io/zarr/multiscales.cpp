@@ -178,7 +178,7 @@ void describe_level(const fs::path& store, const std::string& name, OpenedDatase
       if (own.name.empty()) own = level->axes[i];
       if (own.coordinates.empty()) own.calibration = level->axes[i].calibration;
     }
-    if (!group.empty()) array.files.push_back(attributes_file(store / group));
+    if (!group.empty()) array.describing_files.push_back(attributes_file(store / group));
     return;
   }
 }
