@@ -43,7 +43,7 @@ class Variable:
 
 def kind_of_file(path: str) -> str:
     ending = Path(path).suffix.lower()
-    if ending in (".tif", ".tiff", ".btf", ".png"):
+    if ending in (".tif", ".tiff", ".png"):
         return "image"
     return {".nc": "netcdf", ".nc4": "netcdf", ".zarr": "zarr"}.get(ending, "hdf5")
 

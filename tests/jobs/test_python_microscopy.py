@@ -23,7 +23,7 @@ def test_a_series_is_opened_by_number_or_name_and_saved_with_its_axes():
         assert tiff.series[0].axes == "CYX"
 
 
-@pytest.mark.parametrize("file", ["out.ome.tif", "out.ome.btf"])
+@pytest.mark.parametrize("file", ["out.ome.tif", "out.ome.tiff"])
 def test_a_data_array_is_saved_with_its_channels_names(file):
     x = np.arange(2 * 4 * 5, dtype="u2").reshape(2, 4, 5)
     coords = {"c": ["DAPI", "GFP"], "y": np.arange(4) / 2, "z": 1.5}
