@@ -46,7 +46,7 @@ def result(ferry, *args, **options):
     ],
 )
 def test_sel(ferry, tas, source, indices):
-    assert_allclose(result(ferry, source=source).z, tas.isel(indices, drop=True))
+    assert_allclose(result(ferry, source=source).z, tas.isel(indices))
 
 
 @pytest.mark.parametrize(

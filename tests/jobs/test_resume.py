@@ -95,7 +95,9 @@ steps: [{compute: z = 2 * f}, {compute: "y = max(x, a, block=3, into=few)"}]
     "ome": """
 tile: {a: 6, b: 5}
 outputs: {z: {file: out.ome.tif}, y: {file: out2.ome.tif}}
-steps: [{compute: z = 2 * f}, {compute: "y = max(x, a, block=3, into=few)"}]
+steps:
+  - compute: z = max(f, c, block=3, into=w)
+  - compute: y = max(x, a, block=6, into=few)  # Its channels are last, so its pages are put together at the end.
 """,
     "series": """
 tile: {a: 5}

@@ -109,6 +109,7 @@ class NetcdfStructure {
 
   // True if it is contiguous.
   [[nodiscard]] bool set_storage(hid_t properties, const NetcdfVariable& variable) const {
+    const auto without_plugins = pause_plugins();
     const auto is_unlimited = [&](int dim) { return schema_.dims[dim].is_unlimited; };
     const std::size_t width = variable.type ? size_of(*variable.type) : sizeof(hvl_t);
     Shape chunk = variable.dataset ? layout_.datasets[*variable.dataset].info.chunk : Shape{};

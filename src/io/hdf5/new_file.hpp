@@ -45,6 +45,7 @@ class NewFile {
 };
 
 /// While the result lives, libhdf5 loads no plugin. Ferry encodes its chunks, so none need have a say in a new dataset.
+/// H5Pset_filter loads one too, which then stays.
 [[nodiscard]] std::shared_ptr<void> pause_plugins();
 
 }  // namespace ferry::detail::h5

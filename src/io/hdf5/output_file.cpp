@@ -26,6 +26,7 @@ h5::Handle decode_type(const std::string& encoded) {
 }
 
 h5::Handle declare_dataset(hid_t file, const OutputDataset& dataset, const Filters& pipeline) {
+  const auto without_plugins = h5::pause_plugins();
   const DatasetInfo& info = dataset.info;
   const auto rank = std::ssize(dataset.dims);
   const h5::Handle links(H5Pcreate(H5P_LINK_CREATE));
@@ -44,7 +45,6 @@ h5::Handle declare_dataset(hid_t file, const OutputDataset& dataset, const Filte
     }
   }
   const h5::Handle type = info.record.empty() ? h5::make_type(info.type) : decode_type(info.record);
-  const auto without_plugins = h5::pause_plugins();
   return h5::Handle(
       H5Dcreate2(file, dataset.name.c_str(), type, h5::make_space({info.shape.begin(), info.shape.begin() + rank}),
                  links, properties, H5P_DEFAULT),
