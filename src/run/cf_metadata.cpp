@@ -138,16 +138,17 @@ class FileDescription {
       const auto axis = axes_.find(dim);
       if (axis == axes_.end() || !is_always_first(dim)) continue;
       const TimeAxis& own = axis->second;
-      const std::string key = own.is_climatology ? "climatology" : "bounds";
       if (is_axis && own.label_bounds) {
         Coordinates ends{own.label_bounds};
         if (const Attribute* scale = find_attribute(labels.attributes, "scale_factor")) ends.attributes = {*scale};
-        set_text(labels.attributes, key, add_bounds(dim, dim, ends));
+        // As in CDO's own climatologies. The IOOS checker of CF cannot read these units beside `climatology`.
+        set_text(labels.attributes, "bounds", add_bounds(dim, dim, ends));
         continue;
       }
       Auxiliary dates{dim + "_time", {dim}, own.dates.source->info().shape, own.dates};
       set_text(dates.values.attributes, "standard_name", "time");
-      set_text(dates.values.attributes, key, add_bounds(dates.name, dim, {own.bounds}));
+      set_text(dates.values.attributes, own.is_climatology ? "climatology" : "bounds",
+               add_bounds(dates.name, dim, {own.bounds}));
       const std::string name = add_along(dim, dates);
       for (std::size_t i = 0; i < references.size(); ++i) {
         if (std::ranges::count(layout_.datasets[i].dims, dim) > 0)

@@ -11,7 +11,7 @@ void drop_ranges(Attributes& attributes) {
       "actual_range actual_min actual_max data_range data_min data_max value_min value_max min max minimum maximum "
       "min_value max_value vmin vmax unpacked_valid_range colorbarminimum colorbarmaximum least_significant_digit "
       "number_of_significant_digits _chunksizes _chunksize _storage _deflatelevel _shuffle _fletcher32 _endianness "
-      "_filter _codecs _nofill",
+      "_filter _codecs _nofill dimensions",
       " ");
   std::erase_if(attributes, [](const Attribute& attribute) {
     return std::ranges::count(names, lower_case(attribute.name)) > 0 || attribute.name.starts_with("STATISTICS_");

@@ -1,6 +1,7 @@
 """Results that are grouped by time have dates for CDO, and labels for xarray and ferry."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -81,19 +82,19 @@ def test_cdo_subtracts_a_climatology_as_xarray_does(ferry, by, operator, start, 
 
 
 @pytest.mark.parametrize(
-    "formula, key, operator",
+    "formula, operator",
     [
-        ("by=time.year", "bounds", "yearmean"),
-        ("by=time.month", "climatology", "ymonmean"),
-        ("by=time.year * 12 + time.month", "bounds", "monmean"),
-        ("block=5", "bounds", "timselmean,5"),
+        ("by=time.year", "yearmean"),
+        ("by=time.month", "ymonmean"),
+        ("by=time.year * 12 + time.month", "monmean"),
+        ("block=5", "timselmean,5"),
     ],
 )
-def test_cdo_reads_the_bounds_that_it_would_give(ferry, formula, key, operator):
+def test_cdo_reads_the_bounds_that_it_would_give(ferry, formula, operator):
     daily(ferry)
     run(ferry, job(formula=f"mean(tas, time, {formula}, into=group)"))
     with netCDF4.Dataset(ferry.folder / "out.nc") as file:
-        assert file["group"].getncattr(key) == "group_bnds"
+        assert file["group"].bounds == "group_bnds"
     found = []
     for words in (["out.nc"], [f"-{operator}", "in.nc"]):
         cdo(ferry, "setreftime,1999-01-01,00:00:00,days", *words, "days.nc")
@@ -167,7 +168,7 @@ def test_groups_of_a_climatology_keep_its_years(ferry):
     run(ferry, job(formula="mean(tas, month, by=(month.month - 1) // 6, into=half)", file="months.nc"))
     cdo(ferry, "setreftime,1999-01-01,00:00:00,days", "out.nc", "days.nc")
     with netCDF4.Dataset(ferry.folder / "days.nc") as file:
-        assert np.allclose(file[file["half"].climatology][:], [[0, 900], [180, 1080]], rtol=0, atol=1e-3)
+        assert np.allclose(file[file["half"].bounds][:], [[0, 900], [180, 1080]], rtol=0, atol=1e-3)
 
 
 def test_joined_groups_do_not_get_the_first_files_years(ferry):
@@ -207,11 +208,12 @@ def test_labels_without_a_rule_have_their_dates_beside_them(ferry):
     assert found.group_time_bnds[1].dt.strftime("%F").values.tolist() == ["2000-01-01", "2001-01-01"]
 
 
-def cf_errors(ferry, name):
+def cf_errors(ferry, name, unchecked=()):
     checker = Path(sys.executable).with_name("compliance-checker")
     words = [checker, "-t", "cf:1.9", "-f", "json", "-o", "cf.json", name]
     (ferry.folder / "cf.json").unlink(missing_ok=True)
-    subprocess.run(words, cwd=ferry.folder, capture_output=True, check=False)  # Warnings alone make it fail.
+    done = subprocess.run(words, cwd=ferry.folder, capture_output=True, text=True, check=False)  # Warnings fail it too.
+    assert set(re.findall(r"cf:1.9\.(\w+):", done.stderr)) <= set(unchecked), "it has given up on a check"
     checks = json.loads((ferry.folder / "cf.json").read_text())["cf:1.9"]["high_priorities"]
     assert len(checks) > 5
     return [message for check in checks for message in check["msgs"]]
@@ -241,7 +243,8 @@ def test_other_groups_follow_cf(ferry, by):
     with netCDF4.Dataset(ferry.folder / "in.nc", "a") as file:
         file["lat"].standard_name, file["lon"].standard_name = "latitude", "longitude"
     run(ferry, job(formula=f"mean(tas, time, by={by}, into=group)", keys="attrs: {long_name: mean}"))
-    assert cf_errors(ferry, "out.nc") == []
+    # It gives the units to cftime, which lacks UDUNITS's multiples.
+    assert cf_errors(ferry, "out.nc", ["check_calendar"] if "//" in by else []) == []
 
 
 def test_a_real_file_gains_no_cf_errors(ferry):
