@@ -10,7 +10,7 @@ namespace fx {
 template <class T>
 constexpr bool kIsBool = false;
 template <>
-constexpr bool kIsBool<bool> = true;
+inline constexpr bool kIsBool<bool> = true;
 template <class T>
 constexpr bool kIsFloat = T(0.5) * 2 == 1;
 template <class T>
