@@ -29,6 +29,7 @@ READS = {
     "tomography/fourier": ["tomography/phantom"],
     "tomography/reconstruct": ["tomography/phantom"],
 }
+PACKED_BY_HAND = {"climate/one-year", "climate/daily"}
 RUNS = {"climate/one-year": [("--set", f"year={year}") for year in (1999, 2000, 2001)]}
 
 pytestmark = [on_each_device, pytest.mark.parametrize("job", JOBS)]
@@ -70,6 +71,11 @@ def test_outputs_are_up_to_date(released, job, device, tmp_path):
     link(inputs + outputs, tmp_path)
     today = Program(tmp_path, device)
     for path, flags in runs_of(job):
+        if job in PACKED_BY_HAND:
+            assert "'pack: false'" in today.attempt("run", path, *flags).stderr
+            text = path.read_text().replace("    dtype: int16\n", "    dtype: int16\n    pack: false\n")
+            path = tmp_path / path.name
+            path.write_text(text)
         # The release's stock kernels, since today's may have another text.
         ended = today.attempt("run", path, *flags, env={"FERRY_KERNEL_PATH": str(SOURCE / "kernels")})
         assert (ended.returncode, "is up to date" in ended.stdout) == (0, True) or (
