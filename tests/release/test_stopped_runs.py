@@ -5,7 +5,7 @@ import signal
 import pytest
 from sides import SOURCE, both_in, on_each_device
 
-from released.cases import CASES, results
+from released.cases import CASES, is_within_the_first_pass, results
 from released.stopping import build_faults, check_finishes, check_resumes, clear, stop, stop_and_count
 
 pytestmark = [on_each_device, pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))]
@@ -46,5 +46,10 @@ def test_a_crash_is_resumed_on_more_ranks(sides, case, faults):
 
 def test_the_work_of_two_ranks_is_resumed_on_one(sides, case, faults):
     release, today = sides
-    stop(release, faults, lambda checkpoint: checkpoint["tiles"] or checkpoint["done"]["ranges"], ranks=2)
+
+    def has_tiles(checkpoint):
+        return checkpoint["tiles"] or checkpoint["done"]["ranges"]
+
+    # Later work of that case is past a loop with `until`, and counts as corrected.
+    stop(release, faults, case.stop_when if case.stop_when is is_within_the_first_pass else has_tiles, ranks=2)
     check_finishes(today, case)
