@@ -24,10 +24,11 @@ struct LabelUnits {
 };
 
 std::optional<LabelUnits> label_units_in(const std::string& text) {
+  if (text.size() > 100 || text.find(" Since ") == std::string::npos) return std::nullopt;
   static const std::regex form(R"((year|month|day|hour|minute|second)(?:s|\*([1-9]\d{0,2})) Since )"
                                R"(((-?\d{1,6})-(\d\d)-(\d\d) \d\d:\d\d:\d\d))");
   std::smatch parts;
-  if (text.size() > 100 || !std::regex_match(text, parts, form)) return std::nullopt;
+  if (!std::regex_match(text, parts, form)) return std::nullopt;
   const auto number = [&](int part) { return parts[part].matched ? std::stoll(parts.str(part)) : 1; };
   return LabelUnits{parts.str(1), number(2), parts.str(3), (number(4) * 12) + number(5) - 1, number(6)};
 }

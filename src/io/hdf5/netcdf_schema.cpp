@@ -1,8 +1,7 @@
 #include "io/hdf5/netcdf_schema.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/promotion.hpp"
+#include "core/utf8.hpp"
 #include "io/hdf5/auxiliaries.hpp"
 #include "io/hdf5/netcdf.hpp"
 
@@ -13,17 +12,10 @@ constexpr std::string_view kNotCoordinate = "_nc4_non_coord_";
 constexpr std::size_t kLongestName = 255;
 constexpr std::string_view kOrHdf5 = "or a file whose name ends in .h5";
 
-bool is_valid_utf8(const std::string& text) {
-  if (std::ranges::all_of(text, [](unsigned char c) { return c <= 0x7f; })) return true;
-  using Handler = nlohmann::json::error_handler_t;
-  const nlohmann::json json = text;
-  return json.dump(-1, ' ', false, Handler::ignore) == json.dump(-1, ' ', false, Handler::replace);
-}
-
 // It is `name` itself if netCDF allows that.
 std::string nearest_netcdf_name(std::string name) {
   name.resize(std::clamp<std::size_t>(name.size(), 1, kLongestName));
-  const bool is_text = is_valid_utf8(name);
+  const bool is_text = from_latin1_where_stray(name) == name;
   for (std::size_t i = 0; i < name.size(); ++i) {
     const auto c = static_cast<unsigned char>(name[i]);
     const bool is_allowed = c > 0x7f ? is_text
