@@ -9,11 +9,8 @@
 namespace ferry::detail {
 namespace {
 
-// What should be the same in all joined files is compared whole in so many. Coordinates are in more while that is
-// cheap, and at a few rows in all the rest, so that a job which reads a little of each file does not read all their
-// grids.
+// Coordinates and grid mappings are compared in all joined files. What follows from those is compared in so many.
 constexpr std::size_t kSampledFiles = 16;
-constexpr std::size_t kComparedBytes = std::size_t{128} << 20U;
 // One rank writes these, so a formula's terms and the cells' measures are left behind if they are bulk data.
 constexpr std::size_t kLargestTermBytes = std::size_t{256} << 20U;
 constexpr Index kMostVertices = 1024;
@@ -34,21 +31,6 @@ std::set<std::size_t> spread_over(std::size_t count, std::size_t most) {
   const std::size_t taken = std::min(count, most);
   for (std::size_t i = 1; i < taken; ++i) numbers.insert(i * (count - 1) / (taken - 1));
   return numbers;
-}
-
-// Three rows of it. They are read once, however often they are compared.
-Auxiliary rows_of(Auxiliary variable) {
-  const auto is_long = [](Index size) { return size >= 3; };
-  const auto size = std::ranges::find_if(variable.shape, is_long);
-  if (size == variable.shape.end() || !variable.values.source) return variable;
-  variable = picked(variable, variable.dims[size - variable.shape.begin()], {*size / 6, *size / 3, 3});
-  try {
-    variable.values.source =
-        in_memory({variable.shape, variable.values.source->info().type}, read_all(*variable.values.source));
-  } catch (const Error& error) {
-    if (error.status() == Status::kStopped) throw;  // Damaged data is left for the comparison to pass over.
-  }
-  return variable;
 }
 
 class AuxiliaryFinder {
@@ -234,13 +216,10 @@ class AuxiliaryFinder {
     if (files_.parts.size() == 1) return {};
     return all_.manifest.verdict(fmt::format("files {} {}", spec_.name.value, path.string()), [&]() -> std::string {
       const bool is_in_all = use.attribute == "coordinates" || use.attribute == "grid_mapping";
-      const std::size_t affordable = is_in_all ? kComparedBytes / std::max<std::size_t>(1, bytes_of(first)) : 0;
-      const std::set<std::size_t> whole = spread_over(files_.parts.size(), std::max(kSampledFiles, affordable));
-      const Auxiliary rows = is_in_all ? rows_of(first) : first;
-      for (std::size_t i = 1; i < files_.parts.size(); ++i) {
-        const auto own = is_in_all || whole.contains(i) ? in_part(files_.parts[i], path, use) : std::nullopt;
-        if (!own || (!whole.contains(i) && own->dims == first.dims && difference_between(rows, rows_of(*own)).empty()))
-          continue;
+      const std::size_t count = files_.parts.size();
+      for (const std::size_t i : spread_over(count, is_in_all ? count : kSampledFiles)) {
+        const auto own = in_part(files_.parts[i], path, use);
+        if (!own) continue;
         if (const std::string how = difference_between(first, *own); !how.empty())
           return fmt::format("'{}' and '{}' differ in '{}', with {}", first_.file.value, files_.parts[i].file.value,
                              first.name, how);

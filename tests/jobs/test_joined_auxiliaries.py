@@ -10,14 +10,13 @@ from test_auxiliaries import globe, job, load, ocean, run
 
 
 def test_one_odd_file_among_many_large_grids_is_refused(ferry):
-    """Only 16 of them are compared whole, and the fifth is not among those."""
     lat = np.repeat(np.linspace(-80, 80, 1024), 1024).reshape(1024, 1024)
     for number in range(20):
         with netCDF4.Dataset(ferry.folder / f"a{number:02}.nc", "w") as file:
             for dim in "ji":
                 file.createDimension(dim, 1024)
             file.createVariable("tas", "f4", ("j", "i"), zlib=True).coordinates = "lat"
-            file.createVariable("lat", "f8", ("j", "i"), zlib=True, complevel=1)[:] = lat + (number == 4)
+            file.createVariable("lat", "f8", ("j", "i"), zlib=True, complevel=1)[:] = lat + (number == 4) * (lat > 79)
     assert "'a00.nc' and 'a04.nc' differ in 'lat'" in ferry.error(job("stack: member", "max(tas)", "a*.nc"))
 
 
