@@ -38,7 +38,7 @@ std::string in_words(const Calibration& calibration) {
                              : std::string(trim(fmt::format("steps of {:g} {}", calibration.step, calibration.units)));
 }
 
-// Gives a warning, if the nominal ones had to be dropped because they disagree.
+// Says how the nominal ones disagree, if they do. They are then dropped.
 std::string reconcile(std::vector<Claim> claims, const std::string& dim, Inputs& all) {
   std::erase_if(claims, [](const Claim& claim) { return !*claim.coordinates; });
   if (!std::ranges::all_of(claims, &Claim::is_nominal)) drop_nominal(claims);
@@ -61,8 +61,9 @@ std::string reconcile(std::vector<Claim> claims, const std::string& dim, Inputs&
     }
     drop_nominal(claims);
     if (size_of(first) == 1) return {};
-    return fmt::format("along '{}', '{}' has {} and '{}' has {}; they meet index by index, and it gets no coordinates",
-                       dim, claims[0].owner, in_words(wanted), claim.owner, in_words(given));
+    return fmt::format(
+        "along '{}', '{}' has {} and '{}' has {}; add 'align: position' if they are to meet index by index", dim,
+        claims[0].owner, in_words(wanted), claim.owner, in_words(given));
   }
   return {};
 }
@@ -191,9 +192,11 @@ void calibrate_files(FileSet& files, Inputs& all) {
     if (std::ranges::none_of(claims, &Claim::is_nominal)) continue;
     if (axis == files.concat_axis) {
       run_on(claims);
-    } else if (const std::string warning = reconcile(claims, files.dims[axis].value, all); !warning.empty()) {
-      all.warnings.push_back(warning);
+      continue;
     }
+    const std::string difference = reconcile(claims, files.dims[axis].value, all);
+    if (!difference.empty() && !files.spec->aligns_by_position)
+      refuse(files.spec->name.place, "the files cannot be joined: {}", difference);
   }
 }
 
@@ -257,15 +260,16 @@ void reconcile_inputs(const Job& job, std::map<std::string, Input>& inputs, Inpu
     }
   }
   for (const auto& [dim, sharing] : claims) {
-    const std::string warning = reconcile(sharing, dim, all);
-    if (warning.empty()) continue;
+    const std::string difference = reconcile(sharing, dim, all);
+    if (difference.empty()) continue;
     std::map<std::string, std::size_t> grids;
     for (const Claim& claim : sharing) grids.emplace(claim.owner, grids.size());
     const auto is_by_position = [&](const ArraySpec& spec) {
       return spec.aligns_by_position && grids.contains(spec.name.value);
     };
-    if (std::ranges::none_of(job.arrays, is_by_position) && !keeps_grids_apart(job, dim, grids))
-      all.warnings.push_back(warning);
+    if (std::ranges::any_of(job.arrays, is_by_position) || keeps_grids_apart(job, dim, grids)) continue;
+    const auto is_last = [&](const ArraySpec& spec) { return spec.name.value == sharing.back().owner; };
+    refuse(std::ranges::find_if(job.arrays, is_last)->name.place, "{}", difference);
   }
 }
 

@@ -1,5 +1,5 @@
 // What a microscope's header says of its axes is nominal: every image starts at 0, and a flat field or a dark frame has
-// sizes and names of its own. So it never keeps images from meeting index by index, and is dropped where it disagrees.
+// sizes and names of its own. So only steps and channels are compared, and not where the images start.
 #pragma once
 
 #include "input/part.hpp"
@@ -18,7 +18,8 @@ void withdraw_implied_names(const Job& job, std::map<std::string, Input>& inputs
 /// A dim's name stands for its length unless it has coordinates. Nominal ones do not count for a name in `chosen`.
 void keep_lengths_as_numbers(Job& job, const std::set<std::string>& chosen, const Inputs& all);
 
-/// Leaves the inputs that share a dim with nominal coordinates that agree, or with none.
+/// Leaves the inputs that share a dim with nominal coordinates that agree, or with none. Refuses those that meet
+/// with other steps or channels.
 void reconcile_inputs(const Job& job, std::map<std::string, Input>& inputs, Inputs& all);
 
 }  // namespace ferry::detail

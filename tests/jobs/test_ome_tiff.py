@@ -209,7 +209,9 @@ def test_xml_that_contradicts_the_pages_is_refused(ferry, xml, words):
 def test_a_crop_meets_a_flat_field_pixel_by_pixel(ferry, flat, is_kept):
     write(ferry, "a.ome.tif", STACK, "ZYX", **SIZES)
     write(ferry, "f.ome.tif", STACK[0, :, :4], "YX", **flat)
-    values, _, coordinates = result(ferry, "a: {file: a.ome.tif, slice: {x: '2:'}}, f: {file: f.ome.tif}", "a - f")
+    key = "" if is_kept else ", align: position"
+    inputs = f"a: {{file: a.ome.tif, slice: {{x: '2:'}}}}, f: {{file: f.ome.tif{key}}}"
+    values, _, coordinates = result(ferry, inputs, "a - f")
     assert_same(values, STACK[..., 2:] - STACK[0, :, :4])
     assert list(coordinates.get("x", [])) == ([0.5, 0.75, 1, 1.25] if is_kept else [])
 
@@ -218,9 +220,28 @@ def test_channels_meet_by_name_if_they_have_the_same(ferry):
     write(ferry, "a.ome.tif", X[0], "CZYX", Channel={"Name": list("rgb")})
     for names, order in [("brg", [1, 2, 0]), ("uvw", [0, 1, 2])]:
         write(ferry, "f.ome.tif", X[1, :, 0], "CYX", Channel={"Name": list(names)})
-        values, _, coordinates = result(ferry, "a: {file: a.ome.tif}, f: {file: f.ome.tif}", "a * f")
+        key = "" if names == "brg" else ", align: position"
+        values, _, coordinates = result(ferry, f"a: {{file: a.ome.tif}}, f: {{file: f.ome.tif{key}}}", "a * f")
         assert_same(values, X[0] * X[1, order, :1])
         assert ("c" in coordinates) == (names == "brg")
+
+
+@pytest.mark.parametrize(
+    ("other", "words"), [({"PhysicalSizeX": 1}, "steps of 1 µm"), ({"Channel": {"Name": list("uvw")}}, "[u, v, w]")]
+)
+def test_other_pixel_sizes_or_channels_are_refused(ferry, other, words):
+    usual = {"PhysicalSizeX": 0.25, "Channel": {"Name": list("rgb")}}
+    write(ferry, "1.ome.tif", X[0, :, 0], "CYX", **usual)
+    write(ferry, "2.ome.tif", X[1, :, 0], "CYX", **(usual | other))
+    for inputs, formula in [
+        ("a: {file: 1.ome.tif}, f: {file: 2.ome.tif}", "a - f"),
+        ("a: {file: '*.ome.tif', stack: k}", "a"),
+    ]:
+        message = ferry.error(
+            f"inputs: {{{inputs}}}\noutputs: {{r: {{file: out.h5}}}}\nsteps: [compute: r = {formula}]"
+        )
+        assert words in message and "align: position" in message
+    assert_same(result(ferry, "a: {file: '*.ome.tif', stack: k, align: position}", "a")[0], X[:, :, 0])
 
 
 def test_files_that_each_start_at_0_are_joined_by_name(ferry):
