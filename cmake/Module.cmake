@@ -14,7 +14,7 @@ function(ferry_module name)
   list(REMOVE_ITEM sources "" ${arg_EXCLUDE})
   list(TRANSFORM arg_USES PREPEND ferry_)
   add_library(ferry_${name} STATIC ${sources})
-  if(NOT name MATCHES "^(core|io)$") # Only those two loop over elements, and -O2 builds faster.
+  if(NOT name MATCHES "^(core|codecs|io|metadata|formats)$") # Only those loop over elements, and -O2 builds faster.
     target_compile_options(ferry_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   endif()
   target_include_directories(ferry_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

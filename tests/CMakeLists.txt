@@ -60,8 +60,8 @@ function(ferry_fuzz_target name module)
 endfunction()
 ferry_fuzz_target(expression bind ferry_plan)
 ferry_fuzz_target(job bind ferry_plan nlohmann_json::nlohmann_json)
-ferry_fuzz_target(decoders io)
-ferry_fuzz_target(formats io)
+ferry_fuzz_target(decoders formats)
+ferry_fuzz_target(formats formats)
 
 # The program as a user runs it, against NumPy and h5py. Each file is a test of its own.
 file(GLOB scripts CONFIGURE_DEPENDS jobs/test_*.py)

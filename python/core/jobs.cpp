@@ -7,9 +7,9 @@
 #include "bind/bind.hpp"
 #include "cli/commands.hpp"
 #include "ferry/array.hpp"
+#include "formats/hdf5/plugins.hpp"
 #include "input/input.hpp"
 #include "io/absent.hpp"
-#include "io/hdf5/plugins.hpp"
 #include "system/process.hpp"
 
 namespace ferry::python {

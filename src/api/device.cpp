@@ -54,9 +54,9 @@ std::vector<DeviceInfo> list_devices() {
 Device Device::cpu() {
   return detail::open_once(-1, [](detail::DeviceState& state) {
     state.info = detail::cpu_info();
-    state.workers = std::make_unique<detail::Workers>(
+    state.thread_pool = std::make_unique<detail::ThreadPool>(
         std::min(static_cast<int>(detail::allowed_cores().size()), detail::core_quota()));
-    state.device = detail::open_cpu_device(*state.workers);
+    state.device = detail::open_cpu_device(*state.thread_pool);
   });
 }
 

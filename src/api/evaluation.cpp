@@ -3,11 +3,11 @@
 #include <cstring>
 #include <list>
 
-#include "exec/build_steps.hpp"
-#include "exec/executor.hpp"
 #include "io/source.hpp"
+#include "pipeline/executor.hpp"
 #include "plan/pass_builder.hpp"
 #include "plan/tile_search.hpp"
+#include "session/build_steps.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -32,9 +32,9 @@ class Evaluation {
   Evaluation(Program program, std::map<ArrayId, ferry::Array> inputs, Queue& queue, const Queue::Where& where)
       : queue_(queue), where_(where), arrays_(std::move(inputs)) {
     DeviceState& device = state_of(queue.device());
-    Workers alone(1);
+    ThreadPool alone(1);
     code_->program = std::move(program);
-    code_->binaries = build_steps(program_, {device.kernel_cache, device.workers ? *device.workers : alone,
+    code_->binaries = build_steps(program_, {device.kernel_cache, device.thread_pool ? *device.thread_pool : alone,
                                              library_log(), device.device->target()});
     code_->loaded.emplace(program_, code_->binaries, *device.device, device.kernel_cache);
   }

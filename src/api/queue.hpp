@@ -4,7 +4,7 @@
 
 #include "api/state.hpp"
 #include "device/timeline.hpp"
-#include "exec/loaded_program.hpp"
+#include "pipeline/loaded_program.hpp"
 
 namespace ferry::detail {
 

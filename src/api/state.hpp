@@ -4,10 +4,10 @@
 #include "core/error.hpp"
 #include "device/device.hpp"
 #include "device/host_function.hpp"
-#include "exec/kernel_cache.hpp"
 #include "ferry/stream.hpp"
+#include "session/kernel_cache.hpp"
 #include "system/log.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 
 namespace ferry::detail {
 
@@ -25,7 +25,7 @@ struct Handles {
 
 struct DeviceState {
   DeviceInfo info;
-  std::unique_ptr<Workers> workers;  ///< Of the CPU.
+  std::unique_ptr<ThreadPool> thread_pool;  ///< Of the CPU.
   std::shared_ptr<Device> device;
   std::unique_ptr<Device> pool;  ///< The same device, for temporaries.
   KernelCache kernel_cache;      ///< Of generated kernels.

@@ -71,7 +71,7 @@ std::string Combinations::describe(Index number) const {
   return join(parts);
 }
 
-std::vector<std::size_t> Combinations::survey(Workers& workers, const CancelToken& cancel) const {
+std::vector<std::size_t> Combinations::survey(ThreadPool& thread_pool, const CancelToken& cancel) const {
   struct Use {
     std::string path;
     Name file;
@@ -82,9 +82,9 @@ std::vector<std::size_t> Combinations::survey(Workers& workers, const CancelToke
   constexpr Index kAtOnce = 4096;
   for (Index first = 0; first < count(); first += kAtOnce) {
     std::vector<std::vector<Use>> uses(static_cast<std::size_t>(std::min(kAtOnce, count() - first)));
-    workers.for_each(static_cast<std::size_t>(workers.count()), [&](std::size_t worker) {
+    thread_pool.for_each(static_cast<std::size_t>(thread_pool.count()), [&](std::size_t worker) {
       PathNamer name_of_path;
-      for (std::size_t i = worker; i < uses.size(); i += static_cast<std::size_t>(workers.count())) {
+      for (std::size_t i = worker; i < uses.size(); i += static_cast<std::size_t>(thread_pool.count())) {
         if (count() > kAtOnce) cancel.throw_if_requested();  // Fewer take no time.
         std::size_t& size = sizes[static_cast<std::size_t>(first) + i];
         for (const ArraySpec& array : job(first + static_cast<Index>(i)).arrays) {

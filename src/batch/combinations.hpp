@@ -3,7 +3,7 @@
 #include "cluster/world.hpp"
 #include "job/load.hpp"
 #include "system/cancel_token.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 
 namespace ferry::detail {
 
@@ -24,7 +24,7 @@ class Combinations {
   [[nodiscard]] std::string describe(Index number) const;
 
   /// Refuses combinations that depend on each other's files. Gives the size of each one's input files.
-  [[nodiscard]] std::vector<std::size_t> survey(Workers& workers, const CancelToken& cancel = {}) const;
+  [[nodiscard]] std::vector<std::size_t> survey(ThreadPool& thread_pool, const CancelToken& cancel = {}) const;
 
  private:
   JobFile file_;

@@ -30,7 +30,7 @@ class BatchRun {
   void run(BatchPart part) {
     const std::string is_large = world_.on_first([&] {
       std::string flags;
-      for (const std::size_t bytes : combinations_.survey(session_.workers(), cancel_))
+      for (const std::size_t bytes : combinations_.survey(session_.thread_pool(), cancel_))
         flags += bytes > kLargeBytes ? '1' : '0';
       return flags;
     });
@@ -108,12 +108,12 @@ class BatchRun {
   void run_side_by_side(const std::vector<Index>& numbers) {
     if (numbers.empty()) return;
     const auto at_once = static_cast<int>(
-        std::min<Index>(std::max(2, session_.machine().lanes), ceil_div(std::ssize(numbers), world_.size())));
+        std::min<Index>(std::max(2, session_.machine().workers), ceil_div(std::ssize(numbers), world_.size())));
     const TileSet all{{{0, std::ssize(numbers)}}};
     TileScheduler scheduler(world_, all, 1, TileScheduler::home_of(world_, all, 1));
     world_.agree([] {});
     world_.agree([&] {
-      Workers(at_once).for_each(static_cast<std::size_t>(at_once), [&](std::size_t) {
+      ThreadPool(at_once).for_each(static_cast<std::size_t>(at_once), [&](std::size_t) {
         const World alone;
         const Log silent(Verbosity::kSilent);
         const Session share(session_, alone, silent, at_once);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "batch/combinations.hpp"
-#include "exec/session.hpp"
 #include "run/report.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

@@ -1,7 +1,7 @@
 #include "batch/run_files.hpp"
 
 #include "batch/side_files.hpp"
-#include "io/hdf5/plugins.hpp"
+#include "formats/hdf5/plugins.hpp"
 #include "run/run_job.hpp"
 #include "trace/trace.hpp"
 

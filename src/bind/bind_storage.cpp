@@ -2,7 +2,7 @@
 #include "bind/bind.hpp"
 #include "bind/output_format.hpp"
 #include "core/grid.hpp"
-#include "io/hdf5/format.hpp"
+#include "formats/hdf5/format.hpp"
 #include "program/scope.hpp"
 
 namespace ferry::detail {

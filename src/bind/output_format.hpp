@@ -1,7 +1,7 @@
 // What a program's outputs are stored as.
 #pragma once
 
-#include "io/format.hpp"
+#include "formats/format.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/promotion.hpp"
-#include "io/hdf5/format.hpp"
+#include "formats/hdf5/format.hpp"
 
 namespace ferry::detail {
 namespace {

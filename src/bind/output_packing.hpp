@@ -1,7 +1,7 @@
 // The attributes by which CF packs an output and marks its missing values.
 #pragma once
 
-#include "io/pack.hpp"
+#include "formats/writing/pack.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {

@@ -2,7 +2,7 @@
 
 #include "bind/dim_order.hpp"
 #include "core/calendar.hpp"
-#include "io/coordinates.hpp"
+#include "metadata/coordinates.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/conversion.hpp"
 #include "program/scope.hpp"

@@ -78,7 +78,7 @@ class Wrapper {
                              size + (2 * width),
                              {},
                              Dim::Kind::kHidden});
-    program_.dims.back().is_rigid = true;
+    program_.dims.back().has_fixed_size = true;
   }
 
   void rename_dim(std::string& name) const {

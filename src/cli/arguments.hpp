@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "batch/run_files.hpp"
-#include "exec/options.hpp"
+#include "session/options.hpp"
 #include "show/show.hpp"
 #include "system/log.hpp"
 #include "tune/options.hpp"

@@ -1,11 +1,11 @@
 
 #include "cli/commands.hpp"
 #include "core/json.hpp"
-#include "exec/launch_check.hpp"
-#include "exec/session.hpp"
+#include "pipeline/launch_check.hpp"
 #include "plan/describe.hpp"
 #include "run/check_outputs.hpp"
 #include "run/output_files.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -18,7 +18,7 @@ Machine machine_for(const Arguments& arguments, const Session& session) {
   if (arguments.arch.empty()) return machine;
   machine.is_gpu = true;
   machine.device_bytes = machine.host_bytes;
-  machine.lanes = lanes_for(arguments.options, session.resources().front().threads, true);
+  machine.workers = workers_for(arguments.options, session.resources().front().threads, true);
   return machine;
 }
 
@@ -39,7 +39,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
   for (const LoadedFile& loaded : files) {
     const Combinations combinations(loaded.file, loaded.overrides, alone);
-    if (combinations.is_batch()) static_cast<void>(combinations.survey(session.workers()));
+    if (combinations.is_batch()) static_cast<void>(combinations.survey(session.thread_pool()));
     if (combinations.is_batch() && !arguments.json) {
       log.info(fmt::format("{}: {}; this is the first, {}", loaded.file.path(),
                            counted(combinations.count(), "combination"), combinations.describe(0)));

@@ -1,5 +1,5 @@
 #include "cli/commands.hpp"
-#include "io/hdf5/plugins.hpp"
+#include "formats/hdf5/plugins.hpp"
 
 int main(int argc, char** argv) {
   ferry::detail::h5::take_over_library();

@@ -1,4 +1,4 @@
-// The one way to MPI. Its own blocking calls spin, and would take a core from the workers; these sleep.
+// The one way to MPI. Its own blocking calls spin, and would take a core from the threads; these sleep.
 #pragma once
 
 #include <mpi.h>

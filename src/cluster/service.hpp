@@ -10,7 +10,7 @@ namespace mpi {
 class Comm;
 }
 
-/// A thread on each rank that answers the other ranks' workers. MPI's one-sided calls would do without it, but they do
+/// A thread on each rank that answers the other ranks' threads. MPI's one-sided calls would do without it, but they do
 /// not work over TCP, and on one node wait until the target next calls MPI.
 class Service {
  public:

@@ -1,8 +1,8 @@
 #include "input/alternatives.hpp"
 
 #include "core/json.hpp"
+#include "formats/format.hpp"
 #include "input/patterns.hpp"
-#include "io/format.hpp"
 
 namespace ferry::detail {
 namespace {

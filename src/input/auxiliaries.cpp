@@ -8,9 +8,9 @@
 #include "core/grid.hpp"
 #include "core/promotion.hpp"
 #include "input/coordinates.hpp"
-#include "io/longitudes.hpp"
-#include "io/references.hpp"
-#include "io/unpack.hpp"
+#include "metadata/longitudes.hpp"
+#include "metadata/references.hpp"
+#include "metadata/unpack.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "io/output.hpp"
+#include "formats/output.hpp"
 
 namespace ferry::detail {
 

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <regex>
 #include <utility>
-#include "io/longitudes.hpp"
-#include "io/unpack.hpp"
+#include "metadata/longitudes.hpp"
+#include "metadata/unpack.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/correction.hpp"
-#include "io/output.hpp"
+#include "formats/output.hpp"
 #include "io/selection.hpp"
 
 namespace ferry::detail {

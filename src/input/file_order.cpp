@@ -3,8 +3,8 @@
 #include <numeric>
 #include "input/coordinates.hpp"
 #include "input/part.hpp"
-#include "io/longitudes.hpp"
 #include "io/mosaic.hpp"
+#include "metadata/longitudes.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -2,9 +2,9 @@
 #include "core/promotion.hpp"
 #include "input/coordinates.hpp"
 #include "input/part.hpp"
-#include "io/dated_labels.hpp"
 #include "io/mosaic.hpp"
-#include "io/references.hpp"
+#include "metadata/dated_labels.hpp"
+#include "metadata/references.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "bind/bind.hpp"
 #include "core/correction.hpp"
+#include "formats/output.hpp"
 #include "input/auxiliaries.hpp"
 #include "input/input_flow.hpp"
 #include "input/manifest.hpp"
 #include "input/unpacking.hpp"
-#include "io/output.hpp"
 #include "io/selection.hpp"
 #include "job/job.hpp"
 

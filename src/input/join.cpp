@@ -4,8 +4,8 @@
 #include "core/promotion.hpp"
 #include "input/absent_parts.hpp"
 #include "input/part.hpp"
-#include "io/coordinates.hpp"
 #include "io/mosaic.hpp"
+#include "metadata/coordinates.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {

@@ -1,12 +1,12 @@
 #include "input/manifest.hpp"
 
 #include <cstring>
+#include "formats/format.hpp"
+#include "formats/hdf5/open_for_writing.hpp"
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
 #include "io/absent.hpp"
-#include "io/format.hpp"
-#include "io/hdf5/open_for_writing.hpp"
-#include "io/unpack.hpp"
+#include "metadata/unpack.hpp"
 #include "system/cancel_token.hpp"
 
 namespace ferry::detail {

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <map>
-#include "io/dataset.hpp"
-#include "io/format.hpp"
+#include "formats/format.hpp"
+#include "formats/output.hpp"
 #include "io/mask.hpp"
-#include "io/output.hpp"
 #include "job/job.hpp"
+#include "metadata/dataset.hpp"
 #include "system/cancel_token.hpp"
 
 namespace ferry::detail {

@@ -1,6 +1,7 @@
 // A manifest on its way to other ranks.
 #include <nlohmann/json.hpp>
 
+#include "formats/format.hpp"
 #include "input/manifest.hpp"
 #include "io/recipe.hpp"
 

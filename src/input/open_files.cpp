@@ -3,7 +3,7 @@
 
 #include <fnmatch.h>
 #include "input/part.hpp"
-#include "io/dated_labels.hpp"
+#include "metadata/dated_labels.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "bind/output_packing.hpp"
 #include "core/promotion.hpp"
+#include "formats/format.hpp"
 #include "input/integer_formulas.hpp"
 #include "input/lineage.hpp"
-#include "io/format.hpp"
 
 namespace ferry::detail {
 namespace {

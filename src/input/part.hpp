@@ -2,7 +2,7 @@
 #pragma once
 
 #include "input/input.hpp"
-#include "io/dataset.hpp"
+#include "metadata/dataset.hpp"
 
 namespace ferry::detail {
 

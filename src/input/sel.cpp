@@ -3,8 +3,8 @@
 #include "core/calendar.hpp"
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
-#include "io/dated_labels.hpp"
-#include "io/longitudes.hpp"
+#include "metadata/dated_labels.hpp"
+#include "metadata/longitudes.hpp"
 
 namespace ferry::detail {
 namespace {

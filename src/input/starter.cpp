@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/utf8.hpp"
+#include "formats/format.hpp"
 #include "input/input.hpp"
 #include "io/absent.hpp"
-#include "io/format.hpp"
-#include "io/packing.hpp"
+#include "metadata/packing.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/dataset.hpp"
 #include "job/job.hpp"
+#include "metadata/dataset.hpp"
 
 namespace ferry::detail {
 

@@ -7,7 +7,7 @@
 #include "input/coordinates.hpp"
 #include "input/part.hpp"
 #include "input/units.hpp"
-#include "io/unpack.hpp"
+#include "metadata/unpack.hpp"
 
 namespace ferry::detail {
 namespace {

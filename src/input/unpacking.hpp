@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/packing.hpp"
+#include "metadata/packing.hpp"
 
 namespace ferry::detail {
 

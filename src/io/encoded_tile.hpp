@@ -3,8 +3,8 @@
 
 #include <span>
 #include <vector>
+#include "codecs/blocks.hpp"
 #include "core/dataset_info.hpp"
-#include "io/codecs/blocks.hpp"
 
 namespace ferry::detail {
 

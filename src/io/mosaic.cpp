@@ -49,7 +49,7 @@ class Mosaic final : public Source {
                     [&](const Box& from, const Box& part) { read_into(*piece.source, from, part, to, box, context); });
     };
     const std::span<const Piece> pieces = pieces_near(box);
-    if (along_) return context.workers.for_each(pieces.size(), [&](std::size_t k) { read_piece(pieces[k]); });
+    if (along_) return context.thread_pool.for_each(pieces.size(), [&](std::size_t k) { read_piece(pieces[k]); });
     std::ranges::for_each(pieces, read_piece);
   }
 

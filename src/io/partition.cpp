@@ -91,7 +91,7 @@ class Partitioned final : public Source {
     Shape taken;
   };
 
-  // The search goes on from the nearest recent cut, because the lanes take blocks in order. Neighbours need the same
+  // The search goes on from the nearest recent cut, because the workers take blocks in order. Neighbours need the same
   // cut at the same time, so one waits for the other's.
   [[nodiscard]] Shape cut_at(KeyReader& keys, const Shape& start, Index count) const {
     constexpr std::size_t kRemembered = 64;

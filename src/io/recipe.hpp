@@ -29,7 +29,4 @@ struct Recipe {
   Absence absence;
 };
 
-/// It opens no file until it is read.
-SourcePtr source_from(const Recipe& recipe);
-
 }  // namespace ferry::detail

@@ -34,7 +34,7 @@ class Selection final : public Source {
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     if (box.empty()) return;
     const Box wanted = with_dropped_axes(box);
-    for_each_band(wanted, context.workers, [&](const Box& part) { read_band(part, to, wanted, context); });
+    for_each_band(wanted, context.thread_pool, [&](const Box& part) { read_band(part, to, wanted, context); });
   }
 
   [[nodiscard]] bool read_encoded(const Box& box, const Placement& to, EncodedTile& tile) const override {
@@ -43,7 +43,7 @@ class Selection final : public Source {
     auto stride = to.strides.begin();
     for (const Picks& axis : picks_) placement.strides.push_back(axis.dropped ? 0 : *stride++);
     bool is_read = info().is_lz4;
-    Workers alone(1);
+    ThreadPool alone(1);
     for_each_band(wanted, alone, [&](const Box& part) {
       const auto [span, is_dense] = span_of(part);
       is_read = is_read && is_dense && source_->read_encoded(span, placement.of(part, wanted), tile);
@@ -71,12 +71,12 @@ class Selection final : public Source {
     return wanted;
   }
 
-  void for_each_band(const Box& wanted, Workers& workers, const std::function<void(const Box&)>& visit) const {
+  void for_each_band(const Box& wanted, ThreadPool& thread_pool, const std::function<void(const Box&)>& visit) const {
     std::vector<Shape> bands;
     Shape counts;
     for (std::size_t i = 0; i < picks_.size(); ++i)
       counts.push_back(std::ssize(bands.emplace_back(bands_of(i, wanted))) - 1);
-    workers.for_each(static_cast<std::size_t>(volume(counts)), [&](std::size_t number) {
+    thread_pool.for_each(static_cast<std::size_t>(volume(counts)), [&](std::size_t number) {
       Box part{position_in(Box::whole(counts), static_cast<Index>(number)), counts};
       for (std::size_t i = 0; i < picks_.size(); ++i) {
         const auto band = static_cast<std::size_t>(part.start[i]);

@@ -4,6 +4,7 @@
 #include "core/convert.hpp"
 #include "core/grid.hpp"
 #include "core/narrowing.hpp"
+#include "io/recipe.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -19,7 +20,7 @@ class Mapped : public Source {
     const Grid slabs =
         Grid::of_slabs(info().shape, static_cast<Index>(kConversionBytes / kMaxElementBytes), info().chunk);
     const std::vector<Index> numbers = slabs.touching(box);
-    context.workers.for_each(numbers.size(), [&](std::size_t i) {
+    context.thread_pool.for_each(numbers.size(), [&](std::size_t i) {
       const Box part = intersect(slabs.cell(numbers[i]), box);
       const Bytes stored(part.count() * size_of(from));
       source_->read(part, stored.data(), context);
@@ -110,7 +111,7 @@ SourcePtr narrowed(SourcePtr source, const Narrowing& rule) {
 }
 
 Bytes read_all(const Source& source) {
-  Workers alone(1);
+  ThreadPool alone(1);
   ChunkCache no_chunks(0);
   const Box whole = Box::whole(source.info().shape);
   Bytes data(whole.count() * size_of(source.info().type));
@@ -144,5 +145,7 @@ std::vector<Number> numbers_of(const Source& source) {
 SourcePtr constant(DatasetInfo info, const Element& value) {
   return std::make_shared<Constant>(std::move(info), value);
 }
+
+Recipe Source::recipe() const { fail("only what is read from files has a recipe"); }
 
 }  // namespace ferry::detail

@@ -6,13 +6,13 @@
 #include "core/dataset_info.hpp"
 #include "io/chunk_cache.hpp"
 #include "io/encoded_tile.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 
 namespace ferry::detail {
 
 /// What a read may use besides its own thread.
 struct ReadContext {
-  Workers& workers;
+  ThreadPool& thread_pool;
   ChunkCache& chunks;
 };
 

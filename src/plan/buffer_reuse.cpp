@@ -52,7 +52,7 @@ void reuse_buffers(const Program& program, Pass& pass) {
   std::ranges::stable_sort(order, std::greater(), [&](SlotId id) { return pass.slots[id].bytes; });
   std::vector<std::vector<SlotId>> buffers;  // The first slot of each is its largest.
   for (const SlotId id : order) {
-    if (pass.slots[id].owner != Slot::Owner::kLane) continue;
+    if (pass.slots[id].owner != Slot::Owner::kWorker) continue;
     const auto overlaps = [&](SlotId other) {
       return lives[other].first <= lives[id].last && lives[id].first <= lives[other].last;
     };

@@ -4,7 +4,7 @@
 
 namespace ferry::detail {
 
-/// Lets a lane's slots that are never in use together have one buffer. A long chain of steps then needs less memory,
+/// Lets a worker's slots that are never in use together have one buffer. A long chain of steps then needs less memory,
 /// and stays in the cache.
 void reuse_buffers(const Program& program, Pass& pass);
 

@@ -210,7 +210,7 @@ Cost cost_of(const Program& program, const Pass& pass, const Machine& machine) {
 
 Machine reference_machine(const Machine& machine) {
   return {.is_gpu = machine.is_gpu,
-          .lanes = 2,
+          .workers = 2,
           .host_bytes = machine.reference_bytes,
           .device_bytes = machine.is_memory_given ? machine.reference_bytes : 4 * machine.reference_bytes,
           .reference_bytes = machine.reference_bytes,

@@ -72,8 +72,8 @@ class Narrator {
       if (slot.owner == Slot::Owner::kRank && !pass.tiling.axes.empty()) shared.push_back(array.name());
       if (slot.encoded_bytes > 0) decoded.push_back(array.name());
     }
-    Strings parts{format_bytes(pinned_bytes(pass, pass.lanes)) + " pinned"};
-    if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.lanes * pass.workspace_bytes) + " of workspaces");
+    Strings parts{format_bytes(pinned_bytes(pass, pass.workers)) + " pinned"};
+    if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.workers * pass.workspace_bytes) + " of workspaces");
     if (!shared.empty()) parts.push_back("uploads once " + join(shared));
     if (!decoded.empty()) parts.push_back("decodes " + join(decoded));
     lines.push_back(prefix + join(parts, "; "));
@@ -84,7 +84,7 @@ class Narrator {
     for (const StepId id : pass.steps) steps.push_back(program_.steps[id].label);
     lines.push_back(fmt::format("{}pass {}: {}", indent, ++passes_, join(steps)));
     lines.push_back(fmt::format("{}  tiles:  {}, {} at a time on a rank", indent, describe_tiles(program_, pass.tiling),
-                                pass.lanes));
+                                pass.workers));
     lines.push_back(fmt::format(
         "{}  memory: {} for buffers{}", indent, describe_memory(pass.memory, machine_),
         pass.held_bytes > 0 ? fmt::format(", and {} for arrays between passes", format_bytes(pass.held_bytes)) : ""));

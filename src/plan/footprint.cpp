@@ -30,7 +30,7 @@ std::size_t chunk_work(std::size_t chunk_bytes, const Machine& machine) {
   return is_oversized(chunk_bytes, machine) ? 0 : 3 * chunk_bytes;  // As stored, between two filters, and decoded.
 }
 
-// What a lane holds for a moment while it reads or writes.
+// What a worker holds for a moment while it reads or writes.
 std::size_t transient_bytes(const Program& program, const Pass& pass, const Machine& machine) {
   std::size_t bytes = 0;
   for (const auto& [array, slot] : stored_reads(program, pass)) {
@@ -67,7 +67,7 @@ std::size_t chunk_cache_wanted(const Program& program, const Pass& pass) {
       is_shared = is_shared || pass.tiling.has_halo() || wide.size[dim] % chunk[i] != 0;
       if (!pass.tiling.axes.empty() && pass.tiling.moves(dim, pass.tiling.axes[0])) {
         layer[i] =
-            std::min(layer[i], round_up(wide.size[dim] * (pass.tiling.axes.size() == 1 ? pass.lanes : 1), chunk[i]) +
+            std::min(layer[i], round_up(wide.size[dim] * (pass.tiling.axes.size() == 1 ? pass.workers : 1), chunk[i]) +
                                    (2 * chunk[i]));
       }
     }
@@ -94,32 +94,32 @@ std::size_t working_set(const Pass& pass) {
   return total.host;
 }
 
-Footprint footprint_of(const Program& program, const Pass& pass, int lanes, const Machine& machine) {
+Footprint footprint_of(const Program& program, const Pass& pass, int workers, const Machine& machine) {
   Footprint total;
   for (const Slot& slot : pass.slots) {
     const std::size_t own = slot.owner == Owner::kTile || slot.within ? 0 : slot.bytes;
     total.add(machine.is_gpu ? Footprint{slot.staged ? slot.bytes : 0, own} : Footprint{own, 0},
-              slot.owner == Owner::kRank ? 1 : lanes);
+              slot.owner == Owner::kRank ? 1 : workers);
   }
-  total.add({transient_bytes(program, pass, machine), 0}, lanes);
-  if (machine.is_gpu) total.add(gpu_extras(program, pass, lanes));
+  total.add({transient_bytes(program, pass, machine), 0}, workers);
+  if (machine.is_gpu) total.add(gpu_extras(program, pass, workers));
   for (const Result& result : pass.results) {
     if (!result.across_tiles) continue;
-    // Sums in a fixed order wait for their neighbours: one for each level of the tree, and one for each lane.
+    // Sums in a fixed order wait for their neighbours: one for each level of the tree, and one for each worker.
     const Array& array = program.arrays[result.array];
     const auto levels = static_cast<Index>(std::bit_width(static_cast<std::size_t>(pass.tiling.count())));
-    total.add({array.bytes(), 0}, 2 + (result.reduce->needs_fixed_order(array.type) ? levels + lanes : 0));
+    total.add({array.bytes(), 0}, 2 + (result.reduce->needs_fixed_order(array.type) ? levels + workers : 0));
   }
   return total;
 }
 
 void size_pass(const Program& program, Pass& pass, const Machine& machine) {
-  pass.lanes = static_cast<int>(std::min<Index>(machine.lanes, ceil_div(pass.tiling.count(), machine.ranks)));
+  pass.workers = static_cast<int>(std::min<Index>(machine.workers, ceil_div(pass.tiling.count(), machine.ranks)));
   if (machine.is_gpu && !pass.on_host) choose_gpu_buffers(program, pass, machine);
-  while (pass.lanes > 1 && (!footprint_of(program, pass, pass.lanes, machine).fits(machine) ||
-                            (machine.is_gpu && pinned_bytes(pass, pass.lanes) > machine.pinned_bytes)))
-    --pass.lanes;
-  pass.memory = footprint_of(program, pass, pass.lanes, machine);
+  while (pass.workers > 1 && (!footprint_of(program, pass, pass.workers, machine).fits(machine) ||
+                              (machine.is_gpu && pinned_bytes(pass, pass.workers) > machine.pinned_bytes)))
+    --pass.workers;
+  pass.memory = footprint_of(program, pass, pass.workers, machine);
   const std::size_t spare = machine.host_bytes - std::min(machine.host_bytes, pass.memory.host);
   pass.chunk_cache_bytes = std::min(chunk_cache_wanted(program, pass), spare / 4 * 3);
   pass.memory.host += pass.chunk_cache_bytes;
@@ -129,7 +129,7 @@ void size_pass(const Program& program, Pass& pass, const Machine& machine) {
         pass.chunk_cache_bytes < chunk_cache_wanted(program, pass))
       pass.extra_chunk_bytes += bytes;
   }
-  if (pass.extra_chunk_bytes > 0) pass.lanes = 1;  // Or each would want another chunk.
+  if (pass.extra_chunk_bytes > 0) pass.workers = 1;  // Or each would want another chunk.
 }
 
 }  // namespace ferry::detail

@@ -73,12 +73,12 @@ void choose_gpu_buffers(const Program& program, Pass& pass, const Machine& machi
   pass.workspace_bytes = workspace_of(program, pass);
   for (SlotId id = 0; id < pass.slots.size(); ++id) {
     Slot& slot = pass.slots[id];
-    if (slot.owner == Slot::Owner::kRank && runs_once && can_decode(slot)) {  // Only lanes decode.
-      slot.owner = Slot::Owner::kLane;
+    if (slot.owner == Slot::Owner::kRank && runs_once && can_decode(slot)) {  // Only workers decode.
+      slot.owner = Slot::Owner::kWorker;
       pass.ops.insert(pass.ops.begin(), op::Load{id});
     }
     if (slot.owner == Slot::Owner::kRank &&
-        slot.bytes > kLanesToFeedAGpu * std::max(kSlabBytes, slab_bytes(program.arrays[slot.array])) &&
+        slot.bytes > kWorkersToFeedAGpu * std::max(kSlabBytes, slab_bytes(program.arrays[slot.array])) &&
         !is_seen_by_the_host(program, pass, id)) {
       slot.staged = false;
       if (footprint_of(program, pass, 1, machine).device > machine.device_bytes) slot.staged = true;
@@ -95,25 +95,25 @@ void choose_gpu_buffers(const Program& program, Pass& pass, const Machine& machi
     pass.pinned_block_bytes += slot.owner == Slot::Owner::kRank ? 0 : slot.pinned_bytes();
 }
 
-Footprint gpu_extras(const Program& program, const Pass& pass, int lanes) {
+Footprint gpu_extras(const Program& program, const Pass& pass, int workers) {
   Footprint total;
   std::size_t slab = 0;
   std::size_t encoded = 0;
   std::size_t chunks = 0;
   for (const Slot& slot : pass.slots) {
     if (slot.owner == Slot::Owner::kRank && !slot.staged) slab = std::max(slab, slab_bytes(program.arrays[slot.array]));
-    if (slot.encoded_bytes > slot.bytes) total.add({slot.encoded_bytes - slot.bytes, 0}, lanes);
+    if (slot.encoded_bytes > slot.bytes) total.add({slot.encoded_bytes - slot.bytes, 0}, workers);
     encoded = std::max(encoded, slot.encoded_bytes);
     chunks = std::max(chunks, slot.chunk_bytes);
   }
-  total.add({slab, slab}, kLanesToFeedAGpu);
-  total.add({0, encoded + chunks + pass.workspace_bytes}, lanes);
+  total.add({slab, slab}, kWorkersToFeedAGpu);
+  total.add({0, encoded + chunks + pass.workspace_bytes}, workers);
   return total;
 }
 
-std::size_t pinned_bytes(const Pass& pass, int lanes) {
+std::size_t pinned_bytes(const Pass& pass, int workers) {
   Footprint total;
-  total.add({pass.pinned_block_bytes, 0}, lanes);
+  total.add({pass.pinned_block_bytes, 0}, workers);
   for (const Slot& slot : pass.slots) total.add({slot.owner == Slot::Owner::kRank ? slot.pinned_bytes() : 0, 0});
   return total.host;
 }
@@ -125,16 +125,16 @@ void even_out_pinned_blocks(Plan& plan) {
   std::size_t peak = 0;
   for (const Pass* pass : passes) {
     sizes.insert(pass->pinned_block_bytes);
-    peak = std::max(peak, pinned_bytes(*pass, pass->lanes));
+    peak = std::max(peak, pinned_bytes(*pass, pass->workers));
   }
   for (Pass* pass : passes) {
-    const auto lanes = static_cast<std::size_t>(pass->lanes);
+    const auto workers = static_cast<std::size_t>(pass->workers);
     const std::size_t used = pass->memory.host + pass->held_bytes;
-    const std::size_t room = std::min(peak - pinned_bytes(*pass, pass->lanes),
+    const std::size_t room = std::min(peak - pinned_bytes(*pass, pass->workers),
                                       plan.machine.host_bytes - std::min(used, plan.machine.host_bytes));
-    if (lanes == 0 || pass->pinned_block_bytes == 0) continue;
-    const std::size_t size = *std::prev(sizes.upper_bound(pass->pinned_block_bytes + (room / lanes)));
-    pass->memory.host += lanes * (size - pass->pinned_block_bytes);
+    if (workers == 0 || pass->pinned_block_bytes == 0) continue;
+    const std::size_t size = *std::prev(sizes.upper_bound(pass->pinned_block_bytes + (room / workers)));
+    pass->memory.host += workers * (size - pass->pinned_block_bytes);
     pass->pinned_block_bytes = size;
   }
 }

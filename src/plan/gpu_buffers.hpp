@@ -7,19 +7,19 @@
 namespace ferry::detail {
 
 /// One for each of its three engines, and one that reads or writes meanwhile.
-inline constexpr int kLanesToFeedAGpu = 4;
+inline constexpr int kWorkersToFeedAGpu = 4;
 
-/// A large shared array is not pinned whole. It goes up in these slabs, kLanesToFeedAGpu at a time.
+/// A large shared array is not pinned whole. It goes up in these slabs, kWorkersToFeedAGpu at a time.
 Grid upload_slabs(const Array& array);
 
-/// Unpins large shared arrays, makes room for decoding, and counts libraries' workspaces, as far as one lane fits.
+/// Unpins large shared arrays, makes room for decoding, and counts libraries' workspaces, as far as one worker fits.
 void choose_gpu_buffers(const Program& program, Pass& pass, const Machine& machine);
 
 /// What choose_gpu_buffers has added to the pass's memory.
-Footprint gpu_extras(const Program& program, const Pass& pass, int lanes);
-std::size_t pinned_bytes(const Pass& pass, int lanes);
+Footprint gpu_extras(const Program& program, const Pass& pass, int workers);
+std::size_t pinned_bytes(const Pass& pass, int workers);
 
-/// Lets lanes pin more than they need where a later pass can then use the same blocks, and no peak rises.
+/// Lets workers pin more than they need where a later pass can then use the same blocks, and no peak rises.
 void even_out_pinned_blocks(Plan& plan);
 
 }  // namespace ferry::detail

@@ -58,7 +58,7 @@ class PassBuilder {
   }
 
  private:
-  SlotId add(ArrayId id, Extent extent, Owner owner = Owner::kLane, bool staged = false) {
+  SlotId add(ArrayId id, Extent extent, Owner owner = Owner::kWorker, bool staged = false) {
     return add_slot(program_, pass_, id, extent, owner, staged);
   }
 
@@ -93,7 +93,7 @@ class PassBuilder {
     }
     const bool is_uniform =
         group_.untouched.contains(id) && array.spec.role != Role::kInput && !array.copy_of && !array.view;
-    const SlotId slot = add(id, extent_, Owner::kLane, !is_uniform);
+    const SlotId slot = add(id, extent_, Owner::kWorker, !is_uniform);
     pass_.ops.push_back(is_uniform ? Op(op::Fill{slot, array.fill}) : Op(op::Load{slot}));
     return slot;
   }
@@ -113,7 +113,7 @@ class PassBuilder {
       const auto* copy = std::get_if<op::Copy>(&op);
       return copy != nullptr && copy->to == slot && copy->view;
     };
-    return pass_.slots[slot].owner != Owner::kLane || uses_left_[id] > 0 ||
+    return pass_.slots[slot].owner != Owner::kWorker || uses_left_[id] > 0 ||
            std::any_of(pass_.ops.begin(), pass_.ops.end(), is_view);
   }
 
@@ -123,7 +123,7 @@ class PassBuilder {
     is_halo_stale_ = is_halo_stale_ || !step.halo.empty();
     std::map<ArrayId, SlotId> tiles;
     for (const ArrayId array : step.checks) {
-      tiles[array] = pass_.checks.emplace_back(add(array, extent_, Owner::kLane, true));
+      tiles[array] = pass_.checks.emplace_back(add(array, extent_, Owner::kWorker, true));
       pass_.ops.emplace_back(op::Fill{tiles[array], {}});
     }
     for (const ArrayId array : step.tiled) {
@@ -214,7 +214,7 @@ Pass build_lone_step(const Program& program, StepId id, const Tiling& tiling) {
   std::map<std::pair<ArrayId, Extent>, SlotId> slots;
   const auto slot_of = [&](ArrayId array, bool is_whole) {
     const std::pair key{array, is_whole ? Extent::kWhole : Extent::kWithHalo};
-    if (!slots.contains(key)) slots[key] = add_slot(program, pass, array, key.second, Owner::kLane, true);
+    if (!slots.contains(key)) slots[key] = add_slot(program, pass, array, key.second, Owner::kWorker, true);
     return slots[key];
   };
   op::Invoke invoke{id, Extent::kWithHalo, {}, {}};
@@ -245,7 +245,7 @@ Pass build_save(const Program& program, ArrayId output, const Tiling& tiling) {
   Pass pass;
   pass.on_host = true;
   pass.tiling = tiling;
-  const SlotId slot = add_slot(program, pass, output, Extent::kCore, Owner::kLane, false);
+  const SlotId slot = add_slot(program, pass, output, Extent::kCore, Owner::kWorker, false);
   pass.ops = {op::Load{slot}};
   pass.results = {{output, slot, nullptr, false, {Storage::kOutput}}};
   return pass;

@@ -11,7 +11,7 @@ struct ResidentSet {
   std::set<ArrayId> mirrored;  ///< Those that something also reads from their storage, in every round.
 };
 
-/// The pass for a group, with no lanes or memory yet. A result that is read later has Storage::kMemory for now.
+/// The pass for a group, with no workers or memory yet. A result that is read later has Storage::kMemory for now.
 /// `spare_bytes` is more room on the device for arrays that several tiles want.
 Pass build_pass(const Program& program, const Group& group, const Tiling& tiling, const Machine& machine,
                 const ResidentSet& kept = {}, std::size_t spare_bytes = 0);

@@ -113,12 +113,12 @@ class Planner {
   [[nodiscard]] Pass sized_pass(const Group& group, const Tiling& tiling) const {
     Pass pass = build_pass(program_, group, tiling, machine_);
     size_pass(program_, pass, machine_);
-    const int enough = std::min(pass.lanes, kLanesToFeedAGpu);
+    const int enough = std::min(pass.workers, kWorkersToFeedAGpu);
     const std::size_t used = footprint_of(program_, pass, enough, machine_).device;
     if (!machine_.is_gpu || used >= machine_.device_bytes) return pass;
     Pass sharing = build_pass(program_, group, tiling, machine_, {}, machine_.device_bytes - used);
     size_pass(program_, sharing, machine_);
-    return sharing.lanes >= enough && sharing.memory.fits(machine_) ? sharing : pass;
+    return sharing.workers >= enough && sharing.memory.fits(machine_) ? sharing : pass;
   }
 
   Pass plan_pass(Group& group, const Uses& later) {

@@ -11,13 +11,13 @@ namespace ferry::detail {
 struct Machine {
   bool is_gpu = false;
   int ranks = 1;
-  int lanes = 1;               ///< How many tiles a rank would like to have under way, each with a stream and buffers.
+  int workers = 1;             ///< How many tiles a rank would like to have under way, each with a stream and buffers.
   std::size_t host_bytes = 0;  ///< For each rank.
   std::size_t device_bytes = 0;  ///< For each rank, on a GPU.
   /// Stands in for those two wherever a choice can change a result's bits, so it never depends on ranks or nodes.
   std::size_t reference_bytes = std::size_t{1} << 30U;
   bool is_memory_given = false;  ///< Whether that is the user's limit, or only a figure that any rank is taken to have.
-  std::size_t pinned_bytes = std::size_t{1} << 30U;  ///< For a GPU's buffers on the host, unless one lane needs more.
+  std::size_t pinned_bytes = std::size_t{1} << 30U;  ///< For a GPU's buffers on the host, unless one worker needs more.
   bool decodes_on_device = false;
   int revision = kPlanRevision;
 };
@@ -38,13 +38,13 @@ using SlotId = std::size_t;
 /// A buffer on the device that holds a part of an array.
 struct Slot {
   enum class Owner {
-    kLane,  ///< Each lane has one, and uses it for tile after tile.
-    kRank,  ///< It holds the whole array, is loaded before the first tile, and is only read.
-    kTile,  ///< Each tile has one, which lasts from round to round of a resident loop.
+    kWorker,  ///< Each worker has one, and uses it for tile after tile.
+    kRank,    ///< It holds the whole array, is loaded before the first tile, and is only read.
+    kTile,    ///< Each tile has one, which lasts from round to round of a resident loop.
   };
   ArrayId array = 0;
   Extent extent = Extent::kWithHalo;
-  Owner owner = Owner::kLane;
+  Owner owner = Owner::kWorker;
   bool staged = false;  ///< Whether the host reads or writes it, so that a GPU needs a pinned twin of it.
   std::size_t bytes = 0;
 
@@ -52,7 +52,7 @@ struct Slot {
   std::size_t encoded_bytes = 0;
   std::size_t chunk_bytes = 0;
 
-  std::optional<SlotId> within;  ///< A slot of the same lane whose buffer it uses, at another time.
+  std::optional<SlotId> within;  ///< A slot of the same worker whose buffer it uses, at another time.
 
   /// Its part of its owner's pinned memory.
   [[nodiscard]] std::size_t pinned_bytes() const {
@@ -72,7 +72,7 @@ struct Load {
 struct Fill {
   SlotId slot;
   Element value;
-  bool once = false;  ///< Only before a lane's first tile.
+  bool once = false;  ///< Only before a worker's first tile.
 };
 /// What the two slots share. A `view` is only read, so it may point into the other slot in place of a copy.
 struct Copy {
@@ -101,7 +101,7 @@ struct Result {
   bool across_tiles = false;
   std::vector<Storage> storages;
   bool replaces = false;  ///< Whether the earlier contents play no part in the reduction.
-  /// Whether a lane's slot gathers all of its tiles' contributions, and is taken only after the last.
+  /// Whether a worker's slot gathers all of its tiles' contributions, and is taken only after the last.
   bool accumulates = false;
 };
 
@@ -123,11 +123,11 @@ struct Pass {
   /// Whether it has a floating-point sum. Its tiling then does not depend on ranks, threads or streams.
   bool fixed_order = false;
   bool on_host = false;  ///< Whether it only copies from storage to a file, and so leaves the device out.
-  int lanes = 1;
+  int workers = 1;
   std::size_t chunk_cache_bytes = 0;
   std::size_t extra_chunk_bytes = 0;   ///< For one oversized chunk of each input, on top of the memory.
-  std::size_t workspace_bytes = 0;     ///< Of a GPU's libraries, for each lane.
-  std::size_t pinned_block_bytes = 0;  ///< What each lane pins, in one piece, for all of its slots.
+  std::size_t workspace_bytes = 0;     ///< Of a GPU's libraries, for each worker.
+  std::size_t pinned_block_bytes = 0;  ///< What each worker pins, in one piece, for all of its slots.
   Footprint memory;                    ///< Of its buffers, on each rank.
   std::size_t held_bytes = 0;          ///< Of the arrays that are in each rank's memory meanwhile.
 };

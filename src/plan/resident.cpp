@@ -113,7 +113,7 @@ void make_resident(const Program& program, Loop& loop, const std::vector<Group>&
     all.read_later = written;
     residence.snapshot = build_exit(program, all, residence.tiling, written);
     for (Result& result : residence.snapshot.results) result.storages = {Storage::kScratch};
-    residence.snapshot.lanes = 1;
+    residence.snapshot.workers = 1;
     if (machine.is_gpu) choose_gpu_buffers(program, residence.snapshot, machine);
     size_pass(program, residence.enter, machine);
     size_pass(program, residence.leave, machine);

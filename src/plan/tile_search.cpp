@@ -41,7 +41,7 @@ class Search {
       if (!is_gpu_sweep()) spread_over(std::min<Index>(64, points() / (machine_.is_gpu ? 65536 : 256)), false);
     } else {
       // Resident tiles are neither read nor written, so the fewest have the least halo to compute and to exchange.
-      if (resident) spread_over(Index{machine_.ranks} * (machine_.is_gpu ? 1 : machine_.lanes), false);
+      if (resident) spread_over(Index{machine_.ranks} * (machine_.is_gpu ? 1 : machine_.workers), false);
       if (!resident && !machine_.is_gpu && machine_.ranks > 1) spread_over(Index{4} * machine_.ranks, false);
       spread_over(machine_.ranks, true);
     }
@@ -98,7 +98,7 @@ class Search {
       std::size_t streamed = working_set(pass);
       for (const Result& result : pass.results) {
         if (result.across_tiles) streamed -= pass.slots[result.slot].bytes;
-        // Totals that a lane keeps only pass through the cache once for each tile, which costs much less.
+        // Totals that a worker keeps only pass through the cache once for each tile, which costs much less.
         if (result.across_tiles) partial += pass.slots[result.slot].bytes / (result.accumulates ? 16 : 1);
       }
       // With one tile, arrays that are only read belong to the rank.
@@ -165,7 +165,7 @@ class Search {
       const bool is_usable = working_set(pass) >= least && working_set(pass) <= most && pass.memory.fits(machine) &&
                              pass.tiling.count() >= fewest;
       if (lengths != lengths_ && (!is_usable || call_error(lengths))) return std::nullopt;
-      return cost_of(program_, pass, machine).total * (pass.lanes < std::min(2, machine.lanes) ? 1.5 : 1);
+      return cost_of(program_, pass, machine).total * (pass.workers < std::min(2, machine.workers) ? 1.5 : 1);
     });
     if (fixed_order_) fit_memory();
   }
@@ -182,7 +182,7 @@ class Search {
     if (fixed_order_) return std::min(best, ceiling());
     if (const auto bytes = static_cast<double>(recut_bytes()); bytes > 0)  // Two such cuts meet in pieces of 64 KiB.
       return std::min(std::max(best, static_cast<std::size_t>(256 * std::sqrt(bytes))), ceiling());
-    const std::size_t share = cost(lengths_).first / static_cast<std::size_t>(4 * machine_.ranks * machine_.lanes);
+    const std::size_t share = cost(lengths_).first / static_cast<std::size_t>(4 * machine_.ranks * machine_.workers);
     return std::min(std::clamp(share, best / 4, best), ceiling());
   }
 
@@ -198,13 +198,13 @@ class Search {
     return bytes;
   }
 
-  // All lanes together take at most half of the memory.
+  // All workers together take at most half of the memory.
   [[nodiscard]] std::size_t ceiling() const {
     const bool has_room = machine_.is_gpu && machine_.revision >= 2 && !machine_.is_memory_given;
     if (fixed_order_) return machine_.reference_bytes / (has_room ? 8 : 16);
     const std::size_t memory =
         machine_.is_gpu ? std::min(machine_.host_bytes, machine_.device_bytes) : machine_.host_bytes;
-    return memory / static_cast<std::size_t>(4 * machine_.lanes);
+    return memory / static_cast<std::size_t>(4 * machine_.workers);
   }
 
   [[nodiscard]] Index evened(std::size_t i, Index length, Index step) const {

@@ -42,7 +42,7 @@ struct Dim {
   };
   Making making = Making::kGiven;
   std::optional<std::pair<DimId, Direction>> source;  ///< What `block=` or `compress` first made it from.
-  bool is_rigid = false;  ///< Whether steps rely on its size, so that a sample cannot shorten it.
+  bool has_fixed_size = false;  ///< Whether steps rely on its size, so that a sample cannot shorten it.
 
   [[nodiscard]] bool is_named() const { return kind == Kind::kNamed || kind == Kind::kHidden; }
 };

@@ -174,7 +174,7 @@ TermId Graph::lined_up(TermId id, const Dims& dims) {
 }
 
 // A value with few dims would be computed again for each element of a result with more.
-bool Graph::is_dear(TermId id) const {
+bool Graph::is_expensive(TermId id) const {
   int cost = 0;
   for (const TermId part : closure({id})) cost += terms_[part].form == Form::kApply ? terms_[part].primitive->cost : 0;
   return cost >= 8 && !terms_[id].weak;
@@ -213,7 +213,7 @@ TermId Graph::apply(DType type, const Primitive& primitive, std::vector<TermId> 
   if (has_unnamed) dims = joined(joined({}, without(frame, without(frame, dims))), dims);
   for (TermId& id : operands) {
     if (target_.is_host) break;
-    if (is_long_chain(id) || (size_of(dims) / 16 > size_of(terms_[id].dims) && is_dear(id))) id = materialised(id);
+    if (is_long_chain(id) || (size_of(dims) / 16 > size_of(terms_[id].dims) && is_expensive(id))) id = materialised(id);
   }
   make_fit(operands);
   return add(
@@ -310,7 +310,7 @@ TermId Graph::reduced(std::vector<TermId> values, const Reducer& reducer, const 
 TermId Graph::grouped(std::vector<TermId> values, const Reducer& reducer, const Dims& removed, TermId label,
                       DimId group) {
   values.push_back(label);
-  program_.dims[group].is_rigid = true;
+  program_.dims[group].has_fixed_size = true;
   return add_reduction({.values = std::move(values), .reducer = &reducer, .group = group}, removed);
 }
 

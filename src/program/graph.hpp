@@ -130,7 +130,7 @@ class Graph {
   [[nodiscard]] Index size_of(const Dims& dims) const;
   /// The dims of which a kernel must see everything to compute the terms.
   [[nodiscard]] Dims uncut(const std::vector<TermId>& ids) const;
-  /// The most elements that a step may need together, so that several such arrays still fit for several lanes.
+  /// The most elements that a step may need together, so that several such arrays still fit for several workers.
   [[nodiscard]] Index most_together() const {
     return static_cast<Index>(std::max<std::size_t>(4, target_.memory / 128));
   }
@@ -140,7 +140,7 @@ class Graph {
 
  private:
   TermId renamed(TermId id, const std::map<DimId, std::optional<DimId>>& names);
-  [[nodiscard]] bool is_dear(TermId id) const;
+  [[nodiscard]] bool is_expensive(TermId id) const;
   [[nodiscard]] bool is_long_chain(TermId id) const;
   TermId load_of_copy(TermId id);
   TermId add_reduction(Store store, const Dims& removed);

@@ -50,7 +50,7 @@ Box widened(const PassStart& start, const std::vector<StepId>& steps, Box region
 
 void read_part(const PassStart& start, ArrayId id, const Box& box, std::byte* to) {
   ChunkCache no_chunks(0);
-  if (!box.empty()) start.contents[id]->read(box, to, {start.workers, no_chunks});
+  if (!box.empty()) start.contents[id]->read(box, to, {start.thread_pool, no_chunks});
 }
 
 // Numbers from 0 to 1, which are harmless as positions too, in place of contents that are all alike.

@@ -2,9 +2,9 @@
 // arrays are the job's own, so each call is one that a tile could get.
 #pragma once
 
-#include "exec/invoker.hpp"
+#include "pipeline/invoker.hpp"
 #include "plan/group.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 
 namespace ferry::detail {
 
@@ -19,7 +19,7 @@ struct PassStart {
   std::vector<SourcePtr> contents;
   Shape reach;  ///< How far those can be read along each dim.
   std::size_t free_bytes = 0;
-  Workers& workers;
+  ThreadPool& thread_pool;
   CancelToken cancel;
 
   /// `region`, with the followers' ranges set from their leaders'.

@@ -132,7 +132,7 @@ std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pas
                         resident != nullptr ? resident->over(contents) : contents,
                         resident != nullptr ? resident->reach() : program.everything().size,
                         room_beside(session_.machine(), pass, resident),
-                        session_.workers(),
+                        session_.thread_pool(),
                         cancel_};
   std::vector<StepId> settled;
   for (const StepId id : ids) {

@@ -2,9 +2,9 @@
 // can be read, so that a right step meets nothing that it would not meet in a tile.
 #pragma once
 
-#include "exec/resident_arrays.hpp"
-#include "exec/session.hpp"
+#include "pipeline/resident_arrays.hpp"
 #include "promise/cut_test.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

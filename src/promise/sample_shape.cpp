@@ -209,7 +209,7 @@ std::optional<Shape> SampleShapes::variation_in(ArrayId id) const {
     const Box box = array.box_in(region);
     if (region.empty() || box.count() * width > start_.free_bytes / 3) break;
     const Bytes values(box.count() * width);
-    start_.contents[id]->read(box, values.data(), {start_.workers, no_chunks});
+    start_.contents[id]->read(box, values.data(), {start_.thread_pool, no_chunks});
     searched += values.size();
     const Index layer = volume(Shape(box.size.begin() + axis + 1, box.size.end())) * static_cast<Index>(width);
     const Index block = layer * box.size[axis];

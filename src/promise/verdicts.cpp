@@ -2,9 +2,9 @@
 
 #include "compile/cache.hpp"
 #include "device/python_function.hpp"
-#include "exec/build_steps.hpp"
 #include "expr/evaluate.hpp"
 #include "ferry/version.hpp"
+#include "session/build_steps.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 #include <vector>
-#include "io/output.hpp"
+#include "formats/output.hpp"
 #include "system/file_versions.hpp"
 
 namespace ferry::detail {

@@ -5,8 +5,8 @@
 #include <set>
 #include "compile/cache.hpp"
 #include "core/json.hpp"
-#include "io/hdf5/format.hpp"
-#include "io/writing/series.hpp"
+#include "formats/hdf5/format.hpp"
+#include "formats/writing/series.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -142,7 +142,7 @@ OutputCondition ExistingOutput::read_members() const {
   if (file_.members.size() == 1) return present_.empty() ? OutputCondition{} : condition_of(first_);
   std::vector<OutputCondition> conditions(present_.size());
   const std::string run = present_.empty() ? "" : run_of_image(first_);
-  context_.workers.for_each(present_.size(), [&](std::size_t i) {
+  context_.thread_pool.for_each(present_.size(), [&](std::size_t i) {
     const fs::path& path = file_.members[present_[i]];
     conditions[i] = condition_of(path);
     const std::optional<ImageSeal> seal = ImageSeal::of(path);

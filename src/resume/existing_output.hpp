@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/format.hpp"
+#include "formats/format.hpp"
 #include "job/job.hpp"
 #include "program/program.hpp"
 

@@ -2,8 +2,8 @@
 // then checkpoints, each complete in itself. The last whole line counts, so a torn one costs only its own progress.
 #pragma once
 
-#include "exec/run_state.hpp"
-#include "io/output.hpp"
+#include "formats/output.hpp"
+#include "store/run_state.hpp"
 #include "system/file_versions.hpp"
 
 namespace ferry::detail {

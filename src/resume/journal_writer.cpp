@@ -1,6 +1,6 @@
 #include "resume/journal_writer.hpp"
 
-#include "exec/engine.hpp"
+#include "engine/engine.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exec/run_state.hpp"
 #include "resume/outputs.hpp"
+#include "store/run_state.hpp"
 #include "system/stopwatch.hpp"
 
 namespace ferry::detail {

@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include <sys/resource.h>
-#include "io/format.hpp"
+#include "formats/format.hpp"
 #include "resume/dependencies.hpp"
 #include "resume/what_changed.hpp"
 

@@ -4,10 +4,10 @@
 #include <list>
 
 #include "core/correction.hpp"
-#include "exec/options.hpp"
-#include "io/writing/output_lock.hpp"
+#include "formats/writing/output_lock.hpp"
 #include "resume/existing_output.hpp"
 #include "resume/journal.hpp"
+#include "session/options.hpp"
 
 namespace ferry::detail {
 

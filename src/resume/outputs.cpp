@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include "cluster/shares.hpp"
-#include "io/format.hpp"
+#include "formats/format.hpp"
 #include "io/raw_array.hpp"
 #include "trace/trace.hpp"
 
@@ -12,7 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkDone, lengths, checksums, imported)
 
 Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::optional<Checkpoint>& resumed,
                  std::function<FileVersions()> imported, const Session& session, const CancelToken& cancel)
-    : world_(session.world()), workers_(session.workers()), lease_(lease), imported_(std::move(imported)) {
+    : world_(session.world()), thread_pool_(session.thread_pool()), lease_(lease), imported_(std::move(imported)) {
   if (resumed) work_ = resumed->work;
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];
@@ -44,7 +44,7 @@ void Outputs::open(Entry& entry, const OutputWriter::Start& start, int run, cons
   world_.agree([&] {
     if (!world_.is_first())
       check_is_shared(partial_path(entry.file->path), "an output must be on a file system that all ranks share");
-    entry.writer->open(start, {world_.rank(), run, world_.spans_nodes(), workers_,
+    entry.writer->open(start, {world_.rank(), run, world_.spans_nodes(), thread_pool_,
                                std::min(std::size_t{2} << 20U, session.machine().host_bytes / 64),
                                [&entry](std::size_t bytes) { return entry.end->add(bytes); }});
   });
@@ -97,7 +97,7 @@ bool Outputs::encode_pieces(OutputWriter& writer, const std::function<bool()>& i
     const TileRange share = share_of(world_.rank(), world_.size(), static_cast<Index>(bytes.size() / sizeof(ChunkId)));
     const auto mine =
         unpack<ChunkId>(std::string_view(bytes).substr(share.first * sizeof(ChunkId), share.size() * sizeof(ChunkId)));
-    workers_.for_each(mine.size(), [&](std::size_t i) {
+    thread_pool_.for_each(mine.size(), [&](std::size_t i) {
       if (i > 0 && is_due()) {
         ++left;
       } else {

@@ -2,9 +2,9 @@
 
 #include <list>
 #include "cluster/counter.hpp"
-#include "exec/session.hpp"
-#include "io/output_writer.hpp"
+#include "formats/output_writer.hpp"
 #include "resume/lease.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 
@@ -42,7 +42,7 @@ class Outputs {
   void gather_work(bool syncs);
 
   const World& world_;
-  Workers& workers_;
+  ThreadPool& thread_pool_;
   Lease* lease_;
   std::function<FileVersions()> imported_;
   std::list<Entry> entries_;

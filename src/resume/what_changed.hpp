@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/correction.hpp"
-#include "io/output.hpp"
+#include "formats/output.hpp"
 
 namespace ferry::detail {
 

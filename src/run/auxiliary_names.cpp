@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/references.hpp"
+#include "metadata/references.hpp"
 
 namespace ferry::detail {
 namespace {

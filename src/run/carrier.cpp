@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "input/coordinates.hpp"
-#include "io/dated_labels.hpp"
-#include "io/longitudes.hpp"
-#include "io/references.hpp"
+#include "metadata/dated_labels.hpp"
+#include "metadata/longitudes.hpp"
+#include "metadata/references.hpp"
 #include "run/stale_attributes.hpp"
 
 namespace ferry::detail {

@@ -1,8 +1,8 @@
 #include "run/check_outputs.hpp"
 #include <sys/stat.h>
 #include <set>
-#include "io/tiff/paging.hpp"
-#include "io/writing/series.hpp"
+#include "formats/tiff/paging.hpp"
+#include "formats/writing/series.hpp"
 #include "run/netcdf_outputs.hpp"
 
 namespace ferry::detail {

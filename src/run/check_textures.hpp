@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/build_steps.hpp"
+#include "session/build_steps.hpp"
 
 namespace ferry::detail {
 

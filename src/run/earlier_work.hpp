@@ -1,4 +1,5 @@
-// Corrections that are dear to rule out, and so are looked into only for an earlier ferry's outputs or unfinished work.
+// Corrections that are expensive to rule out, and so are looked into only for an earlier ferry's outputs or unfinished
+// work.
 #pragma once
 
 #include "run/prepare.hpp"

@@ -1,7 +1,7 @@
 #include "run/encoded_outputs.hpp"
 
 #include "bind/output_packing.hpp"
-#include "io/unpack.hpp"
+#include "metadata/unpack.hpp"
 
 namespace ferry::detail {
 namespace {

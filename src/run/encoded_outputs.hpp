@@ -4,7 +4,7 @@
 #include <list>
 
 #include "cluster/world.hpp"
-#include "io/pack.hpp"
+#include "formats/writing/pack.hpp"
 #include "resume/existing_output.hpp"
 #include "run/report.hpp"
 

@@ -1,7 +1,7 @@
 // Preparing and planning a job, and finding the lengths that its plan waits for.
 #include "bind/preliminary_job.hpp"
-#include "exec/launch_check.hpp"
-#include "io/format.hpp"
+#include "formats/format.hpp"
+#include "pipeline/launch_check.hpp"
 #include "plan/describe.hpp"
 #include "run/job_run.hpp"
 #include "run/provenance.hpp"

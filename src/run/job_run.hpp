@@ -2,7 +2,7 @@
 // have the parts.
 #pragma once
 
-#include "exec/engine.hpp"
+#include "engine/engine.hpp"
 #include "promise/promise_tests.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/memory_outputs.hpp"

@@ -1,7 +1,7 @@
 #include "run/netcdf_outputs.hpp"
 
-#include "io/hdf5/format.hpp"
-#include "io/hdf5/netcdf_schema.hpp"
+#include "formats/hdf5/format.hpp"
+#include "formats/hdf5/netcdf_schema.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "run/output_files.hpp"
 
 #include "bind/output_format.hpp"
-#include "io/tiff/ome_description.hpp"
-#include "io/writing/series.hpp"
+#include "formats/tiff/ome_description.hpp"
+#include "formats/writing/series.hpp"
 #include "run/cf_metadata.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/netcdf_outputs.hpp"

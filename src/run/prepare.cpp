@@ -5,8 +5,6 @@
 #include "bind/bind.hpp"
 #include "compile/fetched_types.hpp"
 #include "compile/locate.hpp"
-#include "exec/bindings.hpp"
-#include "exec/build_steps.hpp"
 #include "input/alternatives.hpp"
 #include "input/coordinates.hpp"
 #include "plan/recut.hpp"
@@ -14,6 +12,8 @@
 #include "run/output_files.hpp"
 #include "run/scan.hpp"
 #include "run/tuned.hpp"
+#include "session/build_steps.hpp"
+#include "store/bindings.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
@@ -84,8 +84,8 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
   use_datasets(prepared.job, world.on_first([&] { return choose_datasets(prepared.job, options.planned); }));
   Manifest manifest = scan_files(prepared.job, world, options.cancel);
   const auto prepare_here = [&] {
-    const BuildContext context{session.kernel_cache(), session.workers(), session.log(),
-                               options.target,         options.cancel,    options.kept};
+    const BuildContext context{session.kernel_cache(), session.thread_pool(), session.log(),
+                               options.target,         options.cancel,        options.kept};
     prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned,
                                   [&] { return compile_kernels(prepared.job, context); });
     bind_to_inputs(prepared, session, options);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "exec/build_steps.hpp"
-#include "exec/loaded_program.hpp"
-#include "exec/session.hpp"
 #include "input/input.hpp"
+#include "pipeline/loaded_program.hpp"
 #include "resume/lease.hpp"
+#include "session/build_steps.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

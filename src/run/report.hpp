@@ -2,7 +2,7 @@
 
 #include "core/bytes.hpp"
 #include "core/dataset_info.hpp"
-#include "exec/statistics.hpp"
+#include "pipeline/statistics.hpp"
 
 namespace ferry::detail {
 

@@ -1,6 +1,6 @@
 #include "run/run_job.hpp"
 
-#include "io/format.hpp"
+#include "formats/format.hpp"
 #include "promise/verdicts.hpp"
 #include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
@@ -102,7 +102,7 @@ Lease::State JobRun::take_lease(const Job& job) {
   Provenance provenance = provenance_of(prepared_);
   provenance.dependencies = dependencies_of(prepared_);
   lease_.emplace(prepared_.program, prepared_.outputs, std::move(provenance), prepared_.corrections, job.is_preliminary,
-                 session_.options(), ReadingContext{session_.workers(), cancel_});
+                 session_.options(), ReadingContext{session_.thread_pool(), cancel_});
   if (const auto& last = lease_->checkpoint(); last && last->settings != start_.settings) {
     lease_->start_again(fmt::format("it was started with '{}', and now has '{}'", last->settings, start_.settings));
   }

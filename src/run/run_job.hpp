@@ -1,8 +1,8 @@
 #pragma once
 
-#include "exec/build_steps.hpp"
-#include "exec/session.hpp"
 #include "run/report.hpp"
+#include "session/build_steps.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

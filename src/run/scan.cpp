@@ -2,7 +2,7 @@
 
 #include "cluster/shares.hpp"
 #include "input/coordinates.hpp"
-#include "io/references.hpp"
+#include "metadata/references.hpp"
 #include "system/cancel_token.hpp"
 
 namespace ferry::detail {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "io/references.hpp"
+#include "metadata/references.hpp"
 
 namespace ferry::detail {
 

@@ -7,8 +7,8 @@
 #include "core/error.hpp"
 #include "input/auxiliaries.hpp"
 #include "input/coordinates.hpp"
-#include "io/dated_labels.hpp"
-#include "io/references.hpp"
+#include "metadata/dated_labels.hpp"
+#include "metadata/references.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -1,7 +1,7 @@
 // The dates and bounds of a dim that `by=` or `block=` has made.
 #pragma once
 
-#include "io/output.hpp"
+#include "formats/output.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exec/session.hpp"
 #include "job/variant.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "core/utf8.hpp"
 #include "io/absent.hpp"
-#include "io/packing.hpp"
+#include "metadata/packing.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -1,7 +1,7 @@
 // What `ferry show` says of datasets without reading their numbers.
 #pragma once
 
-#include "io/format.hpp"
+#include "formats/format.hpp"
 
 namespace ferry::detail {
 

@@ -56,14 +56,14 @@ std::string describe_as(const Source& source, Scanner& scanner) {
 
 void Scanner::scan(const Source& source, const std::function<void(const Box&, const std::byte*)>& visit) {
   const DatasetInfo& info = source.info();
-  const std::size_t bytes = std::clamp<std::size_t>(memory_ / 8 / workers_.count(), 4096, std::size_t{2} << 20U);
+  const std::size_t bytes = std::clamp<std::size_t>(memory_ / 8 / thread_pool_.count(), 4096, std::size_t{2} << 20U);
   const Grid slabs = Grid::of_slabs(info.shape, static_cast<Index>(bytes / size_of(info.type)), info.chunk);
   const std::size_t each = std::max(volume(slabs.cell_shape()) * size_of(info.type), info.chunk_bytes());
   std::atomic<Index> next = 0;
-  workers_.for_each(std::clamp<std::size_t>(memory_ / 4 / each, 1, workers_.count()), [&](std::size_t) {
+  thread_pool_.for_each(std::clamp<std::size_t>(memory_ / 4 / each, 1, thread_pool_.count()), [&](std::size_t) {
     const Bytes data(volume(slabs.cell_shape()) * size_of(info.type));
     for (Index number = next++; number < slabs.count(); number = next++) {
-      source.read(slabs.clipped_cell(number), data.data(), {workers_, chunks_});
+      source.read(slabs.clipped_cell(number), data.data(), {thread_pool_, chunks_});
       visit(slabs.clipped_cell(number), data.data());
     }
   });

@@ -8,14 +8,14 @@ namespace ferry::detail {
 /// Reads arrays in slabs, on all threads and within a limit on memory.
 class Scanner {
  public:
-  Scanner(int threads, std::size_t memory) : workers_(threads), memory_(memory), chunks_(memory / 4) {}
+  Scanner(int threads, std::size_t memory) : thread_pool_(threads), memory_(memory), chunks_(memory / 4) {}
 
   /// Calls `visit` with each slab and its elements, on several threads at once.
   void scan(const Source& source, const std::function<void(const Box&, const std::byte*)>& visit);
   [[nodiscard]] std::size_t memory() const { return memory_; }
 
  private:
-  Workers workers_;
+  ThreadPool thread_pool_;
   std::size_t memory_;
   ChunkCache chunks_;
 };

@@ -2,11 +2,11 @@
 
 #include "core/error.hpp"
 #include "core/promotion.hpp"
+#include "formats/format.hpp"
+#include "formats/png/format.hpp"
 #include "io/absent.hpp"
-#include "io/format.hpp"
-#include "io/png/format.hpp"
 #include "io/selection.hpp"
-#include "io/unpack.hpp"
+#include "metadata/unpack.hpp"
 #include "show/listing.hpp"
 #include "show/picture.hpp"
 
@@ -67,7 +67,7 @@ void check_may_replace(const ShowRequest& request) {
   if (std::error_code missing;
       request.overwrite || !fs::exists(request.picture, missing) || fs::is_empty(request.picture))
     return;
-  Workers alone(1);
+  ThreadPool alone(1);
   const std::optional<ImageSeal> seal = ImageSeal::of(request.picture);
   if (!seal || seal->run != kDrawnByShow || !seal->condition_of(request.picture, {alone, {}}).edited.empty())
     fail("'{}' exists, and is not a picture as 'ferry show' drew it; pass --overwrite to replace it", request.picture);

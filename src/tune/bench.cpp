@@ -11,9 +11,9 @@
 namespace ferry::detail::tune {
 namespace {
 
-// The plan is for one lane of one rank, so that a search can go on with any number of them.
+// The plan is for one worker of one rank, so that a search can go on with any number of them.
 Tiling tiling_of(const Program& program, StepId step, Machine machine) {
-  machine.lanes = 1;
+  machine.workers = 1;
   std::optional<Tiling> tiling;
   for_each_pass(make_plan(program, machine).stages, [&](const Pass& pass, Index /*rounds*/) {
     if (std::count(pass.steps.begin(), pass.steps.end(), step) > 0) tiling = pass.tiling;

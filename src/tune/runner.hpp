@@ -2,8 +2,8 @@
 // ending the process stops a kernel that hangs.
 #pragma once
 
-#include "exec/options.hpp"
 #include "run/tuning_file.hpp"
+#include "session/options.hpp"
 #include "tune/options.hpp"
 
 namespace ferry::detail::tune {

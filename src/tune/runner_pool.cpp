@@ -10,7 +10,7 @@ RunnerPool::RunnerPool(const World& world, int threads, const KernelSpec& step, 
       step_(step),
       job_path_(assignment.job_path),
       keep_(std::move(keep)),
-      workers_(threads),
+      thread_pool_(threads),
       channel_(world.service(), [this](std::span<const std::byte> request, std::span<std::byte>) {
         const std::lock_guard lock(mutex_);
         try {
@@ -62,7 +62,7 @@ bool RunnerPool::work(const std::vector<Variant>& variants) {
          i += static_cast<std::size_t>(world_.size()))
       mine.push_back(decode_measurement(lines[i]));
     const Compiler compiler;
-    workers_.for_each(mine.size(), [&](std::size_t i) {
+    thread_pool_.for_each(mine.size(), [&](std::size_t i) {
       try {
         static_cast<void>(
             compiler.build(request_for(with_variant(step_, mine[i].variant), job_path_), runner_->target()));

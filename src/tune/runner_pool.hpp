@@ -3,7 +3,7 @@
 #include "cluster/placement.hpp"
 #include "cluster/service.hpp"
 #include "compile/compiler.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 #include "tune/runner.hpp"
 
 namespace ferry::detail::tune {
@@ -29,7 +29,7 @@ class RunnerPool {
   const KernelSpec& step_;
   std::string job_path_;
   std::function<void(const Measurement&)> keep_;
-  Workers workers_;
+  ThreadPool thread_pool_;
   std::optional<Runner> runner_;
   std::mutex mutex_;
   std::exception_ptr unkept_;

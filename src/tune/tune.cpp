@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "io/writing/output_lock.hpp"
+#include "formats/writing/output_lock.hpp"
 #include "job/load.hpp"
 #include "run/tuned.hpp"
 #include "system/stopwatch.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "exec/invoker.hpp"
+#include "pipeline/invoker.hpp"
 
 namespace ferry::detail {
 

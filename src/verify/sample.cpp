@@ -25,7 +25,7 @@ std::vector<Candidate> candidates(const Program& program) {
   for (DimId dim = 0; dim < program.dims.size(); ++dim) {
     Candidate candidate{dim, true, 16};
     bool is_split = false;
-    bool must_stay = program.dims[dim].is_rigid ||
+    bool must_stay = program.dims[dim].has_fixed_size ||
                      std::any_of(followers.begin(), followers.end(), [&](const Follower& f) { return f.dim == dim; });
     for (const Step& step : program.steps) {
       is_split = is_split || step.split.contains(dim);
@@ -103,7 +103,7 @@ State read_sample(const PreparedJob& prepared, const Session& session) {
   for (ArrayId id = 0; id < prepared.contents.size(); ++id) {
     const Array& array = prepared.program.arrays[id];
     prepared.contents[id]->read(Box::whole(array.shape), state.emplace_back(array.bytes()).data(),
-                                {session.workers(), no_chunks});
+                                {session.thread_pool(), no_chunks});
   }
   return state;
 }

@@ -1,7 +1,7 @@
 // One step, run on arrays in memory, tile by tile and with guards around everything that it is given.
 #pragma once
 
-#include "exec/executor.hpp"
+#include "pipeline/executor.hpp"
 #include "verify/guarded.hpp"
 
 namespace ferry::detail {

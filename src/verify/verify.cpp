@@ -1,7 +1,7 @@
 #include "verify/verify.hpp"
 #include "device/cpu/fibers.hpp"
 
-#include "exec/launch_check.hpp"
+#include "pipeline/launch_check.hpp"
 #include "plan/axes.hpp"
 #include "program/call.hpp"
 #include "promise/advice.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/session.hpp"
+#include "session/session.hpp"
 
 namespace ferry::detail {
 

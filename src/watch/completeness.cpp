@@ -3,11 +3,11 @@
 #include <fnmatch.h>
 
 #include "core/json.hpp"
+#include "formats/format.hpp"
+#include "formats/hdf5/open_for_writing.hpp"
+#include "formats/sought_files.hpp"
 #include "input/alternatives.hpp"
 #include "input/input.hpp"
-#include "io/format.hpp"
-#include "io/hdf5/open_for_writing.hpp"
-#include "io/sought_files.hpp"
 #include "watch/file_times.hpp"
 #include "watch/listing.hpp"
 

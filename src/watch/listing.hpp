@@ -9,7 +9,7 @@ namespace ferry::detail {
 /// Whether or not `path` exists. `flags` are further ones for `fnmatch`.
 bool is_match(const std::string& pattern, const fs::path& path, int flags = 0);
 
-/// Polls the patterns of a `foreach`. Listing a large folder is dear, so it mostly looks only at folders' times.
+/// Polls the patterns of a `foreach`. Listing a large folder is expensive, so it mostly looks only at folders' times.
 class Listing {
  public:
   explicit Listing(Entries<std::vector<Name>> params) : params_(std::move(params)) {}

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "batch/warnings.hpp"
-#include "exec/options.hpp"
 #include "job/params.hpp"
 #include "run/report.hpp"
+#include "session/options.hpp"
 #include "system/stopwatch.hpp"
 
 namespace ferry::detail {

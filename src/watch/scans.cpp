@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "batch/combinations.hpp"
-#include "io/output.hpp"
+#include "formats/output.hpp"
 #include "watch/completeness.hpp"
 
 namespace ferry::detail {

@@ -92,7 +92,7 @@ void WatchedJob::check(Version& version, bool is_edit) {
   for (const bool is_first : {true, false}) {
     world.agree([&] {
       if (world.is_first() != is_first) return;
-      build_steps(program, {session_.kernel_cache(), session_.workers(), log_, session_.device().target(), cancel_,
+      build_steps(program, {session_.kernel_cache(), session_.thread_pool(), log_, session_.device().target(), cancel_,
                             &version.code});
     });
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "batch/run_files.hpp"
-#include "exec/build_steps.hpp"
+#include "session/build_steps.hpp"
 
 namespace ferry::detail {
 

@@ -31,8 +31,8 @@ int main(int argc, char** argv) {
     fmt::print("skipped: there is no GPU: {}\n", list.why_none);
     return 77;
   }
-  Workers workers(3);
-  const auto opened = list.gpus.empty() ? open_cpu_device(workers) : open_cuda_device(list.gpus.front());
+  ThreadPool thread_pool(3);
+  const auto opened = list.gpus.empty() ? open_cpu_device(thread_pool) : open_cuda_device(list.gpus.front());
   under_test = opened.get();
   fmt::print("device: {}\n", opened->name());
   ::setenv("BOOST_TEST_CATCH_SYSTEM_ERRORS", "no", 1);  // The CPU device handles its kernels' faults.

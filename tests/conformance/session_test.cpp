@@ -4,7 +4,7 @@
 
 #include "bench.hpp"
 #include "bind/bind.hpp"
-#include "exec/run_program.hpp"
+#include "engine/run_program.hpp"
 #include "job/load.hpp"
 #include "run/prepare.hpp"
 #include "system/process.hpp"

@@ -1,8 +1,8 @@
 // The decoders whose framing or arithmetic is ferry's own. The input is a filter's options, and then a stored chunk.
 // FUZZ_FILTER keeps it to one filter, by its number.
+#include "codecs/filters.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "io/codecs/filters.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ferry::detail;  // NOLINT(google-build-using-namespace)

@@ -45,7 +45,7 @@ def sanitized():
 
 @pytest.mark.parametrize("ranks", [0, 3])
 @pytest.mark.parametrize("seconds", ["1000", "0.1"])
-def test_lanes_stealing_and_serving(each, ranks, seconds):
+def test_workers_stealing_and_serving(each, ranks, seconds):
     each.data(options={"chunks": (4, 24, 32), "compression": "gzip"}, x=X)
     each.text("steps.c", STEPS)
     result = each.run(JOB, "--threads", 3, ranks=ranks, env=OPTIONS | {"FERRY_CHECKPOINT_SECONDS": seconds}, timeout=40)

@@ -142,7 +142,7 @@ class Draw:
 
 
 class CrowdedDraw(Draw):
-    """Larger arrays that are cut along every dim, so that each lane uses its buffers again while others are at work."""
+    """Larger arrays that are cut along every dim, so that each worker uses its buffers again while others are at work."""
 
     SHAPES = [24, 48, 48], [40, 80, 80]
     STREAMS = 3
@@ -184,7 +184,7 @@ def test_any_cut_gives_the_uncut_result(each, seed):
 
 
 @pytest.mark.parametrize("seed", range(max(1, SEEDS // 10)))
-def test_many_more_tiles_than_lanes_give_the_uncut_result(each, seed):
+def test_many_more_tiles_than_workers_give_the_uncut_result(each, seed):
     draw, ranks = CrowdedDraw([seed, each.device == "cpu"]), 1 + seed % 2
     check(each, draw, seed, ranks)
     assert each.report()["tiles"] >= 20 * draw.STREAMS * ranks

@@ -208,7 +208,7 @@ def on_all_axes(array, dims):
 
 SEEDS = int(os.environ.get("FERRY_SEEDS", "4"))
 SEEDS_OF = {"cpu": range(SEEDS), "standin": range(-1, -1 - SEEDS // 4, -1), "cuda": range(-1, -1 - SEEDS, -1)}
-# Ranks and flags. The last has 195 tiles for two lanes.
+# Ranks and flags. The last has 195 tiles for two workers.
 CUTS = [
     (0, []),
     (2, ["--tile", "a=2,b=11"]),

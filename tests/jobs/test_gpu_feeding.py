@@ -44,7 +44,7 @@ def test_tomography_pins_a_gibibyte_at_most(ferry):
     assert most_pinned(ferry, ROOT / "jobs/tomography/reconstruct.yaml", "--set", "scan=in.h5") <= 1024 * MIB
 
 
-def test_passes_and_jobs_share_buffers_that_each_lanes_thread_has_pinned(gpu):
+def test_passes_and_jobs_share_buffers_that_each_workers_thread_has_pinned(gpu):
     x = np.random.default_rng(1).random((64, 4096), "f4")
     gpu.data(x=x)
     for name in ("first", "second"):

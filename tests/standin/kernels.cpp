@@ -94,13 +94,13 @@ void run(CUcontext context, const ferry::detail::CpuKernel& kernel, const ferry:
   for (ferry::detail::Element& value : values) addresses.push_back(&value);
   // CUDA promises no order of blocks. The state's mutex guards these two.
   constexpr std::size_t kThreads = 3;
-  static ferry::detail::Workers workers(kThreads);
+  static ferry::detail::ThreadPool thread_pool(kThreads);
   static std::mt19937 random;  // NOLINT(cert-msc51-cpp)
   std::vector<ferry::detail::Index> blocks(static_cast<std::size_t>(ferry::detail::volume(launch.extent)));
   std::iota(blocks.begin(), blocks.end(), 0);
   std::shuffle(blocks.begin(), blocks.end(), random);
   try {
-    workers.for_each(std::min(kThreads, blocks.size()), [&](std::size_t first) {
+    thread_pool.for_each(std::min(kThreads, blocks.size()), [&](std::size_t first) {
       ferry::detail::run_guarded([&] {
         for (std::size_t i = first; i < blocks.size(); i += kThreads)
           kernel.run_blocks({launch.extent, *launch.block}, addresses, blocks[i], blocks[i] + 1);

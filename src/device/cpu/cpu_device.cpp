@@ -25,7 +25,7 @@ struct CpuEvent final : Event {
 
 class CpuStream final : public Stream {
  public:
-  explicit CpuStream(Workers& workers) : workers_(workers) {}
+  explicit CpuStream(ThreadPool& thread_pool) : thread_pool_(thread_pool) {}
 
   void copy_in(std::byte* device, const std::byte* host, std::size_t bytes) override {
     std::copy_n(host, bytes, device);
@@ -38,7 +38,7 @@ class CpuStream final : public Stream {
     fill_elements(to, count, value, element_bytes);
   }
   void launch(const Kernel& kernel, const Launch& launch, std::span<void*> args) override {
-    static_cast<const CpuKernel&>(kernel).run(launch, args, workers_);
+    static_cast<const CpuKernel&>(kernel).run(launch, args, thread_pool_);
   }
   void call(std::function<void()>& work) override { work(); }
   void record(Event& event) override { static_cast<CpuEvent&>(event).time = std::chrono::steady_clock::now(); }
@@ -47,12 +47,12 @@ class CpuStream final : public Stream {
   void* native() override { return nullptr; }
 
  private:
-  Workers& workers_;
+  ThreadPool& thread_pool_;
 };
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(Workers& workers) : workers_(workers) {}
+  explicit CpuDevice(ThreadPool& thread_pool) : thread_pool_(thread_pool) {}
 
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] Target target() const override { return {}; }
@@ -67,16 +67,16 @@ class CpuDevice final : public Device {
   std::unique_ptr<Stream> borrow_stream(void* /*native*/) override {
     refuse({}, "the CPU device cannot use a CUDA stream");
   }
-  std::unique_ptr<Stream> make_stream() override { return std::make_unique<CpuStream>(workers_); }
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<CpuStream>(thread_pool_); }
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(); }
   std::unique_ptr<Kernel> load(const Binary& binary) override { return std::make_unique<CpuKernel>(binary); }
 
  private:
-  Workers& workers_;
+  ThreadPool& thread_pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(Workers& workers) { return std::make_unique<CpuDevice>(workers); }
+std::unique_ptr<Device> open_cpu_device(ThreadPool& thread_pool) { return std::make_unique<CpuDevice>(thread_pool); }
 
 }  // namespace ferry::detail

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "device/device.hpp"
-#include "system/workers.hpp"
+#include "system/thread_pool.hpp"
 
 namespace ferry::detail {
 
-/// The host as a device. Its streams do their work inside each call, with the help of idle `workers`.
-std::unique_ptr<Device> open_cpu_device(Workers& workers);
+/// The host as a device. Its streams do their work inside each call, with the help of idle `threads`.
+std::unique_ptr<Device> open_cpu_device(ThreadPool& thread_pool);
 
 }  // namespace ferry::detail

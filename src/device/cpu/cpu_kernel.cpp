@@ -33,10 +33,11 @@ abi::Launch to_abi(const Geometry& geometry, std::span<void*> args) {
 }
 
 // Calls `body(first, last)` on pieces of [0, count): enough of them that a worker which falls idle finds some left.
-void in_pieces(Index count, const Launch& launch, Workers& workers, const std::function<void(Index, Index)>& body) {
-  const Index wanted = launch.in_order || workers.count() == 1 ? 1 : Index{4} * workers.count();
+void in_pieces(Index count, const Launch& launch, ThreadPool& thread_pool,
+               const std::function<void(Index, Index)>& body) {
+  const Index wanted = launch.in_order || thread_pool.count() == 1 ? 1 : Index{4} * thread_pool.count();
   const Index length = ceil_div(count, wanted);
-  workers.for_each(static_cast<std::size_t>(ceil_div(count, length)), [&](std::size_t piece) {
+  thread_pool.for_each(static_cast<std::size_t>(ceil_div(count, length)), [&](std::size_t piece) {
     const Index first = static_cast<Index>(piece) * length;
     run_guarded([&] { body(first, std::min(count, first + length)); });
   });
@@ -73,16 +74,16 @@ BlockLimits CpuKernel::limits() const {
   return {launch_bound_ == 0 ? kMaxBlockThreads : std::min(kMaxBlockThreads, (2 * launch_bound_) - 1)};
 }
 
-void CpuKernel::run(const Launch& launch, std::span<void*> args, Workers& workers) const {
+void CpuKernel::run(const Launch& launch, std::span<void*> args, ThreadPool& thread_pool) const {
   const Geometry geometry = geometry_of(launch, limits());
   const Index blocks = volume(geometry.grid);
   if (blocks == 0) return;
   // Threads that share nothing cannot tell how large their block is.
   if (module_->run_rows != nullptr && !launch.block && !launch.in_blocks && !synchronises_ && !has_shared_memory_ &&
       launch.extent[0] <= kMaxGrid[0] - abi::kWarpSize) {
-    return run_rows(launch, args, workers);
+    return run_rows(launch, args, thread_pool);
   }
-  in_pieces(blocks, launch, workers, [&](Index first, Index last) { run_blocks(geometry, args, first, last); });
+  in_pieces(blocks, launch, thread_pool, [&](Index first, Index last) { run_blocks(geometry, args, first, last); });
 }
 
 void CpuKernel::run_blocks(const Geometry& geometry, std::span<void*> args, Index first, Index last) const {
@@ -93,7 +94,7 @@ void CpuKernel::run_blocks(const Geometry& geometry, std::span<void*> args, Inde
   for (Index block = first; block < last; ++block) run_block_on_fibers(*module_, shape, block);
 }
 
-void CpuKernel::run_rows(const Launch& launch, std::span<void*> args, Workers& workers) const {
+void CpuKernel::run_rows(const Launch& launch, std::span<void*> args, ThreadPool& thread_pool) const {
   // Whole warps, as on a GPU, so that a missing bounds check shows here too.
   const Index warps = ceil_div(launch.extent[0], abi::kWarpSize);
   const abi::Launch shape = to_abi({{1, launch.extent[1], launch.extent[2]}, {warps * abi::kWarpSize, 1, 1}}, args);
@@ -102,7 +103,7 @@ void CpuKernel::run_rows(const Launch& launch, std::span<void*> args, Workers& w
     module_->run_rows(&shape, first_row, last_row, static_cast<int>(first_warp * abi::kWarpSize),
                       static_cast<int>(last_warp * abi::kWarpSize));
   };
-  in_pieces(warps * launch.extent[1] * launch.extent[2], launch, workers, [&](Index first, Index last) {
+  in_pieces(warps * launch.extent[1] * launch.extent[2], launch, thread_pool, [&](Index first, Index last) {
     const Index first_row = first / warps;
     const Index last_row = last / warps;
     if (first_row == last_row) return run(first_row, first_row + 1, first % warps, last % warps);

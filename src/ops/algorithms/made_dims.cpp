@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include <numeric>
-#include "io/coordinates.hpp"
 #include "io/gathering.hpp"
 #include "io/nonzero.hpp"
 #include "io/selection.hpp"
+#include "metadata/coordinates.hpp"
 #include "ops/algorithms/marked.hpp"
 #include "ops/host_evaluation.hpp"
 
@@ -164,7 +164,7 @@ Coordinates coordinates_at(Coordinates all, const SourcePtr& places) {
 void make_dim(Program& program, DimId dim, Index size, Dim::Making making) {
   program.dims[dim].size = size;
   program.dims[dim].making = making;
-  program.dims[dim].is_rigid = true;
+  program.dims[dim].has_fixed_size = true;
 }
 
 std::optional<Coordinates> coordinates_of(const Graph& graph, DimId dim) {

@@ -27,7 +27,7 @@ void OwnKernel::add_step(const Dims& split, const std::string& units, const Dims
 
 Follower blocks_of(Graph& graph, DimId dim, Index length) {
   const DimId blocks = graph.hidden_dim(ceil_div(graph.size_of({dim}), length));
-  graph.program().dims[dim].is_rigid = graph.program().dims[blocks].is_rigid = true;
+  graph.program().dims[dim].has_fixed_size = graph.program().dims[blocks].has_fixed_size = true;
   return {dim, blocks, length};
 }
 

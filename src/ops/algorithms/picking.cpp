@@ -213,7 +213,7 @@ TermId picked(Graph& graph, TermId x, const Positions& positions, const Edges& e
   dims = picker.dims_after(dims);
   for (const auto& entry : positions) {
     Dim& dim = graph.program().dims[entry.first];
-    dim.is_rigid = true;
+    dim.has_fixed_size = true;
     if (dim.size > 0) continue;
     if (graph.size_of(dims) > 0 && edges.boundary != Boundary::kConstant)
       fail("'{}' is empty, so there is nothing to take; mode=\"constant\" would give its fill", dim.name);
@@ -250,7 +250,7 @@ TermId neighbourhood(Graph& graph, TermId x, const Dims& dims, const Shape& firs
 }
 
 TermId given_array(Graph& graph, const SourcePtr& source, const Dims& dims) {
-  for (const DimId dim : dims) graph.program().dims[dim].is_rigid = true;
+  for (const DimId dim : dims) graph.program().dims[dim].has_fixed_size = true;
   return graph.load(graph.view(source->info().type, dims, {{}, [source](const View::Sources&) { return source; }}));
 }
 

@@ -51,7 +51,7 @@ Value key_by_passes(const Value& keys, const Dims& line, Value rank, Index bits)
 }  // namespace
 
 std::vector<TermId> selected_keys(Graph& graph, TermId keys, const Dims& line, const std::vector<TermId>& ranks) {
-  for (const DimId dim : line) graph.program().dims[dim].is_rigid = true;
+  for (const DimId dim : line) graph.program().dims[dim].has_fixed_size = true;
   const Dims rows = without(graph[keys].dims, line);
   const Dims own = without(graph.natural_order(ranks), rows);
   const Index wanted = graph.size_of(own) * std::ssize(ranks);

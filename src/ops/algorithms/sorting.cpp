@@ -91,7 +91,7 @@ RecordArrays sorted_in_rounds(Graph& graph, RecordArrays records, const Dims& ro
   constexpr double kLargestFan = 512;
   std::size_t record_bytes = 0;
   for (const ArrayId id : records) record_bytes += size_of(graph.program().arrays[id].type);
-  // A lane holds a block about four times. A GPU's holds it once more for each merge.
+  // A worker holds a block about four times. A GPU's holds it once more for each merge.
   const auto most = std::max<std::size_t>(4, graph.target().memory / (graph.target().is_gpu ? 32 : 12) / record_bytes);
   const std::size_t round = std::bit_floor(most) / 4;  // So that blocks end where most files' chunks do.
   const auto block = static_cast<Index>(most / round * round);
@@ -126,7 +126,7 @@ Sorted sorted(Graph& graph, const Sorted& records, const Dims& line, DimId into)
   if (records.items) values.push_back(*records.items);
   const Dims rows = without(graph.natural_order(values), line);
   const bool fits = graph.fits(line);
-  for (const DimId dim : joined(line, {into})) graph.program().dims[dim].is_rigid = true;
+  for (const DimId dim : joined(line, {into})) graph.program().dims[dim].has_fixed_size = true;
   const std::string key = fmt::format("sort {} {} {}", fmt::join(values, ","), fmt::join(line, ","), into);
   RecordArrays arrays;
   const TermId keys = graph.once(key, [&] {

@@ -57,7 +57,7 @@ TermId by_rows(Graph& graph, TermId value, const Dims& rows, const Along& along)
     // NumPy ignores the imaginary parts that a real signal's spectrum cannot have. For cuFFT they must be zero.
     const Value twice = index_along(graph, along.from) * 2;
     const Value whole = size_value(graph, {along.padded});
-    // A remainder is dear enough to be stored, in a pass of its own.
+    // A remainder is expensive enough to be stored, in a pass of its own.
     const TermId is_complex_bin = graph.program().revision >= 3 ? (twice > 0) & (twice < whole) : twice % whole;
     value = apply(graph, "where", {is_complex_bin, value, apply(graph, "real", {value})});
   }

@@ -1,8 +1,8 @@
 // take, interp, sel and compress.
 #include <cmath>
 
-#include "io/longitudes.hpp"
 #include "io/nonzero.hpp"
+#include "metadata/longitudes.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/marked.hpp"
 #include "ops/algorithms/sorting.hpp"

@@ -10,7 +10,7 @@ class MathsLibrary : public SharedLibrary {
   /// The library that the variable names, or else the first of `names` and MKL that loads.
   MathsLibrary(const char* variable, Strings names);
 
-  /// While it lives, this thread's calls start no others, because the lanes use every core.
+  /// While it lives, this thread's calls start no others, because the workers use every core.
   class OneThread {
    public:
     explicit OneThread(const MathsLibrary& library);

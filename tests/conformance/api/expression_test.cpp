@@ -1,6 +1,6 @@
 // Expressions, and jobs.
 #include "fixture.hpp"
-#include "io/hdf5/open_dataset.hpp"
+#include "formats/hdf5/open_dataset.hpp"
 #include "system/file.hpp"
 
 namespace ferry {

@@ -75,7 +75,7 @@ def check_resumes(today, case, counts):
 
 
 def check_finishes(today, case, **options):
-    """With its usual lanes, and so perhaps with other tiles for what is left."""
+    """With its usual workers, and so perhaps with other tiles for what is left."""
     if today.accepts(is_corrected=case.is_corrected(today), **options):
         assert today.report()["tiles_resumed"] > 0
         case.check(today)

@@ -28,8 +28,8 @@ steps:)";
   return program;
 }
 
-Machine machine_of(int ranks, int lanes, std::size_t memory, bool is_gpu = false) {
-  return {is_gpu, ranks, lanes, memory, memory, memory};
+Machine machine_of(int ranks, int workers, std::size_t memory, bool is_gpu = false) {
+  return {is_gpu, ranks, workers, memory, memory, memory};
 }
 const Pass& pass_of(const Plan& plan, std::size_t i) { return std::get<Pass>(plan.stages.at(i)); }
 
@@ -79,7 +79,7 @@ BOOST_AUTO_TEST_CASE(a_plan_stays_within_its_memory) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(the_tiles_of_a_floating_point_sum_do_not_depend_on_ranks_or_lanes) {
+BOOST_AUTO_TEST_CASE(the_tiles_of_a_floating_point_sum_do_not_depend_on_ranks_or_workers) {
   const Program program = program_of({"{<<: *k, args: [total, x, w], split: [a, h], reduce: {total: sum}}"},
                                      {{50, 300, 300}, DType::kFloat32, {}});
   const Tiling alone = pass_of(make_plan(program, machine_of(1, 1, 64 * kMiB)), 0).tiling;

@@ -1,0 +1,222 @@
+#include "engine/engine.hpp"
+
+#include <bit>
+
+namespace ferry::detail {
+namespace {
+
+// A sum in a fixed order is handed out in whole subtrees, each of which a rank can add up by itself.
+Index scheduling_unit(const Pass& pass, int ranks) {
+  const auto share = static_cast<std::size_t>(pass.tiling.count() / ranks);
+  return pass.fixed_order ? static_cast<Index>(std::bit_floor(std::max<std::size_t>(1, share / 8))) : 1;
+}
+
+TileSet union_over_ranks(const World& world, const TileSet& mine) {
+  return {unpack<TileRange>(world.gather([&] { return pack(mine.ranges); },
+                                         [](const World::Texts& texts) {
+                                           TileSet all;
+                                           for (const std::string_view text : texts)
+                                             all.add(TileSet{unpack<TileRange>(text)});
+                                           return pack(all.ranges);
+                                         }))};
+}
+
+}  // namespace
+
+void stop_if_cancelled(const World& world, const CancelToken& cancel, bool is_saved) {
+  if (world.min(cancel.is_requested() ? 0 : 1) != 0) return;
+  throw SharedError(
+      {Status::kStopped,
+       {},
+       cancel.describe() + (is_saved ? ". The work is saved; run the same command again to resume it" : "")});
+}
+
+Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, Bindings bindings,
+               CancelToken cancel, Checkpointer* checkpointer, const RunState& start)
+    : program_(loaded.program()),
+      plan_(plan),
+      loaded_(loaded),
+      session_(session),
+      world_(session.world()),
+      versions_(program_, session, std::move(bindings), start),
+      cancel_(std::move(cancel)),
+      checkpointer_(checkpointer),
+      resume_at_(start.position),
+      progress_(plan, session.log()) {
+  progress_.skip(start.tiles + start.done.count());
+}
+
+void Engine::descend() { position_.push_back(resume_at_.empty() ? 0 : resume_at_.at(position_.size())); }
+
+void Engine::run(Inspector inspector) {
+  inspector_ = std::move(inspector);
+  run(plan_.stages);
+  for (const auto& [id, pass] : plan_.saves) {
+    position_ = {std::ssize(plan_.stages) + static_cast<Index>(id)};
+    if (!versions_.state().finished.contains(id)) stream(pass);
+  }
+  const RunState& state = versions_.state();
+  if (checkpointer_ != nullptr)
+    checkpointer_->finish({.run = state.run,
+                           .position = {std::ssize(plan_.stages) + std::ssize(program_.arrays)},
+                           .tiles = state.tiles,
+                           .finished = state.finished});
+}
+
+void Engine::run(const std::vector<Stage>& stages) {
+  for (descend(); position_.back() < std::ssize(stages); ++position_.back()) {
+    const Stage& stage = stages[static_cast<std::size_t>(position_.back())];
+    if (const auto* pass = std::get_if<Pass>(&stage)) {
+      stream(*pass);
+    } else {
+      run(std::get<Loop>(stage));
+    }
+  }
+  position_.pop_back();
+}
+
+// A checkpoint at the start of a round means that `until` was not met before it.
+bool Engine::is_met(const Loop& loop) const {
+  const Index round = position_.back();
+  if (round == 0 || !loop.until || !resume_at_.empty()) return false;
+  const bool holds =
+      world_.value_on_first([&] { return read_all(*versions_.contents()[*loop.until]).data()[0] != std::byte{}; });
+  if (holds) session_.log().detail(fmt::format("ferry: 'until' was met after {}", counted(round, "round")));
+  return holds;
+}
+
+bool Engine::goes_on(const Loop& loop, const std::function<void()>& save) {
+  if (is_met(loop)) return false;
+  if (position_.back() < loop.count) return true;
+  const bool is_saved = !std::exchange(resume_at_, {}).empty();
+  if (!loop.until || loop.keeps_at_limit) return false;
+  if (checkpointer_ != nullptr && !is_saved) save();
+  throw SharedError({Status::kFailed, program_.arrays[*loop.until].spec.name.place,
+                     fmt::format("'until' does not hold after {}; give 'repeat' more, or add 'on_limit: keep' to "
+                                 "take the result as it is{}",
+                                 counted(loop.count, "round"),
+                                 checkpointer_ != nullptr ? ", which needs no round to be done again" : "")});
+}
+
+void Engine::checkpoint_round(const Loop& loop) {
+  Shape next = position_;
+  next.push_back(0);
+  const Stage* first = &loop.body.front();
+  while (std::holds_alternative<Loop>(*first)) first = &std::get<Loop>(*first).body.front();
+  PassResults nothing;
+  checkpoint(next, std::get<Pass>(*first), nothing);
+}
+
+bool Engine::wants_checkpoint() const {
+  return cancel_.is_requested() || (checkpointer_ != nullptr && checkpointer_->is_due());
+}
+
+bool Engine::checkpoint_is_due() const { return world_.min(wants_checkpoint() ? 0 : 1) == 0; }
+
+void Engine::checkpoint(const Shape& position, const Pass& pass, PassResults& results) {
+  if (checkpointer_ != nullptr) versions_.save(position, pass, results, *checkpointer_);
+  stop_if_cancelled(world_, cancel_, checkpointer_ != nullptr);
+}
+
+void Engine::run(const Loop& loop) {
+  descend();
+  if (loop.residence) {
+    run_resident(loop);
+  } else {
+    for (; goes_on(loop, [&] { checkpoint_round(loop); }); ++position_.back()) run(loop.body);
+  }
+  position_.pop_back();
+}
+
+// Its tiles change in place, so it can be saved only between rounds.
+void Engine::run_resident(const Loop& loop) {
+  std::optional<ResidentArrays> resident;
+  world_.agree([&] { resident.emplace(program_, *loop.residence, session_.device(), world_); });
+  const auto run_once = [&](const Pass& pass) {
+    std::unique_ptr<Pipeline> pipeline;
+    run_in_place(pass, pipeline, *resident);
+  };
+  run_once(loop.residence->enter);
+  std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
+  const auto save = [&] {
+    run_once(loop.residence->snapshot);
+    checkpoint_round(loop);
+  };
+  for (const Index first = position_.back(); goes_on(loop, save); ++position_.back()) {
+    resume_at_.clear();
+    if (position_.back() > first && checkpoint_is_due()) save();
+    for (std::size_t i = 0; i < loop.body.size(); ++i)
+      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], *resident);
+  }
+  pipelines.clear();
+  run_once(loop.residence->leave);
+}
+
+void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident) {
+  if (inspector_ && !inspector_(pass, versions_.contents(), &resident)) stop_if_cancelled(world_, cancel_, false);
+  PassResults results;
+  versions_.begin(pass, results, false);
+  const TileRange mine = share_of(world_.rank(), world_.size(), pass.tiling.count());
+  world_.agree([&] {
+    resident.finish_refresh();
+    if (mine.size() > 0) {
+      TileScheduler scheduler(mine);
+      if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
+      statistics_.add(pipeline->run(scheduler, versions_.contents(), results.sinks, &resident, [](Index) {}));
+    }
+    resident.start_refresh(pass.stale_halos);
+  });
+  resident.exchange();
+  versions_.complete(pass, results);
+  progress_.complete(pass, 1);
+}
+
+void Engine::stream(const Pass& pass) {
+  const bool is_resumed = std::exchange(resume_at_, {}) == position_;
+  PassResults results;
+  const bool may_start = !inspector_ || inspector_(pass, versions_.contents(), nullptr);
+  if (!is_resumed && checkpoint_is_due()) checkpoint(position_, pass, results);
+  if (!may_start) stop_if_cancelled(world_, cancel_, checkpointer_ != nullptr);
+  versions_.begin(pass, results, is_resumed);
+
+  const Index tiles = pass.tiling.count();
+  const Index unit = scheduling_unit(pass, world_.size());
+  const TileRange home = TileScheduler::home_of(world_, results.done.missing_from({0, tiles}), unit);
+  std::unique_ptr<Pipeline> pipeline;
+  while (true) {
+    const TileSet left = results.done.missing_from({0, tiles});
+    const double fraction = static_cast<double>(left.count()) / static_cast<double>(tiles);
+    TileScheduler scheduler(world_, left, unit, home);
+    world_.agree([] {});
+    std::mutex mutex;
+    TileSet mine;
+    const auto on_tile = [&](Index tile) {
+      if (cancel_.is_requested()) scheduler.cancel();
+      if (wants_checkpoint()) scheduler.pause();
+      for (const auto& entry : results.reductions) {
+        if (entry.second.is_crowded()) scheduler.stop_stealing();
+      }
+      progress_.update(pass, fraction * scheduler.progress());
+      const std::lock_guard lock(mutex);
+      mine.add({tile, tile + 1});
+    };
+    world_.agree([&] {
+      try {
+        if (home.size() == 0) return;
+        if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
+        statistics_.add(pipeline->run(scheduler, versions_.contents(), results.sinks, nullptr, on_tile));
+      } catch (...) {
+        scheduler.cancel();
+        throw;
+      }
+    });
+    const TileSet done = union_over_ranks(world_, mine);
+    results.done.add(done);
+    progress_.complete(pass, static_cast<double>(done.count()) / static_cast<double>(tiles));
+    if (results.done.count() == tiles) break;
+    checkpoint(position_, pass, results);
+  }
+  versions_.complete(pass, results);
+}
+
+}  // namespace ferry::detail

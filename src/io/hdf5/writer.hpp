@@ -1,9 +1,0 @@
-#pragma once
-
-#include "io/output_writer.hpp"
-
-namespace ferry::detail {
-
-std::unique_ptr<OutputWriter> hdf5_writer(const fs::path& path, std::vector<OutputDataset> datasets, bool is_netcdf);
-
-}  // namespace ferry::detail

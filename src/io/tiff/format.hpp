@@ -1,9 +1,0 @@
-#pragma once
-
-#include "io/format.hpp"
-
-namespace ferry::detail {
-
-const Format& tiff_format();
-
-}  // namespace ferry::detail

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "io/format.hpp"
-
-namespace ferry::detail {
-
-const Format& zarr_format();
-
-}  // namespace ferry::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "device/device.hpp"
+#include "device/host_function.hpp"
+#include "ops/routine.hpp"
+#include "pipeline/gpu_decoder.hpp"
+#include "plan/plan.hpp"
+
+namespace ferry::detail {
+
+/// What two streams cannot share: kernels with variables, and libraries' handles. One stream's work is in order, so it
+/// can use these again without waiting.
+struct StreamCode {
+  static constexpr std::size_t kMaxKernels = 512;
+
+  std::map<fs::path, std::shared_ptr<const Kernel>> kernels;
+  std::map<std::pair<std::string, DType>, std::shared_ptr<Routine>> routines;
+};
+
+/// A job's kernels and host functions, loaded on a device.
+class LoadedProgram {
+ public:
+  /// Refuses code that does not load. `binaries` has an entry for each step. It borrows its arguments.
+  LoadedProgram(const Program& program, const std::vector<Binary>& binaries, Device& device, KernelCache& kernel_cache);
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] Device& device() const { return device_; }
+  /// The copy that all streams share, for its limits.
+  [[nodiscard]] const Kernel& shared_kernel(StepId step) const { return *kernels_.at(step); }
+  /// These take from `code` what a stream must have for itself, or add it there.
+  [[nodiscard]] std::shared_ptr<const Kernel> kernel(StepId step, StreamCode& code) const;
+  [[nodiscard]] std::shared_ptr<Routine> routine(StepId step, StreamCode& code) const;
+  /// They are built when they are first asked for.
+  [[nodiscard]] DecodingKernels decoding_kernels() const { return {device_, kernel_cache_}; }
+  [[nodiscard]] const HostFunction& host_function(StepId step) const { return host_functions_.at(step); }
+  /// Null unless it is a Python step.
+  [[nodiscard]] const PythonFunction* python_function(StepId step) const { return binaries_[step].python.get(); }
+
+ private:
+  const Program& program_;
+  const std::vector<Binary>& binaries_;
+  Device& device_;
+  KernelCache& kernel_cache_;
+  std::map<StepId, std::shared_ptr<const Kernel>> kernels_;
+  std::map<StepId, HostFunction> host_functions_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,98 @@
+#include "session/session.hpp"
+
+#include "device/buffer_pool.hpp"
+#include "device/cpu/cpu_device.hpp"
+
+namespace ferry::detail {
+
+// A GPU has three engines, for copying in, computing and copying out. A worker for each keeps them busy while the other
+// workers read and write.
+int workers_for(const Options& options, int threads, bool is_gpu) {
+  return is_gpu ? options.streams.value_or(std::min(threads + 3, 16))
+                : std::min(threads, options.streams.value_or(threads));
+}
+
+Equipment::Equipment(const World& world, const Options& options) : resources(acquire_resources(world, options.device)) {
+  for (RankResources& each : resources) each.threads = options.threads.value_or(each.threads);
+  if (options.gpu) resources.front().gpu = list_gpus().gpus.at(static_cast<std::size_t>(*options.gpu));
+  const RankResources& mine = resources.at(static_cast<std::size_t>(world.rank()));
+  world.agree([&] {
+    thread_pool =
+        std::make_unique<ThreadPool>(std::max(mine.threads, workers_for(options, mine.threads, mine.gpu.has_value())));
+    device = mine.gpu ? open_cuda_device(*mine.gpu) : open_cpu_device(*thread_pool);
+    kernel_cache = std::make_shared<KernelCache>();
+  });
+}
+
+Session::Session(const World& world, Options options, const Log& log, const Equipment& equipment)
+    : world_(world),
+      options_(std::move(options)),
+      log_(log),
+      resources_(equipment.resources),
+      rank_(world.rank()),
+      thread_pool_(equipment.thread_pool),
+      device_(equipment.device),
+      kernel_cache_(equipment.kernel_cache) {
+  const RankResources& resources = resources_.at(static_cast<std::size_t>(world.rank()));
+  machine_.is_gpu = resources.gpu.has_value();
+  machine_.ranks = world.size();
+  const int workers = workers_for(options_, resources.threads, machine_.is_gpu);
+  // Only now does a shared GPU hold every rank's context. The rest is left for kernels' stacks and for libraries.
+  std::size_t device_bytes = 0;
+  world.agree(
+      [&] { device_bytes = device_->free_bytes() / 100 * 85 / static_cast<std::size_t>(resources.gpu_sharers); });
+
+  const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world.min(static_cast<Index>(value))); };
+  machine_.workers = static_cast<int>(world.min(workers));
+  machine_.host_bytes = least(options_.memory.value_or(resources.memory / 2));
+  machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
+  machine_.reference_bytes = options_.memory.value_or(machine_.reference_bytes);
+  machine_.is_memory_given = options_.memory.has_value();
+  machine_.decodes_on_device = options_.decodes_on_device;
+  if (options_.streams) machine_.pinned_bytes = machine_.host_bytes;
+  if (machine_.is_gpu) {
+    device_ =
+        with_buffer_pool(device_, std::min(machine_.pinned_bytes, machine_.host_bytes / 2), machine_.device_bytes / 2);
+  }
+  const auto broken = std::ranges::find_if(resources_, &RankResources::has_broken_driver);
+  if (broken != resources_.end())
+    log_.warn(broken_driver_warning(broken->why_no_gpu) + "; --device cpu drops this warning");
+}
+
+Session::Session(const Session& whole, const World& alone, const Log& log, int sharers)
+    : world_(alone),
+      options_(whole.options_),
+      log_(log),
+      resources_{whole.resources_.at(static_cast<std::size_t>(whole.rank_))},
+      rank_(whole.rank_),
+      thread_pool_(whole.thread_pool_),
+      kernel_cache_(whole.kernel_cache_),
+      machine_(whole.machine_) {
+  machine_.ranks = 1;
+  machine_.workers = std::max(1, machine_.workers / sharers);
+  machine_.host_bytes /= static_cast<std::size_t>(sharers);
+  machine_.device_bytes /= static_cast<std::size_t>(sharers);
+  machine_.pinned_bytes /= static_cast<std::size_t>(sharers);
+  device_ = machine_.is_gpu
+                ? whole.device_
+                : with_buffer_pool(whole.device_, 0, std::min(machine_.host_bytes / 4, std::size_t{256} << 20U));
+}
+
+std::string Session::describe() const {
+  const RankResources& resources = resources_.front();
+  return fmt::format("{}, {}, {}{}", resources.gpu ? fmt::format("cuda ({})", resources.gpu->name) : "cpu",
+                     counted(world_.size(), "rank"), counted(resources.threads, "thread"),
+                     world_.size() > 1 ? " each" : "");
+}
+
+void Session::warn_if_pinned() const {
+  const auto pinned = std::count_if(resources_.begin(), resources_.end(),
+                                    [](const RankResources& resources) { return resources.pinned; });
+  if (pinned == 0 || options_.threads) return;
+  log_.warn(
+      fmt::format("{} pinned to one core, which reading, kernels and writing must share. If there are cores to spare, "
+                  "use 'mpirun --bind-to none' or 'srun --cpus-per-task=N'",
+                  pinned == 1 ? "a rank is" : fmt::format("{} ranks are each", pinned)));
+}
+
+}  // namespace ferry::detail

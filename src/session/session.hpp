@@ -1,0 +1,64 @@
+#pragma once
+
+#include "cluster/placement.hpp"
+#include "plan/plan.hpp"
+#include "session/kernel_cache.hpp"
+#include "session/options.hpp"
+#include "system/log.hpp"
+#include "system/thread_pool.hpp"
+
+namespace ferry::detail {
+
+/// What is slow to get: a rank's device, threads and kernels. All ranks construct it together.
+struct Equipment {
+  /// Of the options, only the device, the threads and the streams count.
+  Equipment(const World& world, const Options& options);
+
+  std::vector<RankResources> resources;
+  std::shared_ptr<ThreadPool> thread_pool;
+  std::shared_ptr<Device> device;
+  std::shared_ptr<KernelCache> kernel_cache;
+};
+
+/// A rank's equipment and its share of the memory, which last from job to job. All ranks construct it together.
+class Session {
+ public:
+  Session(const World& world, const Options& options, const Log& log)
+      : Session(world, options, log, Equipment(world, options)) {}
+  Session(const World& world, Options options, const Log& log, const Equipment& equipment);
+
+  /// For one of `sharers` jobs that run at once on this rank alone, with the threads and the device of `whole`.
+  Session(const Session& whole, const World& alone, const Log& log, int sharers);
+
+  [[nodiscard]] const World& world() const { return world_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const std::vector<RankResources>& resources() const { return resources_; }
+  [[nodiscard]] ThreadPool& thread_pool() const { return *thread_pool_; }
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] KernelCache& kernel_cache() const { return *kernel_cache_; }
+  /// Of this rank, among all.
+  [[nodiscard]] int rank() const { return rank_; }
+  /// The same on every rank: what the least equipped one has.
+  [[nodiscard]] const Machine& machine() const { return machine_; }
+
+  /// `cuda (NVIDIA H100), 4 ranks, 8 threads each`.
+  [[nodiscard]] std::string describe() const;
+  void warn_if_pinned() const;
+
+ private:
+  const World& world_;
+  Options options_;
+  const Log& log_;
+  std::vector<RankResources> resources_;
+  int rank_;
+  std::shared_ptr<ThreadPool> thread_pool_;
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<KernelCache> kernel_cache_;
+  Machine machine_;
+};
+
+/// How many tiles a rank with so many threads keeps under way.
+int workers_for(const Options& options, int threads, bool is_gpu);
+
+}  // namespace ferry::detail

@@ -1,0 +1,200 @@
+#include "store/array_versions.hpp"
+
+#include "cluster/shares.hpp"
+#include "system/stopwatch.hpp"
+#include "trace/trace.hpp"
+
+namespace ferry::detail {
+namespace {
+
+// Every rank gets a copy of a small result of a reduction. A large one is divided among them.
+Tiling division_of(const Array& array, const Shape& sizes, int ranks) {
+  constexpr std::size_t kLargestCopied = std::size_t{16} << 20U;
+  Tiling tiling{sizes, {}, {}};
+  Index longest = 1;
+  for (std::size_t i = 0; ranks > 1 && array.bytes() > kLargestCopied && i < array.rank() && longest < ranks; ++i) {
+    if (array.shape[i] <= longest || std::ranges::count(array.dims, array.dims[i]) > 1) continue;
+    longest = array.shape[i];
+    tiling.axes = {{array.dims[i], ceil_div(longest, ranks)}};
+  }
+  return tiling;
+}
+
+}  // namespace
+
+ArrayVersions::ArrayVersions(const Program& program, const Session& session, Bindings bindings, RunState start)
+    : program_(program),
+      session_(session),
+      world_(session.world()),
+      bindings_(std::move(bindings)),
+      state_(std::move(start)) {
+  if (state_.position.empty()) return;
+  world_.agree([&] {
+    if (!world_.is_first()) return;
+    std::error_code missing;
+    for (const fs::directory_entry& file : fs::directory_iterator(bindings_.scratch, missing))
+      files_.insert(file.path().filename());
+    remove_unused_files();
+  });
+  ++state_.run;
+  std::set<ArrayId> changed;
+  for (const auto& [id, saved] : state_.arrays) {
+    bindings_.contents[id] = (versions_[id] = open_file(id, saved.tiling, saved.file)).source;
+    changed.insert(id);
+  }
+  refresh_views(program_, bindings_.contents, changed);
+}
+
+std::string ArrayVersions::new_file() {
+  return *files_.insert(fmt::format("run{}.{}", state_.run, files_made_++)).first;
+}
+
+Version ArrayVersions::open_file(ArrayId id, const Tiling& tiling, const std::string& name) const {
+  const auto store = store_in_file(program_.arrays[id], tiling, world_, bindings_.scratch / name);
+  return {store, tiling, store, name, {}};
+}
+
+void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resumed) {
+  if (is_resumed) results.done = state_.done;
+  const bool is_begun = results.done.count() > 0;
+  for (const Result& result : pass.results) {
+    const ArrayId id = result.array;
+    const Array& array = program_.arrays[id];
+    std::vector<Sink*>& sinks = results.sinks.emplace_back();
+    if (result.across_tiles) {
+      ReductionSink& reduction =
+          results.reductions.try_emplace(id, *result.reduce, DatasetInfo{array.shape, array.type}, pass.tiling.count())
+              .first->second;
+      sinks.push_back(&reduction);
+      if (is_begun) reduction.restore(world_, bindings_.scratch / state_.results.at(id));
+    }
+    for (const Storage storage : result.storages) {
+      if (storage == Storage::kOutput) {
+        sinks.push_back(bindings_.outputs.at(id));
+      } else if (storage == Storage::kMemory && !is_begun) {
+        const auto store = store_in_memory(array, pass.tiling, world_);
+        results.versions[id] = {store, pass.tiling, nullptr, {}, {}};
+        sinks.push_back(store.get());
+      } else {
+        sinks.push_back(
+            (results.versions[id] = open_file(id, pass.tiling, is_begun ? state_.results.at(id) : new_file()))
+                .store.get());
+      }
+    }
+  }
+}
+
+Version ArrayVersions::finish_reduction(const Pass& pass, const Result& result, ReductionSink& reduction) const {
+  const Array& array = program_.arrays[result.array];
+  const SourcePtr earlier =
+      result.replaces ? constant(array.info(), result.reduce->identity(array.type)) : contents()[result.array];
+  ChunkCache no_chunks(0);
+  const ReadContext context{session_.thread_pool(), no_chunks};
+  const Tiling division = division_of(array, pass.tiling.sizes, world_.size());
+  if (division.axes.empty()) return {reduction.finish(world_, *earlier, context), division};
+  const auto store = store_in_memory(array, division, world_);
+  std::vector<Box> boxes;
+  for (Index tile = 0; tile < division.count(); ++tile)
+    boxes.push_back(array.box_in(division.region(tile, Extent::kCore)));
+  reduction.finish_into(world_, *earlier, context, boxes, *store);
+  return {store, division};
+}
+
+void ArrayVersions::complete(const Pass& pass, PassResults& results) {
+  for (const Result& result : pass.results) {
+    if (std::ranges::count(result.storages, Storage::kOutput) > 0) state_.finished.insert(result.array);
+    if (result.across_tiles)
+      results.versions[result.array] = finish_reduction(pass, result, results.reductions.at(result.array));
+  }
+  // A file system may hold a node's writes back from the others until then.
+  if (world_.spans_nodes() &&
+      std::ranges::any_of(results.versions, [](const auto& entry) { return entry.second.store != nullptr; })) {
+    world_.agree([&] {
+      for (const auto& entry : results.versions) {
+        if (entry.second.store) entry.second.store->sync();
+      }
+    });
+  }
+
+  std::set<ArrayId> changed;
+  for (auto& [id, version] : results.versions) {
+    bindings_.contents[id] = (versions_[id] = std::move(version)).source;
+    changed.insert(id);
+  }
+  for (const ArrayId id : pass.last_use) {
+    // An output that is not in its file yet will be copied there at the end.
+    const bool is_needed = program_.arrays[id].spec.role == Role::kOutput && !state_.finished.contains(id);
+    if (is_needed || versions_.erase(id) == 0) continue;
+    bindings_.contents[id] = constant(program_.arrays[id].info(), {});
+    changed.insert(id);
+  }
+  refresh_views(program_, bindings_.contents, changed);
+  if (!pass.steps.empty()) state_.tiles += pass.tiling.count();
+  remove_unused_files();
+}
+
+// Each rank copies the tiles that it holds.
+void ArrayVersions::save(ArrayId id, Version& version, const TileSet& tiles) {
+  if (!version.store) version.store = open_file(id, version.tiling, version.file = new_file()).store;
+  world_.agree([&] {
+    const Array& array = program_.arrays[id];
+    const TileSet unsaved = version.saved.missing_from(share_of(world_.rank(), world_.size(), version.tiling.count()));
+    ChunkCache no_chunks(0);
+    for (Index i = 0; version.store != version.source && i < unsaved.count(); ++i) {
+      const Index tile = unsaved.at(i);
+      if (!tiles.contains(tile)) continue;
+      const Box box = array.box_in(version.tiling.region(tile, Extent::kCore));
+      const Bytes data(box.count() * size_of(array.type));
+      version.source->read(box, data.data(), {session_.thread_pool(), no_chunks});
+      version.store->write(tile, box, data.data(), box);
+    }
+    version.store->sync();
+  });
+  version.saved = tiles;
+}
+
+void ArrayVersions::save(const Shape& position, const Pass& pass, PassResults& results, Checkpointer& checkpointer) {
+  const trace::Span span([&] { return trace::Label{"checkpoint"}; });
+  const Stopwatch saving;
+  state_.arrays.clear();
+  state_.results.clear();
+  bool has_copied = false;
+  const auto keep = [&](ArrayId id, Version& version, const TileSet& tiles) {
+    if (version.store && version.saved.count() == tiles.count()) return;
+    save(id, version, tiles);
+    has_copied = has_copied || version.store != version.source;
+  };
+  for (auto& [id, version] : versions_) {
+    keep(id, version, {{{0, version.tiling.count()}}});
+    state_.arrays[id] = {version.file, version.tiling};
+  }
+  if (results.done.count() > 0) {
+    for (auto& [id, version] : results.versions) {
+      keep(id, version, results.done);
+      state_.results[id] = version.file;
+    }
+    for (auto& [id, reduction] : results.reductions)
+      reduction.save(world_, bindings_.scratch / (state_.results[id] = new_file()));
+  }
+  state_.position = position;
+  state_.first_step = pass.steps.empty() ? std::nullopt : std::optional(pass.steps.front());
+  state_.tiling = pass.tiling;
+  state_.done = results.done;
+
+  checkpointer.record(state_, has_copied ? saving.seconds() : 0);
+  remove_unused_files();
+}
+
+// It is called only between passes, or when the last checkpoint names every file of the pass under way.
+void ArrayVersions::remove_unused_files() {
+  if (!world_.is_first()) return files_.clear();
+  if (files_.empty()) return;
+  std::set<std::string> used = state_.scratch_files();
+  for (const auto& entry : versions_) used.insert(entry.second.file);
+  std::erase_if(files_, [&](const std::string& name) {
+    std::error_code ignored;
+    return !used.contains(name) && (fs::remove(bindings_.scratch / name, ignored), true);
+  });
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "session/session.hpp"
+#include "store/bindings.hpp"
+#include "store/reduction_sink.hpp"
+#include "store/run_state.hpp"
+#include "store/tile_store.hpp"
+
+namespace ferry::detail {
+
+/// One version of an array, other than its first contents.
+struct Version {
+  SourcePtr source;
+  Tiling tiling;
+  /// The file that holds it: the source itself, or a copy that a checkpoint has made of the tiles in `saved`.
+  std::shared_ptr<TileStore> store;
+  std::string file;
+  TileSet saved;
+};
+
+/// What one run of a pass has made so far.
+struct PassResults {
+  TileSet done;
+  std::map<ArrayId, Version> versions;
+  std::map<ArrayId, ReductionSink> reductions;
+  std::vector<std::vector<Sink*>> sinks;  ///< For each of the pass's results.
+};
+
+/// Where each array's present contents are. A pass never overwrites what it reads: it makes a new version. All ranks
+/// use it together.
+class ArrayVersions {
+ public:
+  /// `start` has whatever an earlier run has done.
+  ArrayVersions(const Program& program, const Session& session, Bindings bindings, RunState start);
+
+  [[nodiscard]] const std::vector<SourcePtr>& contents() const { return bindings_.contents; }
+  /// Its counts are current, and the rest is as of the last `save`.
+  [[nodiscard]] const RunState& state() const { return state_; }
+
+  /// Makes room for a pass's results. With `is_resumed`, they hold what the earlier run's tiles have left.
+  void begin(const Pass& pass, PassResults& results, bool is_resumed);
+  /// Its results become the arrays' contents.
+  void complete(const Pass& pass, PassResults& results);
+  /// Puts everything in synced files, with the pass at `position` as far as `results`, and has `checkpointer` record
+  /// that.
+  void save(const Shape& position, const Pass& pass, PassResults& results, Checkpointer& checkpointer);
+
+ private:
+  std::string new_file();
+  Version open_file(ArrayId id, const Tiling& tiling, const std::string& name) const;
+  Version finish_reduction(const Pass& pass, const Result& result, ReductionSink& reduction) const;
+  void save(ArrayId id, Version& version, const TileSet& tiles);
+  void remove_unused_files();
+
+  const Program& program_;
+  const Session& session_;
+  const World& world_;
+  Bindings bindings_;
+  std::map<ArrayId, Version> versions_;
+  RunState state_;
+  std::set<std::string> files_;  // In the scratch folder.
+  int files_made_ = 0;
+};
+
+}  // namespace ferry::detail

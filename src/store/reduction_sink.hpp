@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "cluster/world.hpp"
+#include "io/sink.hpp"
+#include "io/source.hpp"
+#include "program/reducer.hpp"
+#include "store/reduction_tree.hpp"
+#include "system/file.hpp"
+
+namespace ferry::detail {
+
+/// Combines the tiles' contributions to one array. Floating-point sums follow a binary tree over the tiles' numbers:
+/// two siblings are added as soon as both are here, so neither the order of arrival nor the rank changes a bit.
+class ReductionSink final : public Sink {
+ public:
+  ReductionSink(const Reducer& reducer, DatasetInfo info, Index tiles)
+      : reducer_(reducer), info_(std::move(info)), tiles_(tiles) {}
+
+  void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+
+  /// Whether this rank holds as many nodes as it should. Tiles from another rank's share would add to them.
+  [[nodiscard]] bool is_crowded() const;
+
+  // All ranks call these together.
+  /// For a checkpoint: each rank writes its part of what has been combined so far to one file.
+  void save(const World& world, const fs::path& path);
+  /// Shares out what `save` has written, on any number of ranks.
+  void restore(const World& world, const fs::path& path);
+  /// After the last tile. Each rank gets the whole result, combined with `earlier`.
+  SourcePtr finish(const World& world, const Source& earlier, const ReadContext& context);
+  /// The same, but the result goes to `sink`, as tiles that have those boxes.
+  void finish_into(const World& world, const Source& earlier, const ReadContext& context, const std::vector<Box>& boxes,
+                   Sink& sink);
+
+ private:
+  /// What a checkpoint has saved stays in its file until it is needed.
+  struct Partial {
+    Box box;
+    Bytes data;
+    std::shared_ptr<const File> file;
+    std::size_t offset = 0;
+  };
+
+  [[nodiscard]] std::size_t bytes_in(const Box& box) const { return box.count() * size_of(info_.type); }
+  [[nodiscard]] Partial identity(const Box& box) const;
+  void load(Partial& partial) const;
+  [[nodiscard]] Partial merged(Partial left, Partial right) const;
+  void insert(NodeKey key, Partial partial);
+  /// In a file, a node is its header and then its data.
+  [[nodiscard]] static Shape header_of(const NodeKey& key, const Box& box);
+  [[nodiscard]] std::size_t header_bytes() const { return (2 + (2 * info_.shape.size())) * sizeof(Index); }
+  [[nodiscard]] HeldNode node_of(std::string_view header, int rank) const;
+  /// Adds up all siblings, wherever they are, and gives the nodes that are left.
+  std::vector<HeldNode> settle(const World& world);
+  void move(const World& world, const std::vector<NodeMove>& round);
+  void read_result(const Source& earlier, const Box& box, std::byte* to, const ReadContext& context);
+
+  const Reducer& reducer_;
+  DatasetInfo info_;
+  Index tiles_;
+  mutable std::mutex mutex_;
+  std::map<NodeKey, Partial> nodes_;  // Where the order does not matter, just one.
+};
+
+}  // namespace ferry::detail
