@@ -46,8 +46,6 @@ std::string journal_line(const Checkpoint& checkpoint) {
   json["imported"] = checkpoint.work.imported;
   if (checkpoint.first_step) json["first_step"] = *checkpoint.first_step;
   json["passes"] = checkpoint.plan.passes;
-  json["model_revision"] = checkpoint.plan.program_revision;
-  json["machine_revision"] = checkpoint.plan.machine_revision;
   if (checkpoint.plan.sums) json["sums"] = *checkpoint.plan.sums;
   return line_of(json);
 }
@@ -59,8 +57,7 @@ Checkpoint parse_checkpoint(const std::string& line) {
   if (json.contains("checksums")) json["checksums"].get_to(checkpoint.work.checksums);
   checkpoint.work.imported = json.value("imported", FileVersions{});
   if (json.contains("first_step")) checkpoint.first_step = json["first_step"].get<StepId>();
-  checkpoint.plan = {json.value("model_revision", 1), json.value("machine_revision", 1), json.at("passes"),
-                     std::nullopt};
+  checkpoint.plan = {json.at("passes"), std::nullopt};
   if (json.contains("sums")) checkpoint.plan.sums = json["sums"].get<std::map<StepId, Tiling>>();
   return checkpoint;
 }

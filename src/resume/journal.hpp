@@ -30,8 +30,6 @@ struct WorkDone {
 
 /// What a later run needs to make the same plan.
 struct PlanRecord {
-  int program_revision = 1;
-  int machine_revision = 1;
   std::string passes;  ///< A digest of how steps are grouped. In format 1 it covers the tiles of sums too.
   /// The tiles of each pass with a floating-point sum, by its first step. Format 1 has none.
   std::optional<std::map<StepId, Tiling>> sums;

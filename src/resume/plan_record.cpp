@@ -49,13 +49,11 @@ PlanRecord record_of(const Program& program, const Plan& plan) {
   for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
     if (pass.fixed_order) sums[pass.steps.front()] = pass.tiling;
   });
-  return {program.revision, plan.machine.revision, digest_of_passes(program, plan), sums};
+  return {digest_of_passes(program, plan), sums};
 }
 
-std::optional<Plan> plan_for_resuming(const Program& program, Machine machine, const Checkpoint& checkpoint) {
+std::optional<Plan> plan_for_resuming(const Program& program, const Machine& machine, const Checkpoint& checkpoint) {
   const PlanRecord& record = checkpoint.plan;
-  if (std::max(record.program_revision, record.machine_revision) > kPlanRevision) return std::nullopt;
-  machine.revision = record.machine_revision;
   const auto digest_now = record.sums ? digest_of_passes : digest_in_format_1;
   if (digest_now(program, make_plan(program, machine)) != record.passes) return std::nullopt;
   return make_plan(program, machine, interruption_of(checkpoint));

@@ -9,6 +9,6 @@ namespace ferry::detail {
 PlanRecord record_of(const Program& program, const Plan& plan);
 
 /// The plan that goes on from `checkpoint`, with its passes and its tiles. Nothing if this ferry cannot make it.
-std::optional<Plan> plan_for_resuming(const Program& program, Machine machine, const Checkpoint& checkpoint);
+std::optional<Plan> plan_for_resuming(const Program& program, const Machine& machine, const Checkpoint& checkpoint);
 
 }  // namespace ferry::detail

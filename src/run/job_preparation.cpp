@@ -18,17 +18,13 @@ std::string summary_of(const PreparedJob& prepared, const Plan& plan) {
 
 }  // namespace
 
-void JobRun::prepare_job(const Job& job, int revision) {
+void JobRun::prepare_job(const Job& job) {
   Target target;
   world_.agree([&] { target = session_.device().target(); });
   loaded_.reset();
-  prepared_ = prepare(job, session_,
-                      {.target = target,
-                       .tile = session_.options().tile,
-                       .cancel = cancel_,
-                       .revision = revision,
-                       .found = found_,
-                       .kept = kept_});
+  prepared_ =
+      prepare(job, session_,
+              {.target = target, .tile = session_.options().tile, .cancel = cancel_, .found = found_, .kept = kept_});
   report_.arrays.clear();
   for (const Array& array : prepared_.program.arrays) report_.arrays.push_back(array.name());
 }
@@ -77,7 +73,7 @@ bool JobRun::run_preliminaries(const Job& job) {
       found_[wanted->key] = {open(kPreliminaryOutputs[0]),
                              wanted->dims.empty() ? nullptr : open(kPreliminaryOutputs[1])};
     });
-    prepare_job(job, kPlanRevision);
+    prepare_job(job);
   }
   plan_job();
   return is_changed;

@@ -34,12 +34,12 @@ class JobRun {
   bool run_planned(const Job& job);
   Lease::State take_lease(const Job& job);
   // Gives nothing if the work has been given up.
-  std::optional<Checkpoint> resume(const Job& job, const Checkpoint& checkpoint);
+  std::optional<Checkpoint> resume(const Checkpoint& checkpoint);
   void note_output_files();
 
   // In job_preparation.cpp.
 
-  void prepare_job(const Job& job, int revision);
+  void prepare_job(const Job& job);
   void plan_job();
   void warn_of_plan() const;
   // Each is a job with an output of its own, so it is resumed or skipped like any other. True if one had work to do.

@@ -30,7 +30,7 @@ bool JobRun::finds_late_corrections(const Job& job, Lease::State state, bool has
 
 bool JobRun::keeps_promises(const Job& job) {
   struct AllTested {};
-  prepare_job(job, kPlanRevision);
+  prepare_job(job);
   const std::string key = world_.on_first([&] { return "all of " + provenance_of(prepared_).fingerprint; });
   if (world_.value_on_first([&] { return recall_verdict(key).has_value(); })) return true;
   prepared_.outputs.clear();

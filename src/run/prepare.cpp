@@ -30,7 +30,7 @@ void bind_to_inputs(PreparedJob& prepared, const Session& session, const Prepare
                          .is_for_a_sample = options.is_for_a_sample};
   formulas.coordinates = prepared.inputs.coordinates;
   for (const auto& [name, origin] : prepared.inputs.origins) formulas.attributes[name] = origin.attributes;
-  prepared.program = bind_job(prepared.job, stored, formulas, options.revision);
+  prepared.program = bind_job(prepared.job, stored, formulas);
   for (const auto& [dim, made] : prepared.program.coordinates) prepared.inputs.coordinates[dim] = made;
 }
 

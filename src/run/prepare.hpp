@@ -31,7 +31,6 @@ struct PrepareOptions {
   Entries<Expr> tile;
   CancelToken cancel;
   PlannedOutputs planned;
-  int revision = kPlanRevision;
   bool is_for_a_sample = false;  ///< If so, the formulas are bound for arrays that are all in memory.
   std::map<Preliminary::Key, Preliminary::Result> found;
   KeptCode* kept = nullptr;

@@ -34,7 +34,7 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
     if (world_.is_first() && (replace == Replace::kNever || replace == Replace::kIfChanged))
       check_formats_of_names(job);
   });
-  prepare_job(job, kPlanRevision);
+  prepare_job(job);
   if (bytes_to_read(prepared_.program) > most_bytes) return false;
   if (job.is_preliminary) prepared_.warnings.clear();
   report_.warnings = prepared_.warnings;
@@ -85,7 +85,7 @@ bool JobRun::run_planned(const Job& job) {
   }
   std::optional<Checkpoint> resumed;
   if (state == Lease::State::kResumable)
-    resumed = resume(job, parse_checkpoint(world_.on_first([&] { return journal_line(*lease_->checkpoint()); })));
+    resumed = resume(parse_checkpoint(world_.on_first([&] { return journal_line(*lease_->checkpoint()); })));
   start_.plan = record_of(prepared_.program, plan_);
   warn_of_plan();
   execute(resumed);
@@ -110,12 +110,9 @@ Lease::State JobRun::take_lease(const Job& job) {
   return lease_->state();
 }
 
-std::optional<Checkpoint> JobRun::resume(const Job& job, const Checkpoint& checkpoint) {
-  const bool is_earlier = checkpoint.plan.program_revision < kPlanRevision;
-  if (is_earlier) {
-    prepare_job(job, checkpoint.plan.program_revision);
-    plan_job();
-  }
+std::optional<Checkpoint> JobRun::resume(const Checkpoint& checkpoint) {
+  const bool is_earlier = world_.value_on_first([&] { return lease_->begun_with().corrections; }) <
+                          static_cast<int>(Correction::kUntilNotMet);
   std::optional<Plan> plan;
   world_.agree([&] {
     plan = plan_for_resuming(prepared_.program, session_.machine(), checkpoint);
@@ -126,10 +123,6 @@ std::optional<Checkpoint> JobRun::resume(const Job& job, const Checkpoint& check
     }
     if (!plan && lease_) lease_->start_again(reason);
   });
-  if (!plan && is_earlier) {
-    prepare_job(job, kPlanRevision);
-    plan_job();
-  }
   if (!plan) return std::nullopt;
   plan_ = std::move(*plan);
   start_ = checkpoint;
