@@ -32,7 +32,8 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
       rank_(world.rank()),
       thread_pool_(equipment.thread_pool),
       device_(equipment.device),
-      kernel_cache_(equipment.kernel_cache) {
+      kernel_cache_(equipment.kernel_cache),
+      first_gpu_(resources_.front().gpu) {
   const RankResources& resources = resources_.at(static_cast<std::size_t>(world.rank()));
   machine_.is_gpu = resources.gpu.has_value();
   machine_.ranks = world.size();
@@ -67,7 +68,8 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
       rank_(whole.rank_),
       thread_pool_(whole.thread_pool_),
       kernel_cache_(whole.kernel_cache_),
-      machine_(whole.machine_) {
+      machine_(whole.machine_),
+      first_gpu_(resources_.front().gpu) {
   machine_.ranks = 1;
   machine_.workers = std::max(1, machine_.workers / sharers);
   machine_.host_bytes /= static_cast<std::size_t>(sharers);
@@ -76,6 +78,12 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
   device_ = machine_.is_gpu
                 ? whole.device_
                 : with_buffer_pool(whole.device_, 0, std::min(machine_.host_bytes / 4, std::size_t{256} << 20U));
+}
+
+NominalMachine Session::nominal(const Target& target) const {
+  if (!target.is_cuda()) return {cpu_profile(), options_.memory};
+  if (!first_gpu_) return {gpu_profile("", target.capability()), options_.memory};
+  return {gpu_profile(first_gpu_->name, Target{first_gpu_->arch}.capability()), options_.memory};
 }
 
 std::string Session::describe() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cluster/placement.hpp"
+#include "cost/nominal.hpp"
 #include "plan/plan.hpp"
 #include "session/kernel_cache.hpp"
 #include "session/options.hpp"
@@ -41,6 +42,8 @@ class Session {
   [[nodiscard]] int rank() const { return rank_; }
   /// The same on every rank: what the least equipped one has.
   [[nodiscard]] const Machine& machine() const { return machine_; }
+  /// What choices that change bits may see, if the kernels are for `target`. That may be a GPU which is elsewhere.
+  [[nodiscard]] NominalMachine nominal(const Target& target) const;
 
   /// `cuda (NVIDIA H100), 4 ranks, 8 threads each`.
   [[nodiscard]] std::string describe() const;
@@ -56,6 +59,7 @@ class Session {
   std::shared_ptr<Device> device_;
   std::shared_ptr<KernelCache> kernel_cache_;
   Machine machine_;
+  std::optional<GpuInfo> first_gpu_;  ///< The first rank's stands for all, so that they make one plan.
 };
 
 /// How many tiles a rank with so many threads keeps under way.

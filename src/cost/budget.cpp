@@ -1,0 +1,74 @@
+#include "cost/budget.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+// One part is for buffers, and the other for decoded chunks and arrays between passes.
+constexpr std::size_t kParts = 2;
+// A worker has its tile's buffers, and as much again while it converts what it reads or copies what it writes.
+constexpr std::size_t kTileCopies = 2;
+// One for each of a GPU's three engines and one that reads, or one for each core of a small CPU.
+constexpr int kUsualWorkers = 4;
+// No card that ferry supports has less than so many times the assumed memory.
+constexpr std::size_t kSmallestCard = 4;
+// A float64, or an index.
+constexpr std::size_t kElementBytes = 8;
+// A rank has an exact total as it was and as it will be, and each of two workers has its contribution.
+constexpr std::size_t kTotalCopies = 2 + MemoryBudget::kFewestWorkers;
+// A sum in a fixed order also waits at each level of a tree of 2^16 tiles, and once more for each worker.
+constexpr std::size_t kOrderedTotalCopies = kTotalCopies + 16 + kUsualWorkers;
+// A chunk is held as it is stored, between two filters, decoded, and in the tile.
+constexpr std::size_t kChunkCopies = 4;
+
+}  // namespace
+
+std::size_t tile_share(std::size_t memory, int workers) {
+  return memory / (kParts * kTileCopies * static_cast<std::size_t>(workers));
+}
+
+std::size_t MemoryBudget::device_bytes() const { return given_.value_or(kSmallestCard * kAssumedBytes); }
+
+std::size_t MemoryBudget::buffer_bytes() const { return bytes() / kParts; }
+
+// A card has more than is assumed, so only the pinned buffers of two workers need to fit.
+std::size_t MemoryBudget::tile_bytes() const {
+  return tile_share(bytes(), is_gpu_ && !given_ ? kFewestWorkers : kUsualWorkers);
+}
+
+std::size_t MemoryBudget::copied_tile_bytes() const { return tile_share(bytes(), kFewestWorkers); }
+
+std::int64_t MemoryBudget::elements_together() const {
+  constexpr std::size_t kFewest = 4;  // With less, blocks would not shorten a line.
+  return static_cast<std::int64_t>(std::max(kFewest, tile_share(bytes(), kUsualWorkers) / kElementBytes));
+}
+
+// A tile holds the window and a result as large.
+std::size_t MemoryBudget::window_bytes() const { return tile_share(bytes(), kUsualWorkers) / 2; }
+
+// Long blocks save whole rounds, so they may take all of the memory. On the CPU three workers each hold a block about
+// four times. A GPU's workers hold it once more for each merge.
+std::size_t MemoryBudget::sort_block_bytes() const {
+  const std::size_t workers = is_gpu_ ? kUsualWorkers : 3;
+  const std::size_t copies = is_gpu_ ? 8 : 4;
+  return bytes() / (workers * copies);
+}
+
+std::size_t MemoryBudget::total_bytes(bool has_fixed_order) const {
+  return buffer_bytes() / (has_fixed_order ? kOrderedTotalCopies : kTotalCopies);
+}
+
+// A real rank has much more than is assumed, so then only the copies that every total needs are counted.
+std::size_t MemoryBudget::largest_total_bytes() const {
+  return bytes() / (given_ ? kOrderedTotalCopies : kTotalCopies);
+}
+
+// They leave the tiles as much as they take.
+std::size_t MemoryBudget::shared_bytes() const { return buffer_bytes() / 2; }
+
+std::size_t MemoryBudget::chunk_bytes(int workers) const {
+  return buffer_bytes() / (kChunkCopies * static_cast<std::size_t>(workers));
+}
+
+}  // namespace ferry::detail
