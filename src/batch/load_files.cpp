@@ -9,6 +9,7 @@ Job sample_job(const LoadedFile& loaded) {
 }
 
 std::vector<LoadedFile> load_job_files(const RunRequest& request, const World& world) {
+  if (request.built) return {{{request.built, request.jobs.at(0), request.memory}}};
   Strings texts;  // Read once, so that every rank has the same job even if a file is being edited.
   for (const std::string& path : request.jobs)
     texts.push_back(world.on_first([&] { return request.job_text ? *request.job_text : read_job_file(path); }));

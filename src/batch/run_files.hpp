@@ -17,7 +17,8 @@ struct RunRequest {
   bool in_detail = false;  ///< Whether every combination's report is wanted even without a file for it.
 
   // From a program that calls ferry.
-  std::optional<std::string> job_text;  ///< Of the one job, which then has no file.
+  std::optional<std::string> job_text;    ///< Of the one job, which then has no file.
+  std::shared_ptr<const BuiltJob> built;  ///< Or that job itself, which every rank has built.
   std::optional<HostArrays> memory;
   std::shared_ptr<const Equipment> equipment;  ///< That of an earlier run.
 };

@@ -32,6 +32,8 @@ struct ExprNode {
   std::vector<ExprNode> operands;
   std::size_t offset = 0;  ///< Where in the source an error about this node points.
   int depth = 1;
+  /// False for a number that is passed to its kernel, as a param is, so that other values need no compiler.
+  bool is_literal = true;
 };
 
 /// Calls `visit` with a node and all beneath it.
@@ -40,19 +42,19 @@ inline void for_each_node(const ExprNode& node, const std::function<void(const E
   for (const ExprNode& operand : node.operands) for_each_node(operand, visit);
 }
 
-/// A parsed expression. The grammar and precedence are Python's.
+/// An expression, parsed or built by a program. The grammar and precedence are Python's.
 struct Expr {
-  std::string source;
+  std::string source;  ///< Empty if it was built. Its nodes' offsets then only tell them apart.
   Place place;
   ExprNode root;
 
-  /// Refuses the job with `message`, and the source with a caret at `offset`.
+  /// Refuses the job with `message`, and the source with a caret at `offset`, or else the function that is there.
   [[noreturn]] void refuse_at(std::size_t offset, const std::string& message) const;
 };
 
 Expr parse_expr(std::string source, Place place);
 
-/// Reads `NAME = EXPRESSION`.
-std::pair<std::string, Expr> parse_assignment(std::string source, Place place);
+/// Reads `NAME = EXPRESSION`, or `NAME, NAME = EXPRESSION` for a function with several results.
+std::pair<std::vector<std::string>, Expr> parse_assignment(std::string source, Place place);
 
 }  // namespace ferry::detail

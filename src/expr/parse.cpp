@@ -41,11 +41,18 @@ class Parser {
     return root;
   }
 
-  std::string target() {
-    const bool has_name = is_word(peek()) && !is_digit(peek());
-    std::string text = has_name ? name(Type::kName).text : "";
-    if (!has_name || sees("==") || !take("=")) expr_.refuse_at(at_, "a compute step has the form NAME = EXPRESSION");
-    return text;
+  std::vector<std::string> targets() {
+    constexpr const char* kForm = "a compute step has the form NAME = EXPRESSION";
+    std::vector<std::string> names;
+    do {
+      if (!is_word(peek()) || is_digit(peek())) expr_.refuse_at(at_, kForm);
+      const ExprNode target = name(Type::kName);
+      if (std::ranges::count(names, target.text) > 0)
+        expr_.refuse_at(target.offset, fmt::format("'{}' is assigned twice in one step", target.text));
+      names.push_back(target.text);
+    } while (take(","));
+    if (sees("==") || !take("=")) expr_.refuse_at(at_, kForm);
+    return names;
   }
 
  private:
@@ -214,10 +221,26 @@ class Parser {
   int nesting_ = 0;
 };
 
+// The innermost call or operator that holds the node at `offset`, or `outer` if there is none. Null if no node is
+// there.
+const ExprNode* call_around(const ExprNode& node, std::size_t offset, const ExprNode* outer) {
+  if (node.type == Type::kCall || node.type == Type::kUnary || node.type == Type::kBinary) outer = &node;
+  if (node.offset == offset) return outer;
+  for (const ExprNode& operand : node.operands) {
+    if (const ExprNode* found = call_around(operand, offset, outer)) return found;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void Expr::refuse_at(std::size_t offset, const std::string& message) const {
-  if (!source.empty() && source == root.text) refuse(place, "{}", message);
+  if (source.empty() && !root.operands.empty()) {
+    const ExprNode* call = call_around(root, offset, &root);
+    if (call == nullptr || message.starts_with(call->text + " ")) refuse(place, "{}", message);
+    refuse(place, "in '{}': {}", call->text, message);
+  }
+  if (source == root.text ? !source.empty() : source.empty()) refuse(place, "{}", message);
   const std::size_t first = offset > 60 ? offset - 60 : 0;
   std::string shown = source.substr(first, 100);
   std::replace_if(shown.begin(), shown.end(), [](char c) { return c == '\n' || c == '\t' || c == '\r'; }, ' ');
@@ -230,12 +253,12 @@ Expr parse_expr(std::string source, Place place) {
   return expr;
 }
 
-std::pair<std::string, Expr> parse_assignment(std::string source, Place place) {
+std::pair<std::vector<std::string>, Expr> parse_assignment(std::string source, Place place) {
   Expr expr{std::move(source), std::move(place), {}};
   Parser parser(expr);
-  std::string target = parser.target();
+  std::vector<std::string> targets = parser.targets();
   expr.root = parser.parse();
-  return {std::move(target), std::move(expr)};
+  return {std::move(targets), std::move(expr)};
 }
 
 }  // namespace ferry::detail

@@ -156,6 +156,11 @@ struct ComputeSpec {
   Name target;
   Expr value;
   bool is_condition = false;  ///< An `until`, as the last step of its loop. No job can spell its target.
+  /// `a, b = f(x)` is one of these for each target, in a row, with one number and equal values.
+  std::size_t result = 0;
+  std::size_t results = 1;
+  /// What plans and errors call the target, if a program has made up its name: the operation that gives it.
+  std::string shown;
 };
 
 struct RepeatSpec;

@@ -78,6 +78,9 @@ JobFile::JobFile(const std::string& text, std::string path, const std::string& e
                                "tile", "resources"});
 }
 
+JobFile::JobFile(std::shared_ptr<const BuiltJob> built, std::string path, std::optional<HostArrays> memory)
+    : path_(std::move(path)), root_(built->document), memory_(std::move(memory)), built_(std::move(built)) {}
+
 Strings JobFile::declared_params() const {
   Strings names;
   for (const char* section : {"params", "foreach"}) {
@@ -134,6 +137,12 @@ Job JobFile::job(const Params& overrides) const {
   if (const Node* resources = root.find("resources")) job.resources = read_resources(*resources);
 
   nlohmann::json resolved = to_json(root);
+  if (built_) {
+    job.steps.assign(built_->steps.begin(), built_->steps.end());
+    job.step_count = built_->record.size();
+    for (const ComputeSpec& step : built_->steps) job.note_into_dims(step.value);
+    for (const std::string& text : built_->record) resolved["steps"].emplace_back()["compute"] = text;
+  }
   resolved["params"] = job.params;
   resolved.erase("resources");
   resolved.erase("foreach");  // A combination's result does not depend on the others.

@@ -7,12 +7,20 @@
 
 namespace ferry::detail {
 
+/// A job that a program has built. It has never been text, so the limits of a job file do not apply to it.
+struct BuiltJob {
+  Node document;  ///< As a job file's, without `steps`.
+  std::vector<ComputeSpec> steps;
+  Strings record;  ///< The steps as a job file would have them. They go into outputs' provenance, and are never parsed.
+};
+
 /// A job file, before its params have values.
 class JobFile {
  public:
   /// `path` names it in errors. `environment` gives its `$VARIABLES`. With `memory`, outputs need no files.
   JobFile(const std::string& text, std::string path, const std::string& environment = whole_environment(),
           std::optional<HostArrays> memory = {});
+  JobFile(std::shared_ptr<const BuiltJob> built, std::string path, std::optional<HostArrays> memory);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// The names in `params` and in `foreach`.
@@ -27,6 +35,7 @@ class JobFile {
   Node root_;
   Params variables_;
   std::optional<HostArrays> memory_;
+  std::shared_ptr<const BuiltJob> built_;
 };
 
 inline Job parse_job(const std::string& text, const std::string& path, const Params& overrides = {}) {

@@ -125,9 +125,10 @@ void substitute(Node& node, const Params& params, const Params& variables) {
     };
     node.text = expand(node, find, names, variables);
   }
+  const bool is_kernel = node.find("kernel") != nullptr;
   for (std::size_t i = 0; i < node.items.size(); ++i) {
     // Source code is literal. Params reach it through `args` and `defines`.
-    const bool is_code = node.find("kernel") != nullptr && node.keys[i].text == "code";
+    const bool is_code = is_kernel && node.keys[i].text == "code";
     if (!is_code) substitute(node.items[i], params, variables);
   }
 }

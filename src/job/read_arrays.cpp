@@ -288,13 +288,14 @@ void read_arrays(const Node& root, const std::optional<HostArrays>& memory, Job&
                                                 : read_array(std::move(name), role, *node, memory, job));
     }
   }
-  Strings inputs;
+  std::set<std::string> inputs;
   for (const ArraySpec& array : job.arrays) {
-    if (array.role == Role::kInput) inputs.push_back(array.name.value);
+    if (array.role == Role::kInput) inputs.insert(array.name.value);
   }
   for (const auto& [name, given] : memory.value_or(HostArrays{})) {
-    if (std::ranges::count(inputs, name) == 0)
-      refuse({job.path}, "inputs= has '{}', and the job has no such input{}", name, suggest(name, inputs));
+    if (!inputs.contains(name))
+      refuse({job.path}, "inputs= has '{}', and the job has no such input{}", name,
+             suggest(name, Strings(inputs.begin(), inputs.end())));
   }
 }
 

@@ -127,11 +127,13 @@ KernelSpec read_python_step(const Node& node) {
   return step;
 }
 
-ComputeSpec read_compute(const Node& node, std::size_t number) {
+void read_compute(const Node& node, Job& job, std::vector<StepSpec>& steps) {
   node.check_keys("a compute step", {"compute"});
   const Node& text = *node.find("compute");
-  auto [target, value] = parse_assignment(text.as_text("'compute'"), text.place);
-  return {number, {std::move(target), text.place}, std::move(value)};
+  const auto [targets, value] = parse_assignment(text.as_text("'compute'"), text.place);
+  job.note_into_dims(value);
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    steps.emplace_back(ComputeSpec{job.step_count, {targets[i], text.place}, value, false, i, targets.size()});
 }
 
 RepeatSpec read_repeat(const Node& node, Job& job) {
@@ -164,7 +166,7 @@ std::vector<StepSpec> read_steps(const Node& node, Job& job) {
     }
     if (++job.step_count > kMaxSteps) refuse(item.place, "a job may have at most {} steps", kMaxSteps);
     if (item.find("compute") != nullptr) {
-      job.note_into_dims(std::get<ComputeSpec>(steps.emplace_back(read_compute(item, job.step_count))).value);
+      read_compute(item, job, steps);
       continue;
     }
     steps.emplace_back(job.kernels.size());
