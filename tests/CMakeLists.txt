@@ -19,6 +19,7 @@ function(ferry_add_test name)
 endfunction()
 
 ferry_test_program(unit ferry_tune)
+target_include_directories(ferry_unit PRIVATE unit)
 ferry_add_test(unit COMMAND ferry_unit)
 
 ferry_test_program(conformance ferry_api ferry_dep::dlpack)

@@ -249,29 +249,8 @@ def test_empty_arrays(each):
     assert (out["y"].shape, list(out["s"]), np.isnan(out["m"])) == ((0, 3), [1, 1, 1], True)
 
 
-@pytest.mark.parametrize(
-    ("statement", "caret", "cause"),
-    [
-        ("z = 2 * imgae", 8, "unknown name 'imgae'; did you mean 'image'?"),
-        ("z = sqrtt(image)", 4, "unknown function 'sqrtt'; did you mean 'sqrt'?"),
-        ("z = sum(image, hh)", 15, "did you mean 'h'?"),
-        ("z = sum(sum(image, h), h)", 23, "the value has no dim 'h'; its dims are [w]"),
-        ("z = max(image, 0)", 15, "use maximum"),
-        ("z = sum(image, axis=0)", 20, "write sum(x, h)"),
-        ("z = image * 0.5 & 1", 16, "bitwise_and does not take float64"),
-        ("z = (image > 1) - (image > 2)", 16, "subtract does not take bool and bool"),
-        ("z = image + 256", 10, "256 does not fit uint8"),
-        ("z = image ** -1", 10, "negative integer power"),
-        ("z = shift(image, h, image)", 20, "a whole number"),
-        ("z = rfft(image, w, h)", 4, "has the dim 'h' already"),
-        ("z = z + 1", 4, "'z' is used before"),
-        ("image = 1", 0, "inputs are never changed"),
-        ("z == 1", 2, "NAME = EXPRESSION"),
-    ],
-)
-def test_a_mistake_gets_a_caret(ferry, statement, caret, cause):
+def test_a_mistake_is_printed_with_a_caret(ferry):
     ferry.data(image=np.ones((3, 4), "u1"))
-    first, shown, pointer = ferry.error(job({"image": "h, w"}, "z", statement)).splitlines()
-    assert first.startswith("job.yaml:6:14: error: ")
-    assert cause in first
-    assert (shown.strip(), pointer.index("^") - shown.index(statement)) == (statement, caret)
+    first, shown, pointer = ferry.error(job({"image": "h, w"}, "z", "z = 2 * imgae")).splitlines()
+    assert first == "job.yaml:6:14: error: unknown name 'imgae'; did you mean 'image'?"
+    assert (shown.strip(), pointer.index("^")) == ("z = 2 * imgae", shown.index("imgae"))

@@ -95,12 +95,6 @@ def test_init_and_complex_inputs_follow_the_same_rules(ferry):
     assert ferry.run(job.format("", "like: u, dtype: uint8, attrs: {_FillValue: 9}"))["y"].tolist() == [1, 9]
 
 
-def test_a_number_that_does_not_fit_is_refused_before_the_run(ferry):
-    ferry.data(x=[1.0], u=np.zeros(1, "u2"))
-    assert "cannot hold 2.5" in ferry.error(JOB.format(keys="like: u", value="5 / 2"))
-    assert "cannot hold 70000" in ferry.error(JOB.format(keys="dtype: float16", value="70000"))
-
-
 def test_floats_that_must_be_whole_and_fit_cost_no_step(ferry):
     u = np.array([7, 65535, 2, 9, 0], "u2")
     ferry.data(x=u, u=u)

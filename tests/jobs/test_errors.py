@@ -20,30 +20,17 @@ steps:
     split: n
 """
 
+# Those that need no file or compiler are in tests/unit/bind, but for one of each stage.
 MISTAKES = [
     ("threads:", "thraeds:", "10:5", "unknown key 'thraeds' in a kernel step; did you mean 'threads'?"),
     ("x: {file: in.h5", "x: {file: no.h5", "2:13", "cannot open 'no.h5': No such file"),
     ("x: {file: in.h5", "x: {file: job.yaml", "2:3", "'job.yaml' is not an HDF5 file"),
     ("y: {", "y: {dataset: /shrot, ", "3:16", "'in.h5' has no '/shrot'; did you mean 'short'?"),
-    ("y: {", "y: {dataset: /short, ", "3:44", "the dim 'n' is 7 in 'y', but 100 in 'x'"),
-    ("dims: [n]}\n  y", "dims: [n, m]}\n  y", "2:26", "has the shape (100), so 'dims' needs 1 name, not 2"),
     ("y: {", "y: {dtype: float64, ", "9:23", "is 'float const*', but 'y' is float64"),
-    ("x, y, n]", "x, y]", "9:11", "takes 5 arguments, but 'args' has 4"),
-    ("2.5, x", "x, x", "9:15", "is 'float', a number, but 'x' is an array"),
-    ("[z, 2.5", "[n, 2.5", "9:12", "'n' is a number, not an array"),
-    ("y, n]", "y, 2147483648]", "9:26", "2147483648 does not fit parameter 5 of saxpy, which is 'int'"),
-    ("y, n]", "y, 1.5]", "9:26", "it takes a whole number"),
-    ("y, n]", "y, m]", "9:26", "unknown name 'm'"),
     ("saxpy.cu", "saxyp.cu", "8:13", "did you mean 'saxpy.cu'?"),
     ("kernel: saxpy", "kernel: saxyp", "7:13", "has no function 'saxyp'; did you mean 'saxpy'?"),
     ("kernel: saxpy", "kernel: 'a); evil(b'", "7:13", "is not a function's name"),
-    ("    threads: n\n", "", "7:13", "a kernel needs 'threads'"),
-    ("threads: n", "threads: n\n    block: [64, 32]", "11:13", "more than the 1024 threads"),
-    ("split: n", "split: m", "11:12", "unknown dim 'm'"),
-    ("split: n", "split: n\n    writes: x", "12:13", "inputs are never changed"),
-    ("like: x", "like: x, dtype: uint8, init: 256", "5:50", "256 does not fit 'z', which is uint8"),
     ("out.h5", "in.h5", "5:13", "the output 'in.h5' is a file that the job reads"),
-    ("split: n", "split: n\n    tune: {}", "12:11", "'tune' needs from 1 to 64 'params'"),
 ]
 
 
@@ -59,7 +46,7 @@ def test_a_mistake_names_its_place_and_cause(ferry, old, new, place, cause):
     assert cause in message
 
 
-@pytest.mark.parametrize("mistake", [MISTAKES[0], MISTAKES[1], MISTAKES[7]], ids=["job", "file", "kernel"])
+@pytest.mark.parametrize("mistake", [MISTAKES[0], MISTAKES[1], MISTAKES[4]], ids=["job", "file", "kernel"])
 def test_many_ranks_print_it_once(ferry, mistake):
     assert ferry.error(JOB.replace(*mistake[:2]), ranks=3).count(mistake[3]) == 1
 

@@ -11,13 +11,6 @@ def job_for(*formulas, inputs="x: {file: in.h5, dims: [n]}, i: {file: in.h5, dim
     return f"sizes: {{{sizes}}}\ninputs: {{{inputs}}}\noutputs: {{y: {{file: out.h5}}}}\nsteps:{steps}\n"
 
 
-@pytest.mark.parametrize("formula", ["cos(radians(lat))", "where(lat > 40, x, 0)", "roll(x, lat, lat // 2)"])
-def test_a_dim_with_coordinates_is_no_number(ferry, formula):
-    xr.Dataset({"x": ("lat", [1.0, 2, 3])}, {"lat": [-60, 0, 60]}).to_netcdf(ferry.folder / "in.nc")
-    message = ferry.error(job_for(f"y = {formula}", inputs="x: {file: in.nc}", sizes="twice: 2 * lat"))
-    assert "lat.values" in message and "lat.total" in message
-
-
 def test_a_dim_stays_a_length_elsewhere(ferry):
     xr.Dataset({"x": ("lat", [1.0, 2, 3])}, {"lat": [-60, 0, 60]}).to_netcdf(ferry.folder / "in.nc")
     job = job_for("y = sum(x * lat.values, lat) / lat.total + twice", inputs="x: {file: in.nc}", sizes="twice: 2 * lat")
@@ -53,13 +46,6 @@ def test_periods_may_differ_if_each_is_reduced_by_itself(ferry, formulas, expect
         assert "differ along 'time'" in ferry.error(job_for(*formulas, inputs=inputs))
     else:
         np.testing.assert_allclose(ferry.run(job_for(*formulas, inputs=inputs))["y"], expected(x[:4], x[4:]))
-
-
-@pytest.mark.parametrize(("position", "shown"), [("-1", -1), ("n", 10), ("index(m) * 4", 12), ("2 - index(m)", -1)])
-def test_take_refuses_a_position_that_is_known_to_be_beyond_an_edge(ferry, position, shown):
-    ferry.data(x=np.arange(10.0), i=[0])
-    message = ferry.error(job_for(f"y = take(x, n={position})"))
-    assert f"the position {shown} along 'n'" in message and "mode=" in message
 
 
 @pytest.mark.parametrize(("dtype", "bad"), [("i1", -1), ("u8", 2**64 - 1)])

@@ -78,43 +78,6 @@ def test_a_condition_is_a_formula(ferry, condition, expected):
 
 
 @pytest.mark.parametrize(
-    ("condition", "words"),
-    [
-        ("max(2, k) < 3", "write maximum(a, b)"),
-        ("min(k, k, 1) > 0", "write minimum(a, b)"),
-        ("max(k)", "a value for each index of 'n'"),
-        ("k > median(k)", "use compress"),
-        ("max(k, n, window=3) > 0", "use compress"),
-        ("n > 2", "index(n) to count along it, or n.total"),
-        ("k > n", "'n' is a dim, and no number"),
-    ],
-)
-def test_a_condition_that_cannot_be_meant_or_planned_is_refused(ferry, condition, words):
-    ferry.data(k=np.arange(5), x=np.arange(5))
-    assert words in ferry.error(sliced(condition))
-
-
-@pytest.mark.parametrize(
-    ("text", "dim"),
-    [
-        ("1999-06-01:2004-01-01", "n"),
-        ("1999-12-31", "n"),
-        ("1999-06:", "n"),
-        ("2000/01/01:", "n"),
-        (":31-12-2004", "n"),
-        ("1999-06-01T12:00", "n"),
-        ("k > 2000-01-01", "n"),
-        ("1999-12:2004-10", "time"),
-        ("1999-6-1:", "time"),
-        ("19990601:20040101", "time"),
-    ],
-)
-def test_a_date_in_a_slice_is_refused(ferry, text, dim):
-    ferry.data(k=np.arange(3000), x=np.arange(3000))
-    assert "looks like a date" in ferry.error(sliced(text, dim))
-
-
-@pytest.mark.parametrize(
     ("text", "dim"), [("1024-12:2048-8-8", "n"), ("2000 - 1:2048-16", "time"), ("4096//4:2000", "time")]
 )
 def test_arithmetic_in_a_slice_is_not(ferry, text, dim):

@@ -59,14 +59,6 @@ def test_a_long_shift_in_a_loop_reads_the_last_round(ferry):
     ferry.call("verify", "job.yaml")
 
 
-def test_a_refusal_speaks_of_the_formula(ferry):
-    ferry.data(x=np.zeros((2, 400_000), "f4"))
-    text = "sizes: {k: n}\n" + job(["z = abs(fft(x, n, k))"], dims="[a, n]")
-    message = ferry.error(text, "--memory", "1MiB")
-    assert "job.yaml:5:" in message and "The formula must see all of [n, k]" in message
-    assert "split" not in message and "parameter" not in message and "#" not in message
-
-
 def test_a_tile_length_that_formulas_do_not_use_is_ignored(ferry):
     ferry.data(x=np.arange(5.0))
     assert ferry.run("sizes: {other: 7}\ntile: {other: 2}\n" + job(["z = sum(x)"]))["z"] == 10

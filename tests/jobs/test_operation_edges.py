@@ -165,11 +165,6 @@ def test_a_kernel_gets_periodic_halos(each, flags, ranks):
     assert "ok" in each.call("verify", "job.yaml").stdout
 
 
-def test_wrap_needs_a_halo(ferry):
-    ferry.data(x=X)
-    assert "'w' is in 'wrap', so it needs" in ferry.error(WRAPPED.replace(", w: 1}", "}"))
-
-
 def test_fftw_and_kiss_fft_agree_with_numpy(ferry):
     ferry.data(x=X)
     text = job("z = irfft(rfft(x, (h, w), (kh, kw)) * 2, (kh, kw), (h, w))", sizes={"kh": 6, "kw": 5})
@@ -224,61 +219,6 @@ def test_views_and_passes_of_small_memory_compile_for_a_gpu(ferry):
     ferry.data(x=np.zeros((3, 5000), "f4"))
     ferry.text("job.yaml", job("a = median(x)", "b = argsort(x, w)", "c = cumsum(x, w)", "d = poisson(x, seed=1)"))
     assert "ok for sm_90" in ferry.call("check", "job.yaml", "--arch", "sm_90", "--memory", "128KiB").stdout
-
-
-MISTAKES = {
-    "x[0]": "take(",
-    "x.mean(w)": "mean(x",
-    "np.mean(x)": "mean(",
-    "percentile(x, 90)": "quantile(x, 0.9",
-    "median_filter(x, 3)": "window=N",
-    "median(x, axis=0)": "without axis=",
-    "median(x, w, windw=3)": "window",
-    "median(x, 'w')": "no quotes",
-    "median(x * 1j, w)": "take real(x)",
-    "quantile(x, 90, w)": "the 90th percentile is 0.9",
-    "quantile(x, w)": "q comes before the dims",
-    "argmax(x, h, w)": "argmax(x, DIM)",
-    "argmax(x, w, window=3)": "takes no window=",
-    "sort(x)": "sort(x, DIM)",
-    "mean(x, w, window=0)": "from 1 to",
-    "mean(x, w, window=2.5)": "whole number",
-    "mean(x, h, w, window=(1, 2, 3))": "one for each of [h, w]",
-    "mean(x, w, window=3, block=2)": "cannot be combined",
-    "mean(x, w, window=3, mode=wrap)": "with its quotes",
-    "mean(x, w, window=3, mode='nearest')": '"edge"',
-    "mean(x, w, window=3, fill=0)": 'mode="constant"',
-    "mean(x, w, mode='wrap')": "needs window=",
-    "mean(x, w, block=2)": "into=(hh, ww)",
-    "mean(x, w, block=2, into=two)": "make 4 blocks",
-    "mean(x, w, by=index(w))": "into=NEW_DIM",
-    "mean(x, w, by=x, into=two)": "labels are integers",
-    "mean(x, w, by=w, into=two)": "is a dim",
-    "mean(x, by=int8(x), into=new)": "must then have one dim",
-    "histogram(x, range=(1, 0), into=two)": "lower end",
-    "histogram(x, range=(0, 1), into=new)": "give it one in 'sizes'",
-    "convolve(x, x, w)": "a dim for each of [w]",
-    "take(x, k=0)": "its dims are [h, w]",
-    "take(x, w=0.5)": "interp",
-    "take(x, w=x > 0)": "compress(",
-    "sel(x, w=3)": "no coordinates",
-    "searchsorted(x, 3)": "one dim",
-    "compress(x, h, where=x > 0, into=new)": "the condition has [w]",
-    "compress(x, h, w, into=new)": "where= is missing",
-    "compress(x, h, w, where=x > 0, into=two)": "has a size already",
-    "compress(x, where=x > 0, into=new) + compress(x, where=x < 0, into=new)": "share their condition",
-    "fft(x, (h, w), two)": "as many new dims",
-    "random(h)": "seed= is missing",
-    "random(h, seed=-1)": "from 0 to 2^64 - 1",
-    "poisson(-1, seed=1)": "0 or more",
-}
-
-
-def test_a_wrong_call_gets_its_place_and_the_form_that_works(ferry):
-    ferry.data(x=X)
-    for formula, remedy in MISTAKES.items():
-        message = ferry.error(job(f"z = {formula}", sizes={"two": 2}))
-        assert message.startswith("job.yaml:18:") and remedy in message.splitlines()[0], message
 
 
 def test_wide_totals_fit_a_gpus_shared_memory(gpu):
