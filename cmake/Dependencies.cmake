@@ -52,14 +52,6 @@ function(ferry_find_headers name header)
 endfunction()
 ferry_find_headers(dlpack dlpack/dlpack.h)
 
-# conda-forge has no Random123.
-add_library(ferry_dep::random123 INTERFACE IMPORTED)
-find_path(FERRY_random123_INCLUDE_DIR Random123/philox.h)
-if(FERRY_random123_INCLUDE_DIR)
-  target_include_directories(ferry_dep::random123 INTERFACE ${FERRY_random123_INCLUDE_DIR})
-  target_compile_definitions(ferry_dep::random123 INTERFACE FERRY_HAS_RANDOM123)
-endif()
-
 # Eigen has a copy of KISS FFT, and is packaged in more places.
 find_path(FERRY_kissfft_INCLUDE_DIR kissfft/kissfft.hh)
 if(FERRY_kissfft_INCLUDE_DIR)

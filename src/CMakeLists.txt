@@ -28,7 +28,7 @@ target_include_directories(ferry_formats PRIVATE ${FERRY_netcdf_INCLUDE_DIR})
 target_compile_definitions(ferry_formats PRIVATE FERRY_NETCDF_LIBRARY="${netcdf_file}")
 ferry_module(compile USES job PRIVATE ${json} ${cuda_headers} EXCLUDE ${not_built})
 ferry_module(device USES compile trace PRIVATE Boost::context ferry_dep::ffi ${cuda_headers} EXCLUDE ${not_built})
-ferry_module(ops USES device metadata program PRIVATE ferry_dep::kissfft ferry_dep::random123 ${cuda_headers})
+ferry_module(ops USES device metadata program PRIVATE ferry_dep::kissfft ${cuda_headers})
 target_include_directories(ferry_ops SYSTEM PUBLIC compile/runtime/common)
 target_compile_options(ferry_ops PRIVATE -ftree-vectorize -fcx-limited-range) # For totals, and KISS FFT's products.
 ferry_module(codegen USES program)
@@ -60,7 +60,7 @@ string(REPLACE <SEMICOLON> ";" families "${families}")
 configure_file(ops/add_families.cpp.in add_families.cpp @ONLY)
 target_sources(ferry_ops PRIVATE add_families.cpp)
 
-file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS compile/runtime/*)
+file(GLOB_RECURSE runtime_headers CONFIGURE_DEPENDS compile/runtime/* kernels/*.cuh)
 add_custom_command(OUTPUT embedded_runtime.cpp
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=embedded_runtime.cpp
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake

@@ -3,23 +3,13 @@
 #include <cstring>
 
 #include "api/queue.hpp"
+#include "compile/kernel_files.hpp"
 
 namespace ferry::detail {
 namespace {
 
 constexpr std::size_t kStagingBytes = std::size_t{8} << 20U;
 constexpr std::size_t kKernelLoops = 4;
-
-constexpr const char* kCopyKernel = R"(
-typedef long long L;
-template <class T>
-__global__ void copy_strided(char* to, const char* from, L count, L n0, L t0, L f0, L n1, L t1, L f1, L n2, L t2, L f2,
-                             L n3, L t3, L f3) {
-  for (L i = (L)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += (L)gridDim.x * blockDim.x) {
-    const L a = i % n0, b = i / n0 % n1, c = i / n0 / n1 % n2, d = i / n0 / n1 / n2;
-    *(T*)(to + a * t0 + b * t1 + c * t2 + d * t3) = *(const T*)(from + a * f0 + b * f1 + c * f2 + d * f3);
-  }
-})";
 
 std::byte* start_of(const ferry::Array& array) { return static_cast<std::byte*>(array.data()); }
 
@@ -135,7 +125,8 @@ void Queue::copy_on_gpu(const Strided& copy) {
 
   DeviceState& state = state_of(device_);
   const std::string word = unit == 8 ? "long long" : unit == 4 ? "int" : "char";
-  const auto kernel = state.kernel_cache.load("copy_strided<" + word + ">", kCopyKernel, *state.device);
+  const auto kernel = state.kernel_cache.load(
+      "fx::copy_strided<" + word + ">", with_kernel_files("#include \"kernels/copy_strided.cuh\""), *state.device);
   keep(kernel);
   Index count = 1;
   for (std::size_t i = 0; i < kKernelLoops; ++i) count *= words.loops[i].count;

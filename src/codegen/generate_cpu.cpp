@@ -157,7 +157,7 @@ GeneratedKernel generate_for_cpu(const Nest& nest) {
     body = rows(nest);
   }
   const bool can_share = reduction == nullptr || contains(reduction->access.loops, 0);
-  return {nest.parameters.kernel_text(false, body, nest.definitions), {nest.space, 32768, 1, can_share ? 256 : 1}};
+  return {nest.parameters.kernel_text({}, body, nest.definitions), {nest.space, 32768, 1, can_share ? 256 : 1}};
 }
 
 }  // namespace ferry::detail::codegen

@@ -102,7 +102,7 @@ std::string shared_squares(const Nest& nest, std::size_t across) {
 GeneratedKernel reduction(const Nest& nest) {
   const Loops kept = nest.first_reduction()->access.loops;
   const Loops removed = without(nest.all_loops(), kept);
-  std::string state = "#include <ferry/compute_teams.h>\n" + nest.definitions +
+  std::string state = "#include \"kernels/reduce.cuh\"\n" + nest.definitions +
                       "__device__ unsigned parts_done[fx::Teams::kMaxBlocks];\n";
   std::string starting;
   std::string declaring;
@@ -144,7 +144,7 @@ GeneratedKernel reduction(const Nest& nest) {
       length_of(kept), length_of(removed),
       contains(kept, nest.inner()) ? "false" : fmt::format("n{} >= 16", nest.inner()),
       counters(kept, "teams.result(team)"), starting, taking, ending, finishing);
-  return {nest.parameters.kernel_text(true, body, state), {nest.space, 32, 1, 1024 * kBlock, kBlock}, true};
+  return {nest.parameters.kernel_text({true, kBlock}, body, state), {nest.space, 32, 1, 1024 * kBlock, kBlock}, true};
 }
 
 }  // namespace
@@ -169,7 +169,7 @@ GeneratedKernel generate_for_gpu(const Nest& nest) {
   if (nest.grouping) return generate_groups_for_gpu(nest);
   if (nest.first_reduction() != nullptr) return reduction(nest);
   const auto across = nest.transposed_loop();
-  return {nest.parameters.kernel_text(true, across ? shared_squares(nest, *across) : elementwise_loops(nest),
+  return {nest.parameters.kernel_text({true, kBlock}, across ? shared_squares(nest, *across) : elementwise_loops(nest),
                                       nest.definitions),
           {nest.space, 4, 0, 4096 * kBlock, kBlock}};
 }

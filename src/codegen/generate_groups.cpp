@@ -52,12 +52,13 @@ GeneratedKernel generate_groups_for_gpu(const Nest& nest) {
   const bool has_many_rows = contains(kept, nest.inner()) && nest.grouping->kept_size >= 4096;
   if (has_many_rows || nest.grouping->is_counting) {
     const std::string body = has_many_rows ? by_threads(nest, kept, removed) : by_atomics(nest);
-    return {nest.parameters.kernel_text(true, body, nest.definitions), {nest.space, 4, 0, 4096 * kBlock, kBlock}};
+    return {nest.parameters.kernel_text({true, kBlock}, body, nest.definitions),
+            {nest.space, 4, 0, 4096 * kBlock, kBlock}};
   }
-  const std::string state = "#include <ferry/compute_groups.h>\n" + nest.definitions +
+  const std::string state = "#include \"kernels/reduce_by_group.cuh\"\n" + nest.definitions +
                             "__device__ unsigned parts_done[fx::Teams::kMaxBlocks];\n" +
                             nest.for_each_output("__device__ {R}::Total parts{i}[fx::GroupTeams::kRoom];\n");
-  return {nest.parameters.kernel_text(true, by_teams(nest, kept, removed), state),
+  return {nest.parameters.kernel_text({true, kBlock}, by_teams(nest, kept, removed), state),
           {nest.space, 4, 1, 1024 * kBlock, kBlock},
           true};
 }

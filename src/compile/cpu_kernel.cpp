@@ -50,7 +50,7 @@ bool is_shared_memory(const ObjectFile::Symbol& symbol) {
 }
 
 // Sends each maths function that the object calls in a vector form, in all of its forms, through one_width.h.
-// libmvec's names are _ZGV<instruction set>N<lanes><v for each argument>_<function>.
+// libmvec's names are _ZGV<instruction set>N<width><v for each argument>_<function>.
 std::string maths_wrappers(const ObjectFile& object, Strings& link) {
   std::set<std::pair<std::string, std::size_t>> functions;
   for (const ObjectFile::Symbol& symbol : object.symbols) {
@@ -62,18 +62,18 @@ std::string maths_wrappers(const ObjectFile& object, Strings& link) {
   for (const auto& [name, arity] : functions) {
     const bool single = name.ends_with('f') && name != "erf";
     const std::string real = single ? "float" : "double";
-    const int lanes = single ? 8 : 4;
+    const int width = single ? 8 : 4;
     const auto form = [&, &name = name, arity = arity](char set, int count) {
       return fmt::format("_ZGV{}N{}{}_{}", set, count, std::string(arity, 'v'), name);
     };
     for (const auto& [symbol, count] : {std::pair{name, 1},
-                                        {form('b', lanes / 2), lanes / 2},
-                                        {form('c', lanes), lanes},
-                                        {form('e', lanes * 2), lanes * 2}}) {
+                                        {form('b', width / 2), width / 2},
+                                        {form('c', width), width},
+                                        {form('e', width * 2), width * 2}}) {
       const auto calls_it = [&symbol = symbol](const ObjectFile::Symbol& s) { return s.name == symbol; };
       if (std::none_of(object.symbols.begin(), object.symbols.end(), calls_it)) continue;
-      text += fmt::format("FERRY_WRAP{}({}, {}, {}, {})\n", arity, symbol, form('d', lanes), real,
-                          count == 1 ? real : fmt::format("Lanes<{}, {}>::Vector", real, count));
+      text += fmt::format("FERRY_WRAP{}({}, {}, {}, {})\n", arity, symbol, form('d', width), real,
+                          count == 1 ? real : fmt::format("Simd<{}, {}>::Vector", real, count));
       link.push_back("-Wl,--wrap=" + symbol);
     }
   }

@@ -23,10 +23,6 @@ std::string version_now(const fs::path& file, bool is_own) {
   return is_own || !fs::exists(file, missing) ? version_of(file) : file_stamp(file);
 }
 
-bool is_beneath(const fs::path& folder, const fs::path& file) {
-  return path_from(true_path(folder), true_path(file)).is_relative();
-}
-
 bool is_touched_since(const fs::path& file, std::chrono::system_clock::time_point start) {
   struct stat status{};
   if (::stat(file.c_str(), &status) != 0) return true;
@@ -35,6 +31,10 @@ bool is_touched_since(const fs::path& file, std::chrono::system_clock::time_poin
 }
 
 }  // namespace
+
+bool is_beneath(const fs::path& folder, const fs::path& file) {
+  return path_from(true_path(folder), true_path(file)).is_relative();
+}
 
 void note_files_read(const Workplace& place, const Strings& files) {
   const fs::path list = place.folder / "unit.read";

@@ -7,6 +7,8 @@
 
 namespace ferry::detail {
 
+bool is_beneath(const fs::path& folder, const fs::path& file);
+
 /// Adds to the list of the build in `place`. Words that name no file are passed over.
 void note_files_read(const Workplace& place, const Strings& files);
 /// Those of a rule for make, as GCC's `-MD` writes it.

@@ -60,9 +60,12 @@ void check_texture(const Program& program, const Argument& argument, const Box& 
   }
 }
 
-Launch launch_of(const GeneratedKernel::Threads& threads, const Box& region) {
-  const Index count = std::clamp(ceil_div(length_in(region, threads.dims), threads.each), threads.least, threads.most);
-  return {.extent = {count, 1, 1}, .block = Dim3{threads.block, 1, 1}};
+Launch launch_of(const GeneratedKernel& kernel, const Box& region) {
+  const GeneratedKernel::Threads& threads = kernel.threads;
+  const Index wanted = ceil_div(length_in(region, threads.dims), threads.each) * threads.times;
+  return {.extent = {std::clamp(wanted, threads.least, threads.most), 1, 1},
+          .block = Dim3{threads.block, 1, 1},
+          .shared_bytes = kernel.shared_bytes};
 }
 
 Launch launch_of(const KernelSpec& spec, const Lookup& lookup, const std::function<bool(const Expr&)>& is_known) {
@@ -109,7 +112,7 @@ Call evaluate_call(const Program& program, const Step& step, const Box& region, 
     }
   }
   if (const auto* kernel = step.as<UserKernel>()) call.launch = launch_of(kernel->spec, lookup, is_known);
-  if (const auto* kernel = step.as<GeneratedKernel>()) call.launch = launch_of(kernel->threads, region);
+  if (const auto* kernel = step.as<GeneratedKernel>()) call.launch = launch_of(*kernel, region);
   return call;
 }
 

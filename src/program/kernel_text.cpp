@@ -33,11 +33,12 @@ void KernelParameters::add_number(const std::string& name, const Argument& argum
   declarations_.push_back(argument.parameter.spelling + " " + name);
 }
 
-std::string KernelParameters::kernel_text(bool is_gpu, const std::string& body, const std::string& before) const {
+std::string KernelParameters::kernel_text(const KernelForm& form, const std::string& body,
+                                          const std::string& before) const {
   const std::string flat = fmt::format(
-      "{}#include <ferry/compute.h>\n{}{}{}) {{\n{}{}}}\n", is_gpu ? "#define FERRY_FOR_GPU 1\n" : "", before,
-      is_gpu ? "__global__ void __launch_bounds__(256) compute("
-             : "__attribute__((noinline, flatten)) static void compute(long block, long blocks, ",
+      "{}#include <ferry/compute.h>\n{}{}{}) {{\n{}{}}}\n", form.is_for_gpu ? "#define FERRY_FOR_GPU 1\n" : "", before,
+      form.block > 0 ? fmt::format("__global__ void __launch_bounds__({}) compute(", form.block)
+                     : "__attribute__((noinline, flatten)) static void compute(long block, long blocks, ",
       join(declarations_), pointers_, body);
   std::string text;
   std::size_t depth = 0;

@@ -12,6 +12,14 @@ std::string storage_type(DType type);
 /// The struct that reduces values of `type`.
 std::string struct_of(const Reducer& reducer, DType type);
 
+/// What a generated kernel is written as.
+struct KernelForm {
+  bool is_for_gpu = false;
+  /// The threads of a CUDA kernel's block. With 0 it is a function for the CPU, which is called `blocks` times with
+  /// `block` counting from 0.
+  Index block = 0;
+};
+
 /// The parameters of a generated kernel, with what is passed for each.
 class KernelParameters {
  public:
@@ -21,9 +29,9 @@ class KernelParameters {
 
   [[nodiscard]] const std::vector<Argument>& args() const { return args_; }
 
-  /// The kernel around `body`, indented, and after the declarations in `before`. On a GPU its blocks have 256 threads.
-  /// On the CPU it is a function that is called `blocks` times, with `block` counting from 0.
-  [[nodiscard]] std::string kernel_text(bool is_gpu, const std::string& body, const std::string& before = {}) const;
+  /// The kernel around `body`, indented, and after the declarations in `before`.
+  [[nodiscard]] std::string kernel_text(const KernelForm& form, const std::string& body,
+                                        const std::string& before = {}) const;
 
  private:
   std::vector<Argument> args_;

@@ -25,18 +25,26 @@ struct HostCall {
 
 /// A kernel named `compute`, whose parameters are the step's arguments.
 struct GeneratedKernel {
-  /// One for `each` so many of a tile's points along `dims`, within limits.
+  /// `times` threads for `each` so many of a tile's points along `dims`, within limits and rounded up to whole blocks.
   struct Threads {
     Dims dims;
     Index each = 1;
     Index least = 1;
     Index most = 1;
     Index block = 1;
+    Index times = 1;
+
+    /// A block for each point along `dims`.
+    static Threads blocks_along(Dims dims, Index block) {
+      return {.dims = std::move(dims), .least = 0, .most = INT32_MAX * block, .block = block, .times = block};
+    }
   };
 
   std::string code;
   Threads threads;
   bool has_state = false;  ///< Whether it has variables on the device, which two launches must not use at once.
+  bool is_cuda = false;    ///< Whether the CPU device too must compile it as CUDA, and not as plain loops.
+  Index shared_bytes = 0;  ///< Of dynamic shared memory.
 };
 
 /// A call into a numerical library.

@@ -3,6 +3,7 @@
 #include <future>
 #include <set>
 #include "compile/device_code.hpp"
+#include "compile/kernel_files.hpp"
 #include "compile/locate.hpp"
 #include "device/python_function.hpp"
 
@@ -33,9 +34,10 @@ Binary python_binary(const KernelSpec& spec, const fs::path& job_path) {
 }  // namespace
 
 Request request_for_generated(const Step& step, const Target& target) {
+  const auto& kernel = std::get<GeneratedKernel>(step.action);
   Request request{.name = "compute",
-                  .language = target.is_cuda() ? Language::kCuda : Language::kLoops,
-                  .text = std::get<GeneratedKernel>(step.action).code,
+                  .language = target.is_cuda() || kernel.is_cuda ? Language::kCuda : Language::kLoops,
+                  .text = with_kernel_files(kernel.code),
                   .origin = {"compute.cu"}};
   // NVRTC would add to a product before rounding it, so that a * a - b * b is not 0 for equal a and b.
   if (target.is_cuda()) request.flags = {"--fmad=false"};

@@ -31,8 +31,8 @@ struct Thread {
   unsigned long long value = 0;
 };
 
-// Warps run one after another, each as far as it can. Meetings end only when no thread of the warp is ready, so a
-// thread has always read one meeting's values before the next overwrites them.
+// Warps run one after another, each as far as it can. Barriers open only when no thread of the warp is ready, so a
+// thread has always read one barrier's values before the next overwrites them.
 class Block {
  public:
   void run(const abi::Module& module, const abi::Launch& launch, unsigned long long number) {
@@ -45,23 +45,23 @@ class Block {
       threads_[i].context = context::make_fcontext(tops[i], kStackBytes - 4096, start);
     while (true) {
       for (std::size_t first = 0; first < threads_.size(); first += abi::kWarpSize) run_warp(first);
-      if (!end_tile_meetings() && !end_block_meeting()) return;
+      if (!release_tile_barriers() && !release_block_barrier()) return;
     }
   }
 
-  void meet_block(bool vote, unsigned* arrived, unsigned* yes) {
+  void sync_block(bool vote, unsigned* arrived, unsigned* yes) {
     suspend(State::kAtBlock, 0, vote ? 1 : 0);
     *arrived = arrived_;
     *yes = yes_;
   }
 
-  const abi::WarpValues* meet_warp(unsigned mask, unsigned long long value) {
+  const abi::WarpValues* sync_warp(unsigned mask, unsigned long long value) {
     suspend(State::kAtWarp, mask, value);
-    met_.lanes = threads_[running_].mask;
-    return &met_;
+    exchanged_.lanes = threads_[running_].mask;
+    return &exchanged_;
   }
 
-  void meet_tile(unsigned threads) { suspend(State::kAtTile, threads, 0); }
+  void sync_tile(unsigned threads) { suspend(State::kAtTile, threads, 0); }
 
   static Block& of_this_worker() {
     static thread_local Block block;
@@ -90,11 +90,11 @@ class Block {
         const context::fcontext_t stopped = context::jump_fcontext(threads_[running_].context, nullptr).fctx;
         threads_[running_].context = stopped;
       }
-    } while (end_warp_meetings(warp));
+    } while (release_warp_barriers(warp));
   }
 
-  // A meeting is complete when each lane in its mask is there or has ended.
-  bool end_warp_meetings(std::span<Thread> warp) {
+  // A barrier is complete when each lane in its mask is there or has ended.
+  bool release_warp_barriers(std::span<Thread> warp) {
     const auto lanes_where = [&](auto test) {
       unsigned lanes = 0;
       for (std::size_t i = 0; i < warp.size(); ++i) lanes |= (test(warp[i]) ? 1U : 0U) << i;
@@ -110,7 +110,7 @@ class Block {
       if ((mask & alive & ~group) != 0) continue;
       for (std::size_t i = 0; i < warp.size(); ++i) {
         if ((group >> i & 1U) == 0) continue;
-        met_.values[i] = warp[i].value;
+        exchanged_.values[i] = warp[i].value;
         warp[i].state = State::kReady;
         warp[i].mask = group;
       }
@@ -120,7 +120,7 @@ class Block {
   }
 
   // A thread's mask is its tile's size.
-  bool end_tile_meetings() {
+  bool release_tile_barriers() {
     bool ended = false;
     for (std::size_t i = 0; i < threads_.size(); ++i) {
       if (threads_[i].state != State::kAtTile) continue;
@@ -138,7 +138,7 @@ class Block {
   }
 
   // As on a GPU, a thread that has ended counts as having arrived. False once all have ended.
-  bool end_block_meeting() {
+  bool release_block_barrier() {
     arrived_ = yes_ = 0;
     for (Thread& thread : threads_) {
       if (thread.state == State::kAtWarp || thread.state == State::kAtTile) {
@@ -160,7 +160,7 @@ class Block {
   std::vector<Thread> threads_;
   std::size_t running_ = 0;
   context::fcontext_t scheduler_ = nullptr;
-  abi::WarpValues met_{};
+  abi::WarpValues exchanged_{};
   unsigned arrived_ = 0;
   unsigned yes_ = 0;
 };
@@ -186,9 +186,9 @@ void set_absent_lane_bits(unsigned long long bits) { absent_lane_bits = bits; }
 
 abi::Hooks fiber_hooks() {
   return {
-      [](bool vote, unsigned* arrived, unsigned* yes) { Block::of_this_worker().meet_block(vote, arrived, yes); },
-      [](unsigned mask, unsigned long long value) { return Block::of_this_worker().meet_warp(mask, value); },
-      [](unsigned threads) { Block::of_this_worker().meet_tile(threads); },
+      [](bool vote, unsigned* arrived, unsigned* yes) { Block::of_this_worker().sync_block(vote, arrived, yes); },
+      [](unsigned mask, unsigned long long value) { return Block::of_this_worker().sync_warp(mask, value); },
+      [](unsigned threads) { Block::of_this_worker().sync_tile(threads); },
       [] {
         if (!absent_lane.load(std::memory_order_relaxed)) absent_lane = true;
         return absent_lane_bits.load(std::memory_order_relaxed);

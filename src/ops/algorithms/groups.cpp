@@ -1,6 +1,6 @@
 // Reductions with `by=`.
+#include "ops/algorithms/kernel_call.hpp"
 #include "ops/algorithms/made_dims.hpp"
-#include "ops/algorithms/own_kernel.hpp"
 #include "ops/algorithms/running.hpp"
 #include "ops/algorithms/sorting.hpp"
 #include "ops/algorithms/span.hpp"
@@ -25,17 +25,6 @@ TermId kept_if_shared(const Value& labels, const Dims& order, DimId group) {
   return pays ? graph.materialised(key_of_labels(labels, group)) : labels;
 }
 
-// A warp adds up the members of one group in one frame.
-constexpr std::string_view kSparseRows =
-    "const long group = unit / 32 % groups, row = unit / 32 / groups;\nauto total = R::identity();\n"
-    "for (long i = starts[group] + unit % 32; i < starts[group + 1]; i += 32) {{\n"
-    "const long at = row * n + members[i];\ntotal = R::merge(total, R::of({}));\n}}\n"
-    "for (unsigned distance = 16; distance > 0; distance /= 2) {{\n"
-    "unsigned words[(sizeof total + 3) / 4] = {{}};\nmemcpy(words, &total, sizeof total);\n"
-    "for (unsigned& word : words) word = __shfl_down_sync(~0U, word, distance);\n"
-    "auto other = total;\nmemcpy(&other, words, sizeof other);\ntotal = R::merge(total, other);\n}}\n"
-    "if (unit % 32 == 0) y[unit / 32] = total;\n";
-
 // For labels that many frames share: each group's members are listed once.
 TermId by_sparse_rows(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& frame,
                       TermId labels, DimId group) {
@@ -54,20 +43,18 @@ TermId by_sparse_rows(Graph& graph, const std::vector<TermId>& values, const Red
   });
   const DType type = graph[values[0]].type;
   const TermId totals = graph.new_totals(reducer, type, joined(rows, {group}));
-  OwnKernel kernel(graph, "groups");
-  kernel.define(fmt::format("{}using R = {};\n", reducer.definition, struct_of(reducer, type)));
-  kernel.write("y", graph[totals].array, "R::Total");
-  Strings elements;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    kernel.read(fmt::format("x{}", i), graph.stored(graph.broadcast(values[i], order), order));
-    elements.push_back(fmt::format("x{}[at]", i));
-  }
-  kernel.read("members", graph[members].array);
-  kernel.read("starts", graph[starts].array);
-  kernel.length("rows", rows);
-  kernel.length("n", frame);
-  kernel.length("groups", {group});
-  kernel.add_step(rows, "32L * rows * groups", order, 4, fmt::format(kSparseRows, join(elements)));
+  std::vector<ArrayId> inputs;
+  for (const TermId value : values) inputs.push_back(graph.stored(graph.broadcast(value, order), order));
+  KernelCall call(graph, "reduce_sparse_rows", "groups");
+  call.template_reducer(reducer, type);
+  call.write_totals("totals", graph[totals].array);
+  call.load_as_total("load", inputs);
+  call.read("members", graph[members].array);
+  call.read("starts", graph[starts].array);
+  call.length("rows", rows);
+  call.length("length", frame);
+  call.length("groups", {group});
+  call.add_cuda_kernel(rows, {.dims = order, .each = 4, .most = Index{4096} * 256, .block = 256});
   return totals;
 }
 

@@ -3,7 +3,7 @@
 namespace ferry::detail::ops {
 namespace {
 
-constexpr std::string_view kOrderHeader = "#include <ferry/compute_order.h>\n";
+constexpr std::string_view kOrderHeader = "#include \"kernels/sort_keys.cuh\"\n";
 constexpr Primitive kKeyOf{"fx::key_of<_T>(_1)", 1, nullptr, kOrderHeader};
 constexpr Primitive kValueOf{"fx::value_of<_T>(_1)", 1, nullptr, kOrderHeader};
 

@@ -5,7 +5,7 @@
 
 #include "io/partition.hpp"
 #include "ops/algorithms/host_order.hpp"
-#include "ops/algorithms/own_kernel.hpp"
+#include "ops/algorithms/kernel_call.hpp"
 #include "ops/algorithms/picking.hpp"
 
 namespace ferry::detail::ops {
@@ -13,18 +13,6 @@ namespace {
 
 /// The keys' array, and then the items' if there are any. Their last dims are the line.
 using RecordArrays = std::vector<ArrayId>;
-
-// An element's place after a merge is the number of those before it in each run, which a binary search finds.
-constexpr std::string_view kMergeRuns =
-    "const long line = unit / n * n, at = unit - line, start = at / span * span, end = min(long(n), long(start + "
-    "span));\n"
-    "const long first = start + (at - start) / (run * fan) * (run * fan);\n"
-    "const auto key = x0[unit];\nlong place = first;\n"
-    "for (long from = first; from < min(end, long(first + run * fan)); from += run) {\n"
-    "long low = from, high = min(end, long(from + run));\nwhile (low < high) {\n"
-    "const long middle = (low + high) / 2;\nconst auto other = x0[line + middle];\n"
-    "if (other < key || (other == key && middle < at)) low = middle + 1; else high = middle;\n}\n"
-    "place += low - from;\n}\ny0[line + place] = key;\n";
 
 class Sorter {
  public:
@@ -64,17 +52,21 @@ class Sorter {
 
   RecordArrays merged(const RecordArrays& records, Index run, Index fan) {
     RecordArrays result = like(records);
-    OwnKernel kernel(graph_, "sort");
-    for (const Follower& follower : blocks_) kernel.follow(follower);
-    for (std::size_t i = 0; i < records.size(); ++i) kernel.write(fmt::format("y{}", i), result[i]);
-    for (std::size_t i = 0; i < records.size(); ++i) kernel.read(fmt::format("x{}", i), records[i]);
-    kernel.length("lines", rows_);
-    kernel.length("n", {into_});
-    kernel.number("span", span_);
-    kernel.number("run", run);
-    kernel.number("fan", fan);
-    kernel.add_step(split_, "long(lines) * n", joined(rows_, {into_}), 1,
-                    std::string(kMergeRuns) + (records.size() == 2 ? "y1[line + place] = x1[unit];\n" : ""));
+    const bool has_items = records.size() == 2;
+    KernelCall call(graph_, "merge_runs", "sort");
+    call.template_type(graph_.program().arrays[records.front()].type);
+    call.template_type(graph_.program().arrays[records.back()].type);
+    for (const Follower& follower : blocks_) call.follow(follower);
+    call.write("merged_keys", result[0]);
+    has_items ? call.write("merged_items", result[1]) : call.omit("merged_items");
+    call.read("keys", records[0]);
+    has_items ? call.read("items", records[1]) : call.omit("items");
+    call.length("lines", rows_);
+    call.length("length", {into_});
+    call.number("segment_length", span_);
+    call.number("run", run);
+    call.number("fan", fan);
+    call.add_flat_loop(split_, joined(rows_, {into_}));
     return result;
   }
 

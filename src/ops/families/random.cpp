@@ -1,13 +1,13 @@
 // random, normal and poisson.
-#include "ops/libraries/philox.hpp"
 #include "ops/value.hpp"
 
 namespace ferry::detail::ops {
 namespace {
 
-constexpr Primitive kRandom{"fx::random(_1, _2, _3)", 8, nullptr, kPhilox};
-constexpr Primitive kNormal{"fx::normal(_1, _2, _3)", 8, nullptr, kPhilox};
-constexpr Primitive kPoisson{"fx::poisson(_1, _2, _3, _4)", 8, nullptr, kPhilox};
+constexpr std::string_view kRandomFile = "#include \"kernels/random.cuh\"\n";
+constexpr Primitive kRandom{"fx::random(_1, _2, _3)", 8, nullptr, kRandomFile};
+constexpr Primitive kNormal{"fx::normal(_1, _2, _3)", 8, nullptr, kRandomFile};
+constexpr Primitive kPoisson{"fx::poisson(_1, _2, _3, _4)", 8, nullptr, kRandomFile};
 
 // The seed, each element's place, and the round.
 std::vector<TermId> counters(const OpCall& call, const Dims& dims) {

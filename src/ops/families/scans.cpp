@@ -6,27 +6,15 @@
 namespace ferry::detail::ops {
 namespace {
 
-// A mantissa and an exponent, in the room of a complex number.
-constexpr std::string_view kScaledProduct = R"(#ifndef __CUDACC_RTC__
-#define frexp __builtin_frexp
-#define ldexp __builtin_ldexp
-#endif
-struct ScaledProduct {
-using Total = fx::Complex<double>;
-static Total of(double value) { int power = 0; const double rest = fx::isfinite(value) ? frexp(value, &power) : value; return {rest, double(power)}; }
-static double value(Total total) { return ldexp(total.re, int(fx::minimum(fx::maximum(total.im, -4096.0), 4096.0))); }
-static Total identity() { return {1, 0}; }
-static Total merge(Total a, Total b) { const Total both = of(a.re * b.re); return {both.re, a.im + b.im + both.im}; }
-};
-)";
+constexpr std::string_view kScaledProduct = "#include \"kernels/scaled_product.cuh\"\n";
 
 // Otherwise the product of one block could overflow where the running one does not.
 TermId running_product(const Value& x, DimId dim) {
-  static constexpr Primitive kScale{"ScaledProduct::of(_1)", 1, nullptr, kScaledProduct};
-  static constexpr Primitive kValue{"ScaledProduct::value(_1)", 1, nullptr, kScaledProduct};
+  static constexpr Primitive kScale{"fx::ScaledProduct::of(_1)", 1, nullptr, kScaledProduct};
+  static constexpr Primitive kValue{"fx::ScaledProduct::value(_1)", 1, nullptr, kScaledProduct};
   static const Reducer reducer{.name = "scaled product",
                                .type = DType::kComplex128,
-                               .struct_name = "ScaledProduct",
+                               .struct_name = "fx::ScaledProduct",
                                .definition = std::string(kScaledProduct),
                                .identity = product_reducer().identity};
   Graph& graph = x.graph();

@@ -13,7 +13,7 @@ struct Launch {
   void* const* args;  // The address of each argument's value.
 };
 
-/// What the lanes of a warp brought to one meeting.
+/// What the lanes of a warp brought to one barrier.
 struct WarpValues {
   unsigned lanes;  // Those that took part.
   unsigned long long values[kWarpSize];
@@ -36,11 +36,11 @@ struct Texture {
 /// Calls from a kernel into the device. The first three suspend the calling thread.
 struct Hooks {
   /// Waits for the block. Gives how many threads arrived, and how many of them voted yes.
-  void (*meet_block)(bool vote, unsigned* arrived, unsigned* yes);
-  /// Waits for the lanes in `mask`; with 0, for whichever lanes get there. The result lasts until the next meeting.
-  const WarpValues* (*meet_warp)(unsigned mask, unsigned long long value);
+  void (*sync_block)(bool vote, unsigned* arrived, unsigned* yes);
+  /// Waits for the lanes in `mask`; with 0, for whichever lanes get there. The result lasts until the next barrier.
+  const WarpValues* (*sync_warp)(unsigned mask, unsigned long long value);
   /// Waits for the calling thread's tile of so many threads, which is several warps.
-  void (*meet_tile)(unsigned threads);
+  void (*sync_tile)(unsigned threads);
   /// What a shuffle gets from a lane that took no part in it.
   unsigned long long (*absent_lane)();
   /// Ends the launch with an error. It does not return.
@@ -60,7 +60,7 @@ struct Module {
   void (*run_thread)(const Launch*, unsigned long long block, unsigned thread);
   /// Runs threads [x_first, x_last) of blocks that are one row each. Null if the job sets the block itself.
   void (*run_rows)(const Launch*, unsigned long long first, unsigned long long last, int x_first, int x_last);
-  /// Runs blocks whose threads meet only at `__syncthreads`, with the top of a stack for each thread. It may be null.
+  /// Runs blocks whose threads wait only at `__syncthreads`, with the top of a stack for each thread. It may be null.
   void (*run_ring)(const Launch*, unsigned long long first, unsigned long long last, char* const* tops);
   const Symbol* symbols;  // The `__constant__` variables that the job names, in its order.
   Hooks* hooks;           // Filled in by the device.

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ferry/cub_team.h"
+#include "ferry/cub_collective.h"
 
 namespace cub {
 
@@ -11,13 +11,13 @@ enum BlockReduceAlgorithm { BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY, BLOCK_REDUCE_R
 enum BlockScanAlgorithm { BLOCK_SCAN_RAKING, BLOCK_SCAN_RAKING_MEMOIZE, BLOCK_SCAN_WARP_SCANS };
 
 template <class Value, int kX, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int kY = 1, int kZ = 1, int = 0>
-struct BlockReduce : ferry_cpu::Reductions<Value, ferry_cpu::BlockTeam<kX * kY * kZ>> {
-  using ferry_cpu::Reductions<Value, ferry_cpu::BlockTeam<kX * kY * kZ>>::Reductions;
+struct BlockReduce : ferry_cpu::Reductions<Value, ferry_cpu::BlockGroup<kX * kY * kZ>> {
+  using ferry_cpu::Reductions<Value, ferry_cpu::BlockGroup<kX * kY * kZ>>::Reductions;
 };
 
 template <class Value, int kX, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int kY = 1, int kZ = 1, int = 0>
-struct BlockScan : ferry_cpu::Scans<Value, ferry_cpu::BlockTeam<kX * kY * kZ>> {
-  using ferry_cpu::Scans<Value, ferry_cpu::BlockTeam<kX * kY * kZ>>::Scans;
+struct BlockScan : ferry_cpu::Scans<Value, ferry_cpu::BlockGroup<kX * kY * kZ>> {
+  using ferry_cpu::Scans<Value, ferry_cpu::BlockGroup<kX * kY * kZ>>::Scans;
 };
 
 template <class Key, int kX, int kItems, class Value = NullType, int = 4, bool = true,
@@ -43,7 +43,7 @@ class BlockRadixSort {
   FERRY_RADIX_SORT(SortDescendingBlockedToStriped, true, true)
 
  private:
-  using Team = ferry_cpu::BlockTeam<kX * kY * kZ>;
+  using Group = ferry_cpu::BlockGroup<kX * kY * kZ>;
   using Bits = unsigned long long;
   struct Item {
     Bits order;
@@ -62,24 +62,24 @@ class BlockRadixSort {
 
   static void sort(Key (&keys)[kItems], Value (&values)[kItems], int first_bit, int end_bit, bool is_descending,
                    bool is_striped) {
-    static thread_local Item items[Team::kThreads * kItems];
-    const int rank = Team::rank();
+    static thread_local Item items[Group::kThreads * kItems];
+    const int rank = Group::rank();
     for (int i = 0; i < kItems; ++i) {
       const Bits bits = first_bit < end_bit ? ordered_bits(keys[i]) << (64 - end_bit) >> (64 - end_bit + first_bit) : 0;
       items[rank * kItems + i] = {is_descending ? ~bits : bits, rank * kItems + i, keys[i], values[i]};
     }
-    Team::sync();
+    Group::sync();
     const auto is_before = [](const Item& a, const Item& b) {
       return a.order != b.order ? a.order < b.order : a.place < b.place;
     };
-    if (rank == 0) std::sort(items, items + Team::kThreads * kItems, is_before);
-    Team::sync();
+    if (rank == 0) std::sort(items, items + Group::kThreads * kItems, is_before);
+    Group::sync();
     for (int i = 0; i < kItems; ++i) {
-      const Item& item = items[is_striped ? i * Team::kThreads + rank : rank * kItems + i];
+      const Item& item = items[is_striped ? i * Group::kThreads + rank : rank * kItems + i];
       keys[i] = item.key;
       values[i] = item.value;
     }
-    Team::sync();
+    Group::sync();
   }
 };
 

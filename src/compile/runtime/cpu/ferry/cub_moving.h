@@ -1,11 +1,11 @@
 // CUB's loads and stores. Only the striped algorithms give another arrangement than the blocked one.
 #pragma once
 
-#include "ferry/cub_team.h"
+#include "ferry/cub_collective.h"
 
 namespace ferry_cpu {
 
-template <class Value, int kItems, class Team, bool kIsStriped>
+template <class Value, int kItems, class Group, bool kIsStriped>
 class Mover {
  public:
   struct TempStorage {};
@@ -33,7 +33,7 @@ class Mover {
 
  private:
   static int place(int item) {
-    return kIsStriped ? item * Team::kThreads + Team::rank() : Team::rank() * kItems + item;
+    return kIsStriped ? item * Group::kThreads + Group::rank() : Group::rank() * kItems + item;
   }
 };
 
@@ -61,14 +61,14 @@ enum BlockStoreAlgorithm {
 enum WarpStoreAlgorithm { WARP_STORE_DIRECT, WARP_STORE_STRIPED, WARP_STORE_VECTORIZE, WARP_STORE_TRANSPOSE };
 
 template <class Value, int kX, int kItems, BlockLoadAlgorithm kWay = BLOCK_LOAD_DIRECT, int kY = 1, int kZ = 1, int = 0>
-using BlockLoad = ferry_cpu::Mover<Value, kItems, ferry_cpu::BlockTeam<kX * kY * kZ>, kWay == BLOCK_LOAD_STRIPED>;
+using BlockLoad = ferry_cpu::Mover<Value, kItems, ferry_cpu::BlockGroup<kX * kY * kZ>, kWay == BLOCK_LOAD_STRIPED>;
 template <class Value, int kItems, WarpLoadAlgorithm kWay = WARP_LOAD_DIRECT, int kThreads = warpSize, int = 0>
-using WarpLoad = ferry_cpu::Mover<Value, kItems, ferry_cpu::WarpTeam<kThreads>, kWay == WARP_LOAD_STRIPED>;
+using WarpLoad = ferry_cpu::Mover<Value, kItems, ferry_cpu::WarpGroup<kThreads>, kWay == WARP_LOAD_STRIPED>;
 template <class Value, int kX, int kItems, BlockStoreAlgorithm kWay = BLOCK_STORE_DIRECT, int kY = 1, int kZ = 1,
           int = 0>
-using BlockStore = ferry_cpu::Mover<Value, kItems, ferry_cpu::BlockTeam<kX * kY * kZ>, kWay == BLOCK_STORE_STRIPED>;
+using BlockStore = ferry_cpu::Mover<Value, kItems, ferry_cpu::BlockGroup<kX * kY * kZ>, kWay == BLOCK_STORE_STRIPED>;
 template <class Value, int kItems, WarpStoreAlgorithm kWay = WARP_STORE_DIRECT, int kThreads = warpSize, int = 0>
-using WarpStore = ferry_cpu::Mover<Value, kItems, ferry_cpu::WarpTeam<kThreads>, kWay == WARP_STORE_STRIPED>;
+using WarpStore = ferry_cpu::Mover<Value, kItems, ferry_cpu::WarpGroup<kThreads>, kWay == WARP_STORE_STRIPED>;
 
 template <int kThreads, class Value, int kItems, class Iterator, class... Default>
 void LoadDirectStriped(int rank, Iterator from, Value (&items)[kItems], int count = INT_MAX, Default... beyond) {

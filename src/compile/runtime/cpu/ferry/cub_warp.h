@@ -1,21 +1,21 @@
 // CUB's WarpReduce and WarpScan.
 #pragma once
 
-#include "ferry/cub_team.h"
+#include "ferry/cub_collective.h"
 
 namespace cub {
 
 template <class Value, int kThreads = warpSize, int = 0>
-struct WarpReduce : ferry_cpu::Reductions<Value, ferry_cpu::WarpTeam<kThreads>> {
-  using ferry_cpu::Reductions<Value, ferry_cpu::WarpTeam<kThreads>>::Reductions;
+struct WarpReduce : ferry_cpu::Reductions<Value, ferry_cpu::WarpGroup<kThreads>> {
+  using ferry_cpu::Reductions<Value, ferry_cpu::WarpGroup<kThreads>>::Reductions;
 
   Value Min(Value mine, int count = kThreads) { return this->Reduce(mine, cub::Min(), count); }
   Value Max(Value mine, int count = kThreads) { return this->Reduce(mine, cub::Max(), count); }
 };
 
 template <class Value, int kThreads = warpSize, int = 0>
-struct WarpScan : ferry_cpu::Scans<Value, ferry_cpu::WarpTeam<kThreads>> {
-  using ferry_cpu::Scans<Value, ferry_cpu::WarpTeam<kThreads>>::Scans;
+struct WarpScan : ferry_cpu::Scans<Value, ferry_cpu::WarpGroup<kThreads>> {
+  using ferry_cpu::Scans<Value, ferry_cpu::WarpGroup<kThreads>>::Scans;
 
   template <class... More>
   void Scan(Value mine, Value& inclusive, Value& exclusive, More... more) {

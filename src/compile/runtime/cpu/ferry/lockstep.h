@@ -21,12 +21,12 @@ struct Lockstep {
   uint3 block;
   Word words[kWords];
 
-  // Lanes may meet at one access in different rounds of a loop, if some have skipped it. They have then passed the
+  // Lanes may arrive at one access in different rounds of a loop, if some have skipped it. They have then passed the
   // branch before it unequally often, and come to that again.
   struct Visits {
     unsigned stretch, count;
   };
-  unsigned stretch, thread;  // A stretch is what one thread runs between two meetings.
+  unsigned stretch, thread;  // A stretch is what one thread runs between two barriers.
   Visits visits[1021];       // By the address of a basic block.
   Count last_block, branch;
   unsigned suspects;
@@ -67,7 +67,7 @@ FERRY_PLAIN __attribute__((noinline)) static void ferry_suspend_access(const voi
   const Lockstep::Visits visits = state.visits[branch % 1021];
   const Count rounds = visits.stretch == state.stretch && visits.count > 1 ? visits.count : 0;
   const Count place = reinterpret_cast<Count>(site) << 16 | (rounds & 0xffff);
-  const ferry::abi::WarpValues& met = *hooks.meet_warp(0, place);
+  const ferry::abi::WarpValues& exchanged = *hooks.sync_warp(0, place);
   ++state.stretch;
   threadIdx.x = self.x, threadIdx.y = self.y, threadIdx.z = self.z;
   const unsigned thread = self.x + blockDim.x * (self.y + blockDim.y * self.z);
@@ -78,8 +78,8 @@ FERRY_PLAIN __attribute__((noinline)) static void ferry_suspend_access(const voi
   }
   const unsigned lane = 1U << thread % 32;
   for (int i = 0; i < warpSize; ++i) {
-    if ((met.lanes >> i & 1U) == 0 || met.values[i] == place) continue;
-    state.has_diverged |= met.values[i] >> 16 != place >> 16;
+    if ((exchanged.lanes >> i & 1U) == 0 || exchanged.values[i] == place) continue;
+    state.has_diverged |= exchanged.values[i] >> 16 != place >> 16;
     state.suspects |= lane, state.suspect_branch[thread % 32] = branch;
   }
   Lockstep::Word& word = state.words[reinterpret_cast<Count>(address) / 4 % Lockstep::kWords];

@@ -28,12 +28,14 @@ FERRY_LIBM1(log10) FERRY_LIBM1(log1p) FERRY_LIBM1(sin) FERRY_LIBM1(cos) FERRY_LI
 FERRY_LIBM1(acos) FERRY_LIBM1(atan) FERRY_LIBM1(sinh) FERRY_LIBM1(cosh) FERRY_LIBM1(tanh) FERRY_LIBM1(asinh)
 FERRY_LIBM1(acosh) FERRY_LIBM1(atanh) FERRY_LIBM1(erf) FERRY_LIBM1(erfc) FERRY_LIBM1(lgamma)
 FERRY_LIBM2(copysign) FERRY_LIBM2(atan2) FERRY_LIBM2(pow) FERRY_LIBM2(fmod) FERRY_LIBM2(hypot)
+extern "C" double frexp(double, int*) noexcept;
+extern "C" double ldexp(double, int) noexcept;
 // clang-format on
 
 #include "ferry/vector_maths.h"
 
-                        template <class A, class B>
-                        constexpr auto min(A a, B b) {
+template <class A, class B>
+constexpr auto min(A a, B b) {
   return b < a ? b : a;
 }
 

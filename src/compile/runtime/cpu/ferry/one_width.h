@@ -1,22 +1,22 @@
-// libm's scalar functions and libmvec's of each width round differently, and which one an element meets depends on
+// libm's scalar functions and libmvec's of each width round differently, and which one an element gets depends on
 // where it falls in its tile. So the link sends every call to the 256-bit version, through wrappers made from these.
 #pragma once
 
-template <class Real, int kLanes>
-struct Lanes {
-  typedef Real Vector __attribute__((vector_size(kLanes * sizeof(Real))));
+template <class Real, int kWidth>
+struct Simd {
+  typedef Real Vector __attribute__((vector_size(kWidth * sizeof(Real))));
 };
 
 /// Applies `function`, which takes 256-bit vectors, to scalars or vectors of any width.
 template <class Real, class Function, class Value, class... More>
 inline Value in_256_bits(Function function, Value first, More... more) {
-  constexpr int kLanes = 32 / sizeof(Real);
+  constexpr int kWidth = 32 / sizeof(Real);
   constexpr int kGiven = sizeof(Value) / sizeof(Real);
   Value result;
 #ifdef __AVX512F__
-  // GCC would move each lane alone, and join the halves in memory, which takes longer than the function.
-  if constexpr (kGiven == 2 * kLanes) {
-    using Half = typename Lanes<Real, kLanes>::Vector;
+  // GCC would move each element alone, and join the halves in memory, which takes longer than the function.
+  if constexpr (kGiven == 2 * kWidth) {
+    using Half = typename Simd<Real, kWidth>::Vector;
     const auto half_of = [](Value value, bool is_high) {
       Half half;
       if (is_high) {
@@ -32,12 +32,12 @@ inline Value in_256_bits(Function function, Value first, More... more) {
     return result;
   }
 #endif
-  for (int at = 0; at < kGiven; at += kLanes) {
+  for (int at = 0; at < kGiven; at += kWidth) {
     const auto widen = [at](Value value) {
       Real given[kGiven];
       __builtin_memcpy(given, &value, sizeof value);
-      typename Lanes<Real, kLanes>::Vector wide;
-      for (int i = 0; i < kLanes; ++i) wide[i] = given[(at + i) % kGiven];
+      typename Simd<Real, kWidth>::Vector wide;
+      for (int i = 0; i < kWidth; ++i) wide[i] = given[(at + i) % kGiven];
       return wide;
     };
     const auto part = function(widen(first), widen(more)...);
@@ -47,7 +47,7 @@ inline Value in_256_bits(Function function, Value first, More... more) {
   return result;
 }
 
-#define FERRY_WIDE(Real) Lanes<Real, 32 / sizeof(Real)>::Vector
+#define FERRY_WIDE(Real) Simd<Real, 32 / sizeof(Real)>::Vector
 #define FERRY_WRAPPER extern "C" __attribute__((visibility("hidden")))
 // The last argument is the type that `symbol` takes.
 #define FERRY_WRAP1(symbol, wide, Real, ...)          \

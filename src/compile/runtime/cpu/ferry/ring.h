@@ -1,4 +1,4 @@
-// A kernel whose only meeting is __syncthreads needs no scheduler. A block's threads form a ring, and each hands over
+// A kernel whose only barrier is __syncthreads needs no scheduler. A block's threads form a ring, and each hands over
 // to the next, so that one round is one barrier. The switch is inlined, and the compiler saves only what is live: that
 // takes a tenth of the time of a fiber library's, which must also save the floating-point modes.
 #pragma once

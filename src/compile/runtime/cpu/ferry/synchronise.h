@@ -16,22 +16,22 @@ struct Votes {
 };
 
 // Other threads of the block run meanwhile on this worker, and overwrite threadIdx.
-__attribute__((always_inline)) inline Votes meet_block(bool vote) {
+__attribute__((always_inline)) inline Votes sync_block(bool vote) {
   const uint3 self = threadIdx;
   Votes votes;
-  hooks.meet_block(vote, &votes.arrived, &votes.yes);
+  hooks.sync_block(vote, &votes.arrived, &votes.yes);
   threadIdx = self;
   FERRY_SYNCHRONISED;
   return votes;
 }
 
-__attribute__((noinline)) static Votes ferry_suspend_vote(bool vote) { return meet_block(vote); }
+__attribute__((noinline)) static Votes ferry_suspend_vote(bool vote) { return sync_block(vote); }
 // Its name differs, because a ring can stand in for it.
-__attribute__((noipa)) static void ferry_barrier_of_block() { meet_block(false); }
+__attribute__((noipa)) static void ferry_barrier_of_block() { sync_block(false); }
 
 __attribute__((noinline)) static const ferry::abi::WarpValues& ferry_suspend_warp(unsigned mask, Count value) {
   const uint3 self = threadIdx;
-  const ferry::abi::WarpValues* values = hooks.meet_warp(mask, value);
+  const ferry::abi::WarpValues* values = hooks.sync_warp(mask, value);
   threadIdx = self;
   FERRY_SYNCHRONISED;
   return *values;
@@ -39,7 +39,7 @@ __attribute__((noinline)) static const ferry::abi::WarpValues& ferry_suspend_war
 
 __attribute__((noinline)) static void ferry_suspend_tile(unsigned threads) {
   const uint3 self = threadIdx;
-  hooks.meet_tile(threads);
+  hooks.sync_tile(threads);
   threadIdx = self;
   FERRY_SYNCHRONISED;
 }
@@ -54,25 +54,25 @@ using Shuffled = typename std::conditional<std::is_integral<Type>::value && size
 template <class Type>
 inline Type shuffle(unsigned mask, Type value, int source) {
   static_assert(sizeof(Type) <= sizeof(Count), "a shuffle moves at most eight bytes");
-  const auto& met = ferry_suspend_warp(mask, bits_of<Count>(value));
-  if ((met.lanes >> source & 1U) != 0) return bits_of<Type>(met.values[source]);
+  const auto& exchanged = ferry_suspend_warp(mask, bits_of<Count>(value));
+  if ((exchanged.lanes >> source & 1U) != 0) return bits_of<Type>(exchanged.values[source]);
   return bits_of<Type>(Count{hooks.absent_lane()});
 }
 
 /// The lanes that brought `wanted`, and all that came.
 inline Votes match(unsigned mask, Count value, Count wanted) {
-  const auto& met = ferry_suspend_warp(mask, value);
+  const auto& exchanged = ferry_suspend_warp(mask, value);
   unsigned same = 0;
-  for (int i = 0; i < warpSize; ++i) same |= unsigned(met.values[i] == wanted) << i;
-  return {met.lanes, same & met.lanes};
+  for (int i = 0; i < warpSize; ++i) same |= unsigned(exchanged.values[i] == wanted) << i;
+  return {exchanged.lanes, same & exchanged.lanes};
 }
 
 template <class Type, class Op>
 inline Type reduce_warp(unsigned mask, Type value, Op op) {
-  const auto& met = ferry_suspend_warp(mask, bits_of<Count>(value));
-  Type result = bits_of<Type>(met.values[__builtin_ctz(met.lanes)]);
-  for (unsigned rest = met.lanes; (rest &= rest - 1) != 0;) {
-    result = op(result, bits_of<Type>(met.values[__builtin_ctz(rest)]));
+  const auto& exchanged = ferry_suspend_warp(mask, bits_of<Count>(value));
+  Type result = bits_of<Type>(exchanged.values[__builtin_ctz(exchanged.lanes)]);
+  for (unsigned rest = exchanged.lanes; (rest &= rest - 1) != 0;) {
+    result = op(result, bits_of<Type>(exchanged.values[__builtin_ctz(rest)]));
   }
   return result;
 }

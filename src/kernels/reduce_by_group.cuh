@@ -1,7 +1,7 @@
 // Reductions by groups on a GPU.
 #pragma once
 
-#include "ferry/compute_teams.h"
+#include "kernels/reduce.cuh"
 
 namespace fx {
 

@@ -1,5 +1,9 @@
-// Distributions, on top of the `philox4x32_R` that comes before this.
+// Random distributions. A number depends only on the seed, its element's place and the round, so no thread has a state.
 #pragma once
+
+#include <ferry/compute.h>
+
+#include "kernels/philox.cuh"
 
 namespace fx {
 
@@ -10,13 +14,12 @@ struct Draw {
 
 /// `stream` keeps the distributions apart, and one element's attempts.
 inline Draw draw(uint64_t seed, uint64_t place, uint64_t round, uint32_t stream) {
-  const r123array4x32 counter{
-      {uint32_t(place), uint32_t(place >> 32), uint32_t(round), stream ^ uint32_t(round >> 32 << 12)}};
-  const r123array4x32 bits = philox4x32_R(10, counter, {{uint32_t(seed), uint32_t(seed >> 32)}});
+  const PhiloxWords bits =
+      philox({{uint32_t(place), uint32_t(place >> 32), uint32_t(round), stream ^ uint32_t(round >> 32 << 12)}}, seed);
   const auto unit = [](uint32_t high, uint32_t low) {
     return (double(int(high >> 5)) * 0x1p26 + double(int(low >> 6))) * 0x1p-53;
   };
-  return {unit(bits.v[0], bits.v[1]), unit(bits.v[2], bits.v[3])};
+  return {unit(bits.at[0], bits.at[1]), unit(bits.at[2], bits.at[3])};
 }
 
 inline double random(uint64_t seed, uint64_t place, uint64_t round) { return draw(seed, place, round, 0).first; }

@@ -1,6 +1,8 @@
 // Keys: unsigned integers that sort as NumPy sorts the numbers that they stand for, with NaN last.
 #pragma once
 
+#include <ferry/compute.h>
+
 namespace fx {
 
 template <class Key, class T>

@@ -35,7 +35,7 @@ struct ArgMin {
 namespace ferry_cpu {
 
 template <int kCount>
-struct BlockTeam {
+struct BlockGroup {
   static constexpr int kThreads = kCount;
   static int rank() {
     if (blockDim.x * blockDim.y * blockDim.z != kCount)
@@ -46,14 +46,14 @@ struct BlockTeam {
 };
 
 template <int kCount>
-struct WarpTeam {
+struct WarpGroup {
   static constexpr int kThreads = kCount;
   static int rank() { return (kCount & (kCount - 1)) == 0 ? lane() % kCount : lane(); }
   static void sync() { __syncwarp(~0U >> (warpSize - kCount) << (lane() - rank())); }
 };
 
-/// Reductions and scans of one value for each thread of a Team.
-template <class Value, class Team>
+/// Reductions and scans of one value for each thread of a Group.
+template <class Value, class Group>
 class Collective {
  public:
   struct TempStorage {};
@@ -66,20 +66,20 @@ class Collective {
   /// last.
   template <class Work>
   static Value on_all(const Value& mine, Value* last, Work work) {
-    // A team for each lane at most. Its size is no part of a GPU's TempStorage, so it is kept here.
-    alignas(Value) static thread_local char
-        room[sizeof(Value) * (Team::kThreads + 1) * (Team::kThreads > warpSize ? 1 : 1024 / Team::kThreads + warpSize)];
-    const int rank = Team::rank();
+    // A group for each lane at most. Its size is no part of a GPU's TempStorage, so it is kept here.
+    alignas(Value) static thread_local char room[sizeof(Value) * (Group::kThreads + 1) *
+                                                 (Group::kThreads > warpSize ? 1 : 1024 / Group::kThreads + warpSize)];
+    const int rank = Group::rank();
     const int first = thread_in_block() - rank;
     Value* values =
-        reinterpret_cast<Value*>(room) + (first + Team::kThreads - 1) / Team::kThreads * (Team::kThreads + 1);
+        reinterpret_cast<Value*>(room) + (first + Group::kThreads - 1) / Group::kThreads * (Group::kThreads + 1);
     values[rank] = mine;
-    Team::sync();
+    Group::sync();
     if (rank == 0) work(values);
-    Team::sync();
+    Group::sync();
     const Value result = values[rank];
-    if (last != nullptr) *last = values[Team::kThreads];
-    Team::sync();
+    if (last != nullptr) *last = values[Group::kThreads];
+    Group::sync();
     return result;
   }
 
@@ -87,7 +87,7 @@ class Collective {
   template <class Op>
   static Value reduce(const Value& mine, Op op, int count) {
     return on_all(mine, nullptr, [&](Value* values) {
-      const int used = min(count, Team::kThreads);
+      const int used = min(count, Group::kThreads);
       for (int step = 1; step < used; step *= 2) {  // A tree, which rounds as little as CUB's does.
         for (int i = 0; i + step < used; i += 2 * step) values[i] = op(values[i], values[i + step]);
       }
@@ -102,17 +102,17 @@ class Collective {
     for (int i = 1; i < kItems; ++i) mine = op(mine, in[i]);
     Value total;
     Value before = on_all(mine, &total, [&](Value* values) {
-      for (int step = 1; step < Team::kThreads; step *= 2) {
-        for (int i = step; i < Team::kThreads; ++i) {
+      for (int step = 1; step < Group::kThreads; step *= 2) {
+        for (int i = step; i < Group::kThreads; ++i) {
           if (i & step) values[i] = op(values[(i & -step) - 1], values[i]);
         }
       }
-      for (int i = Team::kThreads; i > 0; --i) values[i] = values[i - 1];
+      for (int i = Group::kThreads; i > 0; --i) values[i] = values[i - 1];
     });
-    bool has_before = Team::rank() > 0;
+    bool has_before = Group::rank() > 0;
     if (has_prefix) {
-      Value prefix = Team::rank() < warpSize ? prefix_of(total) : total;
-      on_all(prefix, &prefix, [](Value* values) { values[Team::kThreads] = values[0]; });
+      Value prefix = Group::rank() < warpSize ? prefix_of(total) : total;
+      on_all(prefix, &prefix, [](Value* values) { values[Group::kThreads] = values[0]; });
       before = has_before ? op(prefix, before) : prefix;
       has_before = true;
     }
@@ -126,10 +126,10 @@ class Collective {
 };
 
 /// The scans that BlockScan and WarpScan share. Each takes one value or an array of them.
-template <class Value, class Team>
-class Scans : public Collective<Value, Team> {
+template <class Value, class Group>
+class Scans : public Collective<Value, Group> {
  public:
-  using Collective<Value, Team>::Collective;
+  using Collective<Value, Group>::Collective;
 
   // After the operator may come a place for the total, or a function that gives the prefix.
   template <class In, class Out, class... More>
@@ -183,13 +183,13 @@ class Scans : public Collective<Value, Team> {
   }
 };
 
-template <class Value, class Team>
-class Reductions : public Collective<Value, Team> {
+template <class Value, class Group>
+class Reductions : public Collective<Value, Group> {
  public:
-  using Collective<Value, Team>::Collective;
+  using Collective<Value, Group>::Collective;
 
   template <class Op>
-  Value Reduce(Value mine, Op op, int count = Team::kThreads) {
+  Value Reduce(Value mine, Op op, int count = Group::kThreads) {
     return this->reduce(mine, op, count);
   }
   template <int kItems, class Op>
@@ -198,7 +198,7 @@ class Reductions : public Collective<Value, Team> {
     for (int i = 1; i < kItems; ++i) mine = op(mine, items[i]);
     return Reduce(mine, op);
   }
-  Value Sum(Value mine, int count = Team::kThreads) { return Reduce(mine, cub::Sum(), count); }
+  Value Sum(Value mine, int count = Group::kThreads) { return Reduce(mine, cub::Sum(), count); }
   template <int kItems>
   Value Sum(const Value (&items)[kItems]) {
     return Reduce(items, cub::Sum());
