@@ -17,28 +17,36 @@ Packing packing_of(const Coordinates& coordinates) {
   return packing_of(OpenedDataset{.source = coordinates.source, .attributes = coordinates.attributes});
 }
 
-bool looks_widened(const std::vector<long double>& values) {
-  return std::ranges::all_of(values,
-                             [](long double value) { return std::isnan(value) || value == static_cast<float>(value); });
+/// The values of one of two axes that are compared.
+struct ComparedValues {
+  NumberReader numbers;
+  std::optional<long double> west;  // If they are compared as meridians, east of that.
+
+  [[nodiscard]] Index size() const { return numbers.size(); }
+  long double operator[](Index i) const { return west ? east_of(*west, exactly(numbers[i])) : exactly(numbers[i]); }
+};
+
+// The largest size of a finite value, or of one below 0 once it is a turn further east.
+long double largest_meridian(const NumberReader& values) {
+  long double largest = 0;
+  for (Index i = 0; i < values.size(); ++i) {
+    const long double value = exactly(values[i]);
+    if (std::isfinite(value)) largest = std::max({largest, std::abs(value), value < 0 ? value + kTurn : 0});
+  }
+  return largest;
 }
 
 // How far storing may have moved a value. A float64 may come from another formula, whose error grows with the length.
 // It may also have been a float32 before, if it fits one and the values that it is compared with do not.
 // A longitude below 0 may have been stored a turn further east, if it is of a box across the seam.
-long double rounding_of(const Coordinates& coordinates, const std::vector<long double>& values,
-                        const std::vector<long double>& others, bool are_longitudes) {
+long double rounding_of(const Coordinates& coordinates, const ValueSummary& values, const ValueSummary& others,
+                        bool are_longitudes) {
   const DType type = unpacked(coordinates).source->info().type;
   if (!is_inexact(type)) return 0;
-  long double largest = 0;
-  bool is_whole = true;
-  for (const long double value : values) {
-    if (!std::isfinite(value)) continue;
-    largest = std::max({largest, std::abs(value), are_longitudes && value < 0 ? value + kTurn : 0});
-    is_whole = is_whole && value == std::floor(value);
-  }
-  long double relative = std::max(0x1p-43L, 0x1p-51L * static_cast<long double>(values.size()));
-  if (type == DType::kFloat32 || (!is_whole && looks_widened(values) && !looks_widened(others)))
-    relative = values.size() == 1 ? 0x1p-24L : 0x1p-21L;
+  const long double largest = are_longitudes ? largest_meridian(values_of(coordinates)) : values.largest_size;
+  long double relative = std::max(0x1p-43L, 0x1p-51L * static_cast<long double>(size_of(coordinates)));
+  if (type == DType::kFloat32 || (!values.is_whole && values.fits_float32 && !others.fits_float32))
+    relative = size_of(coordinates) == 1 ? 0x1p-24L : 0x1p-21L;
   if (type == DType::kFloat16) relative = 0x1p-10L;
   return (relative * largest) +
          (is_inexact(coordinates.source->info().type) ? 0 : std::abs(packing_of(coordinates).scale));
@@ -50,35 +58,50 @@ std::string shown(long double value) {
 }
 
 // NaN goes last, and equal values keep their order.
-template <class Value>
-Shape sorting_order(const std::vector<Value>& values) {
-  Shape order(values.size());
+template <class Values>
+Shape sorting_order(Values& values) {
+  constexpr bool kAreNumbers = std::is_same_v<Values, ComparedValues>;
+  if constexpr (kAreNumbers) values.numbers.hold_all();
+  Shape order(static_cast<std::size_t>(values.size()));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](Index a, Index b) {
-    if constexpr (std::is_floating_point_v<Value>) {
-      if (std::isnan(values[b])) return !std::isnan(values[a]);
+    const auto& first = values[a];
+    const auto& second = values[b];
+    if constexpr (kAreNumbers) {
+      if (std::isnan(second)) return !std::isnan(first);
     }
-    return values[a] < values[b];
+    return first < second;
   });
   return order;
 }
 
-template <class Value, class Equal>
-Match match_values(const std::vector<Value>& first, const std::vector<Value>& other, Equal equal) {
-  const Index size = std::ssize(first);
-  const auto [a, b] = std::ranges::mismatch(first, other, equal);
-  if (a == first.end()) return {Match::Kind::kSame};
-  if (std::equal(first.begin(), first.end(), other.rbegin(), equal))
-    return {Match::Kind::kReordered, {size - 1, -1, size}, {}, {Correction::kCoordinateOrder}};
+// Only values that may be in some further order, since they are not both monotonic, are held and sorted.
+template <class Values, class Equal>
+Match match_values(Values& first, Values& other, Equal equal, bool are_monotonic = false) {
+  const auto size = static_cast<Index>(first.size());
+  Index odd = 0;
+  while (odd < size && equal(first[odd], other[odd])) ++odd;
+  if (odd == size) return {Match::Kind::kSame};
+  Match different{.difference = fmt::format("{} and {} at index {}", shown(first[odd]), shown(other[odd]), odd)};
+  Index mirrored = 0;
+  while (mirrored < size && equal(first[mirrored], other[size - 1 - mirrored])) ++mirrored;
+  if (mirrored == size) return {Match::Kind::kReordered, {size - 1, -1, size}, {}, {Correction::kCoordinateOrder}};
+  if (are_monotonic) return different;
   const Shape to = sorting_order(first);
   const Shape from = sorting_order(other);
-  Picks order{0, 1, size, Shape(first.size())};
-  for (std::size_t i = 0; i < first.size(); ++i) {
-    if (!equal(first[to[i]], other[from[i]]))
-      return {.difference = fmt::format("{} and {} at index {}", shown(*a), shown(*b), a - first.begin())};
-    order.list[to[i]] = from[i];
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    if (!equal(first[to[i]], other[from[i]])) return different;
   }
-  return {Match::Kind::kReordered, order, {}, {Correction::kCoordinateOrder}};
+  Picks order{0, 1, size, Shape(to.size())};
+  for (std::size_t i = 0; i < to.size(); ++i) order.list[to[i]] = from[i];
+  return {Match::Kind::kReordered, std::move(order), {}, {Correction::kCoordinateOrder}};
+}
+
+long double least_gap_in(ComparedValues& values, const ValueSummary& summary) {
+  if (summary.rises || summary.falls) return summary.least_step;
+  ValueSummary sorted;
+  for (const Index i : sorting_order(values)) sorted.add(values[i]);
+  return sorted.least_step;
 }
 
 bool are_stored_alike(const Coordinates& a, const Coordinates& b) {
@@ -127,23 +150,20 @@ std::string usual_name(const std::string& spelling) {
 
 Match match_numbers(const Coordinates& first, const Coordinates& other, bool may_turn) {
   if (are_stored_alike(first, other)) return {Match::Kind::kSame};
-  std::vector<long double> a = values_of(first);
-  std::vector<long double> b = values_of(other);
-  long double tolerance = std::max(rounding_of(first, a, b, may_turn), rounding_of(other, b, a, may_turn));
+  ComparedValues a{values_of(first)};
+  ComparedValues b{values_of(other)};
+  const ValueSummary of_a = summary_of(a.numbers);
+  const ValueSummary of_b = summary_of(b.numbers);
   // It is never so much that a value could be its neighbour, or a cell's edge its centre.
-  const Shape order = sorting_order(a);
-  for (std::size_t i = 1; i < order.size(); ++i) {
-    if (const long double gap = a[order[i]] - a[order[i - 1]]; gap > 0) tolerance = std::min(tolerance, 0.4L * gap);
-  }
+  const long double tolerance =
+      std::min(std::max(rounding_of(first, of_a, of_b, may_turn), rounding_of(other, of_b, of_a, may_turn)),
+               0.4L * least_gap_in(a, of_a));
   const auto equal = [&](long double x, long double y) {
     return x == y || std::abs(x - y) <= tolerance || (std::isnan(x) && std::isnan(y));
   };
-  Match plain = match_values(a, b, equal);
-  if (plain.kind != Match::Kind::kDifferent || !may_turn) return plain;
-  const long double west = a[order[0]] - (2 * tolerance);
-  for (auto* values : {&a, &b}) {
-    for (long double& value : *values) value = east_of(west, value);
-  }
+  Match plain = match_values(a, b, equal, (of_a.rises || of_a.falls) && (of_b.rises || of_b.falls));
+  if (plain.kind != Match::Kind::kDifferent || !may_turn || !std::isfinite(of_a.least)) return plain;
+  a.west = b.west = of_a.least - (2 * tolerance);
   Match turned = match_values(a, b, equal);
   turned.corrections = {Correction::kLongitudes};
   return turned.kind == Match::Kind::kDifferent ? plain : turned;
@@ -190,12 +210,29 @@ bool is_time_axis(const Coordinates& coordinates, const std::string& dim) {
          text_of(coordinates.attributes, "standard_name") == "time";
 }
 
-std::vector<long double> values_of(const Coordinates& coordinates) {
-  const SourcePtr source = unpacked(coordinates).source;
-  const Bytes data = read_all(*source);
-  std::vector<long double> values(static_cast<std::size_t>(size_of(coordinates)));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = exactly(number_at(data.data(), source->info().type, i));
-  return values;
+NumberReader values_of(const Coordinates& coordinates) { return NumberReader(unpacked(coordinates).source); }
+
+void ValueSummary::add(long double value) {
+  if (last_) {
+    rises = rises && value >= *last_;
+    falls = falls && value <= *last_;
+    if (const long double step = std::abs(value - *last_); step > 0) least_step = std::min(least_step, step);
+  }
+  last_ = value;
+  has_nan = has_nan || std::isnan(value);
+  if (std::isnan(value)) return;
+  least = std::min(least, value);
+  most = std::max(most, value);
+  fits_float32 = fits_float32 && value == static_cast<float>(value);
+  if (std::isinf(value)) return;
+  largest_size = std::max(largest_size, std::abs(value));
+  is_whole = is_whole && value == std::floor(value);
+}
+
+ValueSummary summary_of(const NumberReader& values) {
+  ValueSummary summary;
+  for (Index i = 0; i < values.size(); ++i) summary.add(exactly(values[i]));
+  return summary;
 }
 
 }  // namespace ferry::detail

@@ -1,9 +1,13 @@
 // Comparing the coordinates of axes that are to be one dim.
 #pragma once
 
+#include <cmath>
+
 #include "core/correction.hpp"
 #include "formats/output.hpp"
+#include "io/number_reader.hpp"
 #include "io/selection.hpp"
+#include "metadata/coordinates.hpp"
 
 namespace ferry::detail {
 
@@ -26,11 +30,26 @@ bool is_time(const Coordinates& coordinates);
 /// The same, or whether its attributes or its dim's name say that it is time.
 bool is_time_axis(const Coordinates& coordinates, const std::string& dim);
 
-/// A long double holds every int64.
-inline long double exactly(const Number& number) {
-  return std::visit([](auto value) { return static_cast<long double>(value); }, number);
-}
 /// Unpacked.
-std::vector<long double> values_of(const Coordinates& coordinates);
+NumberReader values_of(const Coordinates& coordinates);
+
+/// What one walk over some coordinates finds.
+struct ValueSummary {
+  long double least = INFINITY;  ///< This and the next leave out NaN.
+  long double most = -INFINITY;
+  long double largest_size = 0;       ///< Of the finite ones.
+  long double least_step = INFINITY;  ///< Between neighbours that differ.
+  bool rises = true;                  ///< Or stays, and has no NaN beside another value.
+  bool falls = true;
+  bool is_whole = true;  ///< The finite ones.
+  bool has_nan = false;
+  bool fits_float32 = true;
+
+  void add(long double value);
+
+ private:
+  std::optional<long double> last_;
+};
+ValueSummary summary_of(const NumberReader& values);
 
 }  // namespace ferry::detail

@@ -11,17 +11,20 @@ namespace {
 
 using FilePair = std::pair<std::size_t, std::size_t>;
 
-// Without those that are missing.
-std::vector<long double> present_values(const Coordinates& coordinates) {
+// It leaves out those that are missing.
+template <class Visit>
+void for_each_present(const Coordinates& coordinates, Visit visit) {
   const Coordinates plain = unpacked(coordinates);
-  std::vector<long double> values = values_of(plain);
-  std::erase_if(values, [](long double value) { return std::isnan(value) || value == INT64_MIN; });  // NumPy's NaT.
+  std::vector<long double> marks{INT64_MIN};  // NumPy's NaT.
   for (const char* name : {"_FillValue", "missing_value"}) {
-    if (const Attribute* marks = find_attribute(plain.attributes, name)) {
-      for (const Number& mark : marks->numbers) std::erase(values, exactly(mark));
-    }
+    if (const Attribute* given = find_attribute(plain.attributes, name))
+      std::ranges::transform(given->numbers, std::back_inserter(marks), exactly);
   }
-  return values;
+  const NumberReader values = values_of(plain);
+  for (Index i = 0; i < values.size(); ++i) {
+    const long double value = exactly(values[i]);
+    if (!std::isnan(value) && std::ranges::count(marks, value) == 0) visit(value);
+  }
 }
 
 /// What one file covers.
@@ -44,14 +47,17 @@ struct Extent {
 std::vector<Extent> extents_of(const std::vector<Coordinates>& each) {
   std::vector<Extent> extents;
   for (std::size_t i = 0; i < each.size() && each[i].source; ++i) {
-    const std::vector<long double> values = present_values(each[i]);
-    if (values.empty()) continue;
     const std::string units = text_of(each[i].attributes, "units");
-    const auto skips = [](long double a, long double b) { return b != a + 1; };
-    extents.push_back({i, std::ranges::min(values), std::ranges::max(values), std::ranges::is_sorted(values),
-                       std::ranges::is_sorted(values, std::greater()),
-                       (units.empty() || units == "1") && (values[0] == 0 || values[0] == 1) &&
-                           std::ranges::adjacent_find(values, skips) == values.end(),
+    bool counts = units.empty() || units == "1";
+    Index count = 0;
+    ValueSummary values;
+    for_each_present(each[i], [&](long double value) {
+      counts = counts && (count == 0 ? value == 0 || value == 1 : value == values.most + 1);
+      values.add(value);
+      ++count;
+    });
+    if (count == 0) continue;
+    extents.push_back({i, values.least, values.most, values.rises, values.falls, counts,
                        each[i].source->info().type == DType::kFloat32});
   }
   return extents;
@@ -69,16 +75,46 @@ std::optional<FilePair> overlapping_extents(std::vector<Extent> extents, bool ar
   return std::nullopt;
 }
 
-template <class Value, class ValuesOf>
-std::optional<FilePair> sharing_a_value(const std::vector<Coordinates>& each, ValuesOf values_in) {
-  std::vector<std::pair<Value, std::size_t>> all;
-  for (std::size_t i = 0; i < each.size(); ++i) {
-    for (const Value& value : values_in(each[i])) all.emplace_back(value, i);
-  }
-  std::ranges::sort(all);
+template <class Entry>
+std::optional<FilePair> sharing_a_value(std::vector<Entry> all) {
+  std::ranges::sort(all, {}, [](const Entry& entry) { return std::pair(entry.value(), entry.file); });
   const auto found = std::ranges::adjacent_find(
-      all, [](const auto& a, const auto& b) { return a.first == b.first && a.second != b.second; });
-  return found == all.end() ? std::nullopt : std::optional(FilePair(found[0].second, found[1].second));
+      all, [](const Entry& a, const Entry& b) { return a.value() == b.value() && a.file != b.file; });
+  return found == all.end() ? std::nullopt : std::optional(FilePair(found[0].file, found[1].file));
+}
+
+std::optional<FilePair> sharing_a_label(const std::vector<Coordinates>& each) {
+  struct Entry {
+    std::string_view label;
+    std::size_t file;
+    [[nodiscard]] std::string_view value() const { return label; }
+  };
+  std::vector<Entry> all;
+  for (std::size_t i = 0; i < each.size(); ++i) {
+    for (const std::string& label : each[i].labels) all.push_back({label, i});
+  }
+  return sharing_a_value(std::move(all));
+}
+
+std::optional<FilePair> sharing_a_number(const std::vector<Coordinates>& each) {
+  struct Entry {
+    double rounded;
+    std::int32_t rest;  // Of a 64-bit integer.
+    std::uint32_t file;
+    [[nodiscard]] std::pair<double, std::int32_t> value() const { return {rounded, rest}; }
+  };
+  std::vector<Entry> all;
+  all.reserve(std::accumulate(each.begin(), each.end(), std::size_t{0}, [](std::size_t sum, const Coordinates& own) {
+    return sum + static_cast<std::size_t>(size_of(own));
+  }));
+  for (std::size_t i = 0; i < each.size(); ++i) {
+    for_each_present(each[i], [&](long double value) {
+      const auto rounded = static_cast<double>(value);
+      all.push_back(
+          {rounded, value == rounded ? 0 : static_cast<std::int32_t>(value - rounded), static_cast<std::uint32_t>(i)});
+    });
+  }
+  return sharing_a_value(std::move(all));
 }
 
 bool are_of_one_pattern(const Part& a, const Part& b) {
@@ -146,9 +182,9 @@ class Sorter {
     rises_ = std::ranges::all_of(extents, &Extent::rises);
     falls_ = std::ranges::all_of(extents, &Extent::falls);
     const bool has_order = rises_ || falls_ || is_time_;
-    const auto overlap = !each[0].source ? sharing_a_value<std::string>(each, std::mem_fn(&Coordinates::labels))
+    const auto overlap = !each[0].source ? sharing_a_label(each)
                          : has_order     ? overlapping_extents(extents, is_longitude(each[0], dim_.value))
-                                         : sharing_a_value<long double>(each, present_values);
+                                         : sharing_a_number(each);
     if (overlap) {
       refuse(dim_.place,
              "'{}' and '{}' overlap along '{}', so what they share would count twice. Leave one of them out, or add "

@@ -9,8 +9,6 @@
 namespace ferry::detail {
 namespace {
 
-// Coordinates and grid mappings are compared in all joined files. What follows from those is compared in so many.
-constexpr std::size_t kSampledFiles = 16;
 // One rank writes these, so a formula's terms and the cells' measures are left behind if they are bulk data.
 constexpr std::size_t kLargestTermBytes = std::size_t{256} << 20U;
 constexpr Index kMostVertices = 1024;
@@ -25,13 +23,6 @@ std::vector<fs::path> places_of(const std::string& name, const fs::path& group) 
 }
 
 fs::path absolute_name(const std::string& name) { return (fs::path("/") / name).lexically_normal(); }
-
-std::set<std::size_t> spread_over(std::size_t count, std::size_t most) {
-  std::set<std::size_t> numbers;
-  const std::size_t taken = std::min(count, most);
-  for (std::size_t i = 1; i < taken; ++i) numbers.insert(i * (count - 1) / (taken - 1));
-  return numbers;
-}
 
 class AuxiliaryFinder {
  public:
@@ -215,9 +206,8 @@ class AuxiliaryFinder {
   std::string difference_in_parts(const Auxiliary& first, const fs::path& path, const Use& use) {
     if (files_.parts.size() == 1) return {};
     return all_.manifest.verdict(fmt::format("files {} {}", spec_.name.value, path.string()), [&]() -> std::string {
-      const bool is_in_all = use.attribute == "coordinates" || use.attribute == "grid_mapping";
-      const std::size_t count = files_.parts.size();
-      for (const std::size_t i : spread_over(count, is_in_all ? count : kSampledFiles)) {
+      for (std::size_t i = 1; i < files_.parts.size(); ++i) {
+        all_.manifest.cancel().throw_if_requested();
         const auto own = in_part(files_.parts[i], path, use);
         if (!own) continue;
         if (const std::string how = difference_between(first, *own); !how.empty())

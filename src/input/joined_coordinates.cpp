@@ -29,6 +29,8 @@ std::optional<Coordinates> line_up_files(FileSet& files, std::size_t axis, Input
     all.corrections.insert(found.corrections.begin(), found.corrections.end());
     if (found.kind == Match::Kind::kReordered)
       part.dataset.source = selected(part.dataset.source, axis, part.reorderings[axis] = found.order);
+    // The months of two climatologies meet, but their stack is of neither's years.
+    if (!spec.aligns_by_position && !are_dated_alike(*first, *own)) forget_dates(first->attributes);
     if (found.kind != Match::Kind::kDifferent || spec.aligns_by_position) continue;
     if (!spec.stack || !is_time_axis(*first, dim)) {
       refuse(part.file.place,
@@ -72,8 +74,7 @@ std::optional<Coordinates> end_to_end(const std::vector<Part>& parts, std::size_
   }
   Coordinates whole{mosaic({size}, type, std::move(pieces)), each[0].attributes};
   std::erase_if(whole.attributes, [&](const Attribute& a) { return a.name == "_FillValue" && a.type != type; });
-  const auto dates_of = [](const Coordinates& own) { return text_of(own.attributes, kLabelUnits); };
-  if (std::ranges::any_of(each, [&](const Coordinates& own) { return dates_of(own) != dates_of(whole); }))
+  if (!std::ranges::all_of(each, [&](const Coordinates& own) { return are_dated_alike(own, whole); }))
     forget_dates(whole.attributes);
   return whole;
 }

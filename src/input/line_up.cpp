@@ -2,6 +2,7 @@
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
 #include "input/separate_grids.hpp"
+#include "metadata/dated_labels.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -78,7 +79,12 @@ void settle(const Job& job, const std::string& dim, const std::vector<Axis>& axe
     }
   }
   if (kinds.size() > 1) return;
-  all.coordinates.emplace(dim, axes[0].coordinates());
+  Coordinates settled = axes[0].coordinates();
+  const auto has_other_dates = [&](const Axis& axis) {
+    return has_dates(axis.coordinates()) && !are_dated_alike(axis.coordinates(), axes[0].coordinates());
+  };
+  if (std::ranges::any_of(axes, has_other_dates)) forget_dates(settled.attributes);
+  all.coordinates.emplace(dim, std::move(settled));
   for (const Axis& axis : axes) convert_bounds(axis, axes[0].coordinates(), dim, all);
 }
 

@@ -74,8 +74,8 @@ bool lie_apart(const std::vector<Claim>& parts) {
   for (const Claim& part : parts) {
     const Coordinates& own = **part.coordinates;
     if (!own.source || size_of(own) == 0 || !unit_difference(own, **parts[0].coordinates).empty()) return false;
-    const auto [least, most] = std::ranges::minmax(values_of(own));
-    ranges.emplace_back(least, most);
+    const ValueSummary values = summary_of(values_of(own));
+    ranges.emplace_back(values.least, values.most);
   }
   std::ranges::sort(ranges);
   return std::ranges::adjacent_find(ranges, [](const auto& a, const auto& b) { return a.second >= b.first; }) ==

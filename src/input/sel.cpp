@@ -11,19 +11,25 @@ namespace {
 
 /// What one entry of `sel` picks.
 struct Selection {
-  Shape indices;
+  Picks picks;
   bool is_one = false;                // Whether it drops the dim.
   std::string extent;                 // Of the coordinates, in words.
   std::optional<Coordinates> turned;  // Of longitudes that must be moved by a turn to run one way.
 };
 
+// It takes a bit for each index.
 template <class Predicate>
-Shape indices_where(Index size, Predicate has) {
-  Shape indices;
+Picks indices_where(Index size, Predicate has) {
+  std::vector<std::uint64_t> words(static_cast<std::size_t>(ceil_div(size, Mask::kWordBits)));
+  Picks range;
+  Index last = -1;
   for (Index i = 0; i < size; ++i) {
-    if (has(i)) indices.push_back(i);
+    if (!has(i)) continue;
+    words[i / Mask::kWordBits] |= std::uint64_t{1} << static_cast<unsigned>(i % Mask::kWordBits);
+    if (range.count++ == 0) range.start = i;
+    last = i;
   }
-  return indices;
+  return range.start + range.count == last + 1 ? range : Picks::of(std::make_shared<Mask>(std::move(words)));
 }
 
 Selection select_labels(const Strings& labels, const std::vector<Name>& wanted) {
@@ -40,7 +46,8 @@ Selection select_labels(const Strings& labels, const std::vector<Name>& wanted) 
   return {indices_where(std::ssize(labels), has), wanted.size() == 1};
 }
 
-Selection select_dates(const Coordinates& times, const std::vector<Number>& values, const std::vector<Name>& wanted) {
+Selection select_dates(const Coordinates& times, const std::vector<Name>& wanted) {
+  const NumberReader values = values_of(times);
   const TimeUnits units(times.attributes);
   const auto instant_of = instants_of(times);
   std::vector<Instant> ends;
@@ -51,36 +58,31 @@ Selection select_dates(const Coordinates& times, const std::vector<Number>& valu
     ends.insert(ends.end(), {start, is_instant ? start : end - 1});
   }
   const auto text_of = [&](const Number& value) {
-    return instant_of(value) ? units.text_of(*instant_of(value)) : to_string(value);
+    const auto instant = instant_of(value);
+    return instant ? units.text_of(*instant) : to_string(value);
   };
   const auto has = [&, range = std::ranges::minmax(ends)](Index i) {
     const auto instant = instant_of(values[i]);
     return instant && *instant >= range.min && *instant <= range.max;
   };
-  return {indices_where(std::ssize(values), has), is_instant && wanted.size() == 1,
-          values.empty() ? "" : text_of(values.front()) + " to " + text_of(values.back())};
+  return {indices_where(values.size(), has), is_instant && wanted.size() == 1,
+          values.size() == 0 ? "" : text_of(values[0]) + " to " + text_of(values[values.size() - 1])};
 }
 
 // A coordinate that only rounding keeps from being an end counts as that end.
-long double slack_of(const std::vector<long double>& values, DType type) {
-  long double slack = 0;
-  for (const long double value : values) slack = std::isfinite(value) ? std::max(slack, std::abs(value)) : slack;
-  const bool are_single =
-      std::ranges::all_of(values, [](long double value) { return value == static_cast<float>(value); });
-  slack *= !is_inexact(type) ? 0 : type == DType::kFloat16 ? 0x1p-10L : are_single ? 0x1p-23L : 0x1p-43L;
-  for (std::size_t i = 1; i < values.size(); ++i) {
-    if (const long double gap = std::abs(values[i] - values[i - 1]); gap > 0) slack = std::min(slack, gap / 100);
-  }
-  return slack;
+long double slack_of(const ValueSummary& values, DType type) {
+  if (!is_inexact(type)) return 0;
+  const bool are_single = values.fits_float32 && !values.has_nan;
+  const long double relative = type == DType::kFloat16 ? 0x1p-10L : are_single ? 0x1p-23L : 0x1p-43L;
+  return std::min(relative * values.largest_size, values.least_step / 100);
 }
 
 // Attributes that are numbers, such as a valid range, are about the grid's own values.
-Coordinates with_longitudes(Coordinates grid, const std::vector<long double>& values) {
+Coordinates moved_east_of(long double west, Coordinates grid) {
   const DType type = grid.source->info().type;
-  std::vector<Number> numbers;
-  for (const long double value : values)
-    numbers.push_back(is_inexact(type) ? Number{static_cast<double>(value)} : Number{static_cast<Integer>(value)});
-  grid.source = in_memory({{std::ssize(values)}, is_inexact(type) ? type : DType::kInt64}, numbers);
+  grid.source = with_each_number(grid.source, is_inexact(type) ? type : DType::kInt64, [west](const Number& value) {
+    return Number{static_cast<double>(east_of(west, exactly(value)))};
+  });
   std::erase_if(grid.attributes, [](const Attribute& attribute) { return attribute.texts.empty(); });
   return grid;
 }
@@ -94,23 +96,33 @@ Selection select_numbers(const Job& job, const Coordinates& coordinates, const s
       refuse(text.place, "'{}' is no number, and these coordinates are numbers", text.value);
     ends.push_back(exactly(*number));
   }
-  const std::vector<long double> values = values_of(coordinates);
-  const long double slack = slack_of(values, coordinates.source->info().type);
+  NumberReader values = values_of(coordinates);
+  if (values.size() == 0) return {};
+  const long double slack = slack_of(summary_of(values), coordinates.source->info().type);
   const auto has = [&, range = std::ranges::minmax(ends)](Index i) {
-    return values[i] >= range.min - slack && values[i] <= range.max + slack;
+    const long double value = exactly(values[i]);
+    return value >= range.min - slack && value <= range.max + slack;
   };
-  Selection selection{indices_where(std::ssize(values), has), wanted.size() == 1,
-                      values.empty() ? "" : fmt::format("{:g} to {:g}", values.front(), values.back())};
-  const bool is_whole_grid = selection.indices.size() == values.size() && ends.front() <= ends.back();
+  const long double first = exactly(values[0]);
+  const long double last = exactly(values[values.size() - 1]);
+  Selection selection{indices_where(values.size(), has), wanted.size() == 1, fmt::format("{:g} to {:g}", first, last)};
+  const bool is_whole_grid = selection.picks.count == values.size() && ends.front() <= ends.back();
   if (is_whole_grid || std::isinf(ends.front()) || std::isinf(ends.back()) || !is_longitude(coordinates, dim))
     return selection;
-  if (!is_within_a_turn(values.front(), values.back())) return selection;
+  if (!is_within_a_turn(first, last)) return selection;
 
-  const Meridians box = meridians_between(values, ends.front(), ends.back(), slack);
-  if (!std::ranges::equal(box.indices, box.values, {}, [&](Index i) { return values[i]; }))
-    selection.turned = with_longitudes(coordinates, box.values);
-  if (selection.turned || selection.indices != box.indices) corrections.insert(Correction::kLongitudes);
-  selection.indices = box.indices;
+  Meridians box = meridians_between(values, ends.front(), ends.back(), slack);
+  const Shape& indices = box.indices;
+  const bool is_same = std::ssize(indices) == selection.picks.count && std::ranges::is_sorted(indices) &&
+                       std::ranges::all_of(indices, has);
+  if (box.west || !is_same) corrections.insert(Correction::kLongitudes);
+  if (!is_same) {
+    const bool is_range =
+        std::ranges::adjacent_find(indices, [](Index a, Index b) { return b != a + 1; }) == indices.end();
+    selection.picks = {indices.empty() ? 0 : indices[0], 1, std::ssize(indices)};
+    if (!is_range) selection.picks.list = std::move(box.indices);
+  }
+  if (box.west) selection.turned = moved_east_of(*box.west, picked(coordinates, selection.picks));
   return selection;
 }
 
@@ -122,7 +134,7 @@ Selection select(const Job& job, const Coordinates& coordinates, const std::stri
     return text.value.find('-', 1) != std::string::npos && !parse_number(text.value);
   };
   const Coordinates times = std::ranges::any_of(wanted, is_date) ? as_times(coordinates) : coordinates;
-  if (is_time(times)) return select_dates(times, numbers_of(*unpacked(times).source), wanted);
+  if (is_time(times)) return select_dates(times, wanted);
   return select_numbers(job, unpacked(coordinates), dim, wanted, corrections);
 }
 
@@ -135,26 +147,25 @@ void apply_sel(const Job& job, const ArraySpec& spec, Input& input, Inputs& all)
     const Index axis = std::ranges::find(names, dim.value) - names.begin();
     if (axis == std::ssize(names))
       refuse(dim.place, "'{}' has no dim '{}' to select along; it has [{}]", spec.name.value, dim.value, join(names));
-    if (!input.coordinates[axis])
+    const std::optional<Coordinates>& coordinates = input.coordinates[axis];
+    if (!coordinates)
       refuse(dim.place, "'{}' has no coordinates along '{}'; 'slice' picks by index", spec.name.value, dim.value);
 
-    const Selection selection = blame(dim.place, [&, &dim = dim, &wanted = wanted] {
-      return select(job, *input.coordinates[axis], dim.value, wanted, all.corrections);
+    Selection selection = blame(dim.place, [&, &given = *coordinates, &dim = dim, &wanted = wanted] {
+      return select(job, given, dim.value, wanted, all.corrections);
     });
-    const Shape& indices = selection.indices;
-    if (indices.empty()) {
+    Picks& picks = selection.picks;
+    if (picks.count == 0) {
       refuse(
           wanted[0].place, "'{}' has nothing {} along '{}', which {}", spec.name.value,
           wanted.size() == 1 ? "at " + wanted[0].value : fmt::format("from {} to {}", wanted[0].value, wanted[1].value),
           dim.value, selection.extent.empty() ? "is empty" : "runs from " + selection.extent);
     }
-    if (selection.is_one && indices.size() > 1)
+    if (selection.is_one && picks.count > 1)
       refuse(wanted[0].place, "'{}' has {} along '{}' {} times; give two ends to keep them all", spec.name.value,
-             wanted[0].value, dim.value, indices.size());
+             wanted[0].value, dim.value, picks.count);
 
-    Picks picks{indices[0], 1, std::ssize(indices), {}, selection.is_one};
-    if (std::ranges::adjacent_find(indices, [](Index a, Index b) { return b != a + 1; }) != indices.end())
-      picks.list = indices;
+    picks.dropped = selection.is_one;
     input.pick(axis, picks);
     if (selection.turned) input.coordinates[axis] = selection.turned;
     if (!selection.is_one) continue;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include "core/calendar.hpp"
 #include "core/error.hpp"
+#include "io/number_reader.hpp"
 #include "metadata/dated_labels.hpp"
 #include "metadata/unpack.hpp"
 
@@ -97,20 +98,23 @@ std::optional<Coordinates> in_time_units_of(const Attributes& like, const Coordi
   std::ranges::copy(time_units_in(like), std::back_inserter(result.attributes));
   if (wanted == given) return result;
 
-  const DatasetInfo info = result.source->info();
+  // One walk over them settles the type, and they are converted whenever they are read.
   const auto instant_of = instants_of(times);
-  const Bytes data = read_all(*result.source);
+  const auto convert = [instant_of, units = *wanted](const Number& value) {
+    const auto instant = instant_of(value);
+    return instant ? units.value_of(*instant) : Number{double{NAN}};
+  };
   const Instant reform = has_other_calendar ? given->period_of("1582-10-15").start : 0;
-  std::vector<Number> values(volume(info.shape));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto instant = instant_of(number_at(data.data(), info.type, i));
+  bool is_whole = !is_inexact(result.source->info().type);
+  const NumberReader values(result.source);
+  for (Index i = 0; i < values.size(); ++i) {
+    const auto instant = instant_of(values[i]);
     if (has_other_calendar && instant && *instant < reform) return std::nullopt;
-    values[i] = instant ? wanted->value_of(*instant) : Number{double{NAN}};
+    if (!is_whole) continue;
+    const Number value = convert(values[i]);
+    is_whole = value.index() == 0 && to_element(value, DType::kInt64);
   }
-  const bool is_whole = !is_inexact(info.type) && std::ranges::all_of(values, [](const Number& value) {
-    return value.index() == 0 && to_element(value, DType::kInt64);
-  });
-  result.source = in_memory({info.shape, is_whole ? DType::kInt64 : DType::kFloat64}, values);
+  result.source = with_each_number(result.source, is_whole ? DType::kInt64 : DType::kFloat64, convert);
   std::erase_if(result.attributes, [](const Attribute& a) { return a.texts.empty(); });
   return result;
 }

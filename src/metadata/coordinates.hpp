@@ -11,6 +11,11 @@ inline Index size_of(const Coordinates& coordinates) {
   return coordinates.source ? coordinates.source->info().shape[0] : std::ssize(coordinates.labels);
 }
 
+/// A long double holds every int64.
+inline long double exactly(const Number& number) {
+  return std::visit([](auto value) { return static_cast<long double>(value); }, number);
+}
+
 Coordinates picked(Coordinates coordinates, const Picks& picks);
 inline Coordinates reversed(const Coordinates& coordinates) {
   return picked(coordinates, {size_of(coordinates) - 1, -1, size_of(coordinates)});

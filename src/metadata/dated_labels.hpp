@@ -15,6 +15,15 @@ inline constexpr const char* kLabelCalendar = "ferry_label_calendar";
 
 inline bool has_dates(const Coordinates& labels) { return find_attribute(labels.attributes, kLabelUnits) != nullptr; }
 
+/// Whether equal labels stand for the same dates in both, or for none.
+inline bool are_dated_alike(const Coordinates& a, const Coordinates& b) {
+  const auto agrees = [&](const char* name) { return text_of(a.attributes, name) == text_of(b.attributes, name); };
+  const auto calendar_of = [](const Coordinates& labels) {
+    return Calendar(text_of(labels.attributes, kLabelCalendar));
+  };
+  return agrees(kLabelUnits) && (agrees(kLabelCalendar) || calendar_of(a) == calendar_of(b));
+}
+
 /// How many of their periods lie between two labels. If that is not one, a file has the labels packed.
 Index step_of_labels(const Attributes& attributes);
 

@@ -15,45 +15,55 @@ struct Region {
 };
 
 // Nothing for a global grid, in which no gap stands out.
-std::optional<Region> region_of(std::vector<long double> grid) {
-  std::erase_if(grid, [](long double value) { return !std::isfinite(value); });
-  if (grid.empty()) return std::nullopt;
-  std::ranges::sort(grid, {}, [](long double value) { return east_of(0, value); });
-  long double west = grid.front();
-  long double widest = kTurn - (east_of(0, grid.back()) - east_of(0, west));
+std::optional<Region> region_of(const NumberReader& grid) {
+  const auto meridian_at = [&](Index i) { return static_cast<double>(east_of(0, exactly(grid[i]))); };
+  std::vector<double> meridians;
+  meridians.reserve(static_cast<std::size_t>(grid.size()));
+  for (Index i = 0; i < grid.size(); ++i) {
+    if (const double meridian = meridian_at(i); std::isfinite(meridian)) meridians.push_back(meridian);
+  }
+  if (meridians.empty()) return std::nullopt;
+  std::ranges::sort(meridians);
+  double west = meridians.front();
+  long double widest = kTurn - meridians.back() + west;
   long double second = 0;
-  for (std::size_t i = 1; i < grid.size(); ++i) {
-    const long double gap = east_of(0, grid[i]) - east_of(0, grid[i - 1]);
+  for (std::size_t i = 1; i < meridians.size(); ++i) {
+    const long double gap = static_cast<long double>(meridians[i]) - meridians[i - 1];
     second = std::max(second, std::min(gap, widest));
     if (gap <= widest) continue;
     widest = gap;
-    west = grid[i];
+    west = meridians[i];
   }
-  return widest > 1.5L * second ? std::optional(Region{west, kTurn - widest}) : std::nullopt;
+  if (widest <= 1.5L * second) return std::nullopt;
+  Index westernmost = 0;
+  while (meridian_at(westernmost) != west) ++westernmost;
+  return Region{exactly(grid[westernmost]), kTurn - widest};
 }
 
 // A grid may end with a copy of its first meridian. The one to keep is that which is nearer to `wanted`.
-void drop_cyclic_points(Shape& indices, const std::vector<long double>& grid, long double wanted, long double slack) {
-  Shape kept;
+void drop_cyclic_points(Shape& indices, const NumberReader& grid, long double wanted, long double slack) {
+  std::size_t kept = 0;
   for (const Index i : indices) {
-    const long double apart = kept.empty() ? 0 : std::abs(grid[i] - grid[kept.back()]);
+    const long double own = exactly(grid[i]);
+    const long double before = kept == 0 ? own : exactly(grid[indices[kept - 1]]);
+    const long double apart = std::abs(own - before);
     if (apart < kTurn / 2 || std::abs(std::remainder(apart, kTurn)) > slack) {
-      kept.push_back(i);
-    } else if (std::abs(grid[i] - wanted) < std::abs(grid[kept.back()] - wanted)) {
-      kept.back() = i;
+      indices[kept++] = i;
+    } else if (std::abs(own - wanted) < std::abs(before - wanted)) {
+      indices[kept - 1] = i;
     }
   }
-  indices = std::move(kept);
+  indices.resize(kept);
 }
 
 // As in CDO's sellonlatbox, a box across the seam starts below 180.
-std::vector<long double> rising(const Shape& indices, const std::vector<long double>& grid) {
-  std::vector<long double> values;
-  for (const Index i : indices) values.push_back(grid[i]);
-  if (std::ranges::is_sorted(values)) return values;
-  const long double west = values[0] >= kTurn / 2 ? values[0] - kTurn : values[0];
-  for (long double& value : values) value = east_of(west, value);
-  return values;
+std::optional<long double> west_for_rising(const Shape& indices, const NumberReader& grid) {
+  const auto value_at = [&](Index i) { return exactly(grid[i]); };
+  if (std::ranges::is_sorted(indices, {}, value_at)) return std::nullopt;
+  const long double first = value_at(indices[0]);
+  const long double west = first >= kTurn / 2 ? first - kTurn : first;
+  const bool moves = std::ranges::any_of(indices, [&](Index i) { return east_of(west, value_at(i)) != value_at(i); });
+  return moves ? std::optional(west) : std::nullopt;
 }
 
 }  // namespace
@@ -75,8 +85,7 @@ long double east_of(long double west, long double longitude) {
   return longitude - (kTurn * std::floor((longitude - west) / kTurn));
 }
 
-Meridians meridians_between(const std::vector<long double>& grid, long double west, long double east,
-                            long double slack) {
+Meridians meridians_between(NumberReader& grid, long double west, long double east, long double slack) {
   long double span = east >= west ? east - west : east_of(0, east - west);
   if (east < west && span == 0) span = kTurn;
   const auto region = region_of(grid);
@@ -86,18 +95,20 @@ Meridians meridians_between(const std::vector<long double>& grid, long double we
         "to {:g}; give the western end first, and make it the smaller number",
         west, east, region->west, region->west + region->width);
   }
+  grid.hold_all();
+  const auto value_at = [&](Index i) { return exactly(grid[i]); };
   Meridians box;
-  for (Index i = 0; i < std::ssize(grid); ++i) {
-    if (east_of(west - slack, grid[i]) <= west + span + slack) box.indices.push_back(i);
+  bool falls = grid.size() > 1;
+  for (Index i = 0; i < grid.size(); ++i) {
+    if (east_of(west - slack, value_at(i)) <= west + span + slack) box.indices.push_back(i);
+    falls = falls && (i == 0 || !(value_at(i) > value_at(i - 1)));
   }
   const long double start = (region ? region->west : west) - slack;
-  std::ranges::stable_sort(box.indices, {}, [&](Index i) { return east_of(start, grid[i]); });
+  const auto eastwards = [&](Index i) { return east_of(start, value_at(i)); };
+  if (!std::ranges::is_sorted(box.indices, {}, eastwards)) std::ranges::stable_sort(box.indices, {}, eastwards);
   drop_cyclic_points(box.indices, grid, west + (span / 2), slack);
-  box.values = rising(box.indices, grid);
-  if (grid.size() > 1 && std::ranges::is_sorted(grid, std::greater())) {
-    std::ranges::reverse(box.indices);
-    std::ranges::reverse(box.values);
-  }
+  box.west = west_for_rising(box.indices, grid);
+  if (falls) std::ranges::reverse(box.indices);
   return box;
 }
 

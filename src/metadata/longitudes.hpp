@@ -1,6 +1,7 @@
 // Coordinates that come round again after 360 degrees.
 #pragma once
 
+#include "io/number_reader.hpp"
 #include "metadata/coordinates.hpp"
 
 namespace ferry::detail {
@@ -19,12 +20,12 @@ long double east_of(long double west, long double longitude);
 /// A part of a grid.
 struct Meridians {
   Shape indices;
-  std::vector<long double> values;  ///< For each index. They run one way, and so may be a turn from the grid's own.
+  /// If the grid's own values there do not run one way: they do once they are moved east of this.
+  std::optional<long double> west;
 };
 
 /// Those of `grid` from `west` eastwards to `east`, or within `slack` of that, each once. Throws for reversed ends that
 /// would take it through the gap of a regional grid.
-Meridians meridians_between(const std::vector<long double>& grid, long double west, long double east,
-                            long double slack);
+Meridians meridians_between(NumberReader& grid, long double west, long double east, long double slack);
 
 }  // namespace ferry::detail

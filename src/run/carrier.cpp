@@ -27,16 +27,17 @@ std::optional<Auxiliary> bounds_beside(Auxiliary bounds, const Auxiliary& before
     return std::nullopt;
   bounds.values = in_time_units_of(now.attributes, bounds.values).value_or(bounds.values);
   if (before.name.empty() && before.values.source != now.source && is_longitude(now, before.dims[0])) {
-    const std::vector<long double> from = values_of(before.values);
-    const std::vector<long double> to = values_of(now);
-    if (!std::ranges::equal(from, to, [](long double a, long double b) { return std::abs(a - b) < kTurn / 2; })) {
+    const NumberReader from = values_of(before.values);
+    const NumberReader to = values_of(now);
+    const auto move_of = [&](Index cell) { return exactly(to[cell]) - exactly(from[cell]); };
+    Index unmoved = 0;
+    while (unmoved < from.size() && std::abs(move_of(unmoved)) < kTurn / 2) ++unmoved;
+    if (unmoved < from.size()) {
       bounds.values = decoded(bounds.values);
-      std::vector<Number> ends = numbers_of(*bounds.values.source);
-      for (std::size_t i = 0; i < ends.size(); ++i) {
-        const std::size_t cell = i / bounds.shape.back();
-        ends[i] = to_double(ends[i]) + static_cast<double>(kTurn * std::round((to[cell] - from[cell]) / kTurn));
-      }
-      bounds.values.source = in_memory({bounds.shape, DType::kFloat64}, ends);
+      const NumberReader ends(bounds.values.source);
+      bounds.values.source = tabulated({bounds.shape, DType::kFloat64}, [&](Index i) {
+        return to_double(ends[i]) + static_cast<double>(kTurn * std::round(move_of(i / bounds.shape.back()) / kTurn));
+      });
     }
   }
   // CF gives bounds these from their coordinate, and xarray then decodes them alike.

@@ -66,12 +66,12 @@ class FileDescription {
     if (cells ? cells->name == "climatology" : !is_time(centres)) return std::nullopt;
     SourcePtr ends = cells ? cells->values.source : decoded(centres).source;
     if (source->second == Direction::kReversed) ends = selected(ends, 0, {size_of(centres) - 1, -1, size_of(centres)});
-    const std::vector<long double> first =
-        values_of(picked(coordinates->second, Picks::all(std::min<Index>(count, 2))));
+    const NumberReader means = values_of(coordinates->second);
+    const bool is_falling = count > 1 && exactly(means[0]) > exactly(means[1]);
     return Auxiliary{dim + "_bnds",
                      {dim, cells ? cells->dims.back() : kVertexMark + std::string("bnds")},
                      {count, 2},
-                     {bounds_of_blocks(ends, length, count, first.front() > first.back())}};
+                     {bounds_of_blocks(ends, length, count, is_falling)}};
   }
 
   [[nodiscard]] bool is_reversed(const std::string& dim) const {

@@ -96,12 +96,12 @@ class GroupedTimes {
         fields_(made.fields),
         labels_(numbers_of(*labels.source)),
         groups_(labels_.size()) {
-    const std::vector<Number> values = numbers_of(*unpacked(times).source);
-    const std::vector<Number> positions = numbers_of(*made.groups);
-    const std::vector<Number> ends = bounds ? numbers_of(*bounds) : std::vector<Number>{};
+    const NumberReader values = values_of(times);
+    const NumberReader positions(made.groups);
+    const NumberReader ends(bounds ? bounds : constant({{0}}, {}));
     const auto instant_of = instants_of(times);
     const bool are_fields = std::ranges::count(fields_, "values") == 0;
-    for (std::size_t i = 0; i < values.size(); ++i) {
+    for (Index i = 0; i < values.size(); ++i) {
       const auto position = static_cast<Index>(to_double(positions[i]));
       const auto instant = instant_of(values[i]);
       if (position < 0 || !instant) continue;
@@ -116,6 +116,7 @@ class GroupedTimes {
                std::max(group.end, end)};
       if (are_fields) group_by_fields_[fields_at(*instant)] = position;
       if (position == 0) first_periods_.insert(period);
+      if (first_periods_.size() > kMostFirstDates) first_periods_.erase(std::prev(first_periods_.end()));
     }
   }
 
@@ -198,12 +199,11 @@ class GroupedTimes {
     const auto is_small = [](const Number& label) { return to_integer(label) && std::abs(to_double(label)) < 1e7; };
     if (group_by_fields_.empty() || !std::ranges::all_of(labels_, is_small)) return std::nullopt;
     for (Index step = 1; step <= kLongestStep; ++step) {
-      std::size_t tried = 0;
-      for (auto first = first_periods_.begin(); first != first_periods_.end() && tried++ < kMostFirstDates; ++first) {
-        const Rule rule{*first - (step * static_cast<Index>(to_double(labels_[0]))), step};
+      for (const Index first : first_periods_) {
+        const Rule rule{first - (step * static_cast<Index>(to_double(labels_[0]))), step};
         // Readers take only years of a few digits, and not all of them one before 0.
         const double year =
-            static_cast<double>(*first - rule.origin) /
+            static_cast<double>(first - rule.origin) /
             std::max(1.0, static_cast<double>(periods_.number_of(*groups_[0].first + (366 * kDayLength)) -
                                               periods_.number_of(*groups_[0].first)));
         if (year <= static_cast<double>(units_.field_of("year", *groups_[0].first) + 2) && holds(rule)) return rule;
@@ -235,7 +235,7 @@ class GroupedTimes {
   std::vector<Number> labels_;
   std::vector<Group> groups_;
   std::map<Shape, Index> group_by_fields_;
-  std::set<Index> first_periods_;  // Those in which the first group has times.
+  std::set<Index> first_periods_;  // The earliest in which the first group has times.
 };
 
 }  // namespace
@@ -251,17 +251,18 @@ std::optional<TimeAxis> time_axis_of(const Coordinates& labels, const MadeDim& m
 }
 
 SourcePtr bounds_of_blocks(const SourcePtr& bounds, Index length, Index count, bool is_falling) {
-  const auto ends_of = [&](Index first) { return numbers_of(*selected(bounds, 0, {first, length, count})); };
-  const std::vector<Number> first = ends_of(0);
-  const std::vector<Number> last = ends_of(length - 1);
-  const std::size_t each = bounds->info().shape.size();  // Coordinates serve as bounds without a width.
-  std::vector<Number> all;
-  for (std::size_t i = 0; i < first.size(); i += each) {
-    const auto [low, high] = std::minmax(
-        {to_double(first[i]), to_double(first[i + each - 1]), to_double(last[i]), to_double(last[i + each - 1])});
-    all.insert(all.end(), {is_falling ? high : low, is_falling ? low : high});
-  }
-  return in_memory({{count, 2}, DType::kFloat64}, all);
+  const NumberReader ends(bounds);
+  const auto each = std::ssize(bounds->info().shape);  // Coordinates serve as bounds without a width.
+  std::pair<double, double> range;
+  return tabulated({{count, 2}, DType::kFloat64}, [&](Index i) {
+    const Index first = i / 2 * length * each;
+    const Index last = first + ((length - 1) * each);
+    if (i % 2 == 0) {
+      range = std::minmax({to_double(ends[first]), to_double(ends[first + each - 1]), to_double(ends[last]),
+                           to_double(ends[last + each - 1])});
+    }
+    return (i % 2 == 0) == is_falling ? range.second : range.first;
+  });
 }
 
 }  // namespace ferry::detail

@@ -8,6 +8,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 from drawing import Draw, assert_same, copy
+from test_ome_tiff import ome, write_pages
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 LOWEST = np.finfo("f4").min
@@ -202,3 +203,57 @@ def test_gdal_unpacks_an_output(ferry):
     expected = np.where(x == -1, np.nan, x * 0.1 + 5)
     assert_array_equal([as_gdal_means(f"GTIFF_DIR:{i}:{ferry.folder}/z.tif") for i in (1, 2)], expected)
     assert_array_equal(ferry.run(copy("file: z.tif"))["z"], expected)
+
+
+SCALE = '<GDALMetadata><Item name="SCALE" sample="0" role="scale">0.5</Item></GDALMetadata>'
+
+
+@pytest.mark.parametrize("once", [True, False], ids=["on the first page", "on each page"])
+def test_ome_tiff_is_unpacked(ferry, once):
+    x = bands(6).reshape(2, 3, 40, 37)
+    tags = [(42113, "s", 0, "4", once), (42112, "s", 0, SCALE, once)]
+    path = ferry.folder / "in.ome.tif"
+    tifffile.imwrite(path, x, photometric="minisblack", metadata={"axes": "TZYX"}, extratags=tags)
+    z = ferry.run(copy("file: in.ome.tif"), ranks=2)["z"]
+    assert_array_equal(z[0, 0], as_gdal_means(path))
+    assert_array_equal(z, np.where(x == 4, np.nan, x / 2))
+    assert_same(ferry.run(copy("file: in.ome.tif, unpack: false"))["z"], x)
+
+
+def test_each_series_of_ome_tiff_has_its_own_no_data_value(ferry):
+    x = bands(2)
+    with tifffile.TiffWriter(ferry.folder / "in.ome.tif") as file:
+        for name, tags in [("a", [(42113, "s", 0, "4", True)]), ("b", [(42113, "s", 0, "5", True)]), ("c", [])]:
+            file.write(x, photometric="minisblack", metadata={"axes": "ZYX", "Name": name}, extratags=tags)
+    for name, mark in {"a": 4, "b": 5, "c": None}.items():
+        assert_array_equal(ferry.run(copy(f"file: in.ome.tif, dataset: {name}"))["z"], np.where(x == mark, np.nan, x))
+
+
+@pytest.mark.parametrize("planes", [2, 3], ids=["whole", "aborted"])
+def test_each_file_of_an_ome_set_has_its_own_packing(ferry, planes):
+    x = bands(2, "u2")
+    data = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0"><UUID FileName="{z}.ome.tif">u{z}</UUID></TiffData>' for z in (0, 1)
+    )
+    for z, tags in enumerate(
+        [[(42113, "s", 0, "4", True)], [(42113, "s", 0, "5", True), (42112, "s", 0, SCALE, True)]]
+    ):
+        xml = ome(data, f'UUID="u{z}"', SizeX=37, SizeY=40, SizeZ=planes)
+        write_pages(ferry, f"{z}.ome.tif", x[z], xml, extratags=tags)
+    z = ferry.run(copy("file: 0.ome.tif, slice: {z: '0:2'}"), ranks=2)["z"]
+    assert_array_equal(z, [as_gdal_means(ferry.folder / f"{z}.ome.tif") for z in (0, 1)])
+
+
+@pytest.mark.parametrize("internal", [True, False])
+def test_ome_tiff_that_gdal_has_masked_is_masked(ferry, internal):
+    path, x = ferry.folder / "in.ome.tif", bands(1, "u2")
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=internal),
+        rasterio.open(path, "w", "GTiff", 37, 40, 1, dtype="uint16") as file,
+    ):
+        file.write(x)
+        file.write_mask(x[0] > 2)
+        file.update_tags(
+            TIFFTAG_IMAGEDESCRIPTION=ome('<TiffData IFD="0" PlaneCount="1"/>', SizeX=37, SizeY=40, SizeZ=1)
+        )
+    assert_array_equal(ferry.run(copy("file: in.ome.tif"))["z"], np.where(x[0] > 2, x[0], np.nan))

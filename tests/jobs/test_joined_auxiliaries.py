@@ -33,6 +33,16 @@ def test_one_odd_file_among_many_keeps_its_scalar_and_drops_the_mapping(ferry, r
     assert "crs" not in load(ferry).variables
 
 
+@pytest.mark.parametrize("name", ["area", "lat_bnds"])
+def test_one_odd_file_among_many_drops_the_measure_or_the_bounds(ferry, name):
+    for number in range(20):
+        given = ocean(2000 + number)
+        given[name] += number == 4
+        given.to_netcdf(ferry.folder / f"a{number:02}.nc")
+    run(ferry, job("concat: time", file="a*.nc"))
+    assert {"area", "lat_bnds", "lon_bnds"} - set(load(ferry).variables) == {name}
+
+
 @pytest.mark.parametrize("keys", ["", ", compression: gzip"])
 def test_kills_of_a_packed_record_variable_with_coordinates_resume_bit_for_bit(ferry, faults, keys):
     for year in range(2000, 2004):

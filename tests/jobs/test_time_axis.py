@@ -180,6 +180,21 @@ def test_joined_groups_do_not_get_the_first_files_years(ferry):
     assert found.values.tolist() == [1, 2, 3, 7, 8] and "units" not in found.attrs
 
 
+@pytest.mark.parametrize("second", ["1999-01-01", "2005-01-01"])
+@pytest.mark.parametrize("how", ["stack", "inputs"])
+def test_climatologies_that_meet_have_dates_only_if_their_years_agree(ferry, how, second):
+    for name, start in (("a1.nc", "1999-01-01"), ("a2.nc", second)):
+        daily(ferry, start=start, count=730)
+        run(ferry, job(formula="mean(tas, time, by=time.month, into=month)", out=name, keys="dataset: tas"))
+    two = job(file="a1.nc", formula="later - tas").replace(
+        "inputs:", "inputs:\n          later: {file: a2.nc, dataset: tas}"
+    )
+    run(ferry, job("stack: period", "mean(tas, period)", "a*.nc") if how == "stack" else two)
+    found = load(ferry).month
+    assert found.values.tolist() == list(range(1, 13))
+    assert ("units" in found.attrs) == ("month_bnds" in load(ferry).variables) == (second == "1999-01-01")
+
+
 def test_two_kinds_of_groups_give_one_record_dim(ferry):
     daily(ferry)
     xr.load_dataset(ferry.folder / "in.nc").to_netcdf(ferry.folder / "records.nc", unlimited_dims="time")

@@ -14,6 +14,7 @@ namespace {
 
 // By this field another rank opens the part of an image that lies under its absent planes.
 constexpr const char* kPresentField = "#present";
+constexpr const char* kPresentUnpackedField = "#present unpacked";
 
 // Listing a plate opens each of its thousands of series in turn, so the last file's XML is not parsed again.
 std::shared_ptr<const tiff::OmeSet> parsed_set(const fs::path& file, const std::string& text) {
@@ -49,8 +50,9 @@ tiff::OpenedImage open_image(const fs::path& file, const std::string& name, bool
   };
   const auto set = with_advice([&] { return parsed_set(file, text); });
   const std::size_t number = set->choose(name);
-  tiff::OpenedImage image = with_advice([&] { return tiff::open_ome(*set, number); });
+  tiff::OpenedImage image = with_advice([&] { return tiff::open_ome(*set, number, is_unpacked); });
   if (image.absent.empty()) tiff::restore_own_dims(image.dataset, text);
+  if (image.raster) image.raster->describe(image.dataset);
   return image;
 }
 
@@ -72,12 +74,14 @@ class TiffFormat final : public Format {
   // A file's only image has any name.
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& name,
                                    const std::string& field) const override try {
-    if (!field.empty() && field != kUnpackedField && field != kPresentField)
-      fail("it has no records, and so no field '{}'", field);
-    tiff::OpenedImage image = open_image(file, name, field == kUnpackedField);
+    const bool is_present_part = field == kPresentField || field == kPresentUnpackedField;
+    const bool is_unpacked = field == kUnpackedField || field == kPresentUnpackedField;
+    if (!field.empty() && !is_present_part && !is_unpacked) fail("it has no records, and so no field '{}'", field);
+    tiff::OpenedImage image = open_image(file, name, is_unpacked);
     OpenedDataset opened = std::move(image.dataset);
-    opened.source = with_recipe(opened.source, file, name, file, image.absent.empty() ? field : kPresentField);
-    if (image.absent.empty() || field == kPresentField) return opened;
+    const char* present_field = is_unpacked ? kPresentUnpackedField : kPresentField;
+    opened.source = with_recipe(opened.source, file, name, file, image.absent.empty() ? field : present_field);
+    if (image.absent.empty() || is_present_part) return opened;
     const DatasetInfo info = opened.source->info();
     Piece present{opened.source, {}};
     for (const Index length : info.shape) present.place.push_back(Picks::all(length));

@@ -1,6 +1,7 @@
 #include "formats/tiff/ome_reader.hpp"
 
 #include "core/error.hpp"
+#include "core/promotion.hpp"
 #include "formats/tiff/header.hpp"
 #include "formats/tiff/ome_planes.hpp"
 #include "formats/tiff/reader.hpp"
@@ -15,18 +16,18 @@ constexpr Index kMostAbsentPlanes = 100'000;
 struct SetMember {
   fs::path path;
   std::vector<std::size_t> directories;  // Of all its pages.
-  std::vector<std::size_t> used;         // Those that are the image's.
+  Shape used;                            // The numbers of those that are the image's.
 };
 
 class ImageOpener {
  public:
   ImageOpener(const OmeSet& set, std::size_t number) : set_(set), number_(number), image_(set.images()[number]) {}
 
-  OpenedImage open() {
+  OpenedImage open(bool is_unpacked) {
     find_members();
     find_kind_of_page();
     list_planes();
-    open_members();
+    open_members(is_unpacked);
     for (const char axis : image_.order) add_axis(axis);
     table_.stack = shape_;
     for (const Scale& scale : opened_.scales) table_.dims.push_back(scale.name);
@@ -42,10 +43,11 @@ class ImageOpener {
     std::ranges::sort(opened_.files);
     opened_.files.erase(std::unique(opened_.files.begin(), opened_.files.end()), opened_.files.end());
     if (opened_.files.size() > 1) opened_.set = fmt::format("{} {}", true_path(members_[0].path).string(), number_);
+    opened_.files.insert(opened_.files.end(), mask_files_.begin(), mask_files_.end());
     table_.file = set_.path();
     std::vector<Piece> absent = table_.absent_pieces({shape_, type_});
     opened_.source = reshaped(source_of_planes(std::move(table_)), shape_);
-    return {std::move(opened_), std::move(absent)};
+    return {std::move(opened_), std::move(absent), std::move(raster_)};
   }
 
  private:
@@ -87,8 +89,9 @@ class ImageOpener {
   void find_kind_of_page() {
     static_cast<void>(pages_of(0));
     const SetMember& first = members_[0];
-    const DatasetInfo info =
-        within(first.path, [&] { return open_pages_at(first.path, {first.directories[image_.data[0].page]}); })->info();
+    const DatasetInfo info = within(first.path, [&] {
+                               return open_pages_at(first.path, first.directories, {image_.data[0].page});
+                             }).stored->info();
     page_.assign(info.shape.begin() + 1, info.shape.end());
     type_ = info.type;
     const Index samples = page_[0] * page_[3];
@@ -128,24 +131,32 @@ class ImageOpener {
     }
   }
 
-  void open_members() {
+  void open_members(bool is_unpacked) {
     for (std::optional<PlaneAt>& plane : table_.planes) {
       if (!plane) continue;
       SetMember& member = members_[plane->member];
-      member.used.push_back(member.directories[plane->page]);
+      member.used.push_back(plane->page);
       plane->page = std::ssize(member.used) - 1;
     }
     for (SetMember& member : members_) {
       // All its planes may have been overruled.
-      const std::vector<std::size_t> pages = member.used.empty() ? std::vector{member.directories[0]} : member.used;
-      table_.members.push_back(within(member.path, [&] {
-        SourcePtr source = open_pages_at(member.path, pages);
-        const DatasetInfo& info = source->info();
+      const Shape numbers = member.used.empty() ? Shape{0} : member.used;
+      within(member.path, [&] {
+        const OpenedPages pages = open_pages_at(member.path, member.directories, numbers);
+        const DatasetInfo& info = pages.stored->info();
         if (info.type != type_ || Shape(info.shape.begin() + 1, info.shape.end()) != page_)
           fail("its pages differ from the image's first in size or type");
-        return source;
-      }));
+        table_.members.push_back(is_unpacked ? pages.raster.unpacked(pages.stored) : pages.stored);
+        if (member.used.empty()) return;
+        mask_files_.insert(mask_files_.end(), pages.mask_files.begin(), pages.mask_files.end());
+        if (raster_) return raster_->append(pages.raster);
+        raster_ = pages.raster;
+      });
     }
+    // Only some of the files may have a scale, which makes their values wider.
+    type_ = table_.members[0]->info().type;
+    for (const SourcePtr& member : table_.members) type_ = promote(type_, member->info().type);
+    for (SourcePtr& member : table_.members) member = converted(member, type_);
   }
 
   void add_axis(const std::string& name, Index size, Calibration calibration) {
@@ -175,7 +186,9 @@ class ImageOpener {
                       first.used.size(), first.directories.size()));
     }
     // Earlier releases gave the pages of the one file, along one axis.
-    if (members_.size() > 1 || first.path != set_.path() || first.used != first.directories || shape_.size() > 1)
+    const bool are_all_in_order = first.used.size() == first.directories.size() &&
+                                  std::ranges::adjacent_find(first.used, std::greater_equal()) == first.used.end();
+    if (members_.size() > 1 || first.path != set_.path() || !are_all_in_order || shape_.size() > 1)
       opened_.corrections.insert(Correction::kMicroscopeAxes);
   }
 
@@ -190,10 +203,14 @@ class ImageOpener {
   PlaneTable table_;
   Shape shape_;
   OpenedDataset opened_;
+  std::optional<Raster> raster_;
+  std::vector<fs::path> mask_files_;
 };
 
 }  // namespace
 
-OpenedImage open_ome(const OmeSet& set, std::size_t number) { return ImageOpener(set, number).open(); }
+OpenedImage open_ome(const OmeSet& set, std::size_t number, bool is_unpacked) {
+  return ImageOpener(set, number).open(is_unpacked);
+}
 
 }  // namespace ferry::detail::tiff

@@ -124,13 +124,13 @@ Raster::Raster(const Handle& tiff, const fs::path& path, DType type, const Shape
                                         tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) > PHOTOMETRIC_MINISBLACK);
   first_ = std::make_shared<PagePacking>(parse_gdal(first_tags_, "", type, band_count()));
   const fs::path sidecar = path.string() + ".aux.xml";
-  if (std::error_code missing; is_colour_ || !fs::is_regular_file(sidecar, missing)) return;
+  if (std::error_code missing; is_colour_ || path.empty() || !fs::is_regular_file(sidecar, missing)) return;
   if (fs::file_size(sidecar) > std::size_t{256} << 20U) fail("its .aux.xml file has more than 256 MiB");
   // Viewers save statistics there, which must not make an output out of date.
   PagePacking amended = parse_gdal(first_tags_, read_file(sidecar), type, band_count());
   if (are_alike(amended, *first_, band_count())) return;
   first_ = std::make_shared<PagePacking>(std::move(amended));
-  sidecar_ = sidecar;
+  sidecars_ = {sidecar};
 }
 
 Element Raster::add_page(const Handle& tiff) {
@@ -151,9 +151,15 @@ void Raster::add_mask(SourcePtr mask) {
     masks_.try_emplace(std::ssize(packings_) - 1, std::move(mask));
 }
 
+void Raster::append(const Raster& other) {
+  for (const auto& [page, mask] : other.masks_) masks_.emplace(std::ssize(packings_) + page, mask);
+  packings_.insert(packings_.end(), other.packings_.begin(), other.packings_.end());
+  sidecars_.insert(sidecars_.end(), other.sidecars_.begin(), other.sidecars_.end());
+}
+
 void Raster::describe(OpenedDataset& dataset) const {
   if (is_colour_) return;
-  if (!sidecar_.empty()) dataset.files.push_back(sidecar_);
+  dataset.files.insert(dataset.files.end(), sidecars_.begin(), sidecars_.end());
   const bool is_uniform = first_->is_alike_in(band_count()) && std::ranges::all_of(packings_, [&](const auto& page) {
                             return page == first_ || (page->damage.empty() && page->is_alike_in(band_count()) &&
                                                       page->of(0) == first_->of(0));
@@ -176,7 +182,7 @@ void Raster::describe(OpenedDataset& dataset) const {
     }
     return;
   }
-  if (first_tags_ == GdalTags{} && sidecar_.empty()) return;
+  if (first_tags_ == GdalTags{} && sidecars_.empty()) return;
   const auto meaning = [&] {
     const Packing packing = packing_of(dataset);
     return std::tuple(packing.scale, packing.offset, std::set(packing.missing.begin(), packing.missing.end()));

@@ -9,7 +9,8 @@ namespace ferry::detail::tiff {
 /// What a file's pages stand for, as GDAL reads them: by their no-data values, scales, offsets and masks.
 class Raster {
  public:
-  /// `tiff` is at the first page, whose shape is its planes, rows, columns and samples.
+  /// `tiff` is at the first page, whose shape is its planes, rows, columns and samples. `path` is empty if the file's
+  /// sidecar is about another image.
   Raster(const Handle& tiff, const fs::path& path, DType type, const Shape& page);
 
   /// For each page in turn. It gives what that page's absent strips or tiles hold.
@@ -18,6 +19,9 @@ class Raster {
   [[nodiscard]] bool wants_masks() const { return !is_colour_; }
   /// Of the page that was added last, and with a page's four axes. Its zeros mark what is missing.
   void add_mask(SourcePtr mask);
+
+  /// Adds the pages of another of an image's files. The whole serves only to `describe` the image.
+  void append(const Raster& other);
 
   /// Says it in CF's attributes or, if those cannot, in `own_packing`.
   void describe(OpenedDataset& dataset) const;
@@ -30,7 +34,7 @@ class Raster {
   DType type_;
   Shape page_;
   bool is_colour_ = false;
-  fs::path sidecar_;  // Empty unless it changes something.
+  std::vector<fs::path> sidecars_;  // Those that change something.
   GdalTags first_tags_;
   std::vector<std::shared_ptr<const PagePacking>> packings_;  // For each page.
   std::shared_ptr<const PagePacking> first_;

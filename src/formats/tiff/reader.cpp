@@ -344,21 +344,46 @@ OpenedDataset open_pages(const fs::path& path, bool is_unpacked) {
   return opened;
 }
 
-SourcePtr open_pages_at(const fs::path& path, const std::vector<std::size_t>& directories) {
+OpenedPages open_pages_at(const fs::path& path, const std::vector<std::size_t>& directories, const Shape& numbers) {
   const File file(path, O_RDONLY);
   const std::size_t file_bytes = file.size();
-  const Handle first(Handle::Storage::of(file), kReadingOnePage);
-  first.check(TIFFSetSubDirectory(first, directories[0]) != 0);
-  const PageForm form = form_of(first);
-  std::vector<Page> pages{current_page(first, form, file_bytes)};
-  for (const std::size_t directory : std::span(directories).subspan(1)) {
+  const auto with_page = [&](Index number, const auto& body) {
     const Handle tiff(Handle::Storage::of(file), kReadingOnePage);
-    tiff.check(TIFFSetSubDirectory(tiff, directory) != 0);
-    if (const PageForm own = form_of(tiff); own != form)
-      fail("one image's pages are both {} and {}", form.str(), own.str());
-    pages.push_back(current_page(tiff, form, file_bytes));
-  }
-  return source_of_pages(path, first, {std::ssize(directories)}, form, segment_of(first, form), std::move(pages));
+    tiff.check(TIFFSetSubDirectory(tiff, directories[number]) != 0);
+    return body(tiff);
+  };
+  Shape in_order = numbers;
+  std::ranges::sort(in_order);
+  // Tags that are written once are on the earliest page.
+  return with_page(in_order[0], [&](const Handle& first) {
+    const PageForm form = form_of(first);
+    Raster raster(first, in_order[0] == 0 ? path : fs::path(), form.type, form.shape);
+    std::vector<Page> pages;
+    for (const Index number : numbers) {
+      with_page(number, [&](const Handle& tiff) {
+        if (const PageForm own = form_of(tiff); own != form)
+          fail("one image's pages are both {} and {}", form.str(), own.str());
+        pages.push_back(current_page(tiff, form, file_bytes));
+        pages.back().fill = raster.add_page(tiff);
+      });
+      // Its mask and its overviews follow it.
+      const auto belongs_to_it = [&](const Handle& tiff) {
+        const auto role = tiff.field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
+        if (role == FILETYPE_MASK) raster.add_mask(source_of_current_page(path, tiff, file_bytes));
+        return role != 0;
+      };
+      for (Index next = number + 1; raster.wants_masks() && next < std::ssize(directories); ++next) {
+        if (std::ranges::binary_search(in_order, next) || !with_page(next, belongs_to_it)) break;
+      }
+    }
+    std::vector<fs::path> mask_files;
+    if (std::error_code missing;
+        numbers == Shape{0} && raster.wants_masks() && fs::is_regular_file(path.string() + ".msk", missing))
+      raster.add_mask(mask_in(mask_files.emplace_back(path.string() + ".msk")));
+    return OpenedPages{
+        source_of_pages(path, first, {std::ssize(numbers)}, form, segment_of(first, form), std::move(pages)),
+        std::move(raster), std::move(mask_files)};
+  });
 }
 
 }  // namespace ferry::detail::tiff

@@ -6,6 +6,7 @@
 #include <numeric>
 #include "io/gathering.hpp"
 #include "io/nonzero.hpp"
+#include "io/number_reader.hpp"
 #include "io/selection.hpp"
 #include "metadata/coordinates.hpp"
 #include "ops/algorithms/marked.hpp"
@@ -34,39 +35,36 @@ SourcePtr source_of(const std::vector<Number>& numbers, DType type) {
   return in_memory({{std::ssize(numbers)}, type}, numbers);
 }
 
-std::optional<std::vector<Number>> first_contents_of(const Graph& graph, const Array& array) {
-  if (array.view && array.view->bases.empty()) return numbers_of(*array.view->open({}));
-  if (array.spec.role != Role::kInput) return std::nullopt;
+SourcePtr first_contents_of(const Graph& graph, const Array& array) {
+  if (array.view && array.view->bases.empty()) return array.view->open({});
+  if (array.spec.role != Role::kInput) return nullptr;
   if (const auto input = graph.target().inputs.find(array.name()); input != graph.target().inputs.end())
-    return numbers_of(*narrowed(input->second, array.narrowing()));
-  if (array.stored) return std::nullopt;
-  std::vector<Number> numbers;
-  for (const Element& element : array.values) numbers.push_back(to_number(element, array.type));
-  return numbers;
+    return narrowed(input->second, array.narrowing());
+  if (array.stored) return nullptr;
+  return tabulated({{std::ssize(array.values)}, array.type},
+                   [&](Index i) { return to_number(array.values[i], array.type); });
 }
 
 // Null unless they are few, and elementwise functions of inputs.
 SourcePtr labels_on_host(const Graph& graph, TermId labels) {
   const Index count = graph.size_of(graph[labels].dims);
   if (count > Index{1} << 20U) return nullptr;
-  std::map<ArrayId, std::vector<Number>> arrays;
+  std::map<ArrayId, NumberReader> arrays;
   for (const TermId id : graph.closure({labels})) {
     const Term& term = graph[id];
     if (!HostEvaluator::can_compute(term)) return nullptr;
     if (term.form != Term::Form::kLoad) continue;
-    auto numbers = first_contents_of(graph, graph.program().arrays[term.array]);
-    if (!numbers) return nullptr;
-    arrays[term.array] = std::move(*numbers);
+    SourcePtr contents = first_contents_of(graph, graph.program().arrays[term.array]);
+    if (!contents) return nullptr;
+    arrays.emplace(term.array, std::move(contents));
   }
   HostEvaluator evaluator(graph, {labels});
-  std::vector<Number> values;
-  for (Index i = 0; i < count; ++i) {
+  return tabulated({{count}, graph[labels].type}, [&](Index i) {
     evaluator.evaluate([&](const Term& leaf) {
       return leaf.form == Term::Form::kIndex ? Number{Integer{i}} : arrays.at(leaf.array)[leaf.dims.empty() ? 0 : i];
     });
-    values.push_back(evaluator[labels]);
-  }
-  return source_of(values, graph[labels].type);
+    return evaluator[labels];
+  });
 }
 
 bool is_no_label(const Number& label, const std::optional<Number>& mark) {
@@ -195,14 +193,15 @@ void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, 
   if (!values || !values->source || program.dims[into].size != count) return;
   values = unpacked(*values);
   std::erase_if(values->attributes, [](const Attribute& attribute) { return attribute.texts.empty(); });
-  const std::vector<Number> numbers = numbers_of(*values->source);
-  std::vector<Number> means;
-  for (auto block = numbers.begin(); std::ssize(means) < count; block += length) {
-    const auto add = [](double sum, const Number& number) { return sum + to_double(number); };
-    means.emplace_back(std::accumulate(block, block + length, 0.0, add) / static_cast<double>(length));
-  }
+  const NumberReader numbers(values->source);
+  const auto mean_of = [&](Index block) {
+    double sum = 0;
+    for (Index i = 0; i < length; ++i) sum += to_double(numbers[(block * length) + i]);
+    return sum / static_cast<double>(length);
+  };
   const DType type = values->source->info().type;
-  set_coordinates(program, into, {source_of(means, is_inexact(type) ? type : DType::kFloat64), values->attributes});
+  set_coordinates(program, into,
+                  {tabulated({{count}, is_inexact(type) ? type : DType::kFloat64}, mean_of), values->attributes});
   program.made_dims[program.dims[into].name] = {source.name, length};
 }
 

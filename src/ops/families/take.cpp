@@ -143,8 +143,8 @@ Value positions_by_value(const Value& coordinates, const Value& wanted) {
 bool has_meridians(const Graph& graph, DimId dim) {
   const auto grid = coordinates_of(graph, dim);
   if (!grid || size_of(*grid) == 0 || !is_longitude(*grid, graph.program().dims[dim].name)) return false;
-  const std::vector<Number> values = numbers_of(*unpacked(*grid).source);
-  return is_within_a_turn(to_double(values.front()), to_double(values.back()));
+  const NumberReader values(unpacked(*grid).source);
+  return is_within_a_turn(to_double(values[0]), to_double(values[values.size() - 1]));
 }
 
 // From 0 to 360, and rounded as `type` would store it there.
