@@ -20,7 +20,7 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {Status::kFailed, {}, "out of host memory; lower --memory"};
+    return {Status::kFailed, {}, "out of host memory; run it again with a lower --memory, which keeps the saved work"};
   } catch (const std::exception& error) {
     return {Status::kFailed, {}, error.what()};
   } catch (...) {

@@ -39,14 +39,15 @@ Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& ses
       session_(session),
       world_(session.world()),
       versions_(program_, session, std::move(bindings), start),
+      skipped_(program_, plan, start),
       cancel_(std::move(cancel)),
       checkpointer_(checkpointer),
       resume_at_(start.position),
       progress_(plan, session.log()) {
-  progress_.skip(start.tiles + start.done.count());
+  progress_.skip(skipped_.tile_count());
 }
 
-void Engine::descend() { position_.push_back(resume_at_.empty() ? 0 : resume_at_.at(position_.size())); }
+void Engine::descend() { position_.push_back(position_.size() < resume_at_.size() ? resume_at_[position_.size()] : 0); }
 
 void Engine::run(Inspector inspector) {
   inspector_ = std::move(inspector);
@@ -66,13 +67,20 @@ void Engine::run(Inspector inspector) {
 void Engine::run(const std::vector<Stage>& stages) {
   for (descend(); position_.back() < std::ssize(stages); ++position_.back()) {
     const Stage& stage = stages[static_cast<std::size_t>(position_.back())];
-    if (const auto* pass = std::get_if<Pass>(&stage)) {
+    if (skipped_.has(stage)) {
+      skip(stage);
+    } else if (const auto* pass = std::get_if<Pass>(&stage)) {
       stream(*pass);
     } else {
       run(std::get<Loop>(stage));
     }
   }
   position_.pop_back();
+}
+
+void Engine::skip(const Stage& stage) {
+  resume_at_.clear();
+  if (const auto* pass = std::get_if<Pass>(&stage)) versions_.skip(*pass);
 }
 
 // A checkpoint at the start of a round means that `until` was not met before it.
@@ -177,7 +185,7 @@ void Engine::stream(const Pass& pass) {
   const bool may_start = !inspector_ || inspector_(pass, versions_.contents(), nullptr);
   if (!is_resumed && checkpoint_is_due()) checkpoint(position_, pass, results);
   if (!may_start) stop_if_cancelled(world_, cancel_, checkpointer_ != nullptr);
-  versions_.begin(pass, results, is_resumed);
+  versions_.begin(pass, results, is_resumed, skipped_.tiles_of(pass));
 
   const Index tiles = pass.tiling.count();
   const Index unit = scheduling_unit(pass, world_.size());

@@ -25,6 +25,7 @@ class Engine {
   /// Goes a level deeper, to the first index there or to the one at which the earlier run stopped.
   void descend();
   void run(const std::vector<Stage>& stages);
+  void skip(const Stage& stage);
   void run(const Loop& loop);
   void run_resident(const Loop& loop);
   [[nodiscard]] bool is_met(const Loop& loop) const;
@@ -49,6 +50,7 @@ class Engine {
   const Session& session_;
   const World& world_;
   ArrayVersions versions_;
+  SkippedWork skipped_;
   CancelToken cancel_;
   Checkpointer* checkpointer_;
   Inspector inspector_;

@@ -85,7 +85,8 @@ SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std:
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): formats that write keep them.
-std::unique_ptr<OutputWriter> Format::writer(const fs::path& /*path*/, std::vector<OutputDataset> /*datasets*/) const {
+std::unique_ptr<OutputWriter> Format::writer(const OutputPaths& /*paths*/,
+                                             std::vector<OutputDataset> /*datasets*/) const {
   fail("ferry does not write {}", name());
 }
 

@@ -71,7 +71,7 @@ class Format {
   [[nodiscard]] virtual bool is_folder() const { return false; }
   /// Whether an output is one dataset, and so may be a Series.
   [[nodiscard]] virtual bool is_for_images() const { return false; }
-  [[nodiscard]] virtual std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] virtual std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                              std::vector<OutputDataset> datasets) const;
 
  protected:

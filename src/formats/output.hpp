@@ -59,8 +59,17 @@ inline fs::path partial_path(const fs::path& path, std::string_view suffix = {})
   return path.string() + ".partial" + std::string(suffix);
 }
 
-/// While this file is there, an earlier run may still have the output's chunked work open.
-inline fs::path doubt_mark(const fs::path& output) { return partial_path(output, ".chunks") / "doubt"; }
+/// An output's name, and the names of the work on it.
+struct OutputPaths {
+  fs::path name;
+  bool is_again = false;  ///< Whether the work lies beside earlier work, which stays until the output is complete.
+
+  [[nodiscard]] fs::path work(std::string_view suffix = {}) const {
+    return partial_path(name, (is_again ? ".again" : "") + std::string(suffix));
+  }
+  /// While this file is there, an earlier run may still have the chunked work open.
+  [[nodiscard]] fs::path doubt_mark() const { return work(".chunks") / "doubt"; }
+};
 
 /// The length of each file of an output's work, by its suffix.
 using FileLengths = std::map<std::string, std::size_t>;

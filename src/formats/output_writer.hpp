@@ -26,8 +26,8 @@ struct Completion {
   std::vector<Checksum> checksums;
 };
 
-/// One rank's part in writing one output, at its `partial_path`. It never waits for another rank: its caller has them
-/// meet between the calls, which come in this order.
+/// One rank's part in writing one output, at the `work` of its OutputPaths. It never waits for another rank: its caller
+/// has them meet between the calls, which come in this order.
 class OutputWriter {
  public:
   /// What every rank needs to know of the work as the first has laid it out.

@@ -1,5 +1,7 @@
 #include "resume/journal.hpp"
+
 #include "core/json.hpp"
+#include "resume/earlier_formats.hpp"
 
 namespace ferry::detail {
 
@@ -7,17 +9,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, job, kernels, inputs, fingerprint
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JournalHeader, format, id, provenance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TileRange, first, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TileSet, ranges)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Box, start, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Follower, dim, leader, scale, extra)
-void to_json(nlohmann::json& json, const Tiling::Axis& axis) {
-  json = {{"dim", axis.dim}, {"length", axis.length}, {"margin", axis.halo}};
-}
-void from_json(const nlohmann::json& json, Tiling::Axis& axis) {
-  axis = {json.at("dim"), json.at("length"), json.at("margin")};
-}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling::Axis, dim, length, halo)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling, sizes, axes, followers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedArray, file, tiling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, settings, position, tiling, done, results, tiles, arrays, finished,
-                                   is_last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanRecord, digest, sums, outputs, coupled)
+void to_json(nlohmann::json& json, const BoxSet& set) { json = set.boxes; }
+void from_json(const nlohmann::json& json, BoxSet& set) { json.get_to(set.boxes); }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, device, settings, plan, position, tiling, done, results, tiles,
+                                   arrays, finished, boxes, superseded, is_last)
 
 namespace {
 
@@ -28,7 +29,7 @@ std::string line_of(const nlohmann::json& json) {
   return digest(text) + " " + text + "\n";
 }
 
-nlohmann::json json_in(std::string_view line) { return parse_json(line.substr(kDigestLength + 1)); }
+std::string_view text_in(std::string_view line) { return line.substr(kDigestLength + 1); }
 
 }  // namespace
 
@@ -45,43 +46,43 @@ std::string journal_line(const Checkpoint& checkpoint) {
   json["checksums"] = checkpoint.work.checksums;
   json["imported"] = checkpoint.work.imported;
   if (checkpoint.first_step) json["first_step"] = *checkpoint.first_step;
-  json["passes"] = checkpoint.plan.passes;
-  if (checkpoint.plan.sums) json["sums"] = *checkpoint.plan.sums;
   return line_of(json);
 }
 
-Checkpoint parse_checkpoint(const std::string& line) {
-  const nlohmann::json json = json_in(line);
+Checkpoint parse_checkpoint(std::string_view line) {
+  const nlohmann::json json = parse_json(text_in(line));
   auto checkpoint = json.get<Checkpoint>();
   json.at("lengths").get_to(checkpoint.work.lengths);
-  if (json.contains("checksums")) json["checksums"].get_to(checkpoint.work.checksums);
-  checkpoint.work.imported = json.value("imported", FileVersions{});
+  json.at("checksums").get_to(checkpoint.work.checksums);
+  json.at("imported").get_to(checkpoint.work.imported);
   if (json.contains("first_step")) checkpoint.first_step = json["first_step"].get<StepId>();
-  checkpoint.plan = {json.at("passes"), std::nullopt};
-  if (json.contains("sums")) checkpoint.plan.sums = json["sums"].get<std::map<StepId, Tiling>>();
   return checkpoint;
 }
 
-std::optional<Journal> read_journal(const fs::path& path) {
+std::optional<Journal> read_journal(const fs::path& path) try {
   if (std::error_code missing; !fs::exists(path, missing)) return std::nullopt;
   const std::string text = read_file(path);
   std::vector<std::string_view> lines;
   std::size_t at = 0;
   for (std::size_t end = 0; (end = text.find('\n', at)) != std::string::npos; at = end + 1) {
     const std::string_view line = std::string_view(text).substr(at, end - at);
-    if (line.size() <= kDigestLength || !line.starts_with(digest(line.substr(kDigestLength + 1)))) break;
+    if (line.size() <= kDigestLength || !line.starts_with(digest(text_in(line)) + " ")) break;
     lines.push_back(line);
   }
   if (lines.empty()) return std::nullopt;
-  const nlohmann::json header = json_in(lines.front());
-  if (const int format = header.at("format"); format > kJournalFormat) {
+  const nlohmann::json header = parse_json(text_in(lines.front()));
+  const int format = header.at("format");
+  if (format > kJournalFormat)
     fail("'{}' has the format {}, from a later ferry; upgrade to resume that work", path.string(), format);
-  }
+  const bool is_earlier = format < kJournalFormat;
   Journal journal{header.get<JournalHeader>(), std::nullopt, at};
   journal.header.provenance.corrections = header.value("corrections", 0);
   journal.header.provenance.dependencies = header.value("dependencies", "");
-  if (lines.size() > 1) journal.checkpoint = parse_checkpoint(std::string(lines.back()));
+  if (lines.size() > 1)
+    journal.checkpoint = is_earlier ? parse_earlier_checkpoint(text_in(lines.back())) : parse_checkpoint(lines.back());
   return journal;
+} catch (const nlohmann::json::exception&) {
+  fail("'{}' is no journal of ferry's; remove it to start again", path.string());
 }
 
 }  // namespace ferry::detail

@@ -9,7 +9,7 @@
 namespace ferry::detail {
 
 /// The version of the journal, and of the files that it names.
-inline constexpr int kJournalFormat = 2;
+inline constexpr int kJournalFormat = 3;
 
 struct JournalHeader {
   int format = kJournalFormat;
@@ -28,16 +28,19 @@ struct WorkDone {
   FileVersions imported;  ///< The modules that Python steps have used.
 };
 
-/// What a later run needs to make the same plan.
+/// What a later run needs to know of the plan that a checkpoint was made under.
 struct PlanRecord {
-  std::string passes;  ///< A digest of how steps are grouped. In format 1 it covers the tiles of sums too.
-  /// The tiles of each pass with a floating-point sum, by its first step. Format 1 has none.
-  std::optional<std::map<StepId, Tiling>> sums;
+  std::string digest;             ///< Of all that gives positions, saved arrays and partial totals their meaning.
+  std::map<StepId, Tiling> sums;  ///< The tiles of each pass with a floating-point sum, by its first step.
+  std::map<ArrayId, std::string> outputs;  ///< The name, type, shape and chunks of each, which any plan can look for.
+  std::set<ArrayId> coupled;               ///< As `coupled_outputs` gives them.
 };
 
 /// Everything that it names has been synced.
 struct Checkpoint : RunState {
-  std::string settings;  ///< The options that the bits depend on, as a user would give them.
+  int format = kJournalFormat;  ///< In an earlier one, its numbers mean nothing until it is `migrated`.
+  std::string device;           ///< `cpu` or `cuda`.
+  std::string settings;         ///< The options that the plan depends on, as a user would give them.
   PlanRecord plan;
   WorkDone work;
   bool is_last = false;  ///< Whether outputs may have got their names since.
@@ -54,6 +57,6 @@ std::optional<Journal> read_journal(const fs::path& path);
 
 std::string journal_line(const JournalHeader& header);
 std::string journal_line(const Checkpoint& checkpoint);
-Checkpoint parse_checkpoint(const std::string& line);
+Checkpoint parse_checkpoint(std::string_view line);
 
 }  // namespace ferry::detail

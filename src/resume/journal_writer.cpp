@@ -29,30 +29,30 @@ void JournalWriter::record(const RunState& state, double copy_seconds) {
   // Copying arrays out of memory is work that the job would not otherwise do, so it gets a twentieth of the time.
   const Index milliseconds = -world_.min(least_interval_ >= 1 ? static_cast<Index>(-20000 * copy_seconds) : 0);
   interval_ = std::max(least_interval_, static_cast<double>(milliseconds) / 1000);
-  static_cast<RunState&>(checkpoint_) = state;
-  append();
+  append(state);
 }
 
 void JournalWriter::finish(const RunState& state) {
-  static_cast<RunState&>(checkpoint_) = state;
   checkpoint_.is_last = true;
   interval_ = least_interval_;
   while (!outputs_.encode_pieces([&] { return cancel_.is_requested() || is_due(); })) {
     has_progressed_ = true;
-    append();
+    append(state);
     stop_if_cancelled(world_, cancel_, true);
   }
-  if (has_journal_) append();
+  if (has_journal_) append(state);
 }
 
-void JournalWriter::append() {
+void JournalWriter::append(const RunState& state) {
+  Shape last = checkpoint_.position;
+  last.resize(std::max(last.size(), state.position.size()));
+  const bool is_further = state.position > last || state.done.count() > checkpoint_.done.count();
+  static_cast<RunState&>(checkpoint_) = state;
   checkpoint_.work = outputs_.sync();
   world_.agree([&] {
     if (lease_ == nullptr) return;
-    const auto& last = lease_->checkpoint();
-    has_progressed_ = has_progressed_ || checkpoint_.done.count() > (last ? last->done.count() : 0) ||
-                      checkpoint_.position > (last ? last->position : Shape{0, 0, 0});
     lease_->record(checkpoint_);
+    has_progressed_ = has_progressed_ || is_further;
   });
   has_journal_ = true;
   since_checkpoint_.lap();

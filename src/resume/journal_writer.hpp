@@ -21,7 +21,7 @@ class JournalWriter final : public Checkpointer {
   void finish(const RunState& state) override;
 
  private:
-  void append();
+  void append(const RunState& state);
 
   const World& world_;
   Outputs& outputs_;

@@ -8,16 +8,22 @@
 #include <sys/resource.h>
 #include "formats/format.hpp"
 #include "resume/dependencies.hpp"
-#include "resume/what_changed.hpp"
+#include "resume/earlier_formats.hpp"
 
 namespace ferry::detail {
 namespace {
 
-fs::path journal_path(const OutputFile& file) { return partial_path(file.path, ".journal"); }
+fs::path journal_path(const OutputFile& file, bool is_again) {
+  return OutputPaths{file.path, is_again}.work(".journal");
+}
 
 bool is_there(const fs::path& path) {
   std::error_code missing;
   return fs::exists(path, missing);
+}
+
+bool has_journal(const OutputFile& file) {
+  return is_there(journal_path(file, false)) || is_there(journal_path(file, true));
 }
 
 // An output has a lock and its data; with chunks also a list of those, and each dataset's pieces.
@@ -47,8 +53,7 @@ bool has_provenance(const fs::path& path) {
 // A run's lock outlasts its work, unless a user removes it. The work is looked for last, in case a run is starting.
 void check_name_of_work(const OutputFile& file) {
   const fs::path work = partial_path(file.path);
-  if (is_there(partial_path(file.path, ".lock")) || is_there(journal_path(file)) || !is_there(work) ||
-      has_provenance(work))
+  if (is_there(partial_path(file.path, ".lock")) || has_journal(file) || !is_there(work) || has_provenance(work))
     return;
   refuse(file.name.place,
          "'{}.partial' is in the way, and is no work that ferry can resume; move it away, or pass --overwrite",
@@ -57,10 +62,10 @@ void check_name_of_work(const OutputFile& file) {
 
 }  // namespace
 
-fs::path scratch_folder(const Options& options, const fs::path& first_output) {
-  if (!options.scratch) return partial_path(first_output, ".scratch");
-  return *options.scratch /
-         fmt::format("{}.{}.scratch", first_output.filename().string(), digest(first_output.string()).substr(0, 12));
+fs::path Lease::scratch_of(const OutputPaths& first) const {
+  if (!scratch_root_) return first.work(".scratch");
+  return *scratch_root_ / fmt::format("{}.{}{}.scratch", first.name.filename().string(),
+                                      digest(first.name.string()).substr(0, 12), first.is_again ? ".again" : "");
 }
 
 Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
@@ -71,14 +76,14 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
       job_folder_(fs::path(program.job_path).parent_path()),
       is_preliminary_(is_preliminary),
       corrections_(std::move(corrections)),
-      scratch_(scratch_folder(options, files_[0].path)) {
+      scratch_root_(options.scratch) {
   header_.provenance = provenance_;
   header_.id = digest(
       fmt::format("{} {} {}", host_name(), ::getpid(), std::chrono::system_clock::now().time_since_epoch().count()));
   for (const OutputFile& file : files_) existing_.emplace_back(file, context);
   // Before anything is created, so that it works in a folder that cannot be written.
   if (up_to_date_ = hold_result();
-      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !is_there(journal_path(files_[0])))
+      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !has_journal(files_[0]))
     return;
   check_open_files(program, files_);
   if (replace_ == Replace::kNever || replace_ == Replace::kIfChanged) std::ranges::for_each(files_, check_name_of_work);
@@ -86,17 +91,23 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
     blame(file.name.place, [&] {
       if (!is_there(file.path.parent_path())) make_folders(file.path.parent_path());
       locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value, context.cancel, [&] {
-        if (is_there(doubt_mark(file.path).parent_path())) write_file(doubt_mark(file.path), "");
+        for (const bool is_again : {false, true}) {
+          const fs::path mark = OutputPaths{file.path, is_again}.doubt_mark();
+          if (is_there(mark.parent_path())) write_file(mark, "");
+        }
       });
     });
   }
   up_to_date_ = hold_result();  // Another run may have finished meanwhile.
-  blame(files_[0].name.place, [&] { look_at_journals(); });
+  blame(files_[0].name.place, [&] {
+    find_work();
+    look_at_journals();
+  });
 }
 
 Lease::~Lease() {
   if (locks_.empty() || checkpoint_ || !std::ranges::all_of(locks_, &OutputLock::is_held)) return;
-  remove_work();
+  up_to_date_ ? remove_all_work() : remove_work(is_again_);
   std::error_code ignored;
   if (!keeps_preliminaries_) fs::remove_all(preliminary_folder(files_[0].path), ignored);
 }
@@ -136,7 +147,7 @@ void Lease::check_may_replace(std::size_t number) {
   const auto change = found ? change_since(*found, false) : std::nullopt;
   const std::string first = files_[number].members.size() == 1 ? name.value : existing.first().string();
   if (change && replace_ == Replace::kNever)
-    refuse(name.place, "'{}' exists, and {} since it was written; pass --overwrite to replace it", first, *change);
+    refuse(name.place, "'{}' exists, and {} since it was written; pass --overwrite to replace it", first, change->text);
   const OutputCondition condition = existing.sure_condition();
   if (!found && condition.edited.ends_with(kNoOutput))
     refuse(name.place, "'{}' exists, and {}; pass --overwrite to replace it", first, kNoOutput);
@@ -150,9 +161,10 @@ void Lease::check_may_replace(std::size_t number) {
            condition.lost);
 }
 
-std::optional<std::string> Lease::change_since(const Provenance& then, bool is_unfinished) const {
-  auto change = what_changed(then, provenance_, corrections_, is_unfinished);
-  return change ? change : changed_dependency(then, provenance_, job_folder_);
+std::optional<Change> Lease::change_since(const Provenance& then, bool is_unfinished) const {
+  if (auto change = what_changed(then, provenance_, corrections_, is_unfinished)) return change;
+  const auto dependency = changed_dependency(then, provenance_, job_folder_);
+  return dependency ? std::optional(Change{*dependency}) : std::nullopt;
 }
 
 // Work that an earlier release began has no seals, and goes on saying so by its corrections.
@@ -164,22 +176,31 @@ std::optional<Provenance> Lease::amended(const FileVersions& imported) const {
   return is_same ? std::nullopt : std::optional(last);
 }
 
+// Work that was begun again counts from its first checkpoint. Until then, the work beside it is judged afresh.
+void Lease::find_work() {
+  const auto again = read_journal(journal_path(files_[0], true));
+  is_again_ = again && again->checkpoint;
+  if (!is_again_ && has_journal(files_[0])) remove_work(true);
+}
+
 void Lease::look_at_journals() {
   std::vector<std::optional<Journal>> journals;
   for (const OutputFile& file : files_) {
-    const auto& journal = journals.emplace_back(read_journal(journal_path(file)));
+    const auto& journal = journals.emplace_back(read_journal(journal_path(file, is_again_)));
     if (!journal) continue;
     Provenance then = journal->header.provenance;
     if (journal->checkpoint && !then.dependencies.empty())
       then.dependencies = with_files(then.dependencies, journal->checkpoint->work.imported, job_folder_);
     const auto change = change_since(then, true);
     if (!change) continue;
+    if (change->is_correction && journals[0] && journals[0]->header.format < kJournalFormat)
+      return set_aside(change->text + " since it was started");
     if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.
-    return start_again(*change + " since it was started");
+    return start_again(change->text + " since it was started");
   }
   if (up_to_date_) return;
   if (!journals[0] || !journals[0]->checkpoint) {
-    if (journals[0] || is_there(scratch_)) remove_work();
+    if (journals[0] || is_there(scratch())) remove_work(is_again_);
     return;
   }
 
@@ -188,22 +209,21 @@ void Lease::look_at_journals() {
     const fs::path& named = files_[i].members[0];
     const auto published = last.is_last && is_there(named) ? format_of(named).provenance(named) : std::nullopt;
     const bool is_named = published && !change_since(*published, true);
-    if (!journals[i] || journals[i]->header.id != journals[0]->header.id ||
-        (!is_there(partial_path(files_[i].path)) && !is_named)) {
+    if (!journals[i] || journals[i]->header.id != journals[0]->header.id || (!is_there(work(files_[i])) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
     }
-    if (is_under_another_name(partial_path(files_[i].path), *files_[i].format)) return start_again("it is HDF5");
-    if (is_named && !is_there(partial_path(files_[i].path))) continue;
+    if (is_under_another_name(work(files_[i]), *files_[i].format)) return start_again("it is HDF5");
+    if (is_named && !is_there(work(files_[i]))) continue;
     for (const auto& [suffix, length] : last.work.lengths.at(i)) {
-      const fs::path path = partial_path(files_[i].path, suffix);
+      const fs::path path = work(files_[i], suffix);
       if (!is_there(path) || fs::file_size(path) < length)
         return start_again(fmt::format("'{}' {}", path.string(), is_there(path) ? "is cut short" : "is gone"));
     }
   }
   for (const std::string& name : last.scratch_files()) {
-    if (!is_there(scratch_ / name))
+    if (!is_there(scratch() / name))
       return start_again(
-          fmt::format("'{}' is missing; if it was started with --scratch, give the same", (scratch_ / name).string()));
+          fmt::format("'{}' is missing; if it was started with --scratch, give the same", (scratch() / name).string()));
   }
   header_ = journals[0]->header;
   journal_bytes_ = journals[0]->bytes;
@@ -215,7 +235,20 @@ void Lease::start_again(const std::string& reason) {
     refuse(files_[0].name.place, "the unfinished work on '{}' cannot be resumed: {}. Pass --overwrite to start again",
            files_[0].name.value, reason);
   }
-  remove_work();
+  remove_all_work();
+  is_again_ = false;
+  forget_checkpoint();
+}
+
+// There is room for two pieces of work, and the older is the one that is kept.
+void Lease::set_aside(const std::string& reason) {
+  remove_work(true);
+  is_again_ = true;
+  why_set_aside_ = reason;
+  forget_checkpoint();
+}
+
+void Lease::forget_checkpoint() {
   header_.format = kJournalFormat;
   header_.provenance = provenance_;
   checkpoint_.reset();
@@ -223,37 +256,52 @@ void Lease::start_again(const std::string& reason) {
 }
 
 // The first journal goes first: without it, nothing else is taken for work that can be resumed.
-void Lease::remove_work() const {
+void Lease::remove_work(bool is_again) const {
   std::error_code ignored;
   for (const OutputFile& file : files_) {  // A run may have died between moving a store away and naming the new one.
-    const fs::path old = partial_path(file.path, ".old");
+    const fs::path old = OutputPaths{file.path, is_again}.work(".old");
     if (!is_there(file.path) && is_there(old) && format_of(old).is_folder()) fs::rename(old, file.path, ignored);
   }
-  for (const char* suffix : {".journal", "", ".structure", ".chunks", ".old"}) {
-    for (const OutputFile& file : files_) fs::remove_all(partial_path(file.path, suffix), ignored);
+  for (const char* suffix : {".journal", ".journal.new", "", ".structure", ".chunks", ".old"}) {
+    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, is_again}.work(suffix), ignored);
   }
-  fs::remove_all(scratch_, ignored);
+  fs::remove_all(scratch_of({files_[0].path, is_again}), ignored);
+}
+
+void Lease::remove_all_work() const {
+  remove_work(false);
+  if (is_again_) remove_work(true);
+  std::error_code ignored;
+  for (const fs::path& output : earlier_found_work(files_[0].path)) fs::remove_all(scratch_of({output}), ignored);
 }
 
 void Lease::record(const Checkpoint& checkpoint) {
   check();
-  const auto append = [](const OutputFile& file, std::size_t at, const std::string& line) {
-    const File journal(journal_path(file), O_RDWR | O_CREAT);
+  const auto append = [](const fs::path& path, std::size_t at, const std::string& line) {
+    const File journal(path, O_RDWR | O_CREAT);
     journal.write(line.data(), line.size(), at);
     journal.truncate(at + line.size());  // A torn line may have been longer.
     journal.sync();
     return at + line.size();
   };
   if (journal_bytes_ == 0) {
-    for (const OutputFile& file : files_) journal_bytes_ = append(file, 0, journal_line(header_));
+    for (const OutputFile& file : files_) journal_bytes_ = append(work(file, ".journal"), 0, journal_line(header_));
   }
   std::set<fs::path> folders;
-  if (is_there(scratch_)) folders = {scratch_, fs::absolute(scratch_).parent_path()};
-  for (const OutputFile& file : files_) folders.insert({file.path.parent_path(), partial_path(file.path, ".chunks")});
+  if (is_there(scratch())) folders = {scratch(), fs::absolute(scratch()).parent_path()};
+  for (const OutputFile& file : files_) folders.insert({file.path.parent_path(), work(file, ".chunks")});
   for (const fs::path& folder : folders) {
     if (is_there(folder)) File(folder, O_RDONLY).sync();
   }
-  journal_bytes_ = append(files_[0], journal_bytes_, journal_line(checkpoint));
+  const fs::path journal = work(files_[0], ".journal");
+  if (header_.format == kJournalFormat) {
+    journal_bytes_ = append(journal, journal_bytes_, journal_line(checkpoint));
+  } else {  // The header and the checkpoint change their format together.
+    header_.format = kJournalFormat;
+    const fs::path draft = work(files_[0], ".journal.new");
+    journal_bytes_ = append(draft, 0, journal_line(header_) + journal_line(checkpoint));
+    rename_durably(draft, journal);
+  }
   checkpoint_ = checkpoint;
 }
 

@@ -7,6 +7,7 @@
 #include "formats/writing/output_lock.hpp"
 #include "resume/existing_output.hpp"
 #include "resume/journal.hpp"
+#include "resume/what_changed.hpp"
 #include "session/options.hpp"
 
 namespace ferry::detail {
@@ -37,6 +38,14 @@ class Lease {
 
   /// Gives up an earlier run's work, which cannot be resumed because of `reason`, or refuses to.
   void start_again(const std::string& reason);
+  /// Leaves that work as it is until the outputs are complete, and begins again beside it.
+  void set_aside(const std::string& reason);
+  /// Empty unless this run has done so.
+  [[nodiscard]] const std::string& why_set_aside() const { return why_set_aside_; }
+  /// As in OutputPaths.
+  [[nodiscard]] bool is_again() const { return is_again_; }
+  /// Where the arrays between the job's passes go. The same command finds the same folder.
+  [[nodiscard]] fs::path scratch() const { return scratch_of({files_[0].path, is_again_}); }
   /// Throws if another run has taken the outputs over.
   void check() const;
   /// Refuses if what is now under the name of that output is not this run's to replace.
@@ -47,6 +56,7 @@ class Lease {
   /// The outputs have their names, so the work can go.
   void finish() {
     checkpoint_.reset();
+    up_to_date_ = true;
     keeps_preliminaries_ = false;
   }
   /// The work in the `preliminary_folder` stays if the run does not finish, even without a checkpoint.
@@ -55,9 +65,16 @@ class Lease {
  private:
   [[nodiscard]] bool hold_result();
   [[nodiscard]] bool holds_result(std::size_t number);
-  [[nodiscard]] std::optional<std::string> change_since(const Provenance& then, bool is_unfinished) const;
+  [[nodiscard]] std::optional<Change> change_since(const Provenance& then, bool is_unfinished) const;
+  [[nodiscard]] fs::path work(const OutputFile& file, std::string_view suffix = {}) const {
+    return OutputPaths{file.path, is_again_}.work(suffix);
+  }
+  [[nodiscard]] fs::path scratch_of(const OutputPaths& first) const;
+  void find_work();
   void look_at_journals();
-  void remove_work() const;
+  void forget_checkpoint();
+  void remove_work(bool is_again) const;
+  void remove_all_work() const;
 
   std::vector<OutputFile> files_;
   std::deque<ExistingOutput> existing_;
@@ -66,7 +83,9 @@ class Lease {
   fs::path job_folder_;
   bool is_preliminary_;
   Corrections corrections_;
-  fs::path scratch_;
+  std::optional<fs::path> scratch_root_;
+  bool is_again_ = false;
+  std::string why_set_aside_;
   JournalHeader header_;
   std::list<OutputLock> locks_;
   bool up_to_date_ = false;
@@ -77,8 +96,5 @@ class Lease {
 
 /// Where the outputs of a job's preliminaries go.
 inline fs::path preliminary_folder(const fs::path& first_output) { return partial_path(first_output, ".found"); }
-
-/// Where the arrays between a job's passes go. The same command finds the same folder.
-fs::path scratch_folder(const Options& options, const fs::path& first_output);
 
 }  // namespace ferry::detail

@@ -14,16 +14,19 @@ Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::
                  std::function<FileVersions()> imported, const Session& session, const CancelToken& cancel)
     : world_(session.world()), thread_pool_(session.thread_pool()), lease_(lease), imported_(std::move(imported)) {
   if (resumed) work_ = resumed->work;
+  const bool is_again = world_.value_on_first([&] { return lease->is_again(); });
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];
-    const bool is_published = resumed && world_.value_on_first([&] { return !fs::exists(partial_path(file.path)); });
+    const OutputPaths paths{file.path, is_again};
+    const bool is_published = resumed && world_.value_on_first([&] { return !fs::exists(paths.work()); });
     if (is_published) continue;
     OutputLayout layout = file.layout;
     if (lease != nullptr) layout.provenance = lease->begun_with();
     Entry& entry = entries_.emplace_back();
     entry.file = &file;
     entry.number = number;
-    entry.writer = file.format->writer(file.path, layout.datasets);
+    entry.work = paths.work();
+    entry.writer = file.format->writer(paths, layout.datasets);
     const auto numbers = unpack<std::size_t>(world_.on_first([&] {
       const OutputWriter::Start start =
           resumed ? entry.writer->restore(work_.lengths.at(number), cancel) : entry.writer->create(layout);
@@ -42,8 +45,7 @@ Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::
 void Outputs::open(Entry& entry, const OutputWriter::Start& start, int run, const Session& session) const {
   if (entry.writer->appends()) entry.end.emplace(world_, start.size);
   world_.agree([&] {
-    if (!world_.is_first())
-      check_is_shared(partial_path(entry.file->path), "an output must be on a file system that all ranks share");
+    if (!world_.is_first()) check_is_shared(entry.work, "an output must be on a file system that all ranks share");
     entry.writer->open(start, {world_.rank(), run, world_.spans_nodes(), thread_pool_,
                                std::min(std::size_t{2} << 20U, session.machine().host_bytes / 64),
                                [&entry](std::size_t bytes) { return entry.end->add(bytes); }});
@@ -118,8 +120,7 @@ bool Outputs::encode_pieces(const std::function<bool()>& is_due) {
 
 void Outputs::check_files_are_ours() const {
   for (const Entry& entry : entries_) {
-    if (!entry.writer->is_in_place())
-      fail("'{}' was removed or replaced while this run wrote it", partial_path(entry.file->path).string());
+    if (!entry.writer->is_in_place()) fail("'{}' was removed or replaced while this run wrote it", entry.work.string());
   }
 }
 

@@ -30,6 +30,7 @@ class Outputs {
   struct Entry {
     const OutputFile* file = nullptr;
     std::size_t number = 0;
+    fs::path work;
     std::optional<Counter> end;  // If the writer appends.
     std::unique_ptr<OutputWriter> writer;
     std::list<SummingSink> summing;  // If the writer wants checksums.

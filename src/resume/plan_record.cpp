@@ -1,62 +1,166 @@
 #include "resume/plan_record.hpp"
 
+#include <fmt/ranges.h>
+
+#include "compile/runtime_files.hpp"
+#include "ferry/version.hpp"
+
 namespace ferry::detail {
 namespace {
 
-// Positions and saved arrays mean the same if each pass has the same steps, on the same arrays.
-std::string digest_of_passes(const Program& program, const Plan& plan) {
-  std::string text;
-  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
-    for (const StepId id : pass.steps) {
-      const Step& step = program.steps[id];
-      text += fmt::format("{}:{}>{};", id, fmt::join(step.tiled, ","), fmt::join(step.writes, ","));
+// No label or made-up name goes into these texts. Users' own code is in the provenance.
+
+std::string meaning_of(const Array& array) {
+  return fmt::format("{} {} {} {} {} {}", name_of(array.type), array.dims, array.shape,
+                     static_cast<int>(array.spec.role), array.temporary_of ? "" : array.name(),
+                     array.view ? array.view->bases : std::vector<ArrayId>{});
+}
+
+std::string meaning_of(const Argument& argument) {
+  std::string text = std::to_string(argument.value.index());
+  if (const ArrayArgument* array = argument.array())
+    text += fmt::format(" {} {} {}", array->id, static_cast<int>(array->intent), array->access.index());
+  if (const auto* element = std::get_if<ElementArgument>(&argument.value)) text += fmt::format(" {}", element->id);
+  if (const auto* number = std::get_if<Number>(&argument.value)) text += " " + to_string(*number);
+  if (const auto* length = std::get_if<TileLength>(&argument.value)) text += fmt::format(" {}", length->dims);
+  if (const auto* offset = std::get_if<TileOffset>(&argument.value)) text += fmt::format(" {}", offset->dim);
+  return text;
+}
+
+std::string meaning_of(const Step& step) {
+  Strings parts{fmt::format("{} {} {}", step.action.index(), step.split, step.halo)};
+  if (const auto* kernel = step.as<GeneratedKernel>()) parts.push_back(kernel->code);
+  if (const auto* call = step.as<LibraryCall>()) parts.push_back(call->name);
+  if (const KernelSpec* spec = step.spec()) parts.push_back(std::to_string(spec->number));
+  for (const Argument& argument : step.args) parts.push_back(meaning_of(argument));
+  for (const Follower& f : step.followers)
+    parts.push_back(fmt::format("{} {} {} {}", f.dim, f.leader, f.scale, f.extra));
+  for (const auto& [id, reducer] : step.reduce)
+    parts.push_back(fmt::format("{} {} {} {}", id, reducer->struct_name, reducer->fields, reducer->definition));
+  return digest(join(parts, ";"));
+}
+
+void add_meaning(const Program& program, const std::vector<Stage>& stages, std::string& text) {
+  for (const Stage& stage : stages) {
+    if (const auto* loop = std::get_if<Loop>(&stage)) {
+      text += fmt::format("{} {}(", loop->count, loop->until.value_or(program.arrays.size()));
+      add_meaning(program, loop->body, text);
+    } else {
+      for (const StepId id : std::get<Pass>(stage).steps)
+        text += fmt::format("{}:{} ", id, meaning_of(program.steps[id]));
     }
-    if (!pass.steps.empty()) text += "\n";
-  });
-  for (const Array& array : program.arrays)
-    text += fmt::format("{}:{};", name_of(array.type), fmt::join(array.dims, ","));
-  return digest(text);
+    text += ")";
+  }
 }
 
-// Format 1 records no tiles but those of the pass under way, so the others have to come out as they did.
-std::string digest_in_format_1(const Program& program, const Plan& plan) {
+// Tiles are left out: saved arrays record their own, and so does the pass under way.
+std::string digest_of_plan(const Program& program, const Plan& plan) {
   std::string text;
-  const auto add = [&](const Pass& pass, bool with_tiles) {
-    for (const StepId id : pass.steps) text += fmt::format("{} {};", id, program.steps[id].label);
-    for (const Tiling::Axis& axis : pass.tiling.axes)
-      text += with_tiles ? fmt::format("{}={},", axis.dim, axis.length) : "";
-    text += "\n";
-  };
-  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
-    if (!pass.steps.empty()) add(pass, pass.fixed_order);
-  });
-  for (const auto& save : plan.saves) add(save.second, true);
-  for (const Array& array : program.arrays) text += array.name() + ",";
+  for (const Dim& dim : program.dims) text += fmt::format("{},", dim.size);
+  for (const Array& array : program.arrays) text += meaning_of(array) + ";";
+  add_meaning(program, plan.stages, text);
+  // What a temporary holds also depends on the kernels' headers, and on the code behind views and library calls.
+  if (std::ranges::any_of(program.arrays, [](const Array& array) { return array.temporary_of && !array.check; })) {
+    text += kVersion;
+    for (const EmbeddedFile& file : embedded_runtime()) text += digest(file.text);
+  }
   return digest(text);
 }
 
-Interruption interruption_of(const Checkpoint& checkpoint) {
-  const bool is_begun = checkpoint.done.count() > 0;
-  return {checkpoint.first_step, checkpoint.position.front(),
-          is_begun ? std::optional(checkpoint.tiling) : std::nullopt, is_begun || checkpoint.position.back() > 0,
-          checkpoint.plan.sums.value_or(std::map<StepId, Tiling>{})};
-}
+// Follows the values that a second run might not repeat.
+class Unrepeatable {
+ public:
+  Unrepeatable(const Program& program, const Pass* only) : program_(program), only_(only) {}
+
+  void follow(const std::vector<Stage>& stages, bool is_in_loop) {
+    for (const Stage& stage : stages) {
+      if (const auto* pass = std::get_if<Pass>(&stage)) {
+        follow(*pass, is_in_loop);
+        continue;
+      }
+      const Loop& loop = std::get<Loop>(stage);
+      const std::size_t outside = std::exchange(reached_, 0);
+      follow(loop.body, true);
+      // The number of rounds, and so all that the loop writes, may depend on them.
+      if (reached_ > 0)
+        for_each_pass(loop.body, [&](const Pass& pass, Index /*rounds*/) {
+          for (const StepId id : pass.steps) taint(program_.steps[id]);
+        });
+      reached_ += outside;
+    }
+  }
+
+  [[nodiscard]] std::set<ArrayId> coupled() const {
+    std::set<ArrayId> outputs;
+    for (const ArrayId id : arrays_) {
+      if (leaves_its_tile_ && program_.arrays[id].spec.role == Role::kOutput) outputs.insert(id);
+    }
+    return outputs;
+  }
+
+ private:
+  void taint(const Step& step) {
+    arrays_.insert(step.writes.begin(), step.writes.end());
+    ++reached_;
+  }
+
+  void follow(const Pass& pass, bool is_in_loop) {
+    const auto is_tainted = [&](ArrayId id) { return arrays_.contains(id); };
+    for (const StepId id : pass.steps) {
+      const Step& step = program_.steps[id];
+      bool is_reached =
+          (only_ == nullptr || only_ == &pass) && (step.spec() != nullptr || (is_in_loop && pass.fixed_order));
+      for (const auto* read : {&step.tiled, &step.whole, &step.gathered, &step.scalars})
+        is_reached = is_reached || std::ranges::any_of(*read, is_tainted);
+      if (is_reached) taint(step);
+      leaves_its_tile_ = leaves_its_tile_ || (is_reached && is_in_loop);
+    }
+    for (const Result& result : pass.results) {
+      if (is_tainted(result.array) && result.storages != std::vector{Storage::kOutput}) leaves_its_tile_ = true;
+    }
+  }
+
+  const Program& program_;
+  const Pass* only_;
+  std::set<ArrayId> arrays_;
+  std::size_t reached_ = 0;  // Steps of the innermost loop that have seen them.
+  bool leaves_its_tile_ = false;
+};
 
 }  // namespace
 
-PlanRecord record_of(const Program& program, const Plan& plan) {
-  std::map<StepId, Tiling> sums;
-  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
-    if (pass.fixed_order) sums[pass.steps.front()] = pass.tiling;
-  });
-  return {digest_of_passes(program, plan), sums};
+std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only) {
+  Unrepeatable values(program, only);
+  values.follow(plan.stages, false);
+  return values.coupled();
 }
 
-std::optional<Plan> plan_for_resuming(const Program& program, const Machine& machine, const Checkpoint& checkpoint) {
-  const PlanRecord& record = checkpoint.plan;
-  const auto digest_now = record.sums ? digest_of_passes : digest_in_format_1;
-  if (digest_now(program, make_plan(program, machine)) != record.passes) return std::nullopt;
-  return make_plan(program, machine, interruption_of(checkpoint));
+PlanRecord record_of(const Program& program, const Plan& plan) {
+  PlanRecord record{.digest = digest_of_plan(program, plan), .coupled = coupled_outputs(program, plan)};
+  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+    if (pass.fixed_order) record.sums[pass.steps.front()] = pass.tiling;
+  });
+  for (const auto& save : plan.saves) {
+    const Array& array = program.arrays[save.first];
+    record.outputs[save.first] =
+        fmt::format("{} {} {} {}", array.name(), name_of(array.stored_type()), array.shape, array.chunk);
+  }
+  return record;
+}
+
+const Pass* pass_at(const Plan& plan, const Shape& position) {
+  if (position.empty()) return nullptr;
+  if (position[0] >= std::ssize(plan.stages)) {
+    const auto save = plan.saves.find(static_cast<ArrayId>(position[0]) - plan.stages.size());
+    return save == plan.saves.end() ? nullptr : &save->second;
+  }
+  const std::vector<Stage>* stages = &plan.stages;
+  for (std::size_t i = 0; i < position.size() && position[i] < std::ssize(*stages); i += 2) {
+    const Stage& stage = (*stages)[static_cast<std::size_t>(position[i])];
+    if (const auto* pass = std::get_if<Pass>(&stage)) return pass;
+    stages = &std::get<Loop>(stage).body;
+  }
+  return nullptr;
 }
 
 }  // namespace ferry::detail

@@ -1,4 +1,3 @@
-// How a resumed run gets the plan of the run that it continues, which may be an earlier ferry's.
 #pragma once
 
 #include "plan/plan.hpp"
@@ -8,7 +7,13 @@ namespace ferry::detail {
 
 PlanRecord record_of(const Program& program, const Plan& plan);
 
-/// The plan that goes on from `checkpoint`, with its passes and its tiles. Nothing if this ferry cannot make it.
-std::optional<Plan> plan_for_resuming(const Program& program, const Machine& machine, const Checkpoint& checkpoint);
+/// The outputs that must all come from one run of the steps behind them. A user's step may give other values each time,
+/// and a loop may turn a sum's rounding into another number of rounds. That does no harm while such values stay within
+/// their tiles. Once they reach a total or a later pass, a part from one run would not belong with a part from another.
+/// With `only`, no step of any other pass is run twice.
+std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only = nullptr);
+
+/// The pass that is under way at a RunState's position. Null if that is between the rounds of a loop, or at the end.
+const Pass* pass_at(const Plan& plan, const Shape& position);
 
 }  // namespace ferry::detail

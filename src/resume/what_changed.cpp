@@ -49,8 +49,8 @@ bool has_only_gained_files(const Provenance& then, const Provenance& now) {
 
 }  // namespace
 
-std::optional<std::string> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections,
-                                        bool is_unfinished) {
+std::optional<Change> what_changed(const Provenance& then, const Provenance& now, const Corrections& corrections,
+                                   bool is_unfinished) {
   Strings corrected;
   for (const Correction correction : corrections) {
     if (static_cast<int>(correction) > then.corrections) corrected.emplace_back(subject_of(correction));
@@ -60,7 +60,7 @@ std::optional<std::string> what_changed(const Provenance& then, const Provenance
       then.fingerprint == now.fingerprint || (has_same_job && is_record_of(then.inputs, parse_json(now.inputs)));
   if (is_same_work && corrected.empty()) return std::nullopt;
   if (is_same_work || (has_same_job && !corrected.empty() && has_only_gained_files(then, now)))
-    return "ferry has corrected " + join(corrected, ", and ");
+    return Change{"ferry has corrected " + join(corrected, ", and "), true};
   Strings changes;
   const auto compare = [&](std::string Provenance::* part,
                            const std::function<std::string(const std::string&, const nlohmann::json&)>& name) {
@@ -84,8 +84,8 @@ std::optional<std::string> what_changed(const Provenance& then, const Provenance
   });
   compare(&Provenance::inputs,
           [](const std::string& file, const nlohmann::json&) { return fmt::format("the input '{}'", file); });
-  if (changes.empty()) return "something has changed";
-  return join(changes, " and ") + (changes.size() == 1 ? " has changed" : " have changed");
+  if (changes.empty()) return Change{"something has changed"};
+  return Change{join(changes, " and ") + (changes.size() == 1 ? " has changed" : " have changed")};
 }
 
 }  // namespace ferry::detail

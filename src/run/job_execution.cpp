@@ -29,9 +29,9 @@ void JobRun::execute(const std::optional<Checkpoint>& resumed) {
   MemoryOutputs memory(prepared_.program, world_);
   EncodedOutputs encoded(prepared_.program, memory.sinks(outputs.sinks()));
   if (!keeps_nan) encoded.add(prepared_.outputs);
-  Engine engine(plan_, *loaded_, session_,
-                {prepared_.contents, encoded.sinks(), scratch_folder(session_.options(), prepared_.outputs[0].path)},
-                cancel_, &checkpointer, start_);
+  const fs::path scratch = world_.on_first([&] { return lease_ ? lease_->scratch().string() : ""; });
+  Engine engine(plan_, *loaded_, session_, {prepared_.contents, encoded.sinks(), scratch}, cancel_, &checkpointer,
+                start_);
   const auto take_stock = [&] {
     report_ranks(engine);
     report_.has_progressed |= checkpointer.has_progressed();

@@ -32,10 +32,14 @@ class JobRun {
  private:
   // False if earlier runs have done some of the work, or all.
   bool run_planned(const Job& job);
-  Lease::State take_lease(const Job& job);
-  // Gives nothing if the work has been given up.
-  std::optional<Checkpoint> resume(const Checkpoint& checkpoint);
   void note_output_files();
+
+  // In job_resuming.cpp.
+
+  Lease::State take_lease(const Job& job);
+  [[nodiscard]] std::string device_name() const;
+  // Sets `start_`, and the plan that goes on from there. Gives nothing if no earlier work is kept.
+  std::optional<Checkpoint> resume();
 
   // In job_preparation.cpp.
 

@@ -9,8 +9,10 @@ namespace ferry::detail {
 std::string JobRun::until_key() const { return "until of " + provenance_of(prepared_).fingerprint; }
 
 bool JobRun::finds_late_corrections(const Job& job, Lease::State state, bool has_until) {
-  const int had =
-      world_.value_on_first([&] { return corrections_of_work(prepared_.outputs, state == Lease::State::kResumable); });
+  const int had = world_.value_on_first([&] {
+    return lease_ && state == Lease::State::kResumable ? lease_->begun_with().corrections
+                                                       : corrections_of_outputs(prepared_.outputs);
+  });
   const std::size_t known = prepared_.corrections.size();
   if (had < static_cast<int>(Correction::kUntilNotMet) && has_until && state == Lease::State::kUpToDate &&
       world_.value_on_first([&] { return !recall_verdict(until_key()); }))

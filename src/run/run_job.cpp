@@ -4,20 +4,11 @@
 #include "promise/verdicts.hpp"
 #include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
-#include "run/earlier_work.hpp"
 #include "run/job_run.hpp"
 #include "run/provenance.hpp"
 
 namespace ferry::detail {
 namespace {
-
-// What a resumed run must have in common with the first for its bits to be equal.
-std::string settings_of(const Machine& machine, const Options& options) {
-  std::string settings = fmt::format("--device {}", machine.is_gpu ? "cuda" : "cpu");
-  if (options.memory) settings += fmt::format(" --memory {}", *options.memory);
-  for (const auto& [dim, length] : options.tile) settings += fmt::format(" --tile {}={}", dim.value, length.source);
-  return settings;
-}
 
 std::size_t bytes_to_read(const Program& program) {
   std::size_t bytes = 0;
@@ -60,8 +51,6 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
 double JobRun::seconds() const { return stopwatch_.seconds(); }
 
 bool JobRun::run_planned(const Job& job) {
-  start_.settings = settings_of(session_.machine(), session_.options());
-
   Strings names;
   for (const OutputFile& file : prepared_.outputs) names.push_back(file.name.value);
   // It concerns only work that may have left such a loop too early, which shows once the work has been found.
@@ -77,15 +66,13 @@ bool JobRun::run_planned(const Job& job) {
   }
   if (!job.is_preliminary && prepared_.program.wanted) {
     const bool is_changed = run_preliminaries(job);
-    state = world_.value_on_first([&] {
+    world_.on_first([&] {
       lease_->keep_preliminaries();
       if (is_changed && lease_->checkpoint()) lease_->start_again("what it had found for compress or by= is gone");
-      return lease_->state();
+      return std::string();
     });
   }
-  std::optional<Checkpoint> resumed;
-  if (state == Lease::State::kResumable)
-    resumed = resume(parse_checkpoint(world_.on_first([&] { return journal_line(*lease_->checkpoint()); })));
+  const std::optional<Checkpoint> resumed = resume();
   start_.plan = record_of(prepared_.program, plan_);
   warn_of_plan();
   execute(resumed);
@@ -95,40 +82,6 @@ bool JobRun::run_planned(const Job& job) {
   report_.seconds = stopwatch_.seconds();
   if (!job.is_preliminary) log_.info("ferry: " + summarise(report_, names));
   return !resumed;
-}
-
-Lease::State JobRun::take_lease(const Job& job) {
-  check_outputs(prepared_);
-  Provenance provenance = provenance_of(prepared_);
-  provenance.dependencies = dependencies_of(prepared_);
-  lease_.emplace(prepared_.program, prepared_.outputs, std::move(provenance), prepared_.corrections, job.is_preliminary,
-                 session_.options(), ReadingContext{session_.thread_pool(), cancel_});
-  if (const auto& last = lease_->checkpoint(); last && last->settings != start_.settings) {
-    lease_->start_again(fmt::format("it was started with '{}', and now has '{}'", last->settings, start_.settings));
-  }
-  if (lease_->state() == Lease::State::kNew) check_new_outputs(prepared_);
-  return lease_->state();
-}
-
-std::optional<Checkpoint> JobRun::resume(const Checkpoint& checkpoint) {
-  const bool is_earlier = world_.value_on_first([&] { return lease_->begun_with().corrections; }) <
-                          static_cast<int>(Correction::kUntilNotMet);
-  std::optional<Plan> plan;
-  world_.agree([&] {
-    plan = plan_for_resuming(prepared_.program, session_.machine(), checkpoint);
-    std::string reason = "its passes cannot be planned here as they were, perhaps for lack of memory";
-    if (plan && is_earlier && has_left_a_loop(*plan, checkpoint.position)) {
-      plan.reset();
-      reason = fmt::format("ferry has corrected {}, and it is past such a loop", subject_of(Correction::kUntilNotMet));
-    }
-    if (!plan && lease_) lease_->start_again(reason);
-  });
-  if (!plan) return std::nullopt;
-  plan_ = std::move(*plan);
-  start_ = checkpoint;
-  report_.tiles_resumed += start_.tiles + (start_.first_step ? start_.done.count() : 0);
-  log_.info(fmt::format("ferry: resuming, with {} done", counted(report_.tiles_resumed, "tile")));
-  return checkpoint;
 }
 
 void JobRun::note_output_files() {

@@ -54,9 +54,20 @@ Version ArrayVersions::open_file(ArrayId id, const Tiling& tiling, const std::st
   return {store, tiling, store, name, {}};
 }
 
-void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resumed) {
+Sink* ArrayVersions::output_sink(ArrayId id, PassResults& results) const {
+  Sink* const sink = bindings_.outputs.at(id);
+  const auto boxes = state_.boxes.find(id);
+  if (boxes == state_.boxes.end()) return sink;
+  return &results.remainders.try_emplace(id, *sink, boxes->second).first->second;
+}
+
+void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resumed, const TileSet& skipped) {
   if (is_resumed) results.done = state_.done;
   const bool is_begun = results.done.count() > 0;
+  for (const TileRange& range : skipped.ranges) {
+    if (results.done.count_before(range.first) == results.done.count_before(range.last)) results.skipped.add(range);
+  }
+  results.done.add(skipped);
   for (const Result& result : pass.results) {
     const ArrayId id = result.array;
     const Array& array = program_.arrays[id];
@@ -70,7 +81,7 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
     }
     for (const Storage storage : result.storages) {
       if (storage == Storage::kOutput) {
-        sinks.push_back(bindings_.outputs.at(id));
+        if (!state_.finished.contains(id)) sinks.push_back(output_sink(id, results));
       } else if (storage == Storage::kMemory && !is_begun) {
         const auto store = store_in_memory(array, pass.tiling, world_);
         results.versions[id] = {store, pass.tiling, nullptr, {}, {}};
@@ -102,7 +113,10 @@ Version ArrayVersions::finish_reduction(const Pass& pass, const Result& result, 
 
 void ArrayVersions::complete(const Pass& pass, PassResults& results) {
   for (const Result& result : pass.results) {
-    if (std::ranges::count(result.storages, Storage::kOutput) > 0) state_.finished.insert(result.array);
+    if (std::ranges::count(result.storages, Storage::kOutput) > 0) {
+      state_.finished.insert(result.array);
+      state_.boxes.erase(result.array);
+    }
     if (result.across_tiles)
       results.versions[result.array] = finish_reduction(pass, result, results.reductions.at(result.array));
   }
@@ -153,6 +167,23 @@ void ArrayVersions::save(ArrayId id, Version& version, const TileSet& tiles) {
   version.saved = tiles;
 }
 
+// Another plan's boxes may be scattered all over this one's tiles. They are recorded as boxes, and not as ranges too.
+void ArrayVersions::note_tiles(const Pass& pass, const PassResults& results) {
+  state_.done = {};
+  std::ranges::set_difference(
+      results.done.ranges, results.skipped.ranges, std::back_inserter(state_.done.ranges),
+      [](const TileRange& a, const TileRange& b) { return std::pair(a.first, a.last) < std::pair(b.first, b.last); });
+  for (const Result& result : pass.results) {
+    const ArrayId id = result.array;
+    if (state_.done.ranges.empty() || std::ranges::count(result.storages, Storage::kOutput) == 0 ||
+        state_.finished.contains(id))
+      continue;
+    const auto earlier = results.remainders.find(id);
+    BoxSet& boxes = state_.boxes[id] = earlier == results.remainders.end() ? BoxSet{} : earlier->second.finished();
+    boxes.add(boxes_of_tiles(program_.arrays[id], pass.tiling, state_.done));
+  }
+}
+
 void ArrayVersions::save(const Shape& position, const Pass& pass, PassResults& results, Checkpointer& checkpointer) {
   const trace::Span span([&] { return trace::Label{"checkpoint"}; });
   const Stopwatch saving;
@@ -179,7 +210,8 @@ void ArrayVersions::save(const Shape& position, const Pass& pass, PassResults& r
   state_.position = position;
   state_.first_step = pass.steps.empty() ? std::nullopt : std::optional(pass.steps.front());
   state_.tiling = pass.tiling;
-  state_.done = results.done;
+  note_tiles(pass, results);
+  state_.superseded.clear();
 
   checkpointer.record(state_, has_copied ? saving.seconds() : 0);
   remove_unused_files();

@@ -2,6 +2,7 @@
 
 #include "session/session.hpp"
 #include "store/bindings.hpp"
+#include "store/finished_boxes.hpp"
 #include "store/reduction_sink.hpp"
 #include "store/run_state.hpp"
 #include "store/tile_store.hpp"
@@ -21,9 +22,11 @@ struct Version {
 /// What one run of a pass has made so far.
 struct PassResults {
   TileSet done;
+  TileSet skipped;  ///< Those ranges of `done` that only another plan has computed.
   std::map<ArrayId, Version> versions;
   std::map<ArrayId, ReductionSink> reductions;
-  std::vector<std::vector<Sink*>> sinks;  ///< For each of the pass's results.
+  std::map<ArrayId, RemainderSink> remainders;  ///< Of the outputs that were partly written when it began.
+  std::vector<std::vector<Sink*>> sinks;        ///< For each of the pass's results.
 };
 
 /// Where each array's present contents are. A pass never overwrites what it reads: it makes a new version. All ranks
@@ -38,7 +41,10 @@ class ArrayVersions {
   [[nodiscard]] const RunState& state() const { return state_; }
 
   /// Makes room for a pass's results. With `is_resumed`, they hold what the earlier run's tiles have left.
-  void begin(const Pass& pass, PassResults& results, bool is_resumed);
+  /// The tiles in `skipped` count as done.
+  void begin(const Pass& pass, PassResults& results, bool is_resumed, const TileSet& skipped = {});
+  /// Counts the tiles of a pass that nothing needs.
+  void skip(const Pass& pass) { state_.tiles += pass.tiling.count(); }
   /// Its results become the arrays' contents.
   void complete(const Pass& pass, PassResults& results);
   /// Puts everything in synced files, with the pass at `position` as far as `results`, and has `checkpointer` record
@@ -47,6 +53,8 @@ class ArrayVersions {
 
  private:
   std::string new_file();
+  Sink* output_sink(ArrayId id, PassResults& results) const;
+  void note_tiles(const Pass& pass, const PassResults& results);
   Version open_file(ArrayId id, const Tiling& tiling, const std::string& name) const;
   Version finish_reduction(const Pass& pass, const Result& result, ReductionSink& reduction) const;
   void save(ArrayId id, Version& version, const TileSet& tiles);

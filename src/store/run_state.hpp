@@ -4,6 +4,7 @@
 #include <set>
 #include "core/tile_set.hpp"
 #include "plan/tiling.hpp"
+#include "store/box_set.hpp"
 
 namespace ferry::detail {
 
@@ -26,9 +27,12 @@ struct RunState {
   Index tiles = 0;                         ///< Done in all passes.
   std::map<ArrayId, SavedArray> arrays;    ///< Those that no longer have their first contents, as the pass finds them.
   std::set<ArrayId> finished;              ///< Outputs that have been written.
+  std::map<ArrayId, BoxSet> boxes;         ///< What has been written of the others, under any plan.
+  /// Files that only a checkpoint under another plan names. They stay until this run has made one.
+  std::set<std::string> superseded;
 
   [[nodiscard]] std::set<std::string> scratch_files() const {
-    std::set<std::string> files;
+    std::set<std::string> files = superseded;
     for (const auto& entry : arrays) files.insert(entry.second.file);
     for (const auto& entry : results) files.insert(entry.second);
     return files;

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
 from pathlib import Path
@@ -18,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from released import tuning
 from released.cases import CASES, INPUT_TIME, JACOBI
 from released.program import Program
-from released.stopping import check_finishes, check_resumes
+from released.stopping import check_finishes, check_resumes, fault
 
 ARCHIVES = {path.name.removesuffix(".tar.xz"): path for path in Path(__file__).with_name("released").glob("*.tar.xz")}
 
@@ -226,7 +227,8 @@ def test_what_was_packed_by_hand_is_kept_once_the_job_says_so(today, case, run):
     edit_recorded_job(today, lambda job: job["outputs"]["z"].update(attrs={"scale_factor": "0.5"}))
     job = (today.folder / "job.yaml").read_text().replace("out.nc", "out.nc, attrs: {scale_factor: 0.5}")
     assert "may be packed already" in today.error(job)
-    assert "ferry has corrected how it packs" in today.error(job.replace("attrs", "pack: true, attrs"))
+    if "finished" in run:
+        assert "ferry has corrected how it packs" in today.error(job.replace("attrs", "pack: true, attrs"))
     today.text("job.yaml", job.replace("attrs", "pack: false, attrs"))
     report = today.reported()
     assert report["tiles_resumed"] > 0 if "stopped" in run else report["status"] == "up-to-date"
@@ -264,6 +266,43 @@ def test_a_stopped_run_resumes_with_its_finished_tiles(today, case):
 @runs("stopped", prefix="own_")
 def test_the_releases_own_tiles_resume_on_two_ranks(today, case):
     check_finishes(today, case, ranks=2)
+
+
+def old_work(today):
+    paths = [path for top in today.folder.glob("*.partial*") for path in (top, *top.rglob("*"))]
+    return {path: path.read_bytes() for path in paths if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "b560441/stopped/cpu/passes",
+        *(f"064c188/stopped/cpu/{name}" for name in ("compressed", "zarr", "series", "tiff")),
+    ],
+)
+def test_work_of_another_plan_stays_until_the_output_is_complete(today, case, faults):
+    for journal in today.folder.glob("*.journal"):
+        lines = [
+            re.sub(r'"passes":"\w+"', '"passes":"another"', line[33:]) for line in journal.read_text().splitlines()
+        ]
+        journal.write_text("".join(f"{xxhash.xxh3_128_hexdigest(line.encode())} {line}\n" for line in lines))
+    before = old_work(today)
+    for how, at, status in [("full", 2, 1), ("kill", 3, -signal.SIGKILL), (int(signal.SIGUSR1), 20, 75)]:
+        ended = today.call("run", "job.yaml", "--threads", 1, env=fault(faults, how, at), status=status)
+        assert "old work stays on disk" in ended.stdout
+        assert before.items() <= old_work(today).items()
+    ended = today.call("run", "job.yaml", "--report", "report.json", ranks=2)
+    assert "resuming" in ended.stdout and "old work" not in ended.stdout
+    case.check(today)
+    assert today.reported()["status"] == "up-to-date"
+
+
+@pytest.mark.parametrize("run", ["b560441/stopped/cpu/straddling", "064c188/stopped/cpu/zarr"])
+def test_a_releases_tiles_are_kept_with_other_flags_and_across_stops(today, case, faults):
+    env = fault(faults, int(signal.SIGUSR1), 2)
+    assert "under another plan" in today.call("run", "job.yaml", "--tile", "h=3", env=env, status=75).stdout
+    assert today.reported("--tile", "h=2", "--memory", "8MiB")["tiles_resumed"] > 0
+    case.check(today)
 
 
 @runs("tuned")

@@ -282,17 +282,16 @@ def test_a_torn_journal_costs_only_its_last_record(one):
 
 @pytest.mark.parametrize(
     ("change", "said"),
-    [("job", "the job's 'steps'"), ("input", "in.h5' has changed"), ("flag", "--memory")],
+    [("job", "the job's 'steps'"), ("input", "in.h5' has changed")],
 )
 def test_changed_work_is_refused_and_kept(one, change, said):
     one.stop()
     job = (one.folder / "job.yaml").read_text()
-    flags = ["--memory", "1GiB"] if change == "flag" else []
     if change == "input":
         os.utime(one.folder / "in.h5", (1, 1))
-    message = one.error(job.replace("1, 1, 1]", "1, 1, 1 + 0]") if change == "job" else job, *flags)
+    message = one.error(job.replace("1, 1, 1]", "1, 1, 1 + 0]") if change == "job" else job)
     assert said in message and "--overwrite" in message
-    assert one.finish("--overwrite", *flags)["tiles_resumed"] == 0
+    assert one.finish("--overwrite")["tiles_resumed"] == 0
 
 
 @pytest.mark.parametrize("damage", ["is gone", "is cut short"])
@@ -315,7 +314,7 @@ def test_resources_are_no_change(one):
 def test_a_later_journal_format_is_refused(one):
     xxhash = pytest.importorskip("xxhash")
     one.stop()
-    header = '{"format":3}'
+    header = '{"format":4}'
     (one.folder / "out.h5.partial.journal").write_text(f"{xxhash.xxh128_hexdigest(header.encode())} {header}\n")
     assert "upgrade" in one.error((one.folder / "job.yaml").read_text())
 

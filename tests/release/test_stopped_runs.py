@@ -34,8 +34,8 @@ def test_no_finished_tile_is_repeated(sides, case, faults):
     release.call("run", "job.yaml")
     undisturbed = bits(release)
     clear(release)
-    check_resumes(today, case, stop_and_count(release, faults, case.stop_when))
-    assert today.device != "cpu" or bits(today) == undisturbed
+    is_kept = check_resumes(today, case, stop_and_count(release, faults, case.stop_when))
+    assert not is_kept or today.device != "cpu" or bits(today) == undisturbed
 
 
 def test_a_crash_is_resumed_on_more_ranks(sides, case, faults):

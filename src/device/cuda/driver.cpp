@@ -19,7 +19,8 @@ void Driver::check(CUresult result, std::string_view doing) const {
   if (cuGetErrorName(result, &name) != CUDA_SUCCESS || cuGetErrorString(result, &text) != CUDA_SUCCESS) {
     fail("CUDA failed to {}: error {}", doing, static_cast<int>(result));
   }
-  fail("CUDA failed to {}: {} ({}){}", doing, text, name, result == CUDA_ERROR_OUT_OF_MEMORY ? "; lower --memory" : "");
+  fail("CUDA failed to {}: {} ({}){}", doing, text, name,
+       result == CUDA_ERROR_OUT_OF_MEMORY ? "; run it again with a lower --memory, which keeps the saved work" : "");
 }
 
 const Driver& driver() {

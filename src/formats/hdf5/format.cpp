@@ -78,9 +78,9 @@ class Hdf5Format : public Format {
     return h5::sealed_condition(path, context);
   }
 
-  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                      std::vector<OutputDataset> datasets) const override {
-    return hdf5_writer(path, std::move(datasets), false);
+    return hdf5_writer(paths, std::move(datasets), false);
   }
 };
 
@@ -90,9 +90,9 @@ class Netcdf4Format final : public Hdf5Format {
   [[nodiscard]] bool recognises(const fs::path& /*path*/, std::string_view /*start*/) const override { return false; }
   [[nodiscard]] bool is_named_by(std::string_view ending) const override { return ending == ".nc" || ending == ".nc4"; }
 
-  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                      std::vector<OutputDataset> datasets) const override {
-    return hdf5_writer(path, std::move(datasets), true);
+    return hdf5_writer(paths, std::move(datasets), true);
   }
 };
 

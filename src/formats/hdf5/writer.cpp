@@ -33,8 +33,8 @@ void replace_by_copy(const fs::path& path, std::size_t bytes, const fs::path& dr
 
 class Hdf5Writer final : public OutputWriter {
  public:
-  Hdf5Writer(fs::path path, std::vector<OutputDataset> datasets, bool is_netcdf)
-      : path_(std::move(path)), datasets_(std::move(datasets)), is_netcdf_(is_netcdf) {}
+  Hdf5Writer(OutputPaths paths, std::vector<OutputDataset> datasets, bool is_netcdf)
+      : paths_(std::move(paths)), datasets_(std::move(datasets)), is_netcdf_(is_netcdf) {}
 
   [[nodiscard]] bool appends() const override { return has_chunks(); }
   [[nodiscard]] bool wants_checksums() const override { return true; }
@@ -60,7 +60,7 @@ class Hdf5Writer final : public OutputWriter {
   // Chunks that were encoded after the checkpoint will be encoded again.
   Start restore(const FileLengths& lengths, const CancelToken& cancel) override {
     // A frozen run that wakes up would put its chunks where this one's are. Other writes of it hold the same values.
-    if (const fs::path mark = doubt_mark(path_); has_chunks() && fs::exists(mark)) {
+    if (const fs::path mark = paths_.doubt_mark(); has_chunks() && fs::exists(mark)) {
       for (const auto& [suffix, length] : lengths) {
         if (suffix.empty() || suffix.starts_with(".chunks/run"))
           replace_by_copy(work(suffix), length, work(".chunks/copy"), cancel);
@@ -84,7 +84,7 @@ class Hdf5Writer final : public OutputWriter {
     is_netcdf_ = start_.offsets.back() != 0;
     start_.offsets.pop_back();
     context_.emplace(context);
-    const int flags = shared_write_flags(path_.parent_path(), context.spans_nodes);
+    const int flags = shared_write_flags(paths_.name.parent_path(), context.spans_nodes);
     data_.emplace(work(), flags);
     if (has_chunks())
       part_.emplace(work(fmt::format(".chunks/run{}.rank{}", context.run, context.rank)), *data_, context.reserve,
@@ -155,10 +155,10 @@ class Hdf5Writer final : public OutputWriter {
     data_->sync();
   }
 
-  void publish() override { rename_durably(work(), path_); }
+  void publish() override { rename_durably(work(), paths_.name); }
 
  private:
-  [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return partial_path(path_, suffix); }
+  [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return paths_.work(suffix); }
 
   // After the offsets comes whether the work is netCDF, which only the first rank can know of work that it resumes.
   [[nodiscard]] Start start_with(std::vector<std::size_t> offsets, bool is_netcdf) const {
@@ -189,7 +189,7 @@ class Hdf5Writer final : public OutputWriter {
     return paths;
   }
 
-  fs::path path_;
+  OutputPaths paths_;
   std::vector<OutputDataset> datasets_;
   bool is_netcdf_;
   h5::Extents bulk_;  // Known to the run that creates the work, which also saves its structure.
@@ -203,8 +203,9 @@ class Hdf5Writer final : public OutputWriter {
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> hdf5_writer(const fs::path& path, std::vector<OutputDataset> datasets, bool is_netcdf) {
-  return std::make_unique<Hdf5Writer>(path, std::move(datasets), is_netcdf);
+std::unique_ptr<OutputWriter> hdf5_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets,
+                                          bool is_netcdf) {
+  return std::make_unique<Hdf5Writer>(paths, std::move(datasets), is_netcdf);
 }
 
 }  // namespace ferry::detail

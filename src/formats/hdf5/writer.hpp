@@ -4,6 +4,7 @@
 
 namespace ferry::detail {
 
-std::unique_ptr<OutputWriter> hdf5_writer(const fs::path& path, std::vector<OutputDataset> datasets, bool is_netcdf);
+std::unique_ptr<OutputWriter> hdf5_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets,
+                                          bool is_netcdf);
 
 }  // namespace ferry::detail

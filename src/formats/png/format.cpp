@@ -111,9 +111,9 @@ class PngFormat final : public Format {
     return series.chunk();
   }
 
-  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                      std::vector<OutputDataset> datasets) const override {
-    return image_writer(path, std::move(datasets), {encode_png, redescribe_png});
+    return image_writer(paths, std::move(datasets), {encode_png, redescribe_png});
   }
 };
 

@@ -128,12 +128,13 @@ class TiffFormat final : public Format {
     return dataset.compression.codec == Compression::Codec::kNone && paging.is_in_order() ? Shape{} : paging.page();
   }
 
-  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                      std::vector<OutputDataset> datasets) const override {
+    const fs::path& path = paths.name;
     if (chunk_for(path, datasets[0], {}) != datasets[0].info.chunk)
       fail("'{}' is reached by a link, and only one of the two names is OME-TIFF's", path.string());
-    if (Series(path, datasets[0]).is_numbered()) return tiff::series_writer(path, std::move(datasets));
-    return tiff::stack_writer(path, std::move(datasets));
+    if (Series(path, datasets[0]).is_numbered()) return tiff::series_writer(paths, std::move(datasets));
+    return tiff::stack_writer(paths, std::move(datasets));
   }
 };
 

@@ -153,14 +153,15 @@ void seal_stack(const File& file, const std::string& run, Checksum data, std::si
 
 class PlainStackWriter final : public OutputWriter, Sink {
  public:
-  PlainStackWriter(fs::path path, const OutputDataset& image) : path_(std::move(path)), image_(path_, image) {}
+  PlainStackWriter(const OutputPaths& paths, const OutputDataset& image)
+      : path_(paths.name), work_(paths.work()), image_(path_, image) {}
 
   [[nodiscard]] bool wants_checksums() const override { return true; }
 
   // libtiff writes the directories, and thinks that it writes the pages.
   Start create(const OutputLayout& layout) override {
-    fs::remove_all(partial_path(path_));
-    const File file(partial_path(path_), O_RDWR | O_CREAT | O_EXCL);
+    fs::remove_all(work_);
+    const File file(work_, O_RDWR | O_CREAT | O_EXCL);
     const char absent{};
     Start start;
     Handle::Storage storage = Handle::Storage::of(file);
@@ -175,7 +176,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
   }
 
   Start restore(const FileLengths& lengths, const CancelToken& /*cancel*/) override {
-    const File file(partial_path(path_), O_RDONLY);
+    const File file(work_, O_RDONLY);
     const Handle tiff(Handle::Storage::of(file), "rmc");
     Start start{lengths.at(""), {TIFFGetStrileOffset(tiff, 0)}};
     while (std::ssize(start.offsets) < page_count(image_)) {
@@ -188,7 +189,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
   void open(const Start& start, const WriterContext& context) override {
     start_ = start;
     context_.emplace(context);
-    file_.emplace(partial_path(path_), shared_write_flags(path_.parent_path(), context.spans_nodes));
+    file_.emplace(work_, shared_write_flags(path_.parent_path(), context.spans_nodes));
   }
 
   [[nodiscard]] Sink& sink(std::size_t /*dataset*/) override { return *this; }
@@ -205,8 +206,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
   void complete(const Completion& completion) override {
     // Work that an earlier release began under such a name has no OME-XML.
-    if (context_->rank == 0 &&
-        (completion.is_amended || (image_.paging.is_ome && !is_ome(read_description(partial_path(path_)))))) {
+    if (context_->rank == 0 && (completion.is_amended || (image_.paging.is_ome && !is_ome(read_description(work_))))) {
       file_->truncate(start_.size);
       redescribe(Handle::Storage::of(*file_), description_for(image_, completion.layout));
     }
@@ -216,7 +216,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
     file_->sync();
   }
 
-  void publish() override { rename_durably(partial_path(path_), path_); }
+  void publish() override { rename_durably(work_, path_); }
 
  private:
   void write(Index /*tile*/, const Box& core, const std::byte* data, const Box& data_box) override {
@@ -227,6 +227,7 @@ class PlainStackWriter final : public OutputWriter, Sink {
   }
 
   fs::path path_;
+  fs::path work_;
   PagedImage image_;
   Start start_;
   std::optional<WriterContext> context_;
@@ -235,8 +236,8 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
 class EncodedStackWriter final : public ChunkFileWriter {
  public:
-  EncodedStackWriter(const fs::path& path, std::vector<OutputDataset> datasets)
-      : ChunkFileWriter(path, std::move(datasets)), image_(path, datasets_[0]) {}
+  EncodedStackWriter(const OutputPaths& paths, std::vector<OutputDataset> datasets)
+      : ChunkFileWriter(paths, std::move(datasets)), image_(path_, datasets_[0]) {}
 
   void complete(const Completion& completion) override {
     sync();
@@ -291,18 +292,18 @@ std::string encode_file(const PagedImage& image, const std::string& description,
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> series_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
-  const PagedImage image(path, Series(path, datasets[0]).image());
+std::unique_ptr<OutputWriter> series_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets) {
+  const PagedImage image(paths.name, Series(paths.name, datasets[0]).image());
   return image_writer(
-      path, std::move(datasets),
+      paths, std::move(datasets),
       {[=](const OutputDataset&, const std::string& text, ConstBytes all) { return encode_file(image, text, all); },
        [](std::string& bytes, const std::string& text) { redescribe(storage_in(bytes), text); },
        [=](const OutputDataset&, const OutputLayout& layout) { return description_for(image, layout); }});
 }
 
-std::unique_ptr<OutputWriter> stack_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
-  if (datasets[0].info.chunk.empty()) return std::make_unique<PlainStackWriter>(path, datasets[0]);
-  return std::make_unique<EncodedStackWriter>(path, std::move(datasets));
+std::unique_ptr<OutputWriter> stack_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets) {
+  if (datasets[0].info.chunk.empty()) return std::make_unique<PlainStackWriter>(paths, datasets[0]);
+  return std::make_unique<EncodedStackWriter>(paths, std::move(datasets));
 }
 
 }  // namespace ferry::detail::tiff

@@ -12,8 +12,8 @@ namespace ferry::detail {
 class ChunkFileWriter : public OutputWriter {
  public:
   /// Every dataset has chunks, unless it is a scalar.
-  ChunkFileWriter(fs::path path, std::vector<OutputDataset> datasets)
-      : path_(std::move(path)), datasets_(std::move(datasets)) {}
+  ChunkFileWriter(const OutputPaths& paths, std::vector<OutputDataset> datasets)
+      : path_(paths.name), datasets_(std::move(datasets)), work_(paths.work()) {}
 
   Start create(const OutputLayout& layout) final;
   Start restore(const FileLengths& lengths, const CancelToken& cancel) final;
@@ -39,7 +39,7 @@ class ChunkFileWriter : public OutputWriter {
   /// Where `publish` moves the file by itself, if it does.
   [[nodiscard]] virtual fs::path published_file_of(const ChunkId& /*id*/) const { return {}; }
 
-  [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return partial_path(path_, suffix); }
+  [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return work_.string() + std::string(suffix); }
   /// With its folders. The next `sync` syncs them all.
   void write(const fs::path& file, std::string_view bytes);
 
@@ -63,6 +63,7 @@ class ChunkFileWriter : public OutputWriter {
   [[nodiscard]] std::vector<Listed> listed() const;
   void extend_lists();
 
+  fs::path work_;
   std::optional<File> folder_;
   std::optional<File> list_;
   std::optional<File> sums_;

@@ -12,9 +12,9 @@ namespace {
 
 class ImageWriter final : public ChunkFileWriter {
  public:
-  ImageWriter(const fs::path& path, std::vector<OutputDataset> datasets, ImageEncoder encoder)
-      : ChunkFileWriter(path, std::move(datasets)),
-        series_(path, datasets_[0]),
+  ImageWriter(const OutputPaths& paths, std::vector<OutputDataset> datasets, ImageEncoder encoder)
+      : ChunkFileWriter(paths, std::move(datasets)),
+        series_(path_, datasets_[0]),
         encoder_(std::move(encoder)),
         first_(work() / "0") {}
 
@@ -106,9 +106,9 @@ Attributes all_attributes(const OutputLayout& layout) {
   return all;
 }
 
-std::unique_ptr<OutputWriter> image_writer(const fs::path& path, std::vector<OutputDataset> datasets,
+std::unique_ptr<OutputWriter> image_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets,
                                            ImageEncoder encoder) {
-  return std::make_unique<ImageWriter>(path, std::move(datasets), std::move(encoder));
+  return std::make_unique<ImageWriter>(paths, std::move(datasets), std::move(encoder));
 }
 
 }  // namespace ferry::detail

@@ -27,7 +27,7 @@ struct ImageEncoder {
 
 /// For an output whose files are each encoded at once: one, or a Series. The first has all of the provenance, and
 /// appears last.
-std::unique_ptr<OutputWriter> image_writer(const fs::path& path, std::vector<OutputDataset> datasets,
+std::unique_ptr<OutputWriter> image_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets,
                                            ImageEncoder encoder);
 
 }  // namespace ferry::detail

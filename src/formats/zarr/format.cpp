@@ -202,9 +202,9 @@ class ZarrFormat final : public Format {
     return dataset.info.chunk.empty() ? usual : dataset.info.chunk;
   }
 
-  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const fs::path& path,
+  [[nodiscard]] std::unique_ptr<OutputWriter> writer(const OutputPaths& paths,
                                                      std::vector<OutputDataset> datasets) const override {
-    return zarr::store_writer(path, std::move(datasets));
+    return zarr::store_writer(paths, std::move(datasets));
   }
 };
 

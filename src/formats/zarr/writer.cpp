@@ -226,8 +226,8 @@ class StoreWriter final : public ChunkFileWriter {
 
 }  // namespace
 
-std::unique_ptr<OutputWriter> store_writer(const fs::path& path, std::vector<OutputDataset> datasets) {
-  return std::make_unique<StoreWriter>(path, std::move(datasets));
+std::unique_ptr<OutputWriter> store_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets) {
+  return std::make_unique<StoreWriter>(paths, std::move(datasets));
 }
 
 }  // namespace ferry::detail::zarr

@@ -5,6 +5,6 @@
 namespace ferry::detail::zarr {
 
 /// For a store of version 3, with consolidated metadata.
-std::unique_ptr<OutputWriter> store_writer(const fs::path& path, std::vector<OutputDataset> datasets);
+std::unique_ptr<OutputWriter> store_writer(const OutputPaths& paths, std::vector<OutputDataset> datasets);
 
 }  // namespace ferry::detail::zarr

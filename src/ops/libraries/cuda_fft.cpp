@@ -91,7 +91,9 @@ class CudaFft final : public Fft {
   static void check(cufftResult result) {
     if (result != CUFFT_SUCCESS)
       fail("cuFFT failed with status {}{}", static_cast<int>(result),
-           result == CUFFT_ALLOC_FAILED ? ": it is out of memory; lower --memory" : "");
+           result == CUFFT_ALLOC_FAILED
+               ? ": it is out of memory; run it again with a lower --memory, which keeps the saved work"
+               : "");
   }
 
   FERRY_CUFFT_FUNCTIONS(FERRY_DECLARE_FUNCTION)

@@ -69,6 +69,11 @@ class Case:
     is_hdf5: bool = True  # The first release wrote nothing else.
     correction: int = 0  # As `gpu_correction`, on any device.
 
+    @property
+    def has_temporaries(self):
+        """Today's plan may number or fill those in another way."""
+        return "sum(" in self.job
+
     def is_corrected(self, program):
         """Whether that came after the release whose files the program finds."""
         last = max(self.correction, 0 if program.device == "cpu" else self.gpu_correction)

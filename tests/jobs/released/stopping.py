@@ -59,23 +59,32 @@ def stop_and_count(release, faults, when):
     return {field: report[field] for field in ("tiles", "tiles_resumed", "bytes_read")}
 
 
+def is_computed_again(today, case, *args, **options):
+    """Finishes the work. Only a correction, or a plan that may differ from the release's, gives its tiles up."""
+    is_corrected = case.is_corrected(today)
+    said = today.call("run", "job.yaml", "--report", "report.json", *args, **options).stdout
+    is_again = "The old work stays on disk" in said
+    assert ("ferry has corrected" in said) == is_corrected or (is_again and case.has_temporaries), said
+    assert is_again == is_corrected or (is_again and case.has_temporaries), said
+    assert today.report()["status"] == "done"
+    assert (today.report()["tiles_resumed"] == 0) == is_again
+    case.check(today)
+    return is_again
+
+
 def check_resumes(today, case, counts):
     """It keeps every tile that the release would have kept, and does and reads no more than the release had left."""
-    if today.accepts(*ONE_LANE, is_corrected=case.is_corrected(today)):
+    is_kept = not is_computed_again(today, case, *ONE_LANE)
+    if is_kept:
         report = today.report()
-        assert report["status"] == "done"
-        assert report["tiles_resumed"] == counts["tiles_resumed"] > 0
+        assert report["tiles_resumed"] == counts["tiles_resumed"]
         assert report["tiles"] <= counts["tiles"]
-        assert today.reported(*ONE_LANE)["status"] == "up-to-date"
         for name in ("x", "copy"):  # The input, and what the final save reads, whose tiles no report counts.
             assert report["bytes_read"].get(name, 0) <= counts["bytes_read"].get(name, 0)
-    else:
-        assert today.reported("--update")["tiles_resumed"] == 0
-    case.check(today)
+    assert today.reported(*ONE_LANE)["status"] == "up-to-date"
+    return is_kept
 
 
 def check_finishes(today, case, **options):
     """With its usual workers, and so perhaps with other tiles for what is left."""
-    if today.accepts(is_corrected=case.is_corrected(today), **options):
-        assert today.report()["tiles_resumed"] > 0
-        case.check(today)
+    is_computed_again(today, case, **options)
