@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, ordinal, name, uuid, bus_id, arch, bytes)
@@ -84,7 +86,7 @@ void assign_gpus(const std::vector<VisibleResources>& visible, std::vector<std::
     assigned[rank].gpu = gpu.info;
     if (const Cores near = common(gpu.near, offer.cores); !near.empty()) assigned[rank].cores = near;
   }
-  for (const std::size_t rank : ranks) assigned[rank].gpu_sharers = users[assigned[rank].gpu->uuid];
+  for (const std::size_t rank : ranks) assigned[rank].gpu_sharers = users[checked(assigned[rank].gpu).uuid];
 }
 
 // A core that several ranks may use counts for each as its fraction.

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail {
 
 namespace {
@@ -45,7 +47,7 @@ void TileScheduler::answer(Request request, TileRange& reply) {
 
 TileRange TileScheduler::ask(int rank, Request request) const {
   TileRange range;
-  channel_->call(rank, bytes_of(request), bytes_of(range));
+  checked(channel_).call(rank, bytes_of(request), bytes_of(range));
   return range;
 }
 

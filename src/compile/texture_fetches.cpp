@@ -68,7 +68,7 @@ std::optional<std::pair<TextureFetch, std::string>> plain_fetch(const Strings& w
 
 std::pair<Request, Target> with_marked_fetches(Request request, const Target& target) {
   request.flags.emplace_back("-includeferry/marked_fetches.h");
-  return {std::move(request), {"compute_" + target.arch.substr(3), target.driver_major}};
+  return {std::move(request), Target{"compute_" + target.arch.substr(3), target.driver_major}};
 }
 
 std::vector<TextureFetch> fetches_in(std::string_view ptx, const std::string& entry) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <span>
 
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/element.hpp"
 #include "core/promotion.hpp"
@@ -106,7 +107,7 @@ void Narrowing::convert(std::byte* to, const std::byte* from, DType from_type, s
     throw Error(Status::kFailed, place, complaint(*value, from_type));
   detail::convert(to, type, from, from_type, count);
   if (!fill || !is_inexact(from_type)) return;
-  const Element mark = to_element(*fill, type).value();
+  const Element mark = checked(to_element(*fill, type));
   const std::size_t width = size_of(type);
   with_type(from_type, [&]<class T>(T) {
     for (std::size_t i = 0; i < count; ++i) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail {
 namespace {
 
-DType sized(Kind kind, std::size_t bytes) { return find_dtype(kind, bytes).value(); }
+DType sized(Kind kind, std::size_t bytes) { return checked(find_dtype(kind, bytes)); }
 
 }  // namespace
 

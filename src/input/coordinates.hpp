@@ -35,11 +35,11 @@ NumberReader values_of(const Coordinates& coordinates);
 
 /// What one walk over some coordinates finds.
 struct ValueSummary {
-  long double least = INFINITY;  ///< This and the next leave out NaN.
-  long double most = -INFINITY;
-  long double largest_size = 0;       ///< Of the finite ones.
-  long double least_step = INFINITY;  ///< Between neighbours that differ.
-  bool rises = true;                  ///< Or stays, and has no NaN beside another value.
+  long double least = HUGE_VALL;  ///< This and the next leave out NaN.
+  long double most = -HUGE_VALL;
+  long double largest_size = 0;        ///< Of the finite ones.
+  long double least_step = HUGE_VALL;  ///< Between neighbours that differ.
+  bool rises = true;                   ///< Or stays, and has no NaN beside another value.
   bool falls = true;
   bool is_whole = true;  ///< The finite ones.
   bool has_nan = false;

@@ -1,6 +1,7 @@
 // The order of files along the dim that joins them.
 #include <cmath>
 #include <numeric>
+#include "core/checked.hpp"
 #include "input/coordinates.hpp"
 #include "input/part.hpp"
 #include "io/mosaic.hpp"
@@ -125,7 +126,9 @@ bool has_pattern(const FileSet& files) {
   return std::ranges::adjacent_find(files.parts, are_of_one_pattern) != files.parts.end();
 }
 
-const Name& joined_dim(const FileSet& files) { return files.spec->concat ? *files.spec->concat : *files.spec->stack; }
+const Name& joined_dim(const FileSet& files) {
+  return checked(files.spec->concat ? files.spec->concat : files.spec->stack);
+}
 
 bool names_coordinate(const OpenedDataset& dataset, const std::string& name) {
   return std::ranges::count(split(text_of(dataset.attributes, "coordinates"), " "), name) > 0;
@@ -134,7 +137,7 @@ bool names_coordinate(const OpenedDataset& dataset, const std::string& name) {
 // Whether `stack` has the name of one of CF's scalar coordinates. An input that is that scalar goes by its neighbours,
 // so that it has their order in any job.
 bool stacks_a_coordinate(const ArraySpec& spec, const Part& first) {
-  const std::string& dim = spec.stack->value;
+  const std::string& dim = checked(spec.stack).value;
   if (first.dataset.files.empty() || fs::path(spec.dataset.value).filename() != dim ||
       !first.dataset.source->info().shape.empty())
     return names_coordinate(first.dataset, dim);
@@ -150,7 +153,7 @@ bool stacks_a_coordinate(const ArraySpec& spec, const Part& first) {
 
 // The attribute often outlives the variable that it names.
 std::optional<Coordinates> scalar_coordinate(const ArraySpec& spec, const Part& part, Manifest& manifest) {
-  const fs::path name = fs::path(spec.dataset.value).replace_filename(spec.stack->value);
+  const fs::path name = fs::path(spec.dataset.value).replace_filename(checked(spec.stack).value);
   try {
     const OpenedDataset& scalar = manifest.dataset({part.file.value, name, {}}).dataset;
     if (!scalar.source->info().shape.empty()) return std::nullopt;

@@ -252,7 +252,7 @@ class AuxiliaryFinder {
       each.push_back(std::move(*own));
     }
     const Strings& dims = each[0].dims;
-    return joined_along(spec_.stack ? 0 : std::ranges::find(dims, spec_.concat->value) - dims.begin(), each);
+    return joined_along(spec_.concat ? std::ranges::find(dims, spec_.concat->value) - dims.begin() : 0, each);
   } catch (const Error& error) {
     if (error.status() == Status::kStopped) throw;
     return std::nullopt;  // Its times cannot be read.

@@ -1,6 +1,7 @@
 #include "input/input.hpp"
 
 #include "core/calendar.hpp"
+#include "core/checked.hpp"
 #include "expr/evaluate.hpp"
 #include "input/absent_parts.hpp"
 #include "input/coordinates.hpp"
@@ -14,11 +15,12 @@ namespace {
 
 // For conditions. Binding makes the array itself, and refuses a number that does not fit.
 Input from_values(const ArraySpec& spec) {
-  const auto& numbers = spec.values->numbers;
+  const auto& values = checked(spec.values);
+  const auto& numbers = values.numbers;
   const bool whole = std::all_of(numbers.begin(), numbers.end(),
                                  [](const auto& n) { return std::holds_alternative<Integer>(n.value); });
   DatasetInfo info;
-  info.shape = spec.values->shape;
+  info.shape = values.shape;
   info.type = spec.type.value_or(whole ? DType::kInt64 : DType::kFloat64);
   const std::size_t width = size_of(info.type);
   Bytes bytes(numbers.size() * width);
@@ -30,7 +32,7 @@ Input from_values(const ArraySpec& spec) {
 
 // An input that picks frames keeps its whole length, so it cannot share a name with the dim that it has shortened.
 void unname_selector(ArraySpec& spec, Index size, const std::map<std::string, Input>& inputs) {
-  std::string& dim = spec.dims->value[0].value;
+  std::string& dim = checked(spec.dims).value[0].value;
   for (const auto& [name, other] : inputs) {
     for (std::size_t i = 0; i < other.dims.size() && !dim.empty(); ++i) {
       if (other.dims[i].value == dim && other.source->info().shape[i] != size) {
@@ -42,13 +44,14 @@ void unname_selector(ArraySpec& spec, Index size, const std::map<std::string, In
 }
 
 void rename_axes(const ArraySpec& spec, Input& input) {
+  const auto& axes = checked(spec.axes);
   const DatasetInfo& info = input.source->info();
   const Shape shape(info.shape.begin(), info.shape.end() - (info.record.empty() ? 0 : 1));
-  if (spec.axes->value.size() != shape.size()) {
-    refuse(spec.axes->place, "'{}' has the shape ({}), so 'axes' needs {}, not {}", spec.name.value,
-           fmt::join(shape, ", "), counted(std::ssize(shape), "name"), spec.axes->value.size());
+  if (axes.value.size() != shape.size()) {
+    refuse(axes.place, "'{}' has the shape ({}), so 'axes' needs {}, not {}", spec.name.value, fmt::join(shape, ", "),
+           counted(std::ssize(shape), "name"), axes.value.size());
   }
-  std::ranges::copy(spec.axes->value, input.dims.begin());
+  std::ranges::copy(axes.value, input.dims.begin());
   input.coordinates.assign(input.dims.size(), std::nullopt);
   input.auxiliaries = {};
 }
@@ -104,7 +107,9 @@ std::map<std::string, Input> open_unsliced(const Job& job, const PlannedOutputs&
 
 void Input::pick(std::size_t axis, const Picks& picks) {
   source = selected(source, axis, picks);
-  if (axis < coordinates.size() && coordinates[axis]) coordinates[axis] = picked(*coordinates[axis], picks);
+  if (axis < coordinates.size()) {
+    if (std::optional<Coordinates>& own = coordinates[axis]) own = picked(*own, picks);
+  }
   if (axis < dims.size()) auxiliaries.pick(dims[axis].value, picks);
 }
 

@@ -1,6 +1,7 @@
 // Joining the values of an input's files.
 #include <fmt/format.h>
 
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 #include "input/absent_parts.hpp"
 #include "input/part.hpp"
@@ -15,7 +16,7 @@ namespace {
 void inherit_time_units(Part& part) {
   if (!part.bounded_axis) return;
   Attributes& own = part.dataset.attributes;
-  for (const Attribute& attribute : time_units_in(part.coordinates[*part.bounded_axis]->attributes)) {
+  for (const Attribute& attribute : time_units_in(checked(part.coordinates[*part.bounded_axis]).attributes)) {
     if (find_attribute(own, attribute.name) == nullptr) own.push_back(attribute);
   }
 }
@@ -111,8 +112,8 @@ Input join_files(FileSet files, Inputs& all) {
   origin.file = parts[0].dataset.files.empty() ? "" : parts[0].file.value;
   origin.attributes = parts[0].dataset.attributes;
   for (const Part& part : parts) origin.joined.emplace_back(part.file.value);
-  if (parts[0].bounded_axis && find_attribute(origin.attributes, "units") == nullptr)
-    origin.bounded_dim = files.dims[*parts[0].bounded_axis].value;
+  if (const auto axis = parts[0].bounded_axis; axis && find_attribute(origin.attributes, "units") == nullptr)
+    origin.bounded_dim = files.dims[*axis].value;
   unify_time_units(parts, all);
   for (const Part& part : parts) {
     for (std::size_t i = 0; i < std::min(files.dims.size(), part.dataset.scales.size()); ++i) {

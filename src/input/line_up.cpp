@@ -1,4 +1,5 @@
 // Inputs that share a dim.
+#include "core/checked.hpp"
 #include "input/coordinates.hpp"
 #include "input/input.hpp"
 #include "input/separate_grids.hpp"
@@ -12,7 +13,7 @@ struct Axis {
   Input* input;
   std::size_t number;
 
-  [[nodiscard]] const Coordinates& coordinates() const { return *input->coordinates[number]; }
+  [[nodiscard]] const Coordinates& coordinates() const { return checked(input->coordinates[number]); }
   [[nodiscard]] const std::string& name() const { return spec->name.value; }
 };
 
@@ -111,7 +112,7 @@ void line_up(Job& job, std::map<std::string, Input>& inputs, Inputs& all) {
     const auto input = inputs.find(spec.name.value);
     if (input == inputs.end() || spec.given || spec.axes) continue;
     for (std::size_t i = 0; i < input->second.dims.size(); ++i) {
-      const std::string& dim = spec.dims->value[i].value;
+      const std::string& dim = checked(spec.dims).value[i].value;
       if (is_identifier(dim) && (input->second.coordinates[i] || all.origins.at(input->first).unreadable.contains(dim)))
         axes[dim].push_back({&spec, &input->second, i});
     }

@@ -1,6 +1,7 @@
 // A manifest on its way to other ranks.
 #include <nlohmann/json.hpp>
 
+#include "core/checked.hpp"
 #include "formats/format.hpp"
 #include "input/manifest.hpp"
 #include "io/recipe.hpp"
@@ -13,7 +14,8 @@ struct nlohmann::adl_serializer<ferry::detail::Number> {
     to = whole == nullptr ? json(std::get<double>(number)) : json(ferry::detail::to_string(number));
   }
   static void from_json(const json& from, ferry::detail::Number& number) {
-    number = from.is_string() ? *ferry::detail::parse_number(from.get<std::string>()) : from.get<double>();
+    number = from.is_string() ? ferry::detail::checked(ferry::detail::parse_number(from.get<std::string>()))
+                              : from.get<double>();
   }
 };
 
@@ -121,7 +123,7 @@ void Manifest::merge(std::string_view encoded) {
     for (const Json& axis : entry["coordinates"]) {
       auto& coordinates =
           found.coordinates.emplace_back(axis.is_null() ? std::nullopt : std::optional(axis.get<Coordinates>()));
-      if (!axis.contains("source")) continue;
+      if (!coordinates || !axis.contains("source")) continue;
       coordinates->source =
           axis["source"].is_string() ? values_.at(axis["source"]) : source_from(recipe_in(axis["source"]));
     }

@@ -1,6 +1,7 @@
 #include "input/microscopes.hpp"
 
 #include <cmath>
+#include "core/checked.hpp"
 #include "input/coordinates.hpp"
 #include "input/integer_formulas.hpp"
 #include "input/separate_grids.hpp"
@@ -14,6 +15,7 @@ struct Claim {
   std::optional<Coordinates>* coordinates;
   bool may_move = true;  // Whether its channels may be put in another's order.
 
+  [[nodiscard]] Coordinates& values() const { return checked(*coordinates); }
   [[nodiscard]] bool is_nominal() const { return *coordinates && detail::is_nominal(**coordinates); }
 };
 
@@ -43,10 +45,10 @@ std::string reconcile(std::vector<Claim> claims, const std::string& dim, Inputs&
   std::erase_if(claims, [](const Claim& claim) { return !*claim.coordinates; });
   if (!std::ranges::all_of(claims, &Claim::is_nominal)) drop_nominal(claims);
   if (claims.size() < 2 || !std::ranges::all_of(claims, &Claim::is_nominal)) return {};
-  const Coordinates first = **claims[0].coordinates;
+  const Coordinates first = claims[0].values();
   const Calibration wanted = calibration_of(first);
   for (const Claim& claim : std::span(claims).subspan(1)) {
-    Coordinates& own = **claim.coordinates;
+    Coordinates& own = claim.values();
     if (size_of(own) != size_of(first)) continue;  // Their shapes are refused.
     const Calibration given = calibration_of(own);
     if (!first.source && !own.source && std::ranges::is_permutation(first.labels, own.labels)) {
@@ -72,8 +74,8 @@ std::string reconcile(std::vector<Claim> claims, const std::string& dim, Inputs&
 bool lie_apart(const std::vector<Claim>& parts) {
   std::vector<std::pair<long double, long double>> ranges;
   for (const Claim& part : parts) {
-    const Coordinates& own = **part.coordinates;
-    if (!own.source || size_of(own) == 0 || !unit_difference(own, **parts[0].coordinates).empty()) return false;
+    const Coordinates& own = part.values();
+    if (!own.source || size_of(own) == 0 || !unit_difference(own, parts[0].values()).empty()) return false;
     const ValueSummary values = summary_of(values_of(own));
     ranges.emplace_back(values.least, values.most);
   }
@@ -90,17 +92,17 @@ void run_on(const std::vector<Claim>& parts) {
   Strings labels;
   Index size = 0;
   for (const Claim& part : parts) {
-    each.push_back(calibration_of(**part.coordinates));
+    each.push_back(calibration_of(part.values()));
     labels.insert(labels.end(), each.back().labels.begin(), each.back().labels.end());
-    size += size_of(**part.coordinates);
+    size += size_of(part.values());
   }
   if (!labelled_by(labels, size).empty()) return;
   if (!std::ranges::all_of(each, [&](const Calibration& own) { return have_one_step(each[0], own); }))
     return drop_nominal(parts);
-  const Coordinates whole = coordinates_from(each[0], size).value();
+  const Coordinates whole = checked(coordinates_from(each[0], size));
   Index start = 0;
   for (const Claim& part : parts) {
-    const Index length = size_of(**part.coordinates);
+    const Index length = size_of(part.values());
     *part.coordinates = picked(whole, {std::exchange(start, start + length), 1, length});
   }
 }

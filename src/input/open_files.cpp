@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <fnmatch.h>
+#include "core/checked.hpp"
 #include "input/part.hpp"
 #include "metadata/dated_labels.hpp"
 
@@ -133,9 +134,10 @@ std::vector<Name> planned_files(const ArraySpec& spec, const PlannedOutputs& pla
 }  // namespace
 
 Input open_given(const ArraySpec& spec) {
-  Part part{{}, {.source = borrowed({spec.given->shape, spec.given->type}, spec.given->data)}};
-  part.dataset.scales.resize(spec.given->shape.size());
-  return {part.dataset.source, dims_of(spec, part), {spec.given->shape.size(), std::nullopt}};
+  const auto& given = checked(spec.given);
+  Part part{{}, {.source = borrowed({given.shape, given.type}, given.data)}};
+  part.dataset.scales.resize(given.shape.size());
+  return {part.dataset.source, dims_of(spec, part), {given.shape.size(), std::nullopt}};
 }
 
 FileSet open_files(const ArraySpec& spec, const PlannedOutputs& planned, Inputs& all) {

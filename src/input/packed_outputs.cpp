@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "bind/output_packing.hpp"
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 #include "formats/format.hpp"
 #include "input/integer_formulas.hpp"
@@ -35,7 +36,7 @@ class PackingSettler {
 
   void settle(ArraySpec& spec) {
     const Scaling scaling = scaling_of(spec);
-    const Lineage lineage = lineages_->of(spec, scaling.scale, scaling.offset);
+    const Lineage lineage = checked(lineages_).of(spec, scaling.scale, scaling.offset);
     if (spec.pack && !has_scaling(spec) && !has_own_marks(spec) && !has_any(spec, {"_Unsigned"}) && !spec.has_no_mark) {
       refuse(spec.pack->place,
              "'{}' has 'pack', but nothing to pack by; give it a scale_factor or add_offset in 'attrs'",
@@ -139,7 +140,7 @@ class PackingSettler {
   void inherit_stored(ArraySpec& spec, const std::string& name, DType source, DType type) {
     const bool takes_marks = !has_own_marks(spec) && !spec.has_no_mark;
     const bool takes_all = spec.attributes_from && spec.attributes_from->value == name && !has_scaling(spec);
-    const Packing packing = lineages_->packing_of(name);
+    const Packing packing = checked(lineages_).packing_of(name);
     if (!packing.refusal.empty()) return;
     spec.pack = {false, spec.name.place};
     for (Attribute attribute : all_.origins.at(name).attributes) {
@@ -178,7 +179,9 @@ class PackingSettler {
     if (is_default) return AtMark::kFail;
     if (lineage.has_kernel) return AtMark::kWarn;
     // A job may name the mark that an input uses and does not declare.
-    const auto is_unmarked = [&](const std::string& input) { return lineages_->packing_of(input).describe().empty(); };
+    const auto is_unmarked = [&](const std::string& input) {
+      return checked(lineages_).packing_of(input).describe().empty();
+    };
     return std::ranges::any_of(lineage.inputs, is_unmarked) ? AtMark::kWarn : AtMark::kFail;
   }
 

@@ -1,6 +1,7 @@
 #include "io/source.hpp"
 
 #include <utility>
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/grid.hpp"
 #include "core/narrowing.hpp"
@@ -131,7 +132,7 @@ SourcePtr in_memory(const DatasetInfo& info, const std::vector<Number>& numbers)
   const std::size_t width = size_of(info.type);
   Bytes bytes(numbers.size() * width);
   for (std::size_t i = 0; i < numbers.size(); ++i)
-    std::copy_n(to_element(numbers[i], info.type).value().bytes.data(), width, bytes.data() + (i * width));
+    std::copy_n(checked(to_element(numbers[i], info.type)).bytes.data(), width, bytes.data() + (i * width));
   return in_memory(info, std::move(bytes));
 }
 

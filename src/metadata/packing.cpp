@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "core/promotion.hpp"
 
@@ -107,7 +108,7 @@ class PackingReader {
     if (kind_of(stored_) != Kind::kSigned || (attribute == nullptr && !is_unreadable("_Unsigned"))) return;
     const std::string text = attribute == nullptr ? "" : lower_case(trim(join(attribute->texts)));
     if (text == "true") {
-      packing_.result = packing_.raw = find_dtype(Kind::kUnsigned, size_of(stored_)).value();
+      packing_.result = packing_.raw = checked(find_dtype(Kind::kUnsigned, size_of(stored_)));
       packing_.coding.emplace_back("_Unsigned=true");
     } else if (text != "false") {
       packing_.refusal = "_Unsigned, which is neither 'true' nor 'false'";
@@ -173,7 +174,7 @@ class PackingReader {
     if (packing_.least > packing_.most) packing_.refusal = join(packing_.limits) + ", which leaves no value valid";
     // A range that holds every value leaves integers as they are.
     const auto bits = static_cast<int>(8 * size_of(stored_));
-    const long double lowest = is_inexact(stored_)                      ? -INFINITY
+    const long double lowest = is_inexact(stored_)                      ? -HUGE_VALL
                                : kind_of(packing_.raw) == Kind::kSigned ? -std::ldexp(1.0L, bits - 1)
                                                                         : 0;
     const long double highest = is_inexact(stored_) ? INFINITY : lowest + std::ldexp(1.0L, bits) - 1;

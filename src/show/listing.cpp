@@ -67,8 +67,10 @@ std::string describe_dataset(const OpenedDataset& dataset) {
 }
 
 std::string print_outline(const std::string& name, const Outline& outline) {
-  if (outline.texts.empty()) return printable(fmt::format("{}: {}", name, kind_and_shape(outline))) + "\n";
-  if (outline.shape->empty()) {  // It may be a whole document, so its lines stay lines.
+  if (outline.texts.empty() || !outline.shape)
+    return printable(fmt::format("{}: {}", name, kind_and_shape(outline))) + "\n";
+  const Shape& shape = *outline.shape;
+  if (shape.empty()) {  // It may be a whole document, so its lines stay lines.
     std::string text;
     for (std::string_view rest = outline.texts[0]; text.empty() || !rest.empty();) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -78,8 +80,8 @@ std::string print_outline(const std::string& name, const Outline& outline) {
     return text;
   }
   Strings rows;
-  for (auto row = outline.texts.begin(); row != outline.texts.end(); row += outline.shape->back())
-    rows.push_back(printable(fmt::format("[{}]", fmt::join(row, row + outline.shape->back(), ", "))));
+  for (auto row = outline.texts.begin(); row != outline.texts.end(); row += shape.back())
+    rows.push_back(printable(fmt::format("[{}]", fmt::join(row, row + shape.back(), ", "))));
   return join(rows, "\n") + "\n";
 }
 

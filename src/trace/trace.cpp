@@ -57,7 +57,7 @@ void Span::begin(Label label) {
 
 void Span::end() {
   static thread_local const Track track(Track::kWorker);
-  track.add(std::move(*label_), start_, Clock::now());
+  if (label_) track.add(std::move(*label_), start_, Clock::now());
 #ifdef FERRY_HAS_CUDA
   nvtxRangePop();
 #endif

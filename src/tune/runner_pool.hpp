@@ -3,6 +3,7 @@
 #include "cluster/placement.hpp"
 #include "cluster/service.hpp"
 #include "compile/compiler.hpp"
+#include "core/checked.hpp"
 #include "system/thread_pool.hpp"
 #include "tune/runner.hpp"
 
@@ -15,7 +16,7 @@ class RunnerPool {
   RunnerPool(const World& world, int threads, const KernelSpec& step, const Assignment& assignment,
              std::function<void(const Measurement&)> keep);
 
-  [[nodiscard]] const std::string& tile() const { return runner_->tile(); }
+  [[nodiscard]] const std::string& tile() const { return checked(runner_).tile(); }
   /// Runs `body` on the first rank, while the others measure what it asks for. All ranks call it together.
   void lead(const std::function<void()>& body);
   /// Only from that `body`.

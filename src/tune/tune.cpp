@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "formats/writing/output_lock.hpp"
 #include "job/load.hpp"
 #include "run/tuned.hpp"
@@ -25,7 +26,7 @@ class StepSearch {
         space_(space),
         log_(log),
         path_(!options_.output.empty() ? options_.output
-              : step_.tuned            ? step_.tuned->value
+              : step_.tuned            ? checked(step_.tuned).value
                                        : fs::path(job.path).stem().string() + "-tuned.json"),
         ranks_(placement.size()),
         at_once_(ranks_ * static_cast<std::size_t>(assignment.options.threads.value_or(placement.front().threads))),
@@ -52,7 +53,7 @@ class StepSearch {
       lock_.emplace(path.string() + ".partial.lock", path_);
       writer_.emplace(path, key, options_.timeout.value_or(kLeastPatience));
     });
-    for (const Measurement& measurement : writer_->record().measurements) note(measurement);
+    for (const Measurement& measurement : checked(writer_).record().measurements) note(measurement);
   }
 
   void search() {
@@ -70,18 +71,18 @@ class StepSearch {
         space_, [this](const std::vector<Point>& points) { return costs_of(points); }, budget_,
         std::clamp(std::min<std::size_t>(budget_, 1024) / 16, ranks_, at_once_), options_.seed);
     budget_ = search.budget();
-    const TuningKey& key = writer_->record().key;
+    const TuningKey& key = checked(writer_).record().key;
     log_.info(fmt::format("ferry: tuning step {} ({}) on {}, {}, with a tile of {}\nferry: {}{:.6g} variants, by {}{}",
                           step_.number, step_.kernel.value, key.device, counted(static_cast<long long>(ranks_), "rank"),
                           key.tile, space_.listed().empty() ? "up to " : "", space_.size(), strategy,
                           costs_.empty() ? "" : fmt::format("; {} are known already", costs_.size())));
     search.run(strategy_named(strategy));
-    log_.info(results_table(*step_.tune, writer_->record()));
+    log_.info(results_table(checked(step_.tune), checked(writer_).record()));
     if (!best_)
       fail("no variant of {} was both right and measurable, not even the default; see '{}'", step_.kernel.value, path_);
     log_.info(fmt::format("ferry: measured {} in {}; the results are in {}{}", counted(measured_, "variant"),
                           format_seconds(stopwatch_.seconds()), path_,
-                          step_.tuned && step_.tuned->value == path_
+                          step_.tuned && checked(step_.tuned).value == path_
                               ? ""
                               : fmt::format(". To use them, give the step 'tuned: {}'", path_)));
   }
@@ -103,23 +104,23 @@ class StepSearch {
       next_line_ = stopwatch_.seconds() + std::clamp(stopwatch_.seconds() / 10, 2.0, 60.0);
       log_.info(fmt::format("ferry: {}{} variants; best {}, with {}", asked_,
                             budget_ < std::size_t{1} << 40U ? fmt::format(" of {}", budget_) : "", format_cost(*best_),
-                            describe(*step_.tune, best_->variant)));
+                            describe(checked(step_.tune), best_->variant)));
     }
     return costs;
   }
 
   void note(const Measurement& measurement) {
-    if (!allows(*step_.tune, measurement.variant)) return;
+    if (!allows(checked(step_.tune), measurement.variant)) return;
     costs_[measurement.variant] = measurement.cost();
     if (measurement.cost() < (best_ ? best_->cost() : INFINITY)) best_ = measurement;
   }
 
   void keep(const Measurement& measurement) {
-    writer_->add(measurement);
+    checked(writer_).add(measurement);
     note(measurement);
     ++measured_;
     log_.detail(fmt::format(
-        "  {}: {}", describe(*step_.tune, measurement.variant),
+        "  {}: {}", describe(checked(step_.tune), measurement.variant),
         measurement.status == Measurement::Outcome::kOk ? format_cost(measurement) : name_of(measurement.status)));
   }
 

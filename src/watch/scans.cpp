@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "batch/combinations.hpp"
+#include "core/checked.hpp"
 #include "formats/output.hpp"
 #include "watch/completeness.hpp"
 
@@ -261,7 +262,7 @@ void Scans::poll_known() {
 }
 
 void Scans::poll() {
-  if (const auto values = listing_->poll(clock_.seconds())) take_listing(*values);
+  if (const auto values = checked(listing_).poll(clock_.seconds())) take_listing(*values);
   has_started_ = true;
   poll_known();
   poll_waiting();

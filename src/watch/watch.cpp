@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "batch/side_files.hpp"
+#include "core/checked.hpp"
 #include "watch/record.hpp"
 #include "watch/scans.hpp"
 
@@ -46,14 +47,14 @@ class Watcher {
       if (order == Order::kRun) run_scan();
       if (order == Order::kTakeEdit && job_.take_edit()) {
         world_.agree([&] {
-          if (scans_) scans_->reconsider();
+          if (scans_) checked(scans_).reconsider();
         });
       }
     }
   }
 
   void write_report(bool is_urgent) {
-    if (scans_) record_.write(scans_->waiting(), scans_->skipped(), is_urgent);
+    if (scans_) record_.write(checked(scans_).waiting(), checked(scans_).skipped(), is_urgent);
   }
 
  private:
@@ -62,23 +63,24 @@ class Watcher {
     if (edit != WatchedJob::Edit::kNone) return edit == WatchedJob::Edit::kSaved ? Order::kTakeEdit : Order::kWait;
     const bool is_due = !next_ || since_poll_.seconds() > kPollInterval.count();
     if (is_due) poll();
-    next_ = scans_->take();
+    next_ = checked(scans_).take();
     if (!next_ && !is_due) {
       poll();
-      next_ = scans_->take();
+      next_ = checked(scans_).take();
     }
     if (next_ && job_.poll() != WatchedJob::Edit::kNone) {  // The edit may be older than the scan.
-      scans_->put_back();
+      checked(scans_).put_back();
       next_.reset();
       return Order::kWait;
     }
     write_report(!next_);
     if (next_) return Order::kRun;
-    return options_.idle_seconds && scans_->idle_seconds() > *options_.idle_seconds ? Order::kEnd : Order::kWait;
+    return options_.idle_seconds && checked(scans_).idle_seconds() > *options_.idle_seconds ? Order::kEnd
+                                                                                            : Order::kWait;
   }
 
   void poll() {
-    scans_->poll();
+    checked(scans_).poll();
     since_poll_.lap();
   }
 
@@ -97,7 +99,8 @@ class Watcher {
       throw;
     }
     if (!scans_) return;
-    if (const auto [seconds, is_news] = scans_->finish(report.error); is_news) record_.add(scan, report, seconds);
+    if (const auto [seconds, is_news] = checked(scans_).finish(report.error); is_news)
+      record_.add(scan, report, seconds);
   }
 
   const World& world_;

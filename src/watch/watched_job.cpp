@@ -2,6 +2,7 @@
 
 #include "compile/locate.hpp"
 #include "compile/source_text.hpp"
+#include "core/checked.hpp"
 #include "run/run_job.hpp"
 #include "watch/completeness.hpp"
 #include "watch/file_times.hpp"
@@ -128,8 +129,8 @@ bool WatchedJob::take_edit() {
     const std::string text = world.on_first([&] { return read_job_file(path); });
     std::optional<Version> edited;
     world.agree([&] { edited = {text, {text, path, environment_}, {}}; });
-    check(*edited, true);
-    latest_ = std::move(*edited);
+    check(checked(edited), true);
+    latest_ = std::move(checked(edited));
   } catch (const SharedError& error) {
     if (error.status() == Status::kStopped) throw;
     say_edit_is_wrong(error.str());

@@ -5,6 +5,7 @@
 #include <fstream>
 #include "core/bytes.hpp"
 #include "core/calendar.hpp"
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "formats/format.hpp"
 #include "formats/netcdf3/header.hpp"
@@ -48,7 +49,7 @@ void read_gdal(std::string_view xml, std::string_view no_data, std::size_t choic
 void widen_samples(std::string_view data, std::size_t choice) {
   const auto bits = static_cast<Index>(1 + (choice % 15));
   const auto size = static_cast<Index>(data.size());
-  const DType type = find_dtype(choice % 2 == 0 ? Kind::kSigned : Kind::kUnsigned, bits > 8 ? 2 : 1).value();
+  const DType type = checked(find_dtype(choice % 2 == 0 ? Kind::kSigned : Kind::kUnsigned, bits > 8 ? 2 : 1));
   const tiff::PackedSamples samples{bits, type, 1 + (size % 3), 1 + (size % 11), 1 + (size % 4), choice > 31};
   std::vector<std::byte> room(static_cast<std::size_t>(samples.rows * samples.columns * samples.per_pixel) *
                               size_of(type));

@@ -7,6 +7,7 @@
 #include "compile/compiler.hpp"
 #include "compile/cubin.hpp"
 #include "compile/host_compiler.hpp"
+#include "core/checked.hpp"
 #include "device/cpu/cpu_kernel.hpp"
 #include "device/fault_guard.hpp"
 #include "state.hpp"
@@ -61,21 +62,22 @@ void load_function(CUmod_st& module, const std::string& name) {
   require(request &&
               ferry::detail::read_file(module.entries[0] / ferry::detail::kBinaryName).find(name) != std::string::npos,
           CUDA_ERROR_NOT_FOUND);
-  if (request->language != ferry::detail::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
-    request->origin = {fs::path(request->origin.file).replace_extension(".cu")};
-    request->text = ferry::detail::read_file(request->origin.file);
-    request->language = ferry::detail::Language::kCuda;
-    request->prototype.clear();
+  ferry::detail::Request& source = ferry::detail::checked(request);
+  if (source.language != ferry::detail::Language::kCuda) {  // Built elsewhere, from the .cu beside it.
+    source.origin = {fs::path(source.origin.file).replace_extension(".cu")};
+    source.text = ferry::detail::read_file(source.origin.file);
+    source.language = ferry::detail::Language::kCuda;
+    source.prototype.clear();
   }
-  request->free_block = false;
+  source.free_block = false;
   // A GPU and x86 convert a float that is out of range differently, so generated code must not leave it to them. Its
   // parameters are `void*`, so only its loads and stores tell what they must be aligned to.
-  if (!request->parameters.empty())
-    request->flags.insert(request->flags.end(),
-                          {"-fsanitize=float-cast-overflow,alignment", "-fsanitize-undefined-trap-on-error"});
-  request->symbols.clear();
-  for (const auto& symbol : symbols) request->symbols.push_back(symbol.second);
-  const ferry::detail::Binary binary = ferry::detail::Compiler().build(*request, {});
+  if (!source.parameters.empty())
+    source.flags.insert(source.flags.end(),
+                        {"-fsanitize=float-cast-overflow,alignment", "-fsanitize-undefined-trap-on-error"});
+  source.symbols.clear();
+  for (const auto& symbol : symbols) source.symbols.push_back(symbol.second);
+  const ferry::detail::Binary binary = ferry::detail::Compiler().build(source, {});
   CUfunc_st& function = module.function = {binary.signature, std::make_shared<ferry::detail::CpuKernel>(binary),
                                            ferry::detail::resources_of(image)};
   function.limits = ferry::detail::limits_on(capability(), function.resources);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/promotion.hpp"
 #include "formats/hdf5/types.hpp"
@@ -63,7 +64,7 @@ void write_attribute(hid_t object, const Attribute& attribute) {
   if (attribute.texts.empty()) {
     std::string bytes;
     for (const Number& number : attribute.numbers) {
-      bytes.append(reinterpret_cast<const char*>(to_element(number, attribute.type).value().bytes.data()),
+      bytes.append(reinterpret_cast<const char*>(checked(to_element(number, attribute.type)).bytes.data()),
                    size_of(attribute.type));
     }
     return write(make_type(attribute.type), attribute.numbers.size(), bytes.data());

@@ -113,7 +113,7 @@ class NetcdfStructure {
     const auto is_unlimited = [&](int dim) { return schema_.dims[dim].is_unlimited; };
     const std::size_t width = variable.type ? size_of(*variable.type) : sizeof(hvl_t);
     Shape chunk = variable.dataset ? layout_.datasets[*variable.dataset].info.chunk : Shape{};
-    if (!chunk.empty()) {
+    if (variable.dataset && !chunk.empty()) {
       for (const Filter& filter : pipeline_for(layout_.datasets[*variable.dataset].compression, width))
         check(H5Pset_filter(properties, filter.id, H5Z_FLAG_OPTIONAL, filter.options.size(), filter.options.data()));
     } else if (std::ranges::any_of(variable.dims, is_unlimited)) {

@@ -1,6 +1,7 @@
 #include "formats/hdf5/netcdf_signs.hpp"
 
 #include <algorithm>
+#include "core/checked.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/netcdf.hpp"
 #include "formats/hdf5/scales.hpp"
@@ -70,7 +71,7 @@ bool has_default_float_fill(hid_t dataset) {
   double fill = 0;
   return H5Tget_class(Handle(H5Dget_type(dataset))) == H5T_FLOAT &&
          H5Pget_fill_value(properties, H5T_NATIVE_DOUBLE, &fill) >= 0 &&
-         fill == to_double(to_number(*default_fill(DType::kFloat64), DType::kFloat64));
+         fill == to_double(to_number(checked(default_fill(DType::kFloat64)), DType::kFloat64));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "formats/hdf5/numbered_datasets.hpp"
 
+#include "core/checked.hpp"
 #include "formats/hdf5/lookup.hpp"
 #include "formats/hdf5/open_dataset.hpp"
 #include "io/absent.hpp"
@@ -91,12 +92,13 @@ std::string frame_description(const OpenedDataset& dataset) {
 }
 
 void check_alike(const fs::path& file, const NumberedPart& first, const NumberedPart& part) {
-  const DatasetInfo& info = part.dataset->source->info();
+  const OpenedDataset& own = checked(part.dataset);
+  const OpenedDataset& model = checked(first.dataset);
+  const DatasetInfo& info = own.source->info();
   if (info.shape.empty()) fail("'{}' in '{}' has no axis to be joined along", part.name, file.string());
-  if (frame_description(*part.dataset) != frame_description(*first.dataset) ||
-      info.record != first.dataset->source->info().record) {
+  if (frame_description(own) != frame_description(model) || info.record != model.source->info().record) {
     fail("the datasets of '{}' cannot be joined: '{}' has {}, but '{}' has {}", file.string(), part.name,
-         frame_description(*part.dataset), first.name, frame_description(*first.dataset));
+         frame_description(own), first.name, frame_description(model));
   }
 }
 
@@ -142,7 +144,8 @@ class FrameSequence {
   }
 
   void close_gap(Index frames, bool is_guessed) {
-    pieces_.push_back(absent_piece(info_, next_place(frames), {*std::exchange(gap_, std::nullopt), is_guessed}));
+    pieces_.push_back(
+        absent_piece(info_, next_place(frames), {checked(std::exchange(gap_, std::nullopt)), is_guessed}));
     skipped_ = 0;
   }
 
@@ -170,7 +173,7 @@ OpenedDataset open_numbered(const fs::path& file, const std::string& name, const
   if (parts.empty()) return open_dataset(file, name, field);
   const auto first = std::ranges::find_if(parts, [](const NumberedPart& part) { return part.dataset.has_value(); });
   if (first == parts.end()) fail("{}", parts[0].problem);
-  OpenedDataset whole = *first->dataset;
+  OpenedDataset whole = checked(first->dataset);
   for (const NumberedPart& part : parts) {
     if (!part.dataset) continue;
     check_alike(file, *first, part);

@@ -1,5 +1,6 @@
 #include "formats/hdf5/outline.hpp"
 
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "formats/hdf5/attributes.hpp"
 #include "formats/hdf5/plugins.hpp"
@@ -43,7 +44,7 @@ Strings meanings_of(hid_t type, const ElementType& element) {
 }
 
 void add_texts(hid_t dataset, hid_t type, Outline& outline) {
-  Shape& shape = *outline.shape;
+  Shape& shape = checked(outline.shape);
   const Index count = volume(shape);
   const auto width = static_cast<Index>(H5Tget_size(type));
   // netCDF has no strings of a fixed length but rows of characters.

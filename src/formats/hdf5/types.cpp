@@ -211,7 +211,8 @@ Handle make_type(DType type) {
   }
   if (type == DType::kBool) {
     Handle boolean(H5Tenum_create(H5T_NATIVE_INT8));
-    for (const std::int8_t value : {0, 1}) check(H5Tenum_insert(boolean, value == 0 ? "FALSE" : "TRUE", &value));
+    for (const std::int8_t value : {std::int8_t{0}, std::int8_t{1}})
+      check(H5Tenum_insert(boolean, value == 0 ? "FALSE" : "TRUE", &value));
     return boolean;
   }
   // In DType's order, from int8.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "formats/hdf5/lookup.hpp"
 #include "formats/hdf5/open_dataset.hpp"
@@ -233,7 +234,7 @@ class Mappings {
     bool unlimited = false;
     auto place = h5::picks_of(place_of(i), shape, unlimited);
     if (!series_.empty() || !place) return std::nullopt;
-    if (!source) return absent_piece({.type = type}, absent_place(i, shape), *absence);
+    if (!source) return absent_piece({.type = type}, absent_place(i, shape), checked(absence));
     const auto taken = h5::picks_of(taken_by(i), source->info().shape, unlimited);
     if (!taken) return std::nullopt;
     for (std::size_t k = 0; unlimited && place->size() == taken->size() && k < place->size(); ++k) {
@@ -248,7 +249,7 @@ class Mappings {
   [[nodiscard]] std::vector<Picks> absent_place(std::size_t i, const Shape& shape) const {
     std::vector<Picks> place = h5::picks_around(place_of(i), shape);
     // The shape of an unlimited dataset leaves out what it lacks.
-    if (std::ranges::count(place, 0, &Picks::count) > 0) fail("{}", without_label(sources_[i].absence->cause));
+    if (std::ranges::count(place, 0, &Picks::count) > 0) fail("{}", without_label(checked(sources_[i].absence).cause));
     const bool has_start = sources_[i].source && H5Sget_select_type(taken_by(i)) != H5S_SEL_ALL;
     const auto piece = has_start ? simple_piece(i, shape, {}) : std::nullopt;
     const auto range = piece ? present_range(*squeezed(piece->source)) : std::nullopt;

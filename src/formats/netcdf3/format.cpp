@@ -14,8 +14,8 @@ using netcdf3::NcFile;
 
 class NcVariable final : public Source {
  public:
-  NcVariable(fs::path path, const NcFile::Variable& variable)
-      : Source({variable.shape, *variable.type}), path_(std::move(path)), id_(variable.id) {}
+  NcVariable(fs::path path, const NcFile::Variable& variable, DType type)
+      : Source({variable.shape, type}), path_(std::move(path)), id_(variable.id) {}
 
   void read(const Box& box, std::byte* to, const ReadContext& /*context*/) const override try {
     NcFile(path_).read(id_, box, to);
@@ -70,10 +70,11 @@ class Netcdf3Format final : public Format {
              file.names().empty() ? "none" : join(file.names()));
       if (!variable->type) fail("'{}' holds text", variable_name(name));
       if (!field.empty()) fail("it has no records, and so no field '{}'", field);
-      OpenedDataset opened{.source = with_recipe(std::make_shared<NcVariable>(path, *variable), path, name, path),
-                           .files = {path},
-                           .home = path,
-                           .attributes = file.attributes(variable->id)};
+      OpenedDataset opened{
+          .source = with_recipe(std::make_shared<NcVariable>(path, *variable, *variable->type), path, name, path),
+          .files = {path},
+          .home = path,
+          .attributes = file.attributes(variable->id)};
       for (const std::string& dim : variable->dims) {
         const auto scale = file.find(dim);
         const bool has_coordinates = scale && !scale->dims.empty() && scale->dims[0] == dim;

@@ -144,11 +144,11 @@ Element Raster::add_page(const Handle& tiff) {
   return marks.empty() ? Element{} : to_element(marks[0], type_).value_or(Element{});
 }
 
-void Raster::add_mask(SourcePtr mask) {
+void Raster::add_mask(const SourcePtr& mask) {
   const Shape& shape = mask->info().shape;
   const Index bands = shape[0] * shape[3];
   if (shape[1] == page_[1] && shape[2] == page_[2] && (bands == 1 || bands == band_count()))
-    masks_.try_emplace(std::ssize(packings_) - 1, std::move(mask));
+    masks_.try_emplace(std::ssize(packings_) - 1, mask);
 }
 
 void Raster::append(const Raster& other) {

@@ -18,7 +18,7 @@ class Raster {
   /// False for a colour image, which stays as it is stored.
   [[nodiscard]] bool wants_masks() const { return !is_colour_; }
   /// Of the page that was added last, and with a page's four axes. Its zeros mark what is missing.
-  void add_mask(SourcePtr mask);
+  void add_mask(const SourcePtr& mask);
 
   /// Adds the pages of another of an image's files. The whole serves only to `describe` the image.
   void append(const Raster& other);

@@ -269,8 +269,8 @@ std::pair<Shape, Shape> shapes_of(const Description& said, const PageForm& form,
   if (is_shaped) stack.assign(lengths.begin(), lengths.end() - std::ssize(tail));
   const Index count = volume(stack);
   if (count > std::ssize(pages)) {
-    if (pages.size() > 1 || !pages[0].data ||
-        static_cast<std::size_t>(count) > (file_bytes - *pages[0].data) / form.bytes())
+    const auto& data = pages[0].data;
+    if (pages.size() > 1 || !data || static_cast<std::size_t>(count) > (file_bytes - *data) / form.bytes())
       fail("it is cut short: its description says {}, and it does not hold them", counted(count, "page"));
   } else if (count < std::ssize(pages)) {
     stack = {std::ssize(pages)};

@@ -152,8 +152,9 @@ OutputLock::OutputLock(const fs::path& path, const fs::path& output, const Cance
 }
 
 OutputLock::~OutputLock() {
+  if (!file_) return;
   Heart::get().set(*file_, false);
-  if (is_held()) ::unlink(file_->path().c_str());
+  if (file_->is_at_its_path()) ::unlink(file_->path().c_str());
 }
 
 }  // namespace ferry::detail

@@ -23,7 +23,7 @@ class OutputLock {
   ~OutputLock();
 
   /// False if another run has taken this one for dead.
-  [[nodiscard]] bool is_held() const { return file_->is_at_its_path(); }
+  [[nodiscard]] bool is_held() const { return file_ && file_->is_at_its_path(); }
 
  private:
   std::optional<File> file_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/element.hpp"
 #include "core/narrowing.hpp"
@@ -82,7 +83,7 @@ void for_each_run_of(const Box& core, const Box& data_box, Visit visit) {
 
 }  // namespace
 
-Number netcdf_fill(DType type) { return to_number(h5::default_fill(type).value(), type); }
+Number netcdf_fill(DType type) { return to_number(checked(h5::default_fill(type)), type); }
 
 EncodingSink::EncodingSink(Sink& next, Encoding encoding)
     : next_(next), encoding_(std::move(encoding)), is_silent_(encoding_.allows_marks && !encoding_.notes_marks) {}
@@ -123,7 +124,7 @@ Number EncodingSink::encode_one(Real value) {
   const std::optional<Element> element = to_element(double{packed}, e.raw);
   if (!element || (std::isinf(to_double(to_number(*element, e.raw))) && !std::isinf(value)))
     stop(fmt::format("cannot hold {}; give it another packing or a wider 'dtype', or clip the value", text()));
-  const Number raw = to_number(element.value(), e.raw);
+  const Number raw = to_number(checked(element), e.raw);
   if (std::ranges::count(e.marks, raw) > 0) {
     const std::string problem = fmt::format("{} is stored as its mark for missing values, {}", text(), to_string(raw));
     if (!e.allows_marks || value != to_double(raw)) {
@@ -168,7 +169,7 @@ void EncodingSink::encode_block(Raw* to, std::span<const Real> values) {
     if (!is_odd) return;
   }
   for (const Real value : values)
-    std::memcpy(to++, to_element(encode_one(value), e.raw).value().bytes.data(), sizeof *to);
+    std::memcpy(to++, checked(to_element(encode_one(value), e.raw)).bytes.data(), sizeof *to);
 }
 
 void EncodingSink::encode(std::byte* to, const std::byte* from, std::size_t count) {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "formats/json_attributes.hpp"
 #include "formats/zarr/numcodecs.hpp"
@@ -125,7 +126,7 @@ Element fill_in(const Json& value, const Metadata& array) {
   const std::size_t half = array.element_bytes / 2;
   Element both;
   for (const std::size_t i : {0, 1})
-    std::copy_n(real_fill(value.at(i), *find_dtype(Kind::kFloat, half)).bytes.begin(), half,
+    std::copy_n(real_fill(value.at(i), checked(find_dtype(Kind::kFloat, half))).bytes.begin(), half,
                 both.bytes.begin() + (i * half));
   return both;
 }

@@ -1,6 +1,7 @@
 #include "formats/zarr/numcodecs.hpp"
 
 #include <map>
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "formats/json_attributes.hpp"
 
@@ -15,7 +16,7 @@ ValueFilter::Type type_in(const nlohmann::json& options, const char* key, const 
   const auto given = options[key].get<std::string>();
   const std::string name = given.substr(given.find_first_of("<>|=") == 0 ? 1 : 0);
   for (const std::string& known : dtype_names()) {
-    const DType type = find_dtype(known).value();
+    const DType type = checked(find_dtype(known));
     if (name == known || name == fmt::format("{}{}", "biufc"[static_cast<int>(kind_of(type))], size_of(type)))
       return {type, given.starts_with('>')};
   }

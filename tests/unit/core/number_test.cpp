@@ -1,4 +1,5 @@
 #include "core/number.hpp"
+#include "core/checked.hpp"
 
 #include <boost/test/unit_test.hpp>
 #include <cmath>
@@ -15,7 +16,7 @@ BOOST_AUTO_TEST_CASE(numbers_are_read_as_people_mean_them) {
                                        {"18446744073709551615", "18446744073709551615"},
                                        {"-.inf", "-inf"},
                                        {"true", "1"}}) {
-    BOOST_TEST(to_string(parse_number(text).value()) == expected);
+    BOOST_TEST(to_string(checked(parse_number(text))) == expected);
   }
   for (const char* text : {"", "n", "y", "1,5", "1.2.3", "--1", "0x", "1 "}) BOOST_TEST(!parse_number(text), text);
 }

@@ -1,4 +1,5 @@
 #include "job/load.hpp"
+#include "core/checked.hpp"
 
 #include <boost/test/unit_test.hpp>
 #include <cstdlib>
@@ -19,7 +20,7 @@ BOOST_AUTO_TEST_CASE(n_and_y_are_names_and_one_item_is_a_list) {
   const Job job = load("inputs: {y: {file: a.h5, dims: n}}\nsteps: {kernel: k, code: c, args: y, split: n}");
   BOOST_TEST(job.name == "job");
   BOOST_TEST(job.arrays.at(0).dataset.value == "/y");
-  BOOST_TEST(job.arrays.at(0).dims.value().value.at(0).value == "n");
+  BOOST_TEST(checked(job.arrays.at(0).dims).value.at(0).value == "n");
   BOOST_TEST(job.kernels.at(0).args.value.at(0).source == "y");
 }
 

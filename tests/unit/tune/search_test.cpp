@@ -1,4 +1,5 @@
 #include "tune/search.hpp"
+#include "core/checked.hpp"
 
 #include <boost/test/unit_test.hpp>
 #include <cmath>
@@ -10,11 +11,12 @@ namespace ferry::detail::tune {
 namespace {
 
 Space space_of(const std::string& params, const std::string& restrictions) {
-  return Space(*parse_job(fmt::format("steps: {{kernel: k, code: c, tune: {{params: {{{}}}, restrictions: [{}]}}}}",
-                                      params, restrictions),
-                          "job.yaml")
-                    .kernels[0]
-                    .tune);
+  return Space(
+      checked(parse_job(fmt::format("steps: {{kernel: k, code: c, tune: {{params: {{{}}}, restrictions: [{}]}}}}",
+                                    params, restrictions),
+                        "job.yaml")
+                  .kernels[0]
+                  .tune));
 }
 
 // A bowl whose bottom is at 2 in every param, with a plane of points that fail.
