@@ -16,6 +16,7 @@ from gpu import gpu
 from layouts import layouts
 from long_dims import long_dims
 from overheads import jacobi, latency, overlap, scale, startup
+from planning import planning
 from python_package import python
 from service import watch
 from shapes import chunks, shapes
@@ -32,6 +33,7 @@ BENCHMARKS |= {
 }
 BENCHMARKS |= {
     "python": python,
+    "planning": planning,
     "watch": watch,
     "layouts": layouts,
     "barriers": barriers,

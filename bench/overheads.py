@@ -126,7 +126,9 @@ def latency(folder: Path) -> None:
         "steps: {compute: z = 2 * x}"
     )
     slow = ["env", f"LD_PRELOAD={folder}/slow.so", "READ_MICROSECONDS=5000"]
-    commands = {f"workers{n}": [*slow, *ferry("job.yaml", "--threads", n, "--set", f"out=workers{n}.h5")] for n in (1, 8)}
+    commands = {
+        f"workers{n}": [*slow, *ferry("job.yaml", "--threads", n, "--set", f"out=workers{n}.h5")] for n in (1, 8)
+    }
     show_all("latency", results := compare(commands, folder, runs=3))
     show("speed of eight workers over one", results["workers1"].seconds / results["workers8"].seconds, at_least=5)
     for name in commands:

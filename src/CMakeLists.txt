@@ -33,6 +33,7 @@ target_include_directories(ferry_ops SYSTEM PUBLIC compile/runtime/common)
 target_compile_options(ferry_ops PRIVATE -ftree-vectorize -fcx-limited-range) # For totals, and KISS FFT's products.
 ferry_module(codegen USES program)
 ferry_module(bind USES codegen formats ops)
+ferry_module(lazy USES bind)
 ferry_module(input USES bind PRIVATE ${json})
 ferry_module(show USES formats)
 ferry_module(cluster USES device PRIVATE MPI::MPI_CXX ferry_dep::hwloc ${json})
@@ -49,7 +50,7 @@ target_compile_options(ferry_tune PRIVATE -ftree-vectorize) # For the Gaussian p
 ferry_module(batch USES run)
 ferry_module(watch USES batch PRIVATE ${json})
 ferry_module(slurm USES job)
-ferry_module(api USES batch PRIVATE ferry_dep::dlpack)
+ferry_module(api USES batch lazy PRIVATE ferry_dep::dlpack)
 ferry_module(cli USES batch show slurm tune watch PRIVATE CLI11::CLI11 ${json} EXCLUDE cli/main.cpp)
 
 # A file in ops/families is all that an operation needs.
@@ -75,7 +76,7 @@ set_target_properties(ferry_command PROPERTIES OUTPUT_NAME ferry RUNTIME_OUTPUT_
 # The public library. It holds all the modules that it needs, and exports only what include/ferry declares.
 add_library(ferry SHARED $<TARGET_OBJECTS:ferry_api>)
 add_library(ferry::ferry ALIAS ferry)
-target_link_libraries(ferry PRIVATE ferry_batch)
+target_link_libraries(ferry PRIVATE ferry_batch ferry_lazy)
 target_link_options(ferry PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_compile_features(ferry INTERFACE cxx_std_20)
 target_include_directories(ferry INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

@@ -18,7 +18,7 @@ function(ferry_add_test name)
     ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-ferry_test_program(unit ferry_tune)
+ferry_test_program(unit ferry_lazy ferry_tune)
 target_include_directories(ferry_unit PRIVATE unit)
 ferry_add_test(unit COMMAND ferry_unit)
 

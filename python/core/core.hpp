@@ -6,6 +6,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -20,6 +21,9 @@ namespace nb = nanobind;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void add_jobs(nb::module_& module);
+void add_forms(nb::module_& module);
+void add_nodes(nb::module_& module);
+void add_programs(nb::module_& module);
 void add_streams(nb::module_& module);
 /// Lets jobs have Python steps.
 void install_step_loader();

@@ -46,12 +46,13 @@ std::shared_ptr<const detail::Equipment> warm_equipment(const detail::World& wor
 /// `ferry run` or `ferry check`, on a thread of its own.
 class Task {
  public:
-  Task(Arguments arguments, const std::optional<nb::bytes>& text, std::map<std::string, Array> inputs,
-       std::optional<int> communicator)
+  Task(Arguments arguments, const std::optional<nb::bytes>& text, std::shared_ptr<const detail::BuiltJob> built,
+       std::map<std::string, Array> inputs, std::optional<int> communicator)
       : arguments_(std::move(arguments)), inputs_(std::move(inputs)) {
     arguments_.cancel = {};
     arguments_.in_detail = true;
     if (text) arguments_.job_text = text_of(*text);
+    arguments_.built = std::move(built);
     arguments_.memory.emplace();
     for (const auto& [name, array] : inputs_)
       (*arguments_.memory)[name] = {array.shape(), array.type().number().value(),
@@ -180,8 +181,9 @@ void add_jobs(nb::module_& module) {
       .def_ro("mark", &detail::OutputPlace::mark)
       .def_prop_ro("data", bytes_of);
   nb::class_<Task>(module, "Task")
-      .def(nb::init<Arguments, const std::optional<nb::bytes>&, std::map<std::string, Array>, std::optional<int>>(),
-           nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def(nb::init<Arguments, const std::optional<nb::bytes>&, std::shared_ptr<const detail::BuiltJob>,
+                    std::map<std::string, Array>, std::optional<int>>(),
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none())
       .def("wait", &Task::wait, WithoutGil())
       .def("cancel", &Task::cancel)
       .def("raise_if_failed", &Task::raise_if_failed, WithoutGil())

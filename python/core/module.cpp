@@ -36,6 +36,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("dtypes") = ferry::detail::dtype_names();
   module.def("elementwise_functions", elementwise_functions);
   add_streams(module);
+  add_forms(module);
+  add_nodes(module);
+  add_programs(module);
   add_jobs(module);
   install_step_loader();
 }

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as _np
 
-from . import _core, _functions, random  # noqa: F401
+from . import _core, _functions, _pickling, random  # noqa: F401
 from ._array import FUNCTIONS as _FUNCTIONS
 from ._array import Array, compute
 from ._datasets import open_dataset
 from ._errors import Error, JobWarning
 from ._files import open
 from ._jobs import Plan, Result, check, run, tune
+from ._operations import Axis, NewAxis, call
 from ._saving import save, to_job
 from ._streams import Device, DeviceArray, Event, Kernel, Library, Stream, devices
 
@@ -23,6 +24,7 @@ asarray = _FUNCTIONS["asarray"]
 __version__ = _core.version
 __all__ = [
     "Array",
+    "Axis",
     "Device",
     "DeviceArray",
     "Error",
@@ -30,10 +32,12 @@ __all__ = [
     "JobWarning",
     "Kernel",
     "Library",
+    "NewAxis",
     "Plan",
     "Result",
     "Stream",
     "asarray",
+    "call",
     "check",
     "compute",
     "devices",

@@ -15,12 +15,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _xarray_hooks
 from ._assignment import chosen
-from ._calls import cast, from_memory, weak
+from ._core import Node, Pick, elementwise, in_order, view, weak
 from ._evaluation import evaluate
+from ._forms import A, B, infix
 from ._indexing import Item, gathered, indexed, split_index
 from ._integers import integer_type
 from ._layouts import Strides, dense_strides, miniature, result_strides
-from ._nodes import DType, Node, Pick, Shape, broadcast, view
+from ._nodes import DType, Shape, broadcast, cast, from_memory
 from ._views import Elements
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 _REDUCTIONS |= {"fmin": "nanmin", "fmax": "nanmax", "logical_and": "all", "logical_or": "any"}
+_NUMBERS = frozenset((bool, int, float, complex))
 _SCANS = {"add": "cumsum", "multiply": "cumprod"}
 # The ufuncs of scipy.special that mean what ferry's functions of their names do.
 _SPECIAL = ("cbrt", "erf", "erfc", "exp2", "expm1", "log1p")
@@ -58,7 +60,7 @@ def operand_of(value: object, dtype: DTypeLike | None = None) -> Node:
     """
     if isinstance(value, Array):
         return value._node
-    if type(value) in (bool, int, float, complex):
+    if type(value) in _NUMBERS:
         return weak(value)  # type: ignore[arg-type]
     if isinstance(value, list | tuple) and _holds_lazy(value):
         return node_of(FUNCTIONS["stack"](value))
@@ -113,6 +115,26 @@ def _in_place(name: str) -> Callable[..., Any]:
     return method
 
 
+def _operator(name: str, operation: str, is_reflected: bool = False) -> Callable[..., Any]:
+    """What the ufunc would give. A loop may call it a million times, so the usual operands skip NumPy's dispatch."""
+    general = getattr(NDArrayOperatorsMixin, f"__{'r' * is_reflected}{name}__")
+    form = infix(operation, A, B)
+
+    def method(self: Array, other: object) -> Any:
+        if type(other) in _NUMBERS:
+            node = weak(other)  # type: ignore[arg-type]
+        elif type(other) is Array and other._elements.is_in_c_order():
+            node = other._elements.node
+        else:
+            return general(self, other)
+        elements = self._elements
+        if not elements.is_in_c_order():
+            return general(self, other)
+        return Array(elementwise(form, node, elements.node) if is_reflected else elementwise(form, elements.node, node))
+
+    return method
+
+
 def _part(name: str) -> property:
     def assign(self: Array, value: object) -> None:
         FUNCTIONS[name](self)[...] = value
@@ -129,7 +151,7 @@ class Array(NDArrayOperatorsMixin):
     def __init__(self, values: Node | Elements) -> None:
         """Use `ferry.open` or `ferry.asarray`. A node without axes makes a scalar, which cannot be changed."""
         self._elements = values if isinstance(values, Elements) else Elements(values)
-        self._is_scalar = isinstance(values, Node) and not values.shape
+        self._is_scalar = self._elements is not values and not self._elements.shape
         _xarray_hooks.install()
 
     @staticmethod
@@ -215,6 +237,10 @@ class Array(NDArrayOperatorsMixin):
     astype, clip, diagonal, round = map(_method, ["astype", "clip", "diagonal", "round"])
     ravel, repeat, searchsorted = map(_method, ["ravel", "repeat", "searchsorted"])
     squeeze, swapaxes, take = map(_method, ["squeeze", "swapaxes", "take"])
+    __add__, __radd__ = _operator("add", "add"), _operator("add", "add", True)
+    __sub__, __rsub__ = _operator("sub", "subtract"), _operator("sub", "subtract", True)
+    __mul__, __rmul__ = _operator("mul", "multiply"), _operator("mul", "multiply", True)
+    __truediv__, __rtruediv__ = _operator("truediv", "divide"), _operator("truediv", "divide", True)
     __iadd__, __isub__, __imul__, __imatmul__ = map(_in_place, ["add", "sub", "mul", "matmul"])
     __itruediv__, __ifloordiv__, __imod__, __ipow__ = map(_in_place, ["truediv", "floordiv", "mod", "pow"])
     __ilshift__, __irshift__, __iand__, __ixor__, __ior__ = map(_in_place, ["lshift", "rshift", "and", "xor", "or"])
@@ -343,7 +369,7 @@ class Array(NDArrayOperatorsMixin):
         return self.copy("K")
 
     def __reduce__(self) -> tuple[Callable[..., Array], tuple[Any, ...]]:
-        return (Array if self._is_scalar else Array.owning), (self._node,)
+        return _unpickled, (in_order(self._node), self._is_scalar)
 
     def __repr__(self) -> str:
         return f"ferry.Array(shape={self.shape}, dtype={self.dtype})"
@@ -378,6 +404,11 @@ class Array(NDArrayOperatorsMixin):
         if package != "numpy" or name not in FUNCTIONS:
             raise _lacking(name)
         return FUNCTIONS[name](*args, **keywords)
+
+
+def _unpickled(nodes: list[Node], is_scalar: bool) -> Array:
+    """The array's node is the last. The others come first so that pickling does not recurse."""
+    return Array(nodes[-1]) if is_scalar else Array.owning(nodes[-1])
 
 
 class Flat:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from ._calls import call, elementwise, positions, uniform, weak
-from ._nodes import Assigned, Node, Pick, view, with_new_axes
+from . import _core
+from ._core import Node, Pick, call, elementwise, uniform, view, weak
+from ._forms import A, B, C, along, f, operand, plain
+from ._nodes import positions, with_hints, with_new_axes
 
 
 def _places(node: Node, axis: int) -> Node:
@@ -16,22 +18,21 @@ def _places(node: Node, axis: int) -> Node:
 
 def chosen(conditions: Sequence[Node], value: Node, node: Node) -> Node:
     """`value` where all the conditions hold, and `node` elsewhere."""
-    mask = reduce(lambda a, b: elementwise("{0} & {1}", a, b), conditions)
-    result = elementwise("where({0}, {1}, {2})", mask, value, node)
-    result.hints = tuple(own or other for own, other in zip(node.hints, result.hints, strict=True))
-    return result
+    mask = reduce(lambda a, b: elementwise(A & B, a, b), conditions)
+    result = elementwise(plain("where", 3), mask, value, node)
+    return with_hints(result, tuple(own or other for own, other in zip(node.hints, result.hints, strict=True)))
 
 
 def _conditions(node: Node, axis: int, region: range) -> list[Node]:
     place = _places(node, axis)
     if len(region) == 1:
-        return [elementwise("{0} == {1}", place, weak(region[0]))]
+        return [elementwise(A == B, place, weak(region[0]))]
     tests = [
-        (region[0] > 0, "{0} >= {1}", [region[0]]),
-        (region[-1] < node.shape[axis] - 1, "{0} <= {1}", [region[-1]]),
-        (region.step > 1, "({0} % {1}) == {2}", [region.step, region[0] % region.step]),
+        (region[0] > 0, A >= B, [region[0]]),
+        (region[-1] < node.shape[axis] - 1, A <= B, [region[-1]]),
+        (region.step > 1, A % B == C, [region.step, region[0] % region.step]),
     ]
-    return [elementwise(text, place, *map(weak, numbers)) for is_needed, text, numbers in tests if is_needed]
+    return [elementwise(form, place, *map(weak, numbers)) for is_needed, form, numbers in tests if is_needed]
 
 
 def _spread(value: Node, node: Node, regions: Sequence[range]) -> Node:
@@ -43,13 +44,13 @@ def _spread(value: Node, node: Node, regions: Sequence[range]) -> Node:
         return value
     indices = []
     for axis in moved:
-        index = elementwise("{0} - {1}", positions(node.shape[axis]), weak(regions[axis].start))
-        index = index if regions[axis].step == 1 else elementwise("{0} // {1}", index, weak(regions[axis].step))
+        index = elementwise(A - B, positions(node.shape[axis]), weak(regions[axis].start))
+        index = index if regions[axis].step == 1 else elementwise(A // B, index, weak(regions[axis].step))
         indices.append((index, (axis,)))
     shape = tuple(node.shape[axis] if axis in moved else length for axis, length in enumerate(value.shape))
     own = tuple(node.ndim + axis if axis in moved else axis for axis in range(node.ndim))
-    keywords = ", ".join(f"{{d{own[axis]}}}={{{i + 1}}}" for i, axis in enumerate(moved))
-    return call(f'take({{0}}, {keywords}, mode="edge")', shape, (value, own), *indices, dtype=value.dtype)
+    form = f("take", A, *(along(own[axis], operand(i)) for i, axis in enumerate(moved, 1)), mode="edge")
+    return call(form, shape, [(value, own), *indices], dtype=value.dtype)
 
 
 def assigned(node: Node, picks: Sequence[Pick], value: Node) -> Node:
@@ -74,10 +75,10 @@ def assigned(node: Node, picks: Sequence[Pick], value: Node) -> Node:
         cut = [axis for axis, region in enumerate(regions) if len(region) < node.shape[axis]]
         conditions = [each for axis in cut for each in _conditions(node, axis, regions[axis])]
         merged = chosen(conditions, _spread(value, node, regions), node)
-    return Assigned(node.shape, node.dtype, node.hints, node, tuple(regions), value, merged)
+    return _core.assigned(node, tuple(regions), value, merged)
 
 
 def assigned_at(node: Node, indices: dict[int, Node], value: Node) -> Node:
     """Each index is one lazy position along its axis, and `value` has the other axes."""
-    conditions = [elementwise("{0} == {1}", _places(node, axis), index) for axis, index in indices.items()]
+    conditions = [elementwise(A == B, _places(node, axis), index) for axis, index in indices.items()]
     return chosen(conditions, with_new_axes(value, tuple(indices)), node)

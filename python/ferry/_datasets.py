@@ -14,7 +14,7 @@ from ._encoding import MARKS, without_packing
 from ._files import Files, absolute
 from ._from_xarray import is_name
 from ._joining import join, opened_by_xarray
-from ._nodes import Stored
+from ._nodes import stored_of
 
 if TYPE_CHECKING:
     import xarray
@@ -64,9 +64,9 @@ def open_dataset(
             # The engine orders the files, and refuses those that do not belong together.
             if along or (concat in first.variables and first[concat].encoding["dtype"].kind in "iuf"):
                 leader = along[0] if along else concat
-                node = (arrays.setdefault(leader, opened(leader, first.variables[leader], given)))._node
-                assert isinstance(node, Stored)
-                files = node.files
+                stored = stored_of(arrays.setdefault(leader, opened(leader, first.variables[leader], given))._node)
+                assert stored is not None
+                files = stored.files
                 first = closing.enter_context(opened_by_xarray(files[0], keywords))
             dataset, lengths, varying, mixed = join(first, files, concat, lazy, align, keywords)
         else:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ._array import node_of
-from ._calls import name_of
-from ._nodes import Node
+from ._core import Node
+from ._nodes import name_of
 from ._text import Quoted
 
 MARKS = ("_FillValue", "missing_value")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,24 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._lowering import Lowering
-from ._nodes import Node
-from ._stamps import unchanged
-from ._tasks import perform
+from ._core import Node
+from ._programs import Program
 
 
 def in_memory(output: _core.Output) -> NDArray[Any]:
     return np.ndarray(output.shape, output.dtype, output.data)
 
 
+def program_for(nodes: Sequence[Node]) -> tuple[Program, list[str | None]]:
+    """Also gives each node's output. One without elements needs none."""
+    program = Program(has_literals=False)
+    names = [f"result[{i}]" for i in range(len(nodes))] if len(nodes) > 1 else ["result"]
+    return program, [
+        program.add_output(name, node, {}) if 0 not in node.shape else None
+        for name, node in zip(names, nodes, strict=False)
+    ]
+
+
 def evaluate(nodes: Sequence[Node], flags: Mapping[str, Any]) -> list[NDArray[Any]]:
-    lowering = Lowering(has_params=True)
-    names = [lowering.add_output("result", node, {}) if 0 not in node.shape else None for node in nodes]
-    outputs = {}
-    if any(names):
-        text = json.dumps(lowering.job(), ensure_ascii=False)
-        with unchanged(lowering.stored, flags.get("comm")):
-            outputs = perform("run", "<job>", text, flags, inputs=lowering.arrays)[0].outputs()
+    program, names = program_for(nodes)
+    outputs = program.perform("run", flags)[0].outputs() if any(names) else {}
     return [
         in_memory(outputs[name]) if name else np.empty(node.shape, node.dtype)
         for name, node in zip(names, nodes, strict=True)

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._array import Array
 from ._nodes import Stored
+from ._programs import identifier
 from ._stamps import stamped
 from ._tasks import FilePath
 from ._text import as_json, literal, plain
@@ -69,5 +70,6 @@ def open(
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
     whole = np.dtype(integers) if integers and dtype is None else None
     name = (Path(dataset).name if isinstance(dataset, str) else "") or "data"
-    node = Stored(tuple(shape), np.dtype(kind), hints, name, keys, whole, joined, stamped(stamps), matches, is_complete)
-    return Array.owning(node)
+    place = Stored(keys, whole, joined, stamped(stamps), matches, is_complete)
+    takes_slices = not keys.keys() & {"slice", "sel"}
+    return Array.owning(_core.input(shape, np.dtype(kind), hints, identifier(name), takes_slices, place))

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _core
 from ._array import node_of
 from ._encoding import MARKS, Variable, attributes_of
-from ._lowering import RESERVED, identifier
-from ._nodes import InMemory, Stored
+from ._nodes import data_of, stored_of
+from ._programs import identifier
 
 if TYPE_CHECKING:
     import xarray
@@ -38,7 +39,7 @@ class Contents:
 
 
 def is_name(dim: Hashable) -> bool:
-    return dim == identifier(str(dim)) and dim not in RESERVED
+    return dim == identifier(str(dim)) and dim not in _core.reserved_names
 
 
 def _without_absent(given: Mapping[Any, Any], variables: Container[Hashable]) -> dict[Any, Any]:
@@ -171,9 +172,8 @@ def _has_its_range(variable: xarray.Variable) -> bool:
     values = variable.data
     if not isinstance(values, np.ndarray):
         node = node_of(values)
-        if not isinstance(node, InMemory):
-            return isinstance(node, Stored) and len(node.files) <= 1
-        values = node.data
+        if (values := data_of(node)) is None:
+            return (stored := stored_of(node)) is not None and len(stored.files) <= 1
     stated = np.ravel(variable.attrs["actual_range"])
     if stated.dtype.kind not in "iuf" or stated.size != 2 or values.dtype.kind not in "iuf" or values.size == 0:
         return False

@@ -8,9 +8,13 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from ._calls import elementwise, from_memory, grouped, uniform
+from ._core import Call, Node, Number, Pick, Role, View, elementwise, grouped, uniform, view
+from ._forms import A, B, along, f
 from ._indexing import known_values
-from ._nodes import Call, Elementwise, Node, Number, Pick, Reduction, View, replaced, view
+from ._nodes import from_memory, replaced
+
+# The reductions that give a position. Within a group or a window, the engine's would count from another start.
+PLACES = ("argmin", "argmax", "nanargmin", "nanargmax")
 
 
 class _Mismatch(Exception):
@@ -22,6 +26,10 @@ def _require(condition: object) -> None:
         raise _Mismatch
 
 
+def _is_elementwise(node: Node) -> bool:
+    return isinstance(node, Call) and node.role is Role.ELEMENTWISE
+
+
 def _constant(nodes: Sequence[Node]) -> Node | None:
     values = [uniform(node) for node in nodes]
     keys = {(repr(x.value), x.dtype, x.is_weak) if isinstance(x, Number) else x for x in values}
@@ -31,8 +39,8 @@ def _constant(nodes: Sequence[Node]) -> Node | None:
 def _operands(nodes: Sequence[Node]) -> tuple[Call, list[tuple[Node, ...]]]:
     """Of calls that differ in nothing else."""
     calls = [node for node in nodes if isinstance(node, Call)]
-    _require(len(calls) == len(nodes) and len({(type(x), x.formula) for x in calls}) == 1)
-    _require(all(x.shape in ((), node.shape) for node in calls if isinstance(node, Elementwise) for x in node.operands))
+    _require(len(calls) == len(nodes) and all(x.role is calls[0].role and x.form.is_same(calls[0].form) for x in calls))
+    _require(all(x.shape in ((), node.shape) for node in calls if _is_elementwise(node) for x in node.operands))
     return calls[0], list(zip(*(node.operands for node in calls), strict=True))
 
 
@@ -46,7 +54,7 @@ def _rows(node: Node, axis: int) -> tuple[Node, NDArray[np.int64]]:
         shape = (*node.shape[:axis], node.base.shape[own], *node.shape[axis + 1 :])
         whole = view(node.base, shape, (*node.picks[:own], Pick(axis), *node.picks[own + 1 :]))
         return whole, pick.start + pick.step * np.arange(node.shape[axis])
-    if not isinstance(node, Call) or node.formula != f"take({{0}}, {{d{node.ndim}}}={{1}})":
+    if not isinstance(node, Call) or not node.form.is_same(f("take", A, along(node.ndim, B))):
         raise _Mismatch
     base, index = node.operands
     _require(node.axes == (tuple(node.ndim if i == axis else i for i in range(node.ndim)), (axis,)))
@@ -65,9 +73,9 @@ def _members(nodes: Sequence[Node], axis: int, found: list[NDArray[np.int64]]) -
     """The array of which each node is a group. `found` gets the labels."""
     if (constant := _constant(nodes)) is not None:
         return constant
-    if isinstance(nodes[0], Elementwise):
+    if _is_elementwise(nodes[0]):
         first, operands = _operands(nodes)
-        return elementwise(first.formula, *(_members(each, axis, found) for each in operands))
+        return elementwise(first.form, *(_members(each, axis, found) for each in operands))
     views = [node for node in nodes if isinstance(node, View) and Pick(axis) in node.picks]
     if len(views) == len(nodes) and len({node.picks for node in views}) == 1:
         picks, shape = views[0].picks, views[0].shape
@@ -94,10 +102,10 @@ def _results(nodes: Sequence[Node]) -> Node:
     if (constant := _constant(nodes)) is not None:
         return constant
     first, operands = _operands(nodes)
-    if isinstance(first, Elementwise):
+    if _is_elementwise(first):
         _require(all(each[0].shape == first.shape or _constant(each) for each in operands))
-        return elementwise(first.formula, *map(_results, operands))
-    if not isinstance(first, Reduction) or "arg" in first.formula:
+        return elementwise(first.form, *map(_results, operands))
+    if first.role is not Role.REDUCTION or first.form.text in PLACES:
         raise _Mismatch
     _require(len({(node.axes, node.shape) for node in nodes if isinstance(node, Call)}) == 1)
     for parameters in operands[1:]:

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from types import EllipsisType
 
 import numpy as np
 
-from ._calls import axes_without, call, cast, dims_of, elementwise, from_memory, reduction, weak
-from ._evaluation import evaluate
-from ._integers import integer_type
-from ._nodes import (
+from ._core import (
     Call,
-    InMemory,
     Node,
     Number,
     Pick,
-    Regrouped,
-    Shape,
-    Stored,
+    Role,
     View,
-    broadcast,
+    axes_without,
+    call,
+    elementwise,
     lined_up,
-    sliced,
-    transposed,
+    reduction,
     view,
+    weak,
 )
+from ._evaluation import evaluate
+from ._forms import FOUND, A, B, along, dim, dims, f, keyword, operand, position
+from ._integers import integer_type
+from ._nodes import Shape, broadcast, cast, data_of, from_memory, sliced, stored_of, transposed, with_hints
 
 Item = int | slice | None | EllipsisType | Node
 
@@ -35,12 +37,12 @@ def known_values(node: Node) -> np.ndarray | None:
     """Of a node that only wraps memory."""
     if isinstance(node, Number):
         return np.array(node.value, node.dtype)
-    if isinstance(node, InMemory):
-        return node.data
+    if (data := data_of(node)) is not None:
+        return data
     if not isinstance(node, View) or (base := known_values(node.base)) is None:
         return None
-    along = np.indices(node.shape, sparse=True)
-    at = tuple(pick.start + (0 if pick.axis is None else pick.step * along[pick.axis]) for pick in node.picks)
+    grid = np.indices(node.shape, sparse=True)
+    at = tuple(pick.start + (0 if pick.axis is None else pick.step * grid[pick.axis]) for pick in node.picks)
     return np.broadcast_to(base[at], node.shape)
 
 
@@ -51,9 +53,13 @@ def checked(index: Node, size: int, axis: int) -> Node:
     if 0 in index.shape:
         return cast(index, np.int64)
     source = index.base if isinstance(index, View) else index
-    if isinstance(source, Call) and source.formula.startswith(("argsort(", "argmin(", "argmax(")):
-        removed = int(source.formula.split("{d")[1].split("}")[0])
-        if source.operands[0].shape[source.axes[0].index(removed)] <= size:
+    if isinstance(source, Call) and source.form.text in ("argsort", "argmin", "argmax"):
+        among = [item.index for item in source.form.items[1:]]
+        if (
+            len(among) == 1
+            and among[0] in source.axes[0]
+            and source.operands[0].shape[source.axes[0].index(among[0])] <= size
+        ):
             return index
     values = known_values(index)
     everything = tuple(range(index.ndim))
@@ -69,12 +75,12 @@ def checked(index: Node, size: int, axis: int) -> Node:
     if values is not None:
         return from_memory(np.asarray(values.astype(np.int64) % size))
     index = cast(index, np.int64)
-    return elementwise("where({0} < 0, {0} + {1}, {0})", index, weak(size)) if low < 0 else index
+    return elementwise(f("where", A < 0, A + B, A), index, weak(size)) if low < 0 else index
 
 
 def _lacks_a_part(node: Node) -> bool:
-    source = node.base if isinstance(node, View) else node
-    return isinstance(source, Stored) and not source.is_complete
+    stored = stored_of(node.base if isinstance(node, View) else node)
+    return stored is not None and not stored.is_complete
 
 
 def _narrowed(node: Node, axis: int, index: Node) -> tuple[Node, Node]:
@@ -107,12 +113,12 @@ def gathered(node: Node, axes: Sequence[int], indices: Sequence[Node], at: int, 
         for i, axis in enumerate(axes):
             node, indices[i] = _narrowed(node, axis, indices[i])
     own = tuple(axis if axis < at else axis + len(block) for axis in axes_without(node.ndim, tuple(axes)))
-    keywords = ", ".join(f"{{d{own[axis]}}}={{{i + 1}}}" for i, axis in enumerate(axes))
-    keywords += ', mode="edge"' if clips else ""
+    keywords = [along(own[axis], operand(i)) for i, axis in enumerate(axes, 1)]
+    keywords += [keyword("mode", "edge")] if clips else []
     lined = [(index, lined_up(index.shape, block, at)) for index in indices]
-    result = call(f"take({{0}}, {keywords})", shape, (node, own), *lined, dtype=node.dtype)
+    result = call(f("take", A, *keywords), shape, [(node, own), *lined], dtype=node.dtype)
     if len(axes) == len(block) == 1:
-        result.hints = (*result.hints[:at], node.hints[axes[0]], *result.hints[at + 1 :])
+        return with_hints(result, (*result.hints[:at], node.hints[axes[0]], *result.hints[at + 1 :]))
     return result
 
 
@@ -127,10 +133,9 @@ def places(mask: Node) -> list[Node]:
     everything = tuple(range(mask.ndim))
     count = int(evaluate([reduction("sum", mask, everything)], {})[0])
     axes = tuple(range(1, mask.ndim + 1))
-    formula = (
-        f"take(compress(index({{d%d}}), {dims_of(axes, everything)}, where={{0}}, into={{made}}), {{made}}={{p0}})"
-    )
-    return [call(formula % axis, (count,), (mask, axes), dtype=np.dtype(np.int64)) for axis in axes]
+    kept = [f("compress", f("index", dim(axis)), *dims(axes), where=A, into=dim(FOUND)) for axis in axes]
+    forms = [f("take", each, along(FOUND, position(0))) for each in kept]
+    return [call(form, (count,), [(mask, axes)], dtype=np.dtype(np.int64)) for form in forms]
 
 
 def _width(item: Item) -> int:
@@ -219,7 +224,7 @@ def reshaped(node: Node, wanted: Sequence[int]) -> Node:
     shape = resolved(wanted, math.prod(node.shape))
     if 0 in shape:
         return full(shape, node.dtype)
-    node = node.operands[0] if isinstance(node, Regrouped) and node.shape != shape else node
+    node = node.operands[0] if isinstance(node, Call) and node.role is Role.RESHAPE and node.shape != shape else node
     node = indexed(node, [0 if length == 1 else slice(None) for length in node.shape])
     new = tuple(length for length in shape if length != 1)
     if new != node.shape:
@@ -235,19 +240,17 @@ def _regrouped(node: Node, shape: Shape) -> Node:
             axes.append(others[0])
             continue
         strides = [math.prod(shape[axis + 1 : others[-1] + 1]) for axis in others]
-        flat = " + ".join(
-            f"{{p{axis}}}" + (f" * {stride}" if stride > 1 else "")
+        terms = [
+            position(axis) * stride if stride > 1 else position(axis)
             for axis, stride in zip(others, strides, strict=True)
-        )
+        ]
+        flat = reduce(operator.add, terms)
         for axis in own:
             stride = math.prod(node.shape[axis + 1 : own[-1] + 1])
-            position = f"({flat})" if len(own) > 1 and len(others) > 1 else flat
-            position += f" // {stride}" if stride > 1 else ""
-            position += f" % {node.shape[axis]}" if axis != own[0] else ""
+            place = flat // stride if stride > 1 else flat
             axes.append(len(shape) + axis)
-            keywords.append(f"{{d{axes[-1]}}}={position}")
-    made = call(f"take({{0}}, {', '.join(keywords)})", shape, (node, tuple(axes)), dtype=node.dtype)
-    return Regrouped(shape, made.dtype, made.hints, made.formula, made.operands, made.axes, made.whole)
+            keywords.append(along(axes[-1], place % node.shape[axis] if axis != own[0] else place))
+    return call(f("take", A, *keywords), shape, [(node, axes)], dtype=node.dtype, role=Role.RESHAPE)
 
 
 def moved(node: Node, sources: Sequence[int], destinations: Sequence[int]) -> Node:

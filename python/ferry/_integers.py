@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._calls import cast
-from ._nodes import Call, DType, Node, Number, Stored, View
+from ._core import Call, Node, Number, View
+from ._forms import operation_of
+from ._nodes import DType, cast, stored_of
 
-_ARITHMETIC = {f"{{0}} {operator} {{1}}" for operator in ("+", "-", "*", "//", "%")}
-_ARITHMETIC |= {"minimum({0}, {1})", "maximum({0}, {1})", "clip({0}, {1}, {2})"}
+_ARITHMETIC = {"add", "subtract", "multiply", "floor_divide", "remainder", "minimum", "maximum", "clip"}
 
 
 def integer_type(root: Node) -> DType | None:
@@ -21,17 +21,18 @@ def integer_type(root: Node) -> DType | None:
     while stack:
         node = stack.pop()
         inner: tuple[Node, ...] = ()
+        operation = operation_of(node.form) if isinstance(node, Call) else None
         if node.dtype.kind in "biu":
             types += [] if isinstance(node, Number) and node.is_weak and node is not root else [node.dtype]
-        elif isinstance(node, Stored) and node.integers is not None:
-            types.append(node.integers)
+        elif (stored := stored_of(node)) is not None and stored.integers is not None:
+            types.append(stored.integers)
         elif isinstance(node, View):
             inner = (node.base,)
-        elif isinstance(node, Call) and node.formula in _ARITHMETIC:
+        elif operation in _ARITHMETIC:
             inner = node.operands
-        elif isinstance(node, Call) and node.formula.startswith("take("):
+        elif operation == "take":
             inner = node.operands[:1]
-        elif isinstance(node, Call) and node.formula == "where({0}, {1}, {2})":
+        elif operation == "where":
             inner = node.operands[1:]
         else:
             return None

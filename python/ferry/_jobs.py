@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,9 +18,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _files
-from ._array import Array
+from ._array import Array, node_of
 from ._errors import Error, printable
-from ._evaluation import in_memory
+from ._evaluation import in_memory, program_for
+from ._programs import Program
 from ._sources import lent
 from ._tasks import FilePath, Flags, perform, words_for
 from ._text import as_json
@@ -125,10 +126,42 @@ def run(
     return Result(_perform("run", job, flags, params, inputs)[0])
 
 
-def check(job: Job, *, params: Params = None, inputs: Mapping[str, ArrayLike] | None = None, **flags: Any) -> Plan:
-    """Compiles and plans a job. It takes the flags of `ferry check`, such as `arch` and `ranks`."""
-    task, lines = _perform("check", job, flags, params, inputs)
-    return Plan(json.loads(task.json())["jobs"][0], "\n".join(lines).rstrip().removeprefix("<job>: "))
+def _reworded(value: Any, program: Program) -> Any:
+    if isinstance(value, dict):
+        fields: dict[str, Any] = {}
+        for key, item in value.items():
+            own = program.in_users_words(key)
+            fields[f"{own} ({len(fields) + 1})" if own in fields else own] = _reworded(item, program)
+        return fields
+    if isinstance(value, list):
+        return [_reworded(item, program) for item in value]
+    return program.in_users_words(value) if isinstance(value, str) else value
+
+
+def check(
+    job: Job | Array | Sequence[Array],
+    *,
+    params: Params = None,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    **flags: Any,
+) -> Plan:
+    """Compiles and plans a job, or the run that would compute a lazy array or a list of them.
+
+    It takes the flags of `ferry check`, such as `arch` and `ranks`.
+    """
+    if isinstance(job, str | bytes | os.PathLike | Mapping):
+        task, lines = _perform("check", job, flags, params, inputs)
+        fields = json.loads(task.json())["jobs"][0]
+    else:
+        if params or inputs:
+            raise TypeError("lazy arrays have no params and no inputs to give")
+        arrays: Sequence[Any] = job if isinstance(job, list | tuple) else [job]
+        program, names = program_for([node_of(x.data if hasattr(x, "coords") else x) for x in arrays])
+        if not any(names):
+            raise ValueError("there is nothing to plan, since no array has an element")
+        task, lines = program.perform("check", flags)
+        fields = _reworded(json.loads(task.json())["jobs"][0], program)
+    return Plan(fields, "\n".join(lines).rstrip().removeprefix("<job>: "))
 
 
 def tune(job: Job, *, params: Params = None, **flags: Any) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +22,7 @@ def _slowest_first(strides: Strides) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
 
 
+@lru_cache(maxsize=1024)
 def dense_strides(shape: Shape, like: Strides | None = None) -> Strides:
     """In C order, or with the axes in the order of `like`."""
     strides = [0] * len(shape)

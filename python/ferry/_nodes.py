@@ -1,30 +1,21 @@
-"""What a lazy array is made of. Nodes never change, so arrays share them."""
+"""NumPy's values and views as the engine's lazy nodes. Nodes never change, so arrays share them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._core import Call, Input, Node, Number, Pick, elementwise, lined_up, uniform, view
+from ._forms import dim, f, plain
 
 Shape = tuple[int, ...]
 DType = np.dtype[Any]
-PythonNumber = bool | int | float | complex
-# For each axis of an operand, the number of a call's axis; None for one of length 1 that broadcasts.
-Axes = tuple[int | None, ...]
-
-
-@dataclass(eq=False, slots=True)
-class Node:
-    shape: Shape
-    dtype: DType
-    hints: tuple[str | None, ...]  # What a job should call each axis, if it can.
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
 
 
 class Stamp(NamedTuple):
@@ -34,8 +25,9 @@ class Stamp(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Stored(Node):
-    name: str
+class Stored:
+    """The place of an input that is in files. That of one in memory is its NumPy array."""
+
     keys: Mapping[str, Any]  # Of a job's input.
     integers: DType | None  # The stored type, if only missing values make floats of it.
     files: list[str]  # Those that it names, in the order in which they are joined.
@@ -44,127 +36,64 @@ class Stored(Node):
     is_complete: bool  # False if it lacks a part, as an aborted scan does.
 
 
-@dataclass(eq=False, slots=True)
-class InMemory(Node):
-    data: NDArray[Any]
+def stored_of(node: Node) -> Stored | None:
+    return node.place if isinstance(node, Input) and isinstance(node.place, Stored) else None
 
 
-@dataclass(eq=False, slots=True)
-class Number(Node):
-    value: PythonNumber
-    is_weak: bool  # Whether it takes the type of the array that it meets.
-
-
-class Pick(NamedTuple):
-    """The positions `start + step * i`, where `i` runs along `axis`. Without an axis it is `start` alone."""
-
-    axis: int | None
-    start: int = 0
-    step: int = 1
-
-    def through(self, picks: Sequence[Pick]) -> Pick:
-        """For a view of its view, which has `picks`."""
-        if self.axis is None:
-            return self
-        outer = picks[self.axis]
-        return Pick(outer.axis, self.start + self.step * outer.start, self.step * outer.step)
-
-
-@dataclass(eq=False, slots=True)
-class View(Node):
-    """Slices, transposes and broadcasts."""
-
-    base: Node
-    picks: tuple[Pick, ...]  # For each axis of the base.
-
-
-@dataclass(eq=False, slots=True)
-class Call(Node):
-    """A function of `compute`. Its axes are numbered: the result's first, and then those that it removes.
-
-    In `formula`, `{0}` is an operand, `{d0}` an axis's dim, `{p0}` the position along an axis of the result, and
-    `{made}` a dim whose length the job finds.
-    """
-
-    formula: str
-    operands: tuple[Node, ...]
-    axes: tuple[Axes, ...]
-    whole: frozenset[int]  # The axes of the result of which no part can be computed alone.
-
-
-@dataclass(eq=False, slots=True)
-class Elementwise(Call):
-    pass
-
-
-@dataclass(eq=False, slots=True)
-class Reduction(Call):
-    """Of its first operand."""
-
-
-@dataclass(eq=False, slots=True)
-class Regrouped(Call):
-    """A reshape of its operand."""
-
-
-@dataclass(eq=False, slots=True)
-class Windows(Call):
-    """NumPy's `sliding_window_view`."""
-
-    along: tuple[int, ...]
-
-
-@dataclass(eq=False, slots=True)
-class Padded(Node):
-    base: Node
-    axis: int
-    before: int
-    mode: str
-    fill: Node | None
-
-
-@dataclass(eq=False, slots=True)
-class Joined(Node):
-    parts: tuple[Node, ...]
-    axis: int
-
-
-@dataclass(eq=False, slots=True)
-class Assigned(Node):
-    """`base`, with `value` at the rising positions `regions`. `merged` is the same, for parts that have some of both."""
-
-    base: Node
-    regions: tuple[range, ...]
-    value: Node
-    merged: Node
+def data_of(node: Node) -> NDArray[Any] | None:
+    return node.place if isinstance(node, Input) and isinstance(node.place, np.ndarray) else None
 
 
 def stored_in(root: Node) -> Iterator[Stored]:
     """The datasets that it is made from."""
-    seen = {root}
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, Stored):
-            yield node
-        for value in (getattr(node, field.name) for field in fields(node)):
-            found = {x for x in (value if isinstance(value, tuple) else (value,)) if isinstance(x, Node)} - seen
-            seen |= found
-            stack.extend(found)
+    return filter(None, map(stored_of, _core.in_order(root)))
+
+
+@lru_cache(maxsize=256)
+def name_of(dtype: DType) -> str:
+    """The job's name for a type."""
+    if dtype.name not in _core.dtypes:
+        raise TypeError(f"ferry has no type {dtype}; its types are {', '.join(_core.dtypes)}")
+    return dtype.name
+
+
+def from_memory(data: NDArray[Any], copies: bool = False) -> Node:
+    if isinstance(data, np.ma.MaskedArray):
+        raise TypeError("ferry would lose the mask of a masked array; use its filled() first")
+    dtype = np.dtype(name_of(data.dtype))
+    if data.ndim == 0 or (data.size == 1 and copies):
+        return broadcast(_core.number(data.item(), dtype), data.shape)
+    own = data[(*(slice(0, 1) if stride == 0 else slice(None) for stride in data.strides), ...)]
+    own = np.array(own, order="C") if copies else own
+    return broadcast(_core.input(own.shape, dtype, (None,) * own.ndim, "array", True, own), data.shape)
+
+
+def cast(node: Node, dtype: DTypeLike | None) -> Node:
+    """It also ends a Python number's weakness. None keeps the type."""
+    wanted = node.dtype if dtype is None else np.dtype(name_of(np.dtype(dtype)))
+    if isinstance(node, Number) and node.is_weak:
+        return from_memory(np.array(node.value, dtype=wanted))
+    if wanted == node.dtype:
+        return node
+    if isinstance(node, Number) and np.can_cast(node.dtype, wanted, "same_kind"):
+        with np.errstate(over="ignore"):
+            return from_memory(np.array(node.value, node.dtype).astype(wanted))
+    if (value := uniform(node)) is not None and node.shape:
+        return broadcast(cast(value, wanted), node.shape)
+    return elementwise(plain(name_of(wanted), 1), node)
+
+
+def positions(length: int) -> Node:
+    return _core.call(f("index", dim(0)), (length,), (), whole=(0,), dtype=np.dtype(np.int64))
+
+
+def with_hints(node: Call, hints: tuple[str | None, ...]) -> Call:
+    operands = list(zip(node.operands, node.axes, strict=True))
+    return _core.call(node.form, node.shape, operands, node.whole, node.dtype, node.role, hints, node.along)
 
 
 def replaced(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
-
-
-def view(base: Node, shape: Shape, picks: tuple[Pick, ...]) -> Node:
-    if isinstance(base, View):
-        picks = tuple(pick.through(picks) for pick in base.picks)
-        base = base.base
-    if shape == base.shape and all(pick == (axis, 0, 1) for axis, pick in enumerate(picks)):
-        return base
-    hints = {pick.axis: hint for pick, hint in zip(picks, base.hints, strict=True)}
-    return View(shape, base.dtype, tuple(hints.get(axis) for axis in range(len(shape))), base, picks)
 
 
 def transposed(node: Node, order: tuple[int, ...]) -> Node:
@@ -184,13 +113,9 @@ def with_new_axes(node: Node, new: tuple[int, ...]) -> Node:
     return view(node, shape, tuple(Pick(axis) for axis in kept))
 
 
-def lined_up(own: Shape, shape: Shape, first: int = 0) -> Axes:
-    """The axes of an operand that broadcasts to `shape`, which starts at the axis `first`."""
-    extra = len(shape) - len(own)
-    return tuple(first + extra + i if length == shape[extra + i] else None for i, length in enumerate(own))
-
-
 def broadcast(node: Node, shape: Shape) -> Node:
+    if node.shape == shape:
+        return node
     if np.broadcast_shapes(node.shape, shape) != shape:
         raise ValueError(f"cannot broadcast the shape {node.shape} to {shape}")
     return view(node, shape, tuple(Pick(axis) for axis in lined_up(node.shape, shape)))

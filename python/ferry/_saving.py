@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from . import _core
 from ._array import Array
 from ._encoding import (
     PACKING,
@@ -27,9 +28,9 @@ from ._files import absolute
 from ._from_xarray import Contents, Encodings, contents_of
 from ._functions.views import shape_of
 from ._jobs import Result, run
-from ._lowering import Lowering
-from ._stamps import require_unchanged, unchanged
-from ._tasks import FilePath, Flags, perform
+from ._programs import Program
+from ._stamps import require_unchanged
+from ._tasks import FilePath, Flags
 from ._text import as_yaml, literal
 
 if TYPE_CHECKING:
@@ -96,8 +97,8 @@ def _keys_of_file(contents: Contents, kind: str, unlimited: Dims) -> dict[str, A
     return keys
 
 
-def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, dict[str, str], set[str]]:
-    """Also gives the arrays' names, by the job's, and the names of those that have a file's encoding."""
+def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Program, set[str]]:
+    """Also gives the names of those that have a file's encoding."""
     file = absolute(path, False)[0]
     kind = kind_of_file(file)
     contents = _contents(arrays, storage.encoding or {}, kind)
@@ -108,24 +109,23 @@ def _lowered(path: FilePath, arrays: Any, storage: _Storage) -> tuple[Lowering, 
         for name in given if isinstance(given, Mapping) else ():
             if name not in variables and not (given is storage.encoding and name in contents.labels):
                 raise ValueError(f"there is no array '{name}' to save; they are {', '.join(variables)}")
-    lowering = Lowering(has_params=False)
+    program = Program(has_literals=True)
     for dim, size in contents.sizes.items():
-        lowering.declare_dim(dim, size)
-    names: dict[str, str] = {}
+        program.declare_dim(dim, size)
     ranks = set()
     for name, variable in variables.items():
         pack = storage.pack.get(name) if isinstance(storage.pack, Mapping) else None
         drop_stale_packing(variable, (storage.attrs or {}).get(name, {}), pack)
         node, own = encoded(name, variable, kind)
         keys = {"file": file, "dataset": name, "attrs": own.pop("attrs")}
-        keys |= own if names else _keys_of_file(contents, kind, storage.unlimited_dims) | own
+        keys |= own if program.names else _keys_of_file(contents, kind, storage.unlimited_dims) | own
         _apply(storage, name, variable, node.ndim, keys)
         keys = literal({key: value for key, value in keys.items() if value or key in ("pack", "unlimited")})
-        names[lowering.add_output(Path(name).name, node, keys, variable.dims)] = name
+        program.add_output(name, node, keys, variable.dims)
         ranks.add(node.ndim)
     if isinstance(storage.chunks, Sequence) and len(storage.chunks) not in ranks:
         raise ValueError(f"no array has {len(storage.chunks)} axes, as the chunks do")
-    return lowering, names, {name for name, variable in variables.items() if is_inherited(variable.encoding)}
+    return program, {name for name, variable in variables.items() if is_inherited(variable.encoding)}
 
 
 def save(
@@ -145,13 +145,12 @@ def save(
     `compression`, `chunks`, `attrs` and `pack` are a job's keys. `encoding` and `unlimited_dims` are `to_netcdf`'s.
     """
     storage = _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims)
-    lowering, names, inherited = _lowered(path, arrays, storage)
+    program, inherited = _lowered(path, arrays, storage)
     try:
-        with unchanged(lowering.stored, flags.get("comm")):
-            return Result(perform("run", "<job>", as_yaml(lowering.job()), flags, inputs=lowering.arrays)[0], names)
+        return Result(program.perform("run", flags)[0], program.names)
     except Error as error:
-        misfit = re.match(r"'(\w+)' is (packed into )?\w+, ", error.reason)
-        if not misfit or (name := names.get(misfit[1])) not in inherited:
+        misfit = re.match(r"'([^']+)' is (packed into )?\w+, ", error.reason)
+        if not misfit or (name := misfit[1]) not in inherited:
             raise
         advice = f"'{name}' has the encoding of the file that it came from, which drop_encoding() gives up"
         raise Error(f"{error}. {advice}", error.status) from None
@@ -194,17 +193,27 @@ def to_job(
 ) -> Path:
     """Writes the job that `save` would run, for `ferry submit`. Arrays from memory go in `JOB-arrays.h5`, beside it."""
     job_path = Path(absolute(job, False)[0])
-    lowering = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))[0]
-    require_unchanged(lowering.stored)
-    sections = lowering.job()
+    program = _lowered(path, arrays, _Storage(compression, chunks, attrs, pack, encoding, unlimited_dims))[0]
+    require_unchanged(program.stored)
+    steps = program.job.steps
+    if len(steps) > _core.most_steps:
+        raise Error(
+            f"this program is too large for a job file: it needs {len(steps)} steps, and a file may have {_core.most_steps}; "
+            "ferry.save has no such limit, and runs on several ranks with comm="
+        )
+    sections = {**program.sections, "steps": [{"compute": step} for step in steps]}
     if resources:
         sections["resources"] = literal(resources)
-    storing = _place_beside(job_path, sections, lowering.arrays)
+    storing = _place_beside(job_path, sections, program.arrays)
     text = os.fsencode(as_yaml(sections))
+    try:
+        _core.read_job(_sealed(text))
+    except Error as error:
+        raise Error(f"this program cannot be a job file: {error.reason}") from None
     if not overwrite:
         _check_may_replace(job_path, text)
     job_path.parent.mkdir(parents=True, exist_ok=True)
-    if inputs := {name: lowering.arrays[name] for name in storing["inputs"]}:
+    if inputs := {name: program.arrays[name] for name in storing["inputs"]}:
         run(storing, inputs=inputs, overwrite=overwrite, update=True, device="cpu")
     job_path.write_bytes(_sealed(text))
     return job_path

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
-from ._calls import name_of
 from ._functions.views import shape_of
-from ._nodes import DType, Shape
+from ._nodes import DType, Shape, name_of
 from ._tasks import FilePath, text_of
 
 Extent = int | Sequence[int] | None

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypedDict
@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._calls import name_of
 from ._errors import Error, JobWarning, printable, without_lines
+from ._nodes import name_of
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PACKAGE = Path(__file__).parent
@@ -85,7 +85,8 @@ def host_array(data: ArrayLike) -> _core.Array:
 
 
 class _Display:
-    def __init__(self, is_verbose: bool) -> None:
+    def __init__(self, is_verbose: bool, reworded: Callable[[str], str]) -> None:
+        self._reworded = reworded
         self.lines: list[str] = []
         self.warnings: list[str] = []
         self._is_verbose = is_verbose
@@ -93,7 +94,8 @@ class _Display:
         self._next_line = time.monotonic() + 5
 
     def show(self, task: _core.Task) -> None:
-        for kind, text in task.messages():
+        for kind, given in task.messages():
+            text = self._reworded(given)
             if kind == "progress" or text.startswith("ferry: compiling"):
                 self._progress(text)
             elif kind == "warning":
@@ -151,23 +153,25 @@ def _callers_level() -> int:
 def perform(
     command: str,
     path: str,
-    text: str | None,
+    job: str | _core.BuiltJob | None,
     flags: Mapping[str, Any],
     params: Mapping[str, object] | None = None,
     inputs: Mapping[str, ArrayLike] | None = None,
+    reworded: Callable[[str], str] = str,
 ) -> tuple[_core.Task, list[str]]:
-    """Gives the finished task, and the lines that the command would have printed. `text` stands for the file's."""
+    """Gives the finished task, and the lines that the command would have printed. `job` stands for the file's text."""
     if step := getattr(loading, "step", None):
         raise Error(f"loading '{step}' starts a run itself; put that under `if __name__ == '__main__'`")
     flags = dict(flags)
     comm = flags.pop("comm", None)
     task = _core.Task(
         _parsed(command, *words_for(flags, params), "--", path),
-        None if text is None else os.fsencode(text),
+        os.fsencode(job) if isinstance(job, str) else None,
+        job if isinstance(job, _core.BuiltJob) else None,
         {name: host_array(data) for name, data in (inputs or {}).items()},
         None if comm is None else comm.py2f(),
     )
-    display = _Display(command == "run" and bool(flags.get("verbose")))
+    display = _Display(command == "run" and bool(flags.get("verbose")), reworded)
     _running[task] = threading.current_thread()
     try:
         while not task.wait(0.05):
@@ -178,5 +182,8 @@ def perform(
         display.clear()
     for message in display.warnings:
         warnings.warn(message, JobWarning, stacklevel=_callers_level())
-    task.raise_if_failed()
+    try:
+        task.raise_if_failed()
+    except Error as error:
+        raise Error(reworded(str(error)), error.status) from None
     return task, display.lines

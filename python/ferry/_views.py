@@ -7,11 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from . import _core
 from ._assignment import assigned, assigned_at
-from ._calls import elementwise, windows
+from ._core import Node, Pick, View, elementwise, view, windows
+from ._forms import A, B, f
 from ._indexing import gathered, reshaped
 from ._layouts import Strides, dense_strides, reshaped_strides
-from ._nodes import Node, Pick, Shape, View, view
+from ._nodes import Shape
 
 
 class _Strided(NamedTuple):
@@ -47,7 +49,8 @@ class Elements:
 
     def __init__(self, node: Node) -> None:
         """With a buffer of their own."""
-        self.shape, self.dtype = node.shape, node.dtype
+        self.shape = node.shape
+        self.dtype = node.dtype
         self.strides = dense_strides(node.shape)  # Those that NumPy's array would have, in elements.
         self.is_writeable = True
         self._buffer = _Buffer(node)
@@ -66,6 +69,9 @@ class Elements:
                 node = step.read(node)
             self._node, self._seen = node, seen
         return self._node
+
+    def is_in_c_order(self) -> bool:
+        return len(self.shape) < 2 or self.strides == dense_strides(self.shape)
 
     def are(self, other: Elements) -> bool:
         return self._buffer is other._buffer and self._steps == other._steps
@@ -95,7 +101,7 @@ class Elements:
 
     def blank(self) -> Node:
         """A node of their shape that is made from nothing."""
-        return Node(self.shape, self.dtype, (None,) * len(self.shape))
+        return _core.input(self.shape, self.dtype, (None,) * len(self.shape), "", True, None)
 
     def strided(self, made: Node) -> Elements:
         """`made` is their `blank`, sliced, transposed or broadcast."""
@@ -128,8 +134,8 @@ class Elements:
 
     def part(self, name: str) -> Elements:
         """The `real` or the `imag` of complex numbers."""
-        merging = "complex({1}, imag({0}))" if name == "real" else "complex(real({0}), {1})"
-        step = _Mapped(lambda base: elementwise(name + "({0})", base), lambda *nodes: elementwise(merging, *nodes))
+        merging = f("complex", B, f("imag", A)) if name == "real" else f("complex", f("real", A), B)
+        step = _Mapped(lambda base: elementwise(f(name, A), base), lambda *nodes: elementwise(merging, *nodes))
         return self._after(step, tuple(2 * stride for stride in self.strides))
 
     def windows(self, along: tuple[int, ...], lengths: Shape) -> Elements:

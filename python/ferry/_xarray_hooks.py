@@ -11,7 +11,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from ._nodes import Node, Shape, stored_in
+from ._core import Node
+from ._nodes import Shape, stored_in
 
 _TARGETS = ("path", "filepath", "store", "paths")  # xarray's names for where it writes.
 _GO_BETWEENS = ("is_chunked_array", "contains_only_chunked_or_numpy", "get_chunksizes", "chunks", "<genexpr>")

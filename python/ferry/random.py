@@ -6,7 +6,8 @@ import operator
 from collections.abc import Sequence
 
 from ._array import Array, node_of
-from ._calls import call, dims_of, weak
+from ._core import call, weak
+from ._forms import A, B, dims, f
 from ._functions.views import shape_of
 from ._nodes import broadcast
 
@@ -16,8 +17,9 @@ Size = int | Sequence[int]
 def _drawn(name: str, size: Size, seed: int) -> Array:
     shape = shape_of(size)
     axes = tuple(range(len(shape) or 1))
-    text = f"{name}({dims_of(axes, axes)}, seed={{0}})"
-    return Array(call(text, shape or (1,), (weak(operator.index(seed)), ()), whole=axes)).reshape(shape)
+    return Array(
+        call(f(name, *dims(axes), seed=A), shape or (1,), [(weak(operator.index(seed)), ())], whole=axes)
+    ).reshape(shape)
 
 
 def random(size: Size, *, seed: int) -> Array:
@@ -34,5 +36,5 @@ def poisson(lam: object, size: Size | None = None, *, seed: int) -> Array:
     mean = node_of(lam)
     mean = mean if size is None else broadcast(mean, shape_of(size))
     axes = tuple(range(mean.ndim))
-    text = f"poisson(broadcast({{0}}, {dims_of(axes, axes)}), seed={{1}})" if axes else "poisson({0}, seed={1})"
-    return Array(call(text, mean.shape, (mean, axes), (weak(operator.index(seed)), ()), whole=axes))
+    form = f("poisson", f("broadcast", A, *dims(axes)) if axes else A, seed=B)
+    return Array(call(form, mean.shape, [(mean, axes), (weak(operator.index(seed)), ())], whole=axes))

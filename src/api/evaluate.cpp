@@ -1,27 +1,74 @@
-// Evaluating expressions.
+// Evaluating expressions. They are lowered to a job's steps, as Python's arrays are, and bound as any job is.
 #include "api/evaluation.hpp"
-#include "api/program_builder.hpp"
+#include "bind/bind.hpp"
 #include "core/convert.hpp"
+#include "lazy/lowering.hpp"
 
 namespace ferry {
+namespace detail {
+namespace {
+
+const ferry::Array& array_at(const lazy::Input& input) { return *static_cast<const ferry::Array*>(input.place.get()); }
+
+Located<std::vector<Name>> as_dim_names(const Strings& dims) {
+  Located<std::vector<Name>> names;
+  for (const std::string& dim : dims) names.value.push_back({dim});
+  return names;
+}
+
+// An expression has no slices, so a part lacks only axes of length 1. One in Fortran's order is read as its transpose.
+std::pair<ferry::Array, Strings> array_for(const lazy::InputPart& part) {
+  ferry::Array array = array_at(*part.input);
+  Strings dims;
+  for (const lazy::InputPart::Axis& axis : part.axes) {
+    if (axis.dim.empty()) array = array.index(static_cast<int>(dims.size()), axis.positions.start);
+    if (!axis.dim.empty()) dims.push_back(axis.dim);
+  }
+  if (array.is_dense(Order::kC) || !array.is_dense(Order::kFortran)) return {array, dims};
+  return {array.transposed(), {dims.rbegin(), dims.rend()}};
+}
+
+std::vector<ferry::Array> evaluate_nodes(const lazy::Nodes& nodes, Queue& queue, const Queue::Where& where) {
+  lazy::Lowering lowering(false);
+  Job job;
+  std::vector<ArrayId> results;
+  for (const lazy::NodePtr& node : nodes) {
+    const lazy::OutputNames names = lowering.add_output("result", node);
+    results.push_back(job.arrays.size());
+    job.arrays.push_back(
+        {.name = {names.name}, .role = Role::kOutput, .dims = as_dim_names(names.dims), .type = node->type});
+  }
+  std::map<std::string, DatasetInfo> stored;
+  std::map<ArrayId, ferry::Array> inputs;
+  for (const lazy::InputPart& part : lowering.inputs()) {
+    queue.check(array_at(*part.input), false, "an array of an expression");
+    const auto [array, dims] = array_for(part);
+    stored[part.name] = {array.shape(), part.input->type};
+    inputs[job.arrays.size()] = queue.for_kernels(array, where);
+    job.arrays.push_back({.name = {part.name}, .dims = as_dim_names(dims)});
+  }
+  for (const lazy::Names::Dim& dim : lowering.dims())
+    job.sizes.emplace_back(Name{dim.name}, Expr{.root = {.number = Integer{dim.size}}});
+  lazy::Steps steps = lowering.steps({});
+  for (ComputeSpec& step : steps.specs) job.steps.emplace_back(std::move(step));
+  Program program = blame({}, [&] { return bind_job(job, stored, {queue.is_gpu()}); });
+  return evaluate_program(std::move(program), std::move(inputs), results, queue, where);
+}
+
+}  // namespace
+}  // namespace detail
 
 std::vector<Array> Stream::evaluate_all(const std::vector<Expression>& expressions, Where where) {
-  detail::Queue& queue = detail::queue_of(*this);
-  detail::ProgramBuilder builder(queue, where);
-  std::vector<detail::ArrayId> ids;
-  detail::Program program = detail::blame({}, [&] {
-    for (const Expression& expression : expressions)
-      ids.push_back(builder.add_result(*detail::Handles::state(expression)));
-    return builder.finish();
-  });
-  return detail::evaluate_program(std::move(program), builder.inputs(), ids, queue, where);
+  detail::lazy::Nodes nodes;
+  for (const Expression& expression : expressions) nodes.push_back(detail::Handles::state(expression));
+  return detail::evaluate_nodes(nodes, detail::queue_of(*this), where);
 }
 
 Array Stream::evaluate(const Expression& expression, Where where) { return evaluate_all({expression}, where).front(); }
 
 Array Stream::fetch(const Expression& expression, DType type, Where where) {
-  const detail::Formula& formula = *detail::Handles::state(expression);
-  const Array value = formula.form == detail::Formula::Form::kArray ? formula.array : evaluate(expression, where);
+  const auto* input = detail::Handles::state(expression)->as<detail::lazy::Input>();
+  const Array value = input != nullptr ? detail::array_at(*input) : evaluate(expression, where);
   Array own = Array::host(value.shape(), value.type());
   copy(own, value, where);
   sync(where);

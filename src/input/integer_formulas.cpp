@@ -1,6 +1,8 @@
 #include "input/integer_formulas.hpp"
 
 #include <cmath>
+#include <deque>
+#include <unordered_map>
 
 #include "core/promotion.hpp"
 
@@ -79,7 +81,7 @@ ExprNode call_at(const ExprNode& place, std::string function, std::vector<ExprNo
 }
 
 ExprNode without_operands(const ExprNode& node) {
-  return {.type = node.type, .text = node.text, .number = node.number, .offset = node.offset, .depth = node.depth};
+  return {node.type, node.text, node.number, {}, node.offset, node.depth, node.is_literal};
 }
 
 }  // namespace
@@ -106,9 +108,15 @@ IntegerFormulas::IntegerFormulas(const Job& job, const std::map<std::string, Inp
                                  const std::map<std::string, Unpacked>& unpacked,
                                  const std::map<std::string, bool>& by_kernels)
     : job_(job) {
-  // What gives each other array its type and its values.
-  std::map<std::string, std::vector<ExprNode>> sources;
-  for_each_formula(job.steps, [&](const ComputeSpec& step) { sources[step.target.value].push_back(step.value.root); });
+  Sources sources;
+  std::unordered_map<std::string, std::size_t> places;
+  const auto add_source = [&](const std::string& name, const ExprNode& node) {
+    const auto [place, is_new] = places.try_emplace(name, sources.size());
+    if (is_new) sources.push_back({name, {}});
+    sources[place->second].second.push_back(&node);
+  };
+  for_each_formula(job.steps, [&](const ComputeSpec& step) { add_source(step.target.value, step.value.root); });
+  std::deque<ExprNode> models;
   std::map<std::string, bool> are_whole = by_kernels;
   for (const ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
@@ -116,10 +124,12 @@ IntegerFormulas::IntegerFormulas(const Job& job, const std::map<std::string, Inp
     if (found != unpacked.end() && !spec.unpack) unpacked_by_default_[name] = found->second.packing;
     if (spec.type) are_whole[name] = !is_inexact(*spec.type) && !spec.is_packed;
     if (spec.role != Role::kInput) {
-      if (spec.like && !spec.type) sources[name].push_back({.type = NodeType::kName, .text = spec.like->value});
-      if (spec.init) sources[name].push_back(spec.init->root);
+      if (spec.like && !spec.type)
+        add_source(name, models.emplace_back(ExprNode{.type = NodeType::kName, .text = spec.like->value}));
+      if (spec.init) add_source(name, spec.init->root);
     } else if (found != unpacked.end() && found->second.is_integral) {
       are_whole[name] = true;
+      has_large_ |= found->second.is_large;
       origins_[name] = kMarked | (spec.type ? kTyped : found->second.is_large ? kLarge : 0U);
     } else {
       are_whole.try_emplace(name, !is_inexact(inputs.at(name).source->info().type));
@@ -139,22 +149,22 @@ IntegerFormulas::IntegerFormulas(const Job& job, const std::map<std::string, Inp
   find_origins(sources);
 }
 
-void IntegerFormulas::find_whole_arrays(const std::map<std::string, std::vector<ExprNode>>& sources) {
+void IntegerFormulas::find_whole_arrays(const Sources& sources) {
   for (const auto& entry : sources) whole_.insert(entry.first);
   for (bool is_changed = true; std::exchange(is_changed, false);) {
     for (const auto& [name, nodes] : sources) {
-      if (whole_.contains(name) && !std::ranges::all_of(nodes, [&](const ExprNode& node) { return is_whole(node); }))
+      if (whole_.contains(name) && !std::ranges::all_of(nodes, [&](const ExprNode* node) { return is_whole(*node); }))
         is_changed = whole_.erase(name) > 0;
     }
   }
 }
 
-void IntegerFormulas::find_origins(const std::map<std::string, std::vector<ExprNode>>& sources) {
+void IntegerFormulas::find_origins(const Sources& sources) {
   for (bool is_changed = true; std::exchange(is_changed, false);) {
     for (const auto& [name, nodes] : sources) {
       unsigned origin = 0;
-      for (const ExprNode& node : nodes) origin |= origin_of(node);
-      is_changed |= std::exchange(origins_[name], origin) != origin;
+      for (const ExprNode* node : nodes) origin |= origin_of(*node);
+      if (origin != 0) is_changed |= std::exchange(origins_[name], origin) != origin;
     }
   }
 }
@@ -185,10 +195,17 @@ bool IntegerFormulas::is_whole(const ExprNode& node) const {
 }
 
 unsigned IntegerFormulas::origin_of(const ExprNode& node) const {
+  return !origins_.empty() && (node.type == NodeType::kName || is_whole(node)) ? origin_of_whole(node) : 0;
+}
+
+// Only a cast, or an operation on bits, is whole although what it passes on may not be.
+unsigned IntegerFormulas::origin_of_whole(const ExprNode& node) const {
   if (node.type == NodeType::kName) return origins_.contains(node.text) ? origins_.at(node.text) : 0;
+  const Effect effect = effect_of(node);
   unsigned origin = 0;
-  for (const ExprNode& operand : passed_on(node)) origin |= origin_of(operand);
-  return origin != 0 && is_whole(node) ? origin : 0;
+  for (const ExprNode& operand : passed_on(node))
+    origin |= effect == Effect::kBits || effect == Effect::kCast ? origin_of(operand) : origin_of_whole(operand);
+  return origin;
 }
 
 bool IntegerFormulas::is_of_bits(const ExprNode& node) { return effect_of(node) == Effect::kBits; }
@@ -196,7 +213,7 @@ bool IntegerFormulas::is_of_bits(const ExprNode& node) { return effect_of(node) 
 ExprNode IntegerFormulas::companion(const ExprNode& name, std::string_view ending) {
   ExprNode result = name;
   result.text += ending;
-  if (std::ranges::count(companions_, result.text) == 0) companions_.push_back(result.text);
+  if (used_companions_.insert(result.text).second) companions_.push_back(result.text);
   return result;
 }
 
@@ -231,7 +248,7 @@ ExprNode IntegerFormulas::operand_of(const ExprNode& node, const ExprNode& opera
 
   // Large integers become floats only for an operation that would round them anyway.
   const bool may_round = is_passed_on || (effect == Effect::kInexact && (is_first || node.type == NodeType::kBinary));
-  if (may_round && (origin_of(operand) & kLarge) != 0 && !(is_passed_on && is_whole(node)))
+  if (may_round && has_large_ && (origin_of(operand) & kLarge) != 0 && !(is_passed_on && is_whole(node)))
     return filled(operand, double{NAN});
   return value(operand);
 }

@@ -50,8 +50,13 @@ class IntegerFormulas {
     kWide,   ///< An operand of such arithmetic.
   };
 
-  void find_whole_arrays(const std::map<std::string, std::vector<ExprNode>>& sources);
-  void find_origins(const std::map<std::string, std::vector<ExprNode>>& sources);
+  /// Arrays, each with what gives it its type and its values. They are in the order of the steps, which is nearly
+  /// always the one in which they depend on each other.
+  using Sources = std::vector<std::pair<std::string, std::vector<const ExprNode*>>>;
+
+  void find_whole_arrays(const Sources& sources);
+  void find_origins(const Sources& sources);
+  [[nodiscard]] unsigned origin_of_whole(const ExprNode& node) const;
   [[nodiscard]] bool is_whole(const ExprNode& node) const;
   ExprNode companion(const ExprNode& name, std::string_view ending);
   ExprNode rewritten(const ExprNode& node, Form form);
@@ -65,8 +70,10 @@ class IntegerFormulas {
   std::map<std::string, Packing> unpacked_by_default_;
   std::set<std::string> arrays_;
   std::set<std::string> whole_;  // The arrays that would hold integers or booleans if nothing were unpacked.
-  std::map<std::string, unsigned> origins_;
+  std::map<std::string, unsigned> origins_;  // None is 0.
+  bool has_large_ = false;
   Strings companions_;
+  std::set<std::string> used_companions_;
 };
 
 }  // namespace ferry::detail

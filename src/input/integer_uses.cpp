@@ -116,6 +116,7 @@ class IntegerKeeper {
         rewrite_array(spec);
       }
     }
+    for (std::size_t i = 0; i < job_.arrays.size(); ++i) declared_.try_emplace(job_.arrays[i].name.value, i);
     rewrite_formulas(job_.steps);
     // One may need others.
     for (std::size_t done = 0; done < formulas_.companions().size();) add_companion(formulas_.companions()[done++]);
@@ -188,8 +189,8 @@ class IntegerKeeper {
       if (compute == nullptr) continue;
       ExprNode& root = compute->value.root;
       const std::string& target = compute->target.value;
-      const auto spec = std::ranges::find_if(job_.arrays, [&](const ArraySpec& a) { return a.name.value == target; });
-      if (const auto fill = spec == job_.arrays.end() ? std::nullopt : fill_for(*spec, root)) {
+      ArraySpec* spec = declared_.contains(target) ? &job_.arrays[declared_.at(target)] : nullptr;
+      if (const auto fill = spec == nullptr ? std::nullopt : fill_for(*spec, root)) {
         root = formulas_.filled(root, *fill);
         set_fill(*spec, *fill);
       } else {
@@ -202,7 +203,7 @@ class IntegerKeeper {
   void add_companion(std::string name) {
     const std::string base = without_ending(name);
     const bool is_mask = name.ends_with(kMissingEnding);
-    const ArraySpec* declared = spec_named(original_, base);
+    const ArraySpec* declared = declared_.contains(base) ? &original_.arrays[declared_.at(base)] : nullptr;
     const Name place = declared == nullptr ? assignments_.at(base).front()->target : declared->name;
     ArraySpec spec =
         declared != nullptr && declared->role == Role::kInput ? *declared : ArraySpec{.role = Role::kScratch};
@@ -260,7 +261,8 @@ class IntegerKeeper {
   Inputs& all_;
   IntegerFormulas formulas_;
   std::map<std::string, std::vector<const ComputeSpec*>> assignments_;
-  std::set<std::string> read_;  // Every name in a formula or an argument.
+  std::map<std::string, std::size_t> declared_;  // Positions among the arrays, before any companion.
+  std::set<std::string> read_;                   // Every name in a formula or an argument.
   std::map<std::pair<std::size_t, std::string>, std::vector<ComputeSpec>> added_;  // By the step's number and target.
 };
 

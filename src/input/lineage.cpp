@@ -126,6 +126,7 @@ Lineages::Lineages(const Job& job, const std::map<std::string, Input>& inputs, c
     if (sources_.at(name).size() > 1 || by_kernels.contains(name)) return;
     if (const auto number = constant(step.value.root)) constants_[name] = *number;
     if (is_whole(step.value.root)) wholes_.insert(name);
+    folded_.clear();
   });
 }
 
@@ -137,6 +138,12 @@ Packing Lineages::packing_of(const std::string& input) const {
 }
 
 std::optional<double> Lineages::constant(const ExprNode& node) const {
+  if (node.operands.empty()) return folded(node);
+  if (const auto known = folded_.find(&node); known != folded_.end()) return known->second;
+  return folded_[&node] = folded(node);
+}
+
+std::optional<double> Lineages::folded(const ExprNode& node) const {
   if (const auto number = constant_in(node, job_)) return to_double(*number);
   if (node.type == ExprNode::Type::kName) {
     if (node.text == "nan" && !specs_.contains("nan") && !sources_.contains("nan")) return NAN;

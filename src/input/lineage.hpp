@@ -35,6 +35,7 @@ class Lineages {
   struct Search;
 
   [[nodiscard]] std::optional<double> constant(const ExprNode& node) const;
+  [[nodiscard]] std::optional<double> folded(const ExprNode& node) const;
   [[nodiscard]] bool is_whole(const ExprNode& node) const;
   void follow(const Path& path, Search& search) const;
   void follow_name(const Path& path, Search& search) const;
@@ -48,6 +49,8 @@ class Lineages {
   std::map<std::string, const ArraySpec*> specs_;
   std::map<std::string, std::vector<const ExprNode*>> sources_;  // An array's `init`, and what formulas assign to it.
   std::map<std::string, double> constants_;
+  // What `constant` has given since `constants_` last changed. Each level of a formula asks of all beneath it.
+  mutable std::map<const ExprNode*, std::optional<double>> folded_;
   std::set<std::string> wholes_;
 };
 

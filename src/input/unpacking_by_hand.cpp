@@ -25,6 +25,14 @@ const ExprNode* operand_beside(const ExprNode& node, std::string_view symbol, do
   return symbol != "-" && is_near(constant_in(node.operands[0], job), wanted) ? &node.operands[1] : nullptr;
 }
 
+constexpr int kDepthOfUnpacking = 3;  // A sum, a product and a cast.
+
+void for_each_name_within(const ExprNode& node, int depth, const std::function<void(const std::string&)>& visit) {
+  if (node.type == ExprNode::Type::kName) visit(node.text);
+  if (depth == 0) return;
+  for (const ExprNode& operand : node.operands) for_each_name_within(operand, depth - 1, visit);
+}
+
 // Whether it is `name * scale + offset`.
 bool unpacks(const ExprNode& node, const std::string& name, const Packing& packing, const Job& job) {
   const ExprNode* inner = &node;
@@ -56,26 +64,34 @@ std::string advice_on(const std::string& name, const Packing& packing, std::stri
 }  // namespace
 
 void refuse_unpacking_by_hand(const Job& job, const Inputs& all) {
-  for (const auto& entry : all.unpacked) {
-    const std::string& name = entry.first;
-    const std::span<const Packing> scalings = scalings_by_default(job, name, all);
-    if (scalings.empty()) continue;
-    std::set<std::string> copies;
-    for_each_formula(job.steps, [&](const ComputeSpec& step) {
-      if (step.value.root.type == ExprNode::Type::kName && step.value.root.text == name)
-        copies.insert(step.target.value);
-      for_each_node(step.value.root, [&](const ExprNode& node) {
-        for (const Packing& packing : scalings) {
+  std::map<std::string, std::span<const Packing>> scaled;
+  for (const ArraySpec& spec : job.arrays) {
+    const auto found = all.unpacked.find(spec.name.value);
+    if (found != all.unpacked.end() && !spec.unpack && !found->second.scalings.empty())
+      scaled[found->first] = found->second.scalings;
+  }
+  if (scaled.empty()) return;
+  std::map<std::string, std::set<std::string>> copied;  // By the copy.
+  for_each_formula(job.steps, [&](const ComputeSpec& step) {
+    if (step.value.root.type == ExprNode::Type::kName) copied[step.target.value].insert(step.value.root.text);
+    for_each_node(step.value.root, [&](const ExprNode& node) {
+      for_each_name_within(node, kDepthOfUnpacking, [&](const std::string& name) {
+        for (const Packing& packing : scaled.contains(name) ? scaled.at(name) : std::span<const Packing>()) {
           if (unpacks(node, name, packing, job))
             step.value.refuse_at(node.offset, advice_on(name, packing, "this would unpack it again"));
         }
       });
     });
-    for (const ArraySpec& spec : job.arrays) {
-      const bool is_copy = copies.contains(spec.name.value) || (spec.like && spec.like->value == name) ||
-                           (spec.init && spec.init->root.text == name);
-      if (is_copy && spec.pack && !spec.pack->value &&
-          std::ranges::any_of(scalings, [&](const Packing& packing) { return has_attributes_of(spec, packing); }))
+  });
+  for (const ArraySpec& spec : job.arrays) {
+    if (!spec.pack || spec.pack->value) continue;
+    std::set<std::string> originals = copied[spec.name.value];
+    if (spec.like) originals.insert(spec.like->value);
+    if (spec.init) originals.insert(spec.init->root.text);
+    for (const std::string& name : originals) {
+      if (scaled.contains(name) && std::ranges::any_of(scaled.at(name), [&](const Packing& packing) {
+            return has_attributes_of(spec, packing);
+          }))
         refuse_if_scaled(job, {name, spec.name.place},
                          fmt::format("'{}' is said to have that packing already", spec.name.value), all);
     }

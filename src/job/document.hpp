@@ -12,6 +12,7 @@ namespace ferry::detail {
 
 inline constexpr std::size_t kMaxJobBytes = std::size_t{1} << 20U;
 inline constexpr std::size_t kMaxJobNodes = 200000;
+inline constexpr std::size_t kMaxJobSteps = 1000;
 inline constexpr int kMaxJobDepth = 64;
 
 struct Node {

@@ -4,8 +4,6 @@
 namespace ferry::detail {
 namespace {
 
-constexpr std::size_t kMaxSteps = 1000;
-
 ReduceOp read_reduce_op(const Node& node, std::string_view what) {
   for (const auto& [name, op] : {std::pair{"sum", ReduceOp::kSum}, {"min", ReduceOp::kMin}, {"max", ReduceOp::kMax}}) {
     if (lower_case(node.as_text(what)) == name) return op;
@@ -164,7 +162,7 @@ std::vector<StepSpec> read_steps(const Node& node, Job& job) {
       steps.emplace_back(read_repeat(item, job));
       continue;
     }
-    if (++job.step_count > kMaxSteps) refuse(item.place, "a job may have at most {} steps", kMaxSteps);
+    if (++job.step_count > kMaxJobSteps) refuse(item.place, "a job may have at most {} steps", kMaxJobSteps);
     if (item.find("compute") != nullptr) {
       read_compute(item, job, steps);
       continue;

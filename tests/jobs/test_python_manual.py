@@ -46,3 +46,9 @@ def test_the_notebook_reconstructs_its_discs(tmp_path, monkeypatch):
     plain = Ferry(tmp_path)
     plain.call("run", "slices.yaml", ranks=2)
     np.testing.assert_allclose(plain.read("slices.h5")["slices"][8], names["middle"], atol=1e-6)
+
+
+def test_the_examples_of_lazy_programs_run():
+    names = examples("docs/lazy-programs.md")
+    x = np.asarray(names["x"])
+    np.testing.assert_array_equal(names["smooth"], np.median([np.roll(x, by, 1) for by in (-1, 0, 1)], axis=0))

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._array import FUNCTIONS, Array, implements, node_of, operand_of
-from .._calls import cast, from_memory, positions
-from .._nodes import broadcast
+from .._nodes import broadcast, cast, from_memory, positions
 from .views import shape_of
 
 

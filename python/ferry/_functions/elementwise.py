@@ -11,14 +11,24 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from .._array import FUNCTIONS, Array, implements, node_of, operand_of
-from .._calls import cast, elementwise
+from .._core import Form, elementwise
+from .._forms import A, B, C, D, f, infix, plain
 from .._integers import as_integers
-from .._nodes import DType
+from .._nodes import DType, cast
 
-_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"}
-_OPERATORS |= {"power": "**", "left_shift": "<<", "right_shift": ">>", "bitwise_and": "&", "bitwise_or": "|"}
-_OPERATORS |= {"bitwise_xor": "^", "equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">"}
-_OPERATORS |= {"greater_equal": ">="}
+_OPERATORS = {
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "floor_divide",
+    "remainder",
+    "power",
+    "left_shift",
+    "right_shift",
+}
+_OPERATORS |= {"bitwise_and", "bitwise_or", "bitwise_xor", "equal", "not_equal", "less", "less_equal", "greater"}
+_OPERATORS |= {"greater_equal"}
 _ALIASES = {"true_divide": "divide", "bitwise_invert": "invert", "bitwise_not": "invert"}
 _ALIASES |= {"bitwise_left_shift": "left_shift", "bitwise_right_shift": "right_shift"}
 _OF_BITS = {"bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift"}
@@ -26,14 +36,16 @@ _NO_UFUNCS = {*_core.dtypes, "complex", "real", "imag"}
 
 
 def _ufunc(name: str) -> Callable[..., Array]:
+    as_operator = infix(name, A, B) if name in _OPERATORS else None
+
     def function(*inputs: object, dtype: DTypeLike | None = None) -> Array:
         operands = [operand_of(x) for x in inputs]
         if name in _OF_BITS:
             operands = list(map(as_integers, operands))
         if dtype is not None:
             with suppress(TypeError, OverflowError):
-                if (plain := function(*inputs)).dtype == dtype:
-                    return plain
+                if (usual := function(*inputs)).dtype == dtype:
+                    return usual
             if not all(
                 np.can_cast(np.result_type(getattr(x, "value", x.dtype), dtype), dtype, "same_kind") for x in operands
             ):
@@ -42,12 +54,10 @@ def _ufunc(name: str) -> Callable[..., Array]:
             if result.dtype != dtype:
                 raise TypeError(f"{name} cannot give {np.dtype(dtype)}")
             return result
-        is_operator = name in _OPERATORS and len(operands) == 2 and any(isinstance(x, Array) for x in inputs)
-        if is_operator:
-            return Array(elementwise(f"{{0}} {_OPERATORS[name]} {{1}}", *operands))
-        places = ", ".join(f"{{{i}}}" for i in range(len(operands)))
+        if as_operator is not None and len(operands) == 2 and any(isinstance(x, Array) for x in inputs):
+            return Array(elementwise(as_operator, *operands))
         return Array(
-            elementwise("-{0}" if name == "negative" and operands[0].shape else f"{name}({places})", *operands)
+            elementwise(-A if name == "negative" and operands[0].shape else plain(name, len(operands)), *operands)
         )
 
     function.__name__ = function.__qualname__ = name
@@ -58,8 +68,8 @@ FUNCTIONS.update({name: _ufunc(name) for name in _core.elementwise_functions() i
 FUNCTIONS.update({alias: FUNCTIONS[name] for alias, name in _ALIASES.items()})
 
 
-def formula(text: str, *operands: object) -> Array:
-    return Array(elementwise(text, *map(operand_of, operands)))
+def formula(form: Form, *operands: object) -> Array:
+    return Array(elementwise(form, *map(operand_of, operands)))
 
 
 @implements("astype")
@@ -76,7 +86,7 @@ def astype(x: object, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool =
 def where(condition: object, x: object = None, y: object = None) -> Any:
     if x is None and y is None:
         return FUNCTIONS["nonzero"](condition)
-    return Array.owning(formula("where({0}, {1}, {2})", condition, x, y)._node)
+    return Array.owning(formula(plain("where", 3), condition, x, y)._node)
 
 
 @implements("clip")
@@ -87,10 +97,10 @@ def clip(a: object, a_min: object = None, a_max: object = None, *, min: object =
         limits = np.iinfo(node.dtype)
         low, high = limits.min if low is None else low, limits.max if high is None else high
     if low is None:
-        return Array(node) if high is None else formula("minimum({0}, {1})", Array(node), high)
+        return Array(node) if high is None else formula(plain("minimum", 2), Array(node), high)
     if high is None:
-        return formula("maximum({0}, {1})", Array(node), low)
-    return formula("clip({0}, {1}, {2})", Array(node), low, high)
+        return formula(plain("maximum", 2), Array(node), low)
+    return formula(plain("clip", 3), Array(node), low, high)
 
 
 @implements("round", "around")
@@ -99,30 +109,30 @@ def rounded(a: object, decimals: int = 0) -> Array:
     if x.dtype.kind in "iu":
         return x if decimals >= 0 else rounded(x.astype(np.float64), decimals).astype(x.dtype)
     if decimals == 0:
-        return formula("round({0})", x)
-    return formula("rint({0} * {1}) / {1}" if decimals > 0 else "rint({0} / {1}) * {1}", x, 10.0 ** abs(decimals))
+        return formula(f("round", A), x)
+    return formula(f("rint", A * B) / B if decimals > 0 else f("rint", A / B) * B, x, 10.0 ** abs(decimals))
 
 
 @implements("angle")
 def angle(z: object, deg: bool = False) -> Array:
-    return formula("degrees(angle({0}))" if deg else "angle({0})", z)
+    return formula(f("degrees", f("angle", A)) if deg else f("angle", A), z)
 
 
 @implements("fabs")
 def fabs(x: object) -> Array:
-    return formula("copysign({0}, true)", x)
+    return formula(f("copysign", A, True), x)
 
 
 @implements("reciprocal")
 def reciprocal(x: Array) -> Array:
     if x.dtype.kind not in "fc":
         raise TypeError("ferry has no reciprocal of integers; write 1 / x")
-    return formula("1 / {0}", x)
+    return formula(infix("divide", 1, A), x)
 
 
 @implements("divmod")
 def quotient_and_remainder(x: object, y: object) -> tuple[Array, Array]:
-    return formula("{0} // {1}", x, y), formula("{0} % {1}", x, y)
+    return formula(A // B, x, y), formula(A % B, x, y)
 
 
 @implements("nan_to_num")
@@ -134,20 +144,20 @@ def nan_to_num(
         return x
     if x.dtype.kind == "c":
         parts = [nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)]
-        return formula("complex({0}, {1})", *parts)
+        return formula(plain("complex", 2), *parts)
     if x.dtype.kind != "f":
         return x.copy()
     limits = np.finfo(x.dtype)
     ends = [limits.max if posinf is None else posinf, limits.min if neginf is None else neginf]
-    text = "where(isnan({0}), {1}, where({0} == inf, {2}, where({0} == -inf, {3}, {0})))"
-    return formula(text, x, *map(x.dtype.type, [nan, *ends]))
+    form = f("where", f("isnan", A), B, f("where", A == np.inf, C, f("where", A == -np.inf, D, A)))
+    return formula(form, x, *map(x.dtype.type, [nan, *ends]))
 
 
 @implements("isclose")
 def isclose(a: object, b: object, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
-    text = "((abs({0} - {1}) <= {3} + {2} * abs({1})) & isfinite({1})) | ({0} == {1})"
-    near = formula(text, a, b * 1.0 if isinstance(b, Array | int | float) else np.multiply(b, 1.0), rtol, atol)  # type: ignore[call-overload]
-    return formula("{0} | (isnan({1}) & isnan({2}))", near, a, b) if equal_nan else near
+    form = ((f("abs", A - B) <= D + C * f("abs", B)) & f("isfinite", B)) | (A == B)
+    near = formula(form, a, b * 1.0 if isinstance(b, Array | int | float) else np.multiply(b, 1.0), rtol, atol)  # type: ignore[call-overload]
+    return formula(A | (f("isnan", B) & f("isnan", C)), near, a, b) if equal_nan else near
 
 
 @implements("allclose")
@@ -157,8 +167,8 @@ def allclose(*args: Any, **keywords: Any) -> bool:
 
 @implements("array_equal")
 def array_equal(a1: object, a2: object, equal_nan: bool = False) -> bool:
-    text = "({0} == {1}) | (isnan({0}) & isnan({1}))" if equal_nan else "{0} == {1}"
-    return operand_of(a1).shape == operand_of(a2).shape and bool(formula(text, a1, a2).all())
+    form = (A == B) | (f("isnan", A) & f("isnan", B)) if equal_nan else A == B
+    return operand_of(a1).shape == operand_of(a2).shape and bool(formula(form, a1, a2).all())
 
 
 @implements("result_type")

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._array import FUNCTIONS, Array, node_of
-from .._calls import call
-from .._nodes import Node, replaced, sliced
+from .._core import Node, call
+from .._forms import A, B, dim, f
+from .._nodes import replaced, sliced
 from .elementwise import formula
 from .shapes import padded, roll
 
@@ -33,9 +34,9 @@ def _transform(name: str) -> Callable[..., Array]:
         node = _resized(node, axis, n // 2 + 1 if name == "irfft" else n)
         shape = replaced(node.shape, axis, n // 2 + 1 if name == "rfft" else n)
         axes = replaced(tuple(range(node.ndim)), axis, node.ndim)
-        result = Array(call(f"{name}({{0}}, {{d{node.ndim}}}, {{d{axis}}})", shape, (node, axes), whole=(axis,)))
+        result = Array(call(f(name, A, dim(node.ndim), dim(axis)), shape, [(node, axes)], whole=(axis,)))
         power = -_NORMS[norm] if name.startswith("i") else _NORMS[norm]
-        return formula("{0} * {1}", result, float(n) ** power) if power else result
+        return formula(A * B, result, float(n) ** power) if power else result
 
     return function
 

@@ -9,9 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from .._array import FUNCTIONS, Array, implements, node_of
-from .._calls import call, cast
+from .._core import Node, call
+from .._forms import A, B, C, D, E, F, dim, f
 from .._indexing import gathered, reshaped
-from .._nodes import Node
+from .._nodes import cast
 from .elementwise import formula
 
 
@@ -19,7 +20,7 @@ def _along(name: str, node: Node, axis: int | None) -> Node:
     if axis is None:
         node, axis = reshaped(node, [-1]), 0
     axis = normalize_axis_index(axis, node.ndim)
-    return call(f"{name}({{0}}, {{d{axis}}})", node.shape, (node, tuple(range(node.ndim))), whole=(axis,))
+    return call(f(name, A, dim(axis)), node.shape, [(node, range(node.ndim))], whole=(axis,))
 
 
 def _sorting(name: str) -> Callable[..., Array]:
@@ -32,7 +33,7 @@ def _sorting(name: str) -> Callable[..., Array]:
 def _running(name: str, neutral: int | None) -> Callable[..., Array]:
     def function(a: object, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
         if neutral is not None and node_of(a).dtype.kind in "fc":
-            a = formula("where(isnan({0}), {1}, {0})", a, neutral)
+            a = formula(f("where", f("isnan", A), B, A), a, neutral)
         return Array(cast(_along(name, cast(node_of(a), dtype), axis), dtype))
 
     return function
@@ -49,18 +50,18 @@ def searchsorted(a: object, v: object, side: str = "left") -> Array:
     edges, values = node_of(a), node_of(v)
     if edges.ndim != 1 or side not in ("left", "right"):
         raise ValueError("searchsorted takes a sorted array with one axis, and the side 'left' or 'right'")
-    text = f'searchsorted({{0}}, {{1}}, side="{side}")'
-    return Array(call(text, values.shape, (edges, (values.ndim,)), (values, tuple(range(values.ndim)))))
+    form = f("searchsorted", A, B, side=side)
+    return Array(call(form, values.shape, [(edges, (values.ndim,)), (values, range(values.ndim))]))
 
 
 @implements("isin")
 def isin(element: object, test_elements: object, *, invert: bool = False) -> Array:
     wanted = reshaped(node_of(test_elements), [-1])
     if not wanted.shape[0]:
-        return formula("where({0}, {1}, {1})", element, np.bool_(invert))
+        return formula(f("where", A, B, B), element, np.bool_(invert))
     wanted = _along("sort", wanted, 0)
     nearest = gathered(wanted, [0], [node_of(searchsorted(Array(wanted), element))], 0, clips=True)
-    return formula("{0} != {1}" if invert else "{0} == {1}", element, Array(nearest))
+    return formula(A != B if invert else A == B, element, Array(nearest))
 
 
 @implements("interp")
@@ -76,10 +77,8 @@ def interp(x: object, xp: object, fp: object, left: float | None = None, right: 
         for line in (knots, values)
         for index in (above - 1, above)
     )
-    between = formula(
-        "where(({0} == {1}) | ({1} == {2}), {3}, ({4} - {3}) / ({2} - {1}) * ({0} - {1}) + {3})", at, x0, x1, y0, y1
-    )
-    between = formula("where(isnan({0}) & (isinf({1}) | isinf({2})), {1} + {2}, {0})", between, y0, y1)
+    between = formula(f("where", (A == B) | (B == C), D, (E - D) / (C - B) * (A - B) + D), at, x0, x1, y0, y1)
+    between = formula(f("where", f("isnan", A) & (f("isinf", B) | f("isinf", C)), B + C, A), between, y0, y1)
     ends = [values[0] if left is None else left, values[-1] if right is None else right]
-    text = "where(isnan({0}), {0}, where({0} < {1}, {3}, where({0} > {2}, {4}, {5})))"
-    return formula(text, at, knots[0], knots[-1], *ends, between)
+    form = f("where", f("isnan", A), A, f("where", A < B, D, f("where", A > C, E, F)))
+    return formula(form, at, knots[0], knots[-1], *ends, between)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._array import Array, implements, node_of
-from .._calls import call, cast, reduction
+from .._core import Node, Pick, call, moving, reduction, view
+from .._forms import A, B, dim, dims, f
 from .._indexing import known_values
-from .._nodes import Node, Pick, sliced, view
+from .._nodes import cast, sliced
 from .elementwise import formula
 from .shapes import padded
 from .views import ravel, transpose
@@ -42,17 +43,16 @@ def _contracted(operands: Sequence[tuple[Node, Labels]], result: Labels) -> Arra
     if len(operands) == 2 and removed and dtype.kind in "fc":
         a, b = (set(own) - {None} for own in axes)
         if a & b >= set(removed) and a - b and b - a:
-            text = f"matmul({{0}}, {{1}}, {', '.join(f'{{d{axis}}}' for axis in removed)})"
-            pair = [(cast(node, dtype), own) for (node, _), own in zip(operands, axes, strict=True)]
-            return Array(call(text, shape[: len(result)], *pair))
+            both = [(cast(node, dtype), own) for (node, _), own in zip(operands, axes, strict=True)]
+            return Array(call(f("matmul", A, B, *dims(removed)), shape[: len(result)], both))
     factors = [
         Array(view(cast(node, dtype), shape, tuple(map(Pick, own))))
         for (node, _), own in zip(operands, axes, strict=True)
     ]
     product = factors[0]
     for factor in factors[1:]:
-        product = formula("{0} * {1}", product, factor)
-    return Array(cast(reduction("sum", node_of(product), removed), dtype)) if removed else product
+        product = formula(A * B, product, factor)
+    return Array(cast(moving(reduction("sum", node_of(product), removed)), dtype)) if removed else product
 
 
 @implements("einsum")
@@ -124,7 +124,7 @@ def convolve(a: object, v: object, mode: str = "full") -> Array:
     (m,), (n,) = short.shape, long.shape
     dtype = np.result_type(short.dtype, long.dtype)
     line = padded(long, 0, m // 2, (m - 1) // 2)
-    text = 'convolve({0}, {1}, {d0}, mode="constant")'
-    result = cast(call(text, line.shape, (cast(line, dtype), (0,)), (cast(short, dtype), (1,)), whole=(0,)), dtype)
+    form = f("convolve", A, B, dim(0), mode="constant")
+    result = cast(call(form, line.shape, [(cast(line, dtype), (0,)), (cast(short, dtype), (1,))], whole=(0,)), dtype)
     parts = {"full": range(n + m - 1), "same": range((m - 1) // 2, (m - 1) // 2 + n), "valid": range(m - 1, n)}
     return Array(sliced(result, 0, parts[mode]))

@@ -11,10 +11,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike, NDArray
 
 from .._array import FUNCTIONS, Array, compute, implements, node_of, operand_of
-from .._calls import as_reduction, axes_without, call, cast, dims_of, reduction, weak
+from .._core import Form, Node, Role, axes_without, call, moving, reduction, weak
+from .._forms import A, B, C, dim, dims, f, infix, keyword, pair
+from .._groups import PLACES
 from .._indexing import known_values, reshaped
 from .._integers import integer_type
-from .._nodes import Node, with_new_axes
+from .._nodes import cast, with_new_axes
 from .elementwise import formula
 from .order import searchsorted
 
@@ -26,11 +28,12 @@ def _removed(node: Node, axis: Axis) -> tuple[int, ...]:
     return tuple(range(node.ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, node.ndim)))
 
 
-def _reduced(name: str, node: Node, axis: Axis, keepdims: bool, keywords: str = "") -> Array:
+def _reduced(name: str, node: Node, axis: Axis, keepdims: bool, *keywords: Form) -> Array:
     removed = _removed(node, axis)
     if name.endswith(_NEED_ELEMENTS) and any(node.shape[i] == 0 for i in removed):
         raise ValueError(f"there is no {name} of an array with no elements")
-    result = reduction(name, node, removed, keywords)
+    total = reduction(name, node, removed, *keywords)
+    result = total if name in PLACES else moving(total)
     return Array(with_new_axes(result, removed) if keepdims else result)
 
 
@@ -53,7 +56,7 @@ def _accumulating(name: str) -> Callable[..., Array]:
     ) -> Array:
         _no_out(out)
         if name == "nanprod" and node_of(a).dtype.kind in "fc":
-            a = formula("where(isnan({0}), 1, {0})", a)
+            a = formula(f("where", f("isnan", A), 1, A), a)
         result = _reduced(name.replace("nanprod", "prod"), cast(node_of(a), dtype), axis, keepdims)
         return Array(cast(result._node, dtype))
 
@@ -75,7 +78,9 @@ def _spread(name: str) -> Callable[..., Array]:
         taken = float(ddof if correction is None else correction)
         node = node_of(a)
         node = node if dtype is None else cast(node, np.result_type(node.dtype, dtype))
-        return Array(cast(_reduced(name, node, axis, keepdims, f", ddof={taken!r}" if taken else "")._node, dtype))
+        return Array(
+            cast(_reduced(name, node, axis, keepdims, *([keyword("ddof", taken)] if taken else []))._node, dtype)
+        )
 
     return function
 
@@ -84,10 +89,10 @@ def _place(name: str) -> Callable[..., Array]:
     def function(a: object, axis: int | None = None, out: None = None, *, keepdims: bool = False) -> Array:
         _no_out(out)
         node = node_of(a)
-        strict = ', all_nan="fail"' if name.startswith("nan") else ""  # Or its -1 would pick the last element.
+        strict = [keyword("all_nan", "fail")] if name.startswith("nan") else []  # Or -1 would pick the last element.
         if axis is not None:
-            return _reduced(name, node, axis, keepdims, strict)
-        return _reduced(name, reshaped(node, [-1]), 0, False, strict).reshape((1,) * node.ndim if keepdims else ())
+            return _reduced(name, node, axis, keepdims, *strict)
+        return _reduced(name, reshaped(node, [-1]), 0, False, *strict).reshape((1,) * node.ndim if keepdims else ())
 
     return function
 
@@ -108,10 +113,9 @@ def _quantile(name: str, scale: int) -> Callable[..., Array]:
             node, removed = with_new_axes(node, (0,)), (0,)
         line = reshaped(fraction, [] if math.prod(fraction.shape) == 1 else [-1]) if fraction.shape else fraction
         axes = axes_without(node.ndim, removed, line.ndim)
-        text = f"{name}({{0}}, {{1}}, {dims_of(axes, removed)})"
-        result = as_reduction(
-            call(text, (*line.shape, *shape), (node, axes), (line, (0,) * line.ndim), whole=(0,) * line.ndim)
-        )
+        form = f(name, A, B, *dims(axes[i] for i in removed))
+        first = (0,) * line.ndim
+        result = call(form, (*line.shape, *shape), [(node, axes), (line, first)], whole=first, role=Role.REDUCTION)
         return Array(reshaped(result, (*fraction.shape, *kept)))
 
     return function
@@ -122,7 +126,7 @@ FUNCTIONS.update(
 )
 FUNCTIONS.update({name: _accumulating(name) for name in ("sum", "prod", "mean", "nansum", "nanprod", "nanmean")})
 FUNCTIONS.update({name: _spread(name) for name in ("var", "std", "nanvar", "nanstd")})
-FUNCTIONS.update({name: _place(name) for name in ("argmin", "argmax", "nanargmin", "nanargmax")})
+FUNCTIONS.update({name: _place(name) for name in PLACES})
 FUNCTIONS.update(amin=FUNCTIONS["min"], amax=FUNCTIONS["max"])
 for _prefix in ("", "nan"):
     FUNCTIONS[f"{_prefix}quantile"] = _quantile(f"{_prefix}quantile", 1)
@@ -136,7 +140,7 @@ def count_nonzero(a: object, axis: Axis = None, *, keepdims: bool = False) -> Ar
 
 @implements("ptp")
 def ptp(a: object, axis: Axis = None, *, keepdims: bool = False) -> Array:
-    return formula("{0} - {1}", *(_reduced(name, node_of(a), axis, keepdims) for name in ("max", "min")))
+    return formula(A - B, *(_reduced(name, node_of(a), axis, keepdims) for name in ("max", "min")))
 
 
 @implements("average")
@@ -150,21 +154,21 @@ def average(a: object, axis: Axis = None, weights: object = None, *, keepdims: b
             raise TypeError("the weights need the array's shape, or to lie along the one axis")
         given = given.reshape([-1 if i == axis % x.ndim else 1 for i in range(x.ndim)])
     given = given.astype(np.result_type(x.dtype, given.dtype, *([np.float64] if x.dtype.kind in "biu" else [])))
-    return formula("{0} / {1}", (x * given).sum(axis, keepdims=keepdims), given.sum(axis, keepdims=keepdims))
+    return formula(A / B, (x * given).sum(axis, keepdims=keepdims), given.sum(axis, keepdims=keepdims))
 
 
 @implements("linalg.norm", "linalg.vector_norm")
 def norm(x: object, *, axis: Axis = None, keepdims: bool = False) -> Array:
-    return formula("sqrt({0})", formula("square(abs({0} * 1.0))", x).sum(axis, keepdims=keepdims))
+    return formula(f("sqrt", A), formula(f("square", f("abs", A * 1.0)), x).sum(axis, keepdims=keepdims))
 
 
 def _totals(labels: Node, weights: Node | None, count: int) -> Array:
     axes = tuple(range(1, labels.ndim + 1))
     if weights is not None and weights.shape != labels.shape:
         raise ValueError(f"the weights have the shape {weights.shape}, and the values {labels.shape}")
-    values = node_of(formula("{0} == {0}", Array(labels))) if weights is None else weights
-    text = f"sum({{0}}, {dims_of(axes, tuple(range(labels.ndim)))}, by={{1}}, into={{d0}})"
-    return Array(call(text, (count,), (values, axes), (cast(labels, np.int64), axes), whole=(0,)))
+    values = node_of(formula(infix("equal", A, A), Array(labels))) if weights is None else weights
+    form = f("sum", A, *dims(axes), by=B, into=dim(0))
+    return Array(call(form, (count,), [(values, axes), (cast(labels, np.int64), axes)], whole=(0,)))
 
 
 @implements("bincount")
@@ -193,11 +197,11 @@ def histogram(
     count = len(edges) - 1
     if range is not None and np.ndim(bins) == 0 and given is None:
         axes = tuple(i + 1 for i, _ in enumerate(x.shape))
-        text = f"histogram({{0}}, {', '.join(f'{{d{axis}}}' for axis in axes)}, range=({{1}}, {{2}}), into={{d0}})"
+        form = f("histogram", A, *dims(axes), range=pair(B, C), into=dim(0))
         low, high = (weak(float(end)) for end in range)
-        counts = Array(call(text, (count,), (x._node, axes), (low, ()), (high, ()), whole=(0,)))
+        counts = Array(call(form, (count,), [(x._node, axes), (low, ()), (high, ())], whole=(0,)))
     else:
-        labels = formula("{0} - 1 - ({1} == {2})", searchsorted(edges, x, "right"), x, edges[-1])
+        labels = formula(A - 1 - (B == C), searchsorted(edges, x, "right"), x, edges[-1])
         counts = _totals(labels._node, given, count)
         counts = counts if given is None else counts.astype(given.dtype)
     return (counts / np.diff(edges).astype(float) / counts.sum() if density else counts), edges

@@ -10,13 +10,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from .. import _core
 from .._array import FUNCTIONS, Array, implements, node_of
-from .._calls import call, cast, from_memory, positions
+from .._core import Node, call, lined_up
+from .._forms import A, B, along, f
 from .._groups import by_groups
 from .._indexing import checked, full, gathered, indexed, places, reshaped
 from .._integers import as_integers
 from .._layouts import is_contiguous
-from .._nodes import Joined, Node, Padded, broadcast, lined_up, replaced, sliced, with_new_axes
+from .._nodes import broadcast, cast, from_memory, positions, replaced, sliced, with_new_axes
 from .elementwise import formula
 from .views import Axis, at_least, expand_dims, ravel, shape_of
 
@@ -43,7 +45,7 @@ def padded(node: Node, axis: int, before: int, after: int, mode: str = "constant
     shape = replaced(node.shape, axis, before + node.shape[axis] + after)
     value = from_memory(np.array(np.asarray(fill).item(), node.dtype)) if mode == "constant" else None
     if node.shape[axis] > 0:
-        return Padded(shape, node.dtype, node.hints, node, axis, before, mode, value)
+        return _core.padded([node] if value is None else [node, value], shape, axis, before, mode)
     if value is None:
         raise ValueError(f"an empty axis cannot be padded in the mode '{mode}'")
     return broadcast(value, shape)
@@ -89,7 +91,7 @@ def diff(a: object, n: int = 1, axis: int = -1) -> Array:
     for _ in range(n):
         at = range(node.shape[axis])
         ends = (Array(sliced(node, axis, part or range(0))) for part in (at[1:], at[:-1]))
-        node = node_of(formula("{0} != {1}" if node.dtype == bool else "{0} - {1}", *ends))
+        node = node_of(formula(A != B if node.dtype == bool else A - B, *ends))
     return Array(node)
 
 
@@ -109,7 +111,7 @@ def concatenate(arrays: Iterable[object], axis: int | None = 0, *, dtype: DTypeL
     shape = replaced(first.shape, axis, sum(part.shape[axis] for part in parts))
     if len(parts) <= 1:
         return Array(parts[0] if parts else full(shape, common))
-    return Array(by_groups(parts, axis) or Joined(shape, common, first.hints, parts, axis))
+    return Array(by_groups(parts, axis) or _core.joined(parts, shape, first.hints, axis))
 
 
 @implements("stack")
@@ -132,7 +134,7 @@ def take(a: object, indices: object, axis: int | None = None, *, mode: str = "ra
     index = node_of(indices)
     index = cast(index, np.int64) if index.dtype == bool or 0 in index.shape else index
     if mode == "wrap":
-        index = node_of(formula("int64({0}) % {1}", Array(index), node.shape[axis]))
+        index = node_of(formula(f("int64", A) % B, Array(index), node.shape[axis]))
     elif mode == "raise":
         index = checked(index, node.shape[axis], axis)
     elif mode == "clip":
@@ -150,9 +152,9 @@ def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Arra
         raise ValueError("the indices need as many axes as the array")
     shape = np.broadcast_shapes(replaced(node.shape, axis, 1), index.shape)
     node = broadcast(node, replaced(shape, axis, node.shape[axis]))
-    text = f"take({{0}}, {{d{node.ndim}}}={{1}})"
+    form = f("take", A, along(node.ndim, B))
     axes = replaced(tuple(range(node.ndim)), axis, node.ndim)
-    return Array(call(text, shape, (node, axes), (index, lined_up(index.shape, shape)), dtype=node.dtype))
+    return Array(call(form, shape, [(node, axes), (index, lined_up(index.shape, shape))], dtype=node.dtype))
 
 
 @implements("nonzero")

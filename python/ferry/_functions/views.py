@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._array import FUNCTIONS, Array, implements, node_of
-from .._calls import positions
+from .._core import Node
 from .._indexing import full, indexed, moved, reshaped, resolved
 from .._layouts import is_contiguous
-from .._nodes import Node, Shape, broadcast, transposed, with_new_axes
+from .._nodes import Shape, broadcast, positions, transposed, with_new_axes
 from .._views import Elements
 
 Axis = int | Sequence[int]

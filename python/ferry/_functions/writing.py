@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._array import Array, implements, node_of, operand_of
-from .._calls import cast, elementwise, positions
-from .._nodes import Number, Pick, broadcast, view
+from .._core import Number, Pick, elementwise, view
+from .._forms import A, B
+from .._nodes import broadcast, cast, positions
 
 
 def _target(a: object, name: str) -> Array:
@@ -43,6 +44,4 @@ def fill_diagonal(a: object, val: object) -> None:
         raise TypeError("ferry's fill_diagonal takes an array with two axes")
     size = min(target.shape)
     rows, columns = (view(positions(size), (size, size), (Pick(axis),)) for axis in range(2))
-    target[:size, :size]._write(
-        Array(cast(operand_of(val), target.dtype)).ravel(), elementwise("{0} == {1}", rows, columns)
-    )
+    target[:size, :size]._write(Array(cast(operand_of(val), target.dtype)).ravel(), elementwise(A == B, rows, columns))

@@ -66,9 +66,23 @@ BOOST_AUTO_TEST_CASE(arrays_are_read_only_when_the_value_is_asked_for) {
   for (int i = 0; i < 20; ++i) doubled = doubled + doubled;  // A million terms, unless they are shared.
   stream.fill(x, 3);
   BOOST_TEST(stream.read<int>(doubled) == Ints(2, 3 << 20));
-  expect_error("deep", [&] {
-    while (true) doubled = -doubled;
-  });
+}
+
+BOOST_AUTO_TEST_CASE(an_expression_may_have_any_depth) {
+  const Array x = counting({2});
+  Expression sum = x;
+  for (int i = 0; i < 1200; ++i) sum = sum + x;
+  BOOST_TEST(stream.read<int>(sum) == (Ints{0, 1201}));
+}
+
+BOOST_AUTO_TEST_CASE(apply_reaches_every_function_of_formulas) {
+  const Array a = counting({2, 3});
+  BOOST_TEST(stream.read<int>(apply("cumsum", {a, Axis{-1}})[0]) == (Ints{0, 1, 3, 3, 7, 12}));
+  const Expression taken =
+      apply("take", {a, keyword(Axis{1}, CallArgument(counting({2}) + 2, {2})), keyword("mode", "wrap")})[0];
+  BOOST_TEST(taken.shape() == (Shape{2, 2}));
+  BOOST_TEST(stream.read<int>(taken) == (Ints{2, 0, 5, 3}));
+  REFUSED("there is no axis 2", apply("sort", {a, Axis{2}}));
 }
 
 BOOST_AUTO_TEST_CASE(a_job_runs_from_code) {
