@@ -36,6 +36,8 @@ Forms edge_keywords(const std::string& mode, bool has_fill) {
   return keywords;
 }
 
+}  // namespace
+
 /// Hashes and compares values by their contents.
 struct SameValue {
   const Values* values;
@@ -49,8 +51,6 @@ struct SameValue {
     return (*values)[a].operands == (*values)[b].operands && *(*values)[a].form == *(*values)[b].form;
   }
 };
-
-}  // namespace
 
 std::string default_dim(int rank, int axis) { return fmt::format("axis{}", rank - axis); }
 
