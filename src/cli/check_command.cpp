@@ -16,6 +16,7 @@ Machine machine_for(const Arguments& arguments, const Session& session) {
   machine.ranks = arguments.ranks;
   if (arguments.has_any_memory) machine.host_bytes = std::size_t{1} << 42U;
   if (arguments.arch.empty()) return machine;
+  machine.nominal = session.nominal(Target{arguments.arch});
   machine.is_gpu = true;
   machine.device_bytes = machine.host_bytes;
   machine.workers = workers_for(arguments.options, session.resources().front().threads, true);

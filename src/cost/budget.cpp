@@ -24,13 +24,18 @@ constexpr std::size_t kChunkCopies = 4;
 
 }  // namespace
 
+std::size_t buffer_share(std::size_t memory) { return memory / kParts; }
+
+// Decoding a chunk again costs about three times what an array's way through the scratch folder does.
+std::size_t chunk_cache_share(std::size_t spare) { return spare / 4 * 3; }
+
 std::size_t tile_share(std::size_t memory, int workers) {
   return memory / (kParts * kTileCopies * static_cast<std::size_t>(workers));
 }
 
 std::size_t MemoryBudget::device_bytes() const { return given_.value_or(kSmallestCard * kAssumedBytes); }
 
-std::size_t MemoryBudget::buffer_bytes() const { return bytes() / kParts; }
+std::size_t MemoryBudget::buffer_bytes() const { return buffer_share(bytes()); }
 
 // A card has more than is assumed, so only the pinned buffers of two workers need to fit.
 std::size_t MemoryBudget::tile_bytes() const {
@@ -59,8 +64,10 @@ std::size_t MemoryBudget::total_bytes(bool has_fixed_order) const {
   return buffer_bytes() / (has_fixed_order ? kOrderedTotalCopies : kTotalCopies);
 }
 
-// A real rank has much more than is assumed, so then only the copies that every total needs are counted.
+// A real rank has much more than is assumed, so then only the copies that every total needs are counted. The CPU may
+// have a worker, and so a copy, for each of a hundred cores, and gets no more than usual.
 std::size_t MemoryBudget::largest_total_bytes() const {
+  if (!is_gpu_) return total_bytes(true);
   return bytes() / (given_ ? kOrderedTotalCopies : kTotalCopies);
 }
 

@@ -7,6 +7,10 @@
 
 namespace ferry::detail {
 
+/// What the buffers of a pass may take of `memory`. The rest is for decoded chunks, and for arrays between passes.
+std::size_t buffer_share(std::size_t memory);
+/// What decoded chunks may take of the memory that those buffers leave.
+std::size_t chunk_cache_share(std::size_t spare);
 /// What one worker's tile may take of `memory`, if so many workers share that.
 std::size_t tile_share(std::size_t memory, int workers);
 
@@ -28,7 +32,7 @@ class MemoryBudget {
   [[nodiscard]] std::size_t bytes() const { return given_.value_or(kAssumedBytes); }
   [[nodiscard]] std::size_t device_bytes() const;
 
-  /// For all buffers of a pass. The rest is for decoded chunks, and for arrays between passes.
+  /// For all buffers of a pass.
   [[nodiscard]] std::size_t buffer_bytes() const;
   /// For a tile whose shape can change bits.
   [[nodiscard]] std::size_t tile_bytes() const;

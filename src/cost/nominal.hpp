@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "cost/budget.hpp"
 #include "cost/profile.hpp"
 
@@ -17,6 +19,10 @@ struct NominalMachine {
       : profile(&model), budget(memory, model.is_gpu) {}
 
   [[nodiscard]] bool is_gpu() const { return profile->is_gpu; }
+  /// What this model of GPU has, within `--memory`.
+  [[nodiscard]] std::size_t card_bytes() const {
+    return std::min(profile->device.memory_bytes, budget.is_given() ? budget.bytes() : SIZE_MAX);
+  }
 };
 
 }  // namespace ferry::detail

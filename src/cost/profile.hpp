@@ -38,17 +38,20 @@ struct MachineProfile {
   /// Between the host and a GPU. The CPU has none, and no work is counted on it.
   struct Bus {
     double copy_time = 10e-6;  ///< To queue a copy, and for its engine to start.
-    double rate = 16e9;        ///< In one direction. PCIe 3.0 has this on 16 lanes.
+    double rate = 16e9;        ///< In one direction. This is PCIe 3.0 x16.
   } bus;
 
   /// Where kernels run. As given here it is one core of a CPU.
   struct Device {
+    std::size_t memory_bytes = 0;  ///< Of a GPU: the least that its model is sold with.
+    /// A tile should stay in a core's own cache from its read to its write.
+    std::size_t tile_bytes = std::size_t{1} << 20U;
     double launch_time = 0.2e-6;                      ///< A call through libffi.
     std::size_t cache_bytes = std::size_t{4} << 20U;  ///< A core's own cache, and its share of the last one.
     double cache_rate = 1 / 0.15e-9;                  ///< For work that stays within that.
     double memory_rate = 1 / 0.25e-9;                 ///< A core's share of the memory's bandwidth.
-    double float32_rate = 16e9;                       ///< Eight lanes, at one instruction in a cycle and 2 GHz.
-    double float64_rate = 8e9;                        ///< Four such lanes.
+    double float32_rate = 16e9;                       ///< Vectors of eight, at one instruction in a cycle and 2 GHz.
+    double float64_rate = 8e9;                        ///< Vectors of four.
   } device;
 
   /// Between two ranks.

@@ -20,7 +20,7 @@ Invoker::Invoker(const LoadedProgram& loaded, StepId step, StreamCode* kept)
   }
 }
 
-void Invoker::call(Stream& stream, const Box& region, const Scalars& scalars, const std::vector<SlotMemory>& args,
+void Invoker::call(Stream& stream, const Region& region, const Scalars& scalars, const std::vector<SlotMemory>& args,
                    const std::vector<SlotMemory>& constants, bool in_order) const {
   if (step_.as<Copy>() != nullptr) return;
   if (loaded_.python_function(id_) != nullptr) return call_python(stream, region, scalars, args);
@@ -62,7 +62,7 @@ void Invoker::call(Stream& stream, const Box& region, const Scalars& scalars, co
   stream.launch(*kernel_, call.launch, addresses);
 }
 
-unsigned long long Invoker::load_texture(Stream& stream, std::size_t index, const Box& region,
+unsigned long long Invoker::load_texture(Stream& stream, std::size_t index, const Region& region,
                                          const SlotMemory& slot) const {
   const Argument& argument = step_.args[index];
   const Array& array = loaded_.program().arrays[argument.array()->id];
@@ -78,7 +78,7 @@ unsigned long long Invoker::load_texture(Stream& stream, std::size_t index, cons
   return texture->load(stream, slot.device);
 }
 
-void Invoker::call_python(Stream& stream, const Box& region, const Scalars& scalars,
+void Invoker::call_python(Stream& stream, const Region& region, const Scalars& scalars,
                           const std::vector<SlotMemory>& args) const {
   const Program& program = loaded_.program();
   std::vector<PythonFunction::Argument> given;

@@ -21,15 +21,16 @@ class Invoker {
   Invoker(const LoadedProgram& loaded, StepId step, StreamCode* kept = nullptr);
 
   /// `args` has an entry for each argument, which only arrays use.
-  void call(Stream& stream, const Box& region, const Scalars& scalars, const std::vector<SlotMemory>& args,
+  void call(Stream& stream, const Region& region, const Scalars& scalars, const std::vector<SlotMemory>& args,
             const std::vector<SlotMemory>& constants, bool in_order) const;
 
  private:
   void call_on_host(Stream& stream, const std::vector<SlotMemory>& args, const std::function<void()>& function) const;
-  void call_python(Stream& stream, const Box& region, const Scalars& scalars,
+  void call_python(Stream& stream, const Region& region, const Scalars& scalars,
                    const std::vector<SlotMemory>& args) const;
 
-  unsigned long long load_texture(Stream& stream, std::size_t index, const Box& region, const SlotMemory& slot) const;
+  unsigned long long load_texture(Stream& stream, std::size_t index, const Region& region,
+                                  const SlotMemory& slot) const;
 
   const LoadedProgram& loaded_;
   StepId id_;

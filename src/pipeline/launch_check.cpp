@@ -11,7 +11,7 @@ struct KernelLimits {
   std::vector<std::size_t> constant_bytes;
 };
 
-void check_tile(const Program& program, const Step& step, const Box& region, const KernelLimits& limits) {
+void check_tile(const Program& program, const Step& step, const Region& region, const KernelLimits& limits) {
   const KernelSpec& spec = *step.spec();
   const Launch launch = evaluate_call(program, step, region, nullptr).launch;
   const bool is_shared = spec.shared && launch.shared_bytes > limits.block.shared_bytes;

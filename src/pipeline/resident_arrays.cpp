@@ -62,10 +62,10 @@ class ResidentArrays::Reader final : public Source {
 
 Shape ResidentArrays::reach() const {
   const Tiling& tiling = residence_.tiling;
-  Shape lengths = tiling.sizes;
+  Shape lengths = program_.everything().size;
   Index row = tiling.count();  // The tiles that share an index along the axes so far.
   for (const Tiling::Axis& axis : tiling.axes) {
-    row /= ceil_div(tiling.sizes[axis.dim], axis.length);
+    row /= ceil_div(tiling.sizes.at(axis.dim), axis.length);
     lengths[axis.dim] = std::min(lengths[axis.dim], std::max<Index>(1, tiles_.size() / row) * axis.length);
   }
   return lengths;

@@ -63,7 +63,7 @@ class Worker {
 
   // Of the current tile.
   Index tile_ = 0;
-  std::array<Box, 3> regions_;  // By Extent.
+  std::array<Region, 3> regions_;  // By Extent.
   std::vector<SlotMemory> slots_;
   std::map<SlotId, EncodedUpload> encoded_;
   std::vector<StepId> suspects_;

@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "plan/recut.hpp"
-
 namespace ferry::detail {
 namespace {
 
@@ -25,11 +23,10 @@ std::optional<Position> position_of(const Array& array, DimId dim, const Cut& cu
 
 // The elements between neighbours along one of the array's dims.
 Index stride_of(const Array& array, std::size_t index) {
-  Shape faster;
-  for (std::size_t i = index + 1; i < array.dims.size(); ++i) {
-    faster.push_back(std::max<Index>(1, array.shape[i]));
-  }
-  return volume(faster);
+  Index stride = 1;
+  for (std::size_t i = index + 1; i < array.dims.size(); ++i)
+    stride = capped_product(stride, std::max<Index>(1, array.shape[i]));
+  return stride;
 }
 
 Index lengths_in(const Shape& chunk, const Position& at) {
@@ -42,7 +39,7 @@ Index unit_of(const Program& program, const Step& step, DimId dim, const Cut& cu
     if (argument.array() == nullptr || argument.array()->is_whole()) continue;
     const Array& array = program.arrays[argument.array()->id];
     const auto lanes = static_cast<Index>(argument.parameter.lanes(array.type));
-    const auto at = position_of(array, dim, cut);
+    const auto at = lanes > 1 ? position_of(array, dim, cut) : std::nullopt;
     if (at) unit = std::lcm(unit, lanes / std::gcd(lanes, stride_of(array, at->index) % lanes * at->scale));
   }
   return unit;
@@ -75,14 +72,15 @@ std::vector<AxisRules> axis_rules(const Program& program, const std::vector<Grou
           is_kept = is_kept && (at || !step.reduce.contains(array_id));
           if (!at) continue;
           const bool is_of_blocks = program.dims[dim].kind == Dim::Kind::kHidden;
-          strides.emplace_back(array.bytes(), volume(Shape{stride_of(array, at->index), is_of_blocks ? at->scale : 1}));
+          strides.emplace_back(array.bytes(),
+                               capped_product(stride_of(array, at->index), is_of_blocks ? at->scale : 1));
           if (array.bytes() > largest) {
             largest = array.bytes();
             stride = stride_of(array, at->index);
           }
           if (array.stored && !array.stored->chunk.empty() && !group.left.contains(array_id))
             chunks.emplace(array.bytes(), lengths_in(array.stored->chunk, *at));
-          if (!array.chunk.empty() && (step.as<Copy>() != nullptr || !is_recut(program, array_id)))
+          if (!array.chunk.empty() && (step.as<Copy>() != nullptr || !array.is_recut))
             chunks.emplace(array.bytes(), lengths_in(array.chunk, *at));
         }
       }
@@ -121,14 +119,13 @@ std::vector<AxisRules> axis_rules(const Program& program, const std::vector<Grou
 
 Tiling make_tiling(const Program& program, const Cut& cut, const std::vector<AxisRules>& rules, const Shape& lengths) {
   Tiling tiling;
-  tiling.sizes = program.everything().size;
   for (std::size_t i = 0; i < rules.size(); ++i) {
     if (lengths[i] >= rules[i].size) continue;
     tiling.axes.push_back({rules[i].dim, lengths[i], rules[i].halo});
     std::copy_if(cut.followers.begin(), cut.followers.end(), std::back_inserter(tiling.followers),
                  [&](const Follower& follower) { return follower.leader == rules[i].dim; });
   }
-  return tiling;
+  return tiling_along(program, std::move(tiling.axes), std::move(tiling.followers));
 }
 
 }  // namespace ferry::detail

@@ -16,6 +16,19 @@ struct Life {
   }
 };
 
+// A pass may have thousands of slots. Those that can share are mostly near each other.
+constexpr std::size_t kMostBuffersTried = 64;
+
+struct SharedBuffer {
+  SlotId largest;
+  std::map<Index, Index> lives;  ///< From the first op of each of its slots to the last.
+
+  [[nodiscard]] bool is_free_for(const Life& life) const {
+    const auto later = lives.upper_bound(life.last);
+    return later == lives.begin() || std::prev(later)->second < life.first;
+  }
+};
+
 std::vector<Life> lives_of(const Program& program, const Pass& pass) {
   const Index end = std::ssize(pass.ops);
   std::vector<Life> lives(pass.slots.size());
@@ -50,16 +63,15 @@ void reuse_buffers(const Program& program, Pass& pass) {
   std::vector<SlotId> order(pass.slots.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](SlotId id) { return pass.slots[id].bytes; });
-  std::vector<std::vector<SlotId>> buffers;  // The first slot of each is its largest.
+  std::vector<SharedBuffer> buffers;
   for (const SlotId id : order) {
     if (pass.slots[id].owner != Slot::Owner::kWorker) continue;
-    const auto overlaps = [&](SlotId other) {
-      return lives[other].first <= lives[id].last && lives[id].first <= lives[other].last;
-    };
-    const auto free =
-        std::ranges::find_if(buffers, [&](const auto& slots) { return std::ranges::none_of(slots, overlaps); });
-    if (free != buffers.end()) pass.slots[id].within = free->front();
-    (free == buffers.end() ? buffers.emplace_back() : *free).push_back(id);
+    const Life& life = lives[id];
+    auto free = buffers.end() - static_cast<Index>(std::min(buffers.size(), kMostBuffersTried));
+    while (free != buffers.end() && !free->is_free_for(life)) ++free;
+    if (free != buffers.end()) pass.slots[id].within = free->largest;
+    SharedBuffer& buffer = free == buffers.end() ? buffers.emplace_back(SharedBuffer{id, {}}) : *free;
+    if (life.first <= life.last) buffer.lives.emplace(life.first, life.last);
   }
 }
 

@@ -16,12 +16,6 @@ const char* name_of(Storage storage) {
 // One that compute steps need between their kernels.
 bool is_hidden(const Array& array) { return !is_identifier(array.name()); }
 
-Shape seen_shape(const Program& program, const Array& array) {
-  Shape shape;
-  for (const DimId dim : array.seen_dims()) shape.push_back(program.dims[dim].size);
-  return shape;
-}
-
 std::string describe_memory(const Footprint& memory, const Machine& machine) {
   return format_bytes(memory.host) +
          (machine.is_gpu ? " on the host and " + format_bytes(memory.device) + " on the GPU" : "");
@@ -68,9 +62,9 @@ class Narrator {
     Strings shared;
     Strings decoded;
     for (const Slot& slot : pass.slots) {
-      const Array& array = program_.arrays[slot.array];
-      if (slot.owner == Slot::Owner::kRank && !pass.tiling.axes.empty()) shared.push_back(array.name());
-      if (slot.encoded_bytes > 0) decoded.push_back(array.name());
+      if (slot.owner == Slot::Owner::kRank && !pass.tiling.axes.empty())
+        shared.push_back(program_.arrays[slot.array].name());
+      if (slot.encoded_bytes > 0) decoded.push_back(program_.arrays[slot.array].name());
     }
     Strings parts{format_bytes(pinned_bytes(pass, pass.workers)) + " pinned"};
     if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.workers * pass.workspace_bytes) + " of workspaces");
@@ -118,12 +112,12 @@ class Narrator {
 std::string describe_plan(const Program& program, const Plan& plan) {
   Narrator narrator(program, plan.machine);
   std::size_t width = 0;
-  for (const Array& array : program.arrays) width = std::max(width, array.name().size());
+  for (const Array& array : program.arrays) width = std::max(width, is_hidden(array) ? 0 : array.name().size());
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
     narrator.lines.push_back(fmt::format(
         "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.stored_type()),
-        program.names_of(array.seen_dims()), fmt::join(seen_shape(program, array), ", "),
+        program.names_of(array.seen_dims()), fmt::join(program.shape_of(array.seen_dims()), ", "),
         format_bytes(array.bytes() / size_of(array.type) * size_of(array.stored_type())),
         array.spec.file.value.empty() ? "" : fmt::format(", {}:{}", array.spec.file.value, array.spec.dataset.value)));
   }
@@ -134,12 +128,17 @@ std::string describe_plan(const Program& program, const Plan& plan) {
 Strings warnings_of(const Program& program, const Plan& plan) {
   Strings warnings;
   for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
-    if (!plan.machine.is_gpu || !pass.fixed_order || rounds < 2 || pass.tiling.count() >= plan.machine.ranks ||
-        !warnings.empty() || !program.tile.empty() || volume(pass.tiling.sizes) < Index{1} << 22U)
+    if (!plan.machine.is_gpu || !pass.has_fixed_tiles || rounds < 2 || pass.tiling.count() >= plan.machine.ranks ||
+        !warnings.empty() || !program.tile.empty())
       return;
-    warnings.push_back(fmt::format(
-        "{} is in a loop with a floating-point sum, whose {} cannot occupy {} GPUs; --tile makes smaller ones",
-        program.steps[pass.steps.back()].label, counted(pass.tiling.count(), "tile"), plan.machine.ranks));
+    const auto is_worth_sharing = [&](const Slot& slot) {
+      return volume(program.arrays[slot.array].shape) >= Index{1} << 22U;
+    };
+    if (std::ranges::none_of(pass.slots, is_worth_sharing)) return;
+    warnings.push_back(fmt::format("{} is in a loop with {}, whose {} cannot occupy {} GPUs; --tile makes smaller ones",
+                                   program.steps[pass.steps.back()].label,
+                                   pass.fixed_order ? "a floating-point sum" : "a library's call",
+                                   counted(pass.tiling.count(), "tile"), plan.machine.ranks));
   });
   return warnings;
 }
@@ -155,7 +154,7 @@ nlohmann::ordered_json plan_to_json(const Program& program, const Plan& plan) {
                               {"role", name_of(array.spec.role)},
                               {"dtype", name_of(array.stored_type())},
                               {"dims", dims},
-                              {"shape", seen_shape(program, array)}});
+                              {"shape", program.shape_of(array.seen_dims())}});
   }
   for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
     if (pass.steps.empty()) return;
@@ -175,12 +174,15 @@ nlohmann::ordered_json plan_to_json(const Program& program, const Plan& plan) {
       entry["tile"][program.dims[axis.dim].name] = axis.length;
       entry["halo"][program.dims[axis.dim].name] = axis.halo;
     }
+    // An ordered object looks through all of its keys for each new one, so they are appended.
+    auto& writes = entry["writes"].get_ref<Json::object_t&>();
     for (const Result& result : pass.results) {
-      Json& storages = entry["writes"][program.arrays[result.array].name()];
+      Json storages = Json::array();
       if (result.across_tiles) storages.push_back("memory");
       for (const Storage storage : result.storages) storages.push_back(name_of(storage));
+      writes.emplace_back(program.arrays[result.array].name(), std::move(storages));
     }
-    json["passes"].push_back(entry);
+    json["passes"].push_back(std::move(entry));
   });
   return json;
 }

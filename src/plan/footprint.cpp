@@ -11,20 +11,23 @@ using Owner = Slot::Owner;
 // The inputs' datasets that the pass may read, with the slots that they go to.
 std::vector<std::pair<const Array*, const Slot*>> stored_reads(const Program& program, const Pass& pass) {
   std::vector<std::pair<const Array*, const Slot*>> reads;
-  for (SlotId id = 0; id < pass.slots.size(); ++id) {
-    const Slot& slot = pass.slots[id];
-    const auto loads = [&](const Op& op) {
-      return std::holds_alternative<op::Load>(op) && std::get<op::Load>(op).slot == id;
-    };
-    const bool is_read = slot.owner == Owner::kRank || std::any_of(pass.ops.begin(), pass.ops.end(), loads);
-    if (is_read && program.arrays[slot.array].stored && !pass.left.contains(slot.array))
+  const auto add = [&](const Slot& slot) {
+    if (program.arrays[slot.array].stored && !pass.left.contains(slot.array))
       reads.emplace_back(&program.arrays[slot.array], &slot);
+  };
+  for (const Slot& slot : pass.slots) {
+    if (slot.owner == Owner::kRank) add(slot);
+  }
+  for (const Op& op : pass.ops) {
+    if (const auto* load = std::get_if<op::Load>(&op)) add(pass.slots[load->slot]);
   }
   return reads;
 }
 
 // A chunk can only be decoded or encoded whole. One that would take most of the memory is held on top of it.
-bool is_oversized(std::size_t chunk_bytes, const Machine& machine) { return chunk_bytes > machine.reference_bytes / 8; }
+bool is_oversized(std::size_t chunk_bytes, const Machine& machine) {
+  return chunk_bytes > machine.nominal.budget.chunk_bytes();
+}
 
 std::size_t chunk_work(std::size_t chunk_bytes, const Machine& machine) {
   return is_oversized(chunk_bytes, machine) ? 0 : 3 * chunk_bytes;  // As stored, between two filters, and decoded.
@@ -41,9 +44,11 @@ std::size_t transient_bytes(const Program& program, const Pass& pass, const Mach
     bytes = std::max(bytes, chunk_work(stored.chunk_bytes(), machine) + conversion);
   }
   for (const Result& result : pass.results) {
-    const bool is_copied = result.reduce || pass.tiling.has_halo() || result.storages != std::vector{Storage::kOutput};
-    bytes = std::max(bytes, (is_copied ? pass.slots[result.slot].bytes : 0) +
-                                chunk_work(program.arrays[result.array].info().chunk_bytes(), machine));
+    const bool is_copied = result.reduce || pass.tiling.has_halo() || result.storages.size() != 1 ||
+                           result.storages[0] != Storage::kOutput;
+    const Array& array = program.arrays[result.array];
+    const std::size_t chunk_bytes = array.chunk.empty() ? 0 : array.info().chunk_bytes();
+    bytes = std::max(bytes, (is_copied ? pass.slots[result.slot].bytes : 0) + chunk_work(chunk_bytes, machine));
   }
   return bytes;
 }
@@ -54,7 +59,7 @@ std::size_t transient_bytes(const Program& program, const Pass& pass, const Mach
 // back to a layer of chunks only from the layers next to it.
 std::size_t chunk_cache_wanted(const Program& program, const Pass& pass) {
   std::size_t wanted = 0;
-  const Box wide = pass.tiling.largest_region(Extent::kWithHalo);
+  const Region wide = pass.tiling.largest_region(Extent::kWithHalo);
   for (const auto& [array, slot] : stored_reads(program, pass)) {
     const Shape& chunk = array->stored->chunk;
     if (chunk.empty() || slot->owner == Owner::kRank) continue;
@@ -62,13 +67,13 @@ std::size_t chunk_cache_wanted(const Program& program, const Pass& pass) {
     Shape layer = array->shape;
     for (std::size_t i = 0; i < layer.size(); ++i) {
       const DimId dim = array->dims[i];
+      const Index length = wide.length(dim, array->shape[i]);
       layer[i] = round_up(layer[i], chunk[i]);
-      if (wide.size[dim] == array->shape[i] && !pass.tiling.has_halo()) continue;
-      is_shared = is_shared || pass.tiling.has_halo() || wide.size[dim] % chunk[i] != 0;
+      if (length == array->shape[i] && !pass.tiling.has_halo()) continue;
+      is_shared = is_shared || pass.tiling.has_halo() || length % chunk[i] != 0;
       if (!pass.tiling.axes.empty() && pass.tiling.moves(dim, pass.tiling.axes[0])) {
-        layer[i] =
-            std::min(layer[i], round_up(wide.size[dim] * (pass.tiling.axes.size() == 1 ? pass.workers : 1), chunk[i]) +
-                                   (2 * chunk[i]));
+        layer[i] = std::min(
+            layer[i], round_up(length * (pass.tiling.axes.size() == 1 ? pass.workers : 1), chunk[i]) + (2 * chunk[i]));
       }
     }
     if (is_shared)
@@ -121,12 +126,12 @@ void size_pass(const Program& program, Pass& pass, const Machine& machine) {
     --pass.workers;
   pass.memory = footprint_of(program, pass, pass.workers, machine);
   const std::size_t spare = machine.host_bytes - std::min(machine.host_bytes, pass.memory.host);
-  pass.chunk_cache_bytes = std::min(chunk_cache_wanted(program, pass), spare / 4 * 3);
+  const std::size_t wanted = chunk_cache_wanted(program, pass);
+  pass.chunk_cache_bytes = std::min(wanted, chunk_cache_share(spare));
   pass.memory.host += pass.chunk_cache_bytes;
   for (const auto& [array, slot] : stored_reads(program, pass)) {
     const std::size_t bytes = array->stored->chunk_bytes();
-    if (is_oversized(bytes, machine) && slot->owner != Owner::kRank &&
-        pass.chunk_cache_bytes < chunk_cache_wanted(program, pass))
+    if (is_oversized(bytes, machine) && slot->owner != Owner::kRank && pass.chunk_cache_bytes < wanted)
       pass.extra_chunk_bytes += bytes;
   }
   if (pass.extra_chunk_bytes > 0) pass.workers = 1;  // Or each would want another chunk.

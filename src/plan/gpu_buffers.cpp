@@ -11,16 +11,17 @@ std::size_t slab_bytes(const Array& array) {
   return static_cast<std::size_t>(volume(upload_slabs(array).cell_shape())) * size_of(array.type);
 }
 
-bool is_seen_by_the_host(const Program& program, const Pass& pass, SlotId slot) {
-  return std::ranges::any_of(pass.ops, [&](const Op& op) {
+std::set<SlotId> slots_seen_by_the_host(const Program& program, const Pass& pass) {
+  std::set<SlotId> slots;
+  for (const Op& op : pass.ops) {
     const auto* invoke = std::get_if<op::Invoke>(&op);
-    if (invoke == nullptr) return false;
+    if (invoke == nullptr) continue;
     const Step& step = program.steps[invoke->step];
     for (std::size_t i = 0; step.runs_on_host() && i < step.args.size(); ++i) {
-      if (step.args[i].array() != nullptr && invoke->args[i] == slot) return true;
+      if (step.args[i].array() != nullptr) slots.insert(invoke->args[i]);
     }
-    return false;
-  });
+  }
+  return slots;
 }
 
 // A tile whose chunks need more is decoded on the host. LZ4 may grow data a little, and each block has a record.
@@ -39,8 +40,9 @@ std::size_t workspace_of(const Program& program, const Pass& pass) {
     const auto* call = invoke == nullptr ? nullptr : program.steps[invoke->step].as<LibraryCall>();
     if (call == nullptr) continue;
     const LibraryCall::Workspace& workspace = call->workspace;
+    const Region region = pass.tiling.largest_region(invoke->extent);
     Shape factors{static_cast<Index>(workspace.element_bytes)};
-    for (const DimId dim : workspace.dims) factors.push_back(pass.tiling.largest_region(invoke->extent).size[dim]);
+    for (const DimId dim : workspace.dims) factors.push_back(region.length(dim, program.dims[dim].size));
     total.add({0, std::clamp(static_cast<std::size_t>(volume(factors)), workspace.least_bytes, workspace.most_bytes)});
   }
   return total.device;
@@ -71,6 +73,7 @@ void choose_gpu_buffers(const Program& program, Pass& pass, const Machine& machi
   const bool runs_once =
       pass.tiling.axes.empty() && std::ranges::count(pass.slots, Slot::Owner::kTile, &Slot::owner) == 0;
   pass.workspace_bytes = workspace_of(program, pass);
+  const std::set<SlotId> seen_by_the_host = slots_seen_by_the_host(program, pass);
   for (SlotId id = 0; id < pass.slots.size(); ++id) {
     Slot& slot = pass.slots[id];
     if (slot.owner == Slot::Owner::kRank && runs_once && can_decode(slot)) {  // Only workers decode.
@@ -79,17 +82,26 @@ void choose_gpu_buffers(const Program& program, Pass& pass, const Machine& machi
     }
     if (slot.owner == Slot::Owner::kRank &&
         slot.bytes > kWorkersToFeedAGpu * std::max(kSlabBytes, slab_bytes(program.arrays[slot.array])) &&
-        !is_seen_by_the_host(program, pass, id)) {
+        !seen_by_the_host.contains(id)) {
       slot.staged = false;
       if (footprint_of(program, pass, 1, machine).device > machine.device_bytes) slot.staged = true;
     }
   }
+  std::vector<Slot*> decoded;
   for (const Op& op : pass.ops) {
     const auto* load = std::get_if<op::Load>(&op);
-    if (load == nullptr || !can_decode(pass.slots[load->slot])) continue;
-    Slot& slot = pass.slots[load->slot];
-    make_room_to_decode(program.arrays[slot.array], slot);
-    if (!footprint_of(program, pass, 1, machine).fits(machine)) slot.encoded_bytes = slot.chunk_bytes = 0;
+    if (load != nullptr && can_decode(pass.slots[load->slot])) decoded.push_back(&pass.slots[load->slot]);
+  }
+  const auto decode = [&](Slot* slot) { make_room_to_decode(program.arrays[slot->array], *slot); };
+  const auto leave = [](Slot* slot) { slot->encoded_bytes = slot->chunk_bytes = 0; };
+  const auto fits = [&] { return footprint_of(program, pass, 1, machine).fits(machine); };
+  std::ranges::for_each(decoded, decode);
+  if (!decoded.empty() && !fits()) {
+    std::ranges::for_each(decoded, leave);
+    for (Slot* slot : decoded) {
+      decode(slot);
+      if (!fits()) leave(slot);
+    }
   }
   for (const Slot& slot : pass.slots)
     pass.pinned_block_bytes += slot.owner == Slot::Owner::kRank ? 0 : slot.pinned_bytes();

@@ -1,172 +1,246 @@
 #include "plan/group.hpp"
 
+#include <span>
+
+#include "plan/estimate.hpp"
 #include "plan/tile_search.hpp"
+#include "plan/tile_space.hpp"
 
 namespace ferry::detail {
 namespace {
 
-// A formula that may be cut anywhere along a dim may also be cut into the blocks of a sort or a scan along it.
-bool can_take_blocks(const Program& program, const Step& step, const Follower& blocks, const Cut& cut) {
-  if (program.revision < 3 || program.dims[blocks.leader].kind != Dim::Kind::kHidden || blocks.extra != 0) return false;
-  const auto is_rival = [&](const Follower& other) {
-    return other.leader == blocks.leader && other != blocks && step.dims.contains(other.dim);
-  };
-  return step.as<GeneratedKernel>() != nullptr && step.reduce.empty() && step.followers.empty() &&
-         step.split.contains(blocks.dim) && step.dims.contains(blocks.dim) && !step.halo.contains(blocks.dim) &&
-         !step.dims.contains(blocks.leader) && std::ranges::none_of(cut.followers, is_rival);
+// A group, before it is known what follows it: all that it writes is taken to be needed.
+std::vector<Group> trial_group(const Program& program, std::vector<StepId> steps, const Cut& cut) {
+  std::vector<Group> one(1);
+  for (const StepId id : steps)
+    one[0].read_later.insert(program.steps[id].writes.begin(), program.steps[id].writes.end());
+  one[0].steps = std::move(steps);
+  one[0].cut = cut;
+  return one;
 }
 
-bool takes_blocks_along(const Program& program, const Step& step, DimId leader, const Cut& cut) {
-  return std::ranges::any_of(cut.followers, [&](const Follower& blocks) {
-    return blocks.leader == leader && can_take_blocks(program, step, blocks, cut);
-  });
-}
+/// What some steps have done that keeps another from running on their tile straight after them.
+class Obstacles {
+ public:
+  explicit Obstacles(const Program& program) : program_(program) {}
 
-// Why the step cannot run on a tile straight after the group's steps; empty if it can.
-std::string obstacle(const Program& program, const Group& group, const Step& step) {
-  bool is_halo_stale = false;
-  for (const StepId id : group.steps) {
-    const Step& earlier = program.steps[id];
-    if (program.revision >= 3 && (earlier.as<Copy>() != nullptr || step.as<Copy>() != nullptr))
-      return fmt::format("{} is better cut in its own way", step.label);
-    for (const ArrayId array : earlier.writes) {
-      const std::string& name = program.arrays[array].name();
-      const bool wants_all = step.needs_all_of(array);
-      if (earlier.reduce.contains(array) && (wants_all || step.tiled.contains(array))) {
-        return fmt::format("{} needs the finished reduction '{}'", step.label, name);
+  void add(const Step& step) {
+    for (const ArrayId array : step.writes) is_reduced_[array] = is_reduced_[array] || step.reduce.contains(array);
+    if (needs_core_ == nullptr && step.needs_core(is_halo_stale_)) needs_core_ = &step;
+    is_halo_stale_ = is_halo_stale_ || !step.halo.empty();
+    has_copy_ = has_copy_ || step.as<Copy>() != nullptr;
+  }
+
+  /// Empty if there is none.
+  [[nodiscard]] std::string before(const Step& step) const {
+    if (has_copy_ || step.as<Copy>() != nullptr) return fmt::format("{} is better cut in its own way", step.label);
+    for (const auto* arrays : {&step.tiled, &step.whole, &step.gathered, &step.scalars}) {
+      for (const ArrayId array : *arrays) {
+        const auto written = is_reduced_.find(array);
+        if (written == is_reduced_.end()) continue;
+        if (written->second)
+          return fmt::format("{} needs the finished reduction {}", step.label, program_.describe(array));
+        if (step.needs_all_of(array)) return fmt::format("{} needs all of {}", step.label, program_.describe(array));
+        if (step.reduce.contains(array))
+          return fmt::format("{} reduces into {}, which must be complete first", step.label, program_.describe(array));
       }
-      if (wants_all) return fmt::format("{} needs all of '{}'", step.label, name);
-      if (step.reduce.contains(array))
-        return fmt::format("{} reduces into '{}', which must be complete first", step.label, name);
     }
-    if (earlier.needs_core(is_halo_stale) && !step.halo.empty()) {
-      return fmt::format("{} needs a halo, and {} must see each element once", step.label, earlier.label);
-    }
-    is_halo_stale = is_halo_stale || !earlier.halo.empty();
+    if (needs_core_ == nullptr || step.halo.empty()) return {};
+    return fmt::format("{} needs a halo, and {} must see each element once", step.label, needs_core_->label);
   }
-  return {};
-}
 
-// Sharing a pass saves storing what the steps have in common. That is not worth a dim of the larger side's cut if they
-// have nothing in common, or only a small part of the data.
-bool is_worth_joining(const Program& program, const Group& group, const Step& step, const Cut& joint) {
-  std::size_t earlier = 0;
-  std::size_t later = 0;
-  std::size_t common = 0;
-  for (const ArrayId array : step.tiled) later = std::max(later, program.arrays[array].bytes());
-  for (const StepId id : group.steps) {
-    for (const ArrayId array : program.steps[id].tiled) {
-      earlier = std::max(earlier, program.arrays[array].bytes());
-      if (step.tiled.contains(array)) common = std::max(common, program.arrays[array].bytes());
+ private:
+  const Program& program_;
+  std::map<ArrayId, bool> is_reduced_;  // For each array that has been written.
+  const Step* needs_core_ = nullptr;
+  bool is_halo_stale_ = false;
+  bool has_copy_ = false;
+};
+
+/// Steps that may share a pass as far as their accesses and the estimate go. Some of the last may not fit in memory.
+class GrowingGroup {
+ public:
+  GrowingGroup(const Program& program, const NominalMachine& nominal, StepId first)
+      : program_(program),
+        nominal_(nominal),
+        reference_(reference_machine(nominal)),
+        obstacles_(program),
+        common_(program) {
+    accept(first, cut_with(first));
+  }
+
+  [[nodiscard]] std::size_t size() const { return members_.size(); }
+
+  /// Gives the reason if the step cannot join. No other may be offered after that.
+  std::string offer(StepId id) {
+    const Step& step = program_.steps[id];
+    if (std::string obstacle = obstacles_.before(step); !obstacle.empty()) return obstacle;
+    const Cut joint = cut_with(id);
+    if (joint.dims.empty() && step.split.empty() && !cuts_.back().dims.empty())
+      return fmt::format("{} sees whole arrays", step.label);
+    if (joint.dims.empty() && !step.split.empty())
+      return fmt::format("{} needs another cut, along {}", step.label,
+                         program_.names_of({step.split.begin(), step.split.end()}));
+    if (!is_faster_joined(step, joint))
+      return fmt::format("{} shares little data with it, and is better cut in its own way", step.label);
+    accept(id, joint);
+    return {};
+  }
+
+  /// Whether each longer group fits, up to `size` steps, if that of `known` steps does. Under one cut the need only
+  /// grows, so few of them have to be tried.
+  [[nodiscard]] bool fits(std::size_t known, std::size_t size) const {
+    bool has_tried_whole_chunks = false;
+    for (std::size_t count = size; count > known; --count) {
+      const Member& last = members_[count - 1];
+      const bool ends_a_cut = count == size || members_[count].cut != last.cut;
+      if (!ends_a_cut && (!last.is_cut_anew || has_tried_whole_chunks)) continue;
+      if (!smallest_tile_fits(count)) return false;
+      has_tried_whole_chunks = last.is_cut_anew;
+    }
+    return true;
+  }
+
+  [[nodiscard]] Group first(std::size_t count, std::string why_it_ends) const {
+    return {.steps = steps(count), .cut = cuts_[members_[count - 1].cut], .why_it_ends = std::move(why_it_ends)};
+  }
+
+ private:
+  struct Member {
+    StepId step;
+    std::size_t cut;   ///< Of the group that ends with it, in `cuts_`.
+    bool is_cut_anew;  ///< A new cut that went through chunks would decode each of them many times.
+  };
+  /// A reduction whose result is more than every rank should hold.
+  struct LargeTotal {
+    ArrayId array;
+    std::optional<bool> is_across_tiles;
+  };
+
+  [[nodiscard]] std::vector<StepId> steps(std::size_t count) const {
+    std::vector<StepId> ids(count);
+    for (std::size_t i = 0; i < count; ++i) ids[i] = members_[i].step;
+    return ids;
+  }
+
+  void accept(StepId id, const Cut& joint) {
+    const Step& step = program_.steps[id];
+    const auto takes_blocks = [&](DimId dim) { return takes_blocks_along(program_, step, dim, joint); };
+    const bool is_cut_anew =
+        cuts_.empty() || joint.dims != cuts_.back().dims || std::ranges::any_of(joint.dims, takes_blocks);
+    if (cuts_.empty() || joint != cuts_.back()) cuts_.push_back(joint);
+    members_.push_back({id, cuts_.size() - 1, is_cut_anew});
+    obstacles_.add(step);
+    for (const ArrayId array : step.tiled) {
+      if (tiled_.insert(array).second) largest_bytes_ = std::max(largest_bytes_, program_.arrays[array].bytes());
     }
   }
-  const bool narrows =
-      (earlier >= later && joint.dims != group.cut.dims) || (later >= earlier && joint.dims != step.split);
-  return !narrows || common >= std::max(earlier, later) / 8;
-}
 
-// Frames in chunks of their own, summed: a tile that has all of them would be huge, or decode each many times.
-bool is_better_across_tiles(const Program& program, const std::vector<StepId>& steps, const Cut& kept,
-                            std::size_t result_bytes, const Machine& machine) {
-  return machine.is_gpu && machine.revision >= 2 &&
-         result_bytes <= machine.reference_bytes / (machine.is_memory_given ? 24 : 4) &&
-         !smallest_tile_fits(program, {steps, kept}, machine, true);
-}
+  [[nodiscard]] bool smallest_tile_fits(std::size_t count) const {
+    const Member& last = members_[count - 1];
+    const std::vector<Group> group = trial_group(program_, steps(count), cuts_[last.cut]);
+    TileSpace space(program_, group, group[0].cut, reference_);
+    const Footprint bytes = space.need(space.smallest(last.is_cut_anew));
+    return std::max(bytes.host, bytes.device) <= nominal_.budget.buffer_bytes();
+  }
 
-// A reduction across tiles keeps its whole result on every rank, several times over. If that is too much, the tiles
-// are cut only along dims that the result has, so that each finishes its own part.
-Cut affordable_cut(const Program& program, const std::vector<StepId>& steps, const Machine& machine) {
-  Cut cut = common_cut(program, steps);
-  for (const StepId id : steps) {
-    for (const auto& [array_id, reducer] : program.steps[id].reduce) {
-      const Array& array = program.arrays[array_id];
-      if (array.bytes() <= machine.reference_bytes / (reducer->needs_fixed_order(array.type) ? 48 : 8)) continue;
-      Cut kept = cut;
-      std::erase_if(kept.dims, [&](DimId dim) {
-        return !array.has(dim) && std::none_of(cut.followers.begin(), cut.followers.end(),
-                                               [&](const Follower& f) { return f.leader == dim && array.has(f.dim); });
+  // Apart, the steps store what they have in common. Joined, the larger side may lose a dim of its cut.
+  [[nodiscard]] bool is_faster_joined(const Step& step, const Cut& joint) const {
+    std::size_t own = 0;
+    std::size_t common = 0;
+    for (const ArrayId array : step.tiled) {
+      own = std::max(own, program_.arrays[array].bytes());
+      if (tiled_.contains(array)) common = std::max(common, program_.arrays[array].bytes());
+    }
+    const bool narrows = (largest_bytes_ >= own && joint.dims != cuts_.back().dims) ||
+                         (own >= largest_bytes_ && joint.dims != step.split);
+    if (!narrows) return true;
+    constexpr double kTie = 1e-9;  // Sizes are often powers of two, and rounding must not decide.
+    const MachineProfile& profile = *nominal_.profile;
+    return !is_clearly_faster(seconds(work_between_passes(common, profile), profile),
+                              seconds_of_a_narrower_cut(std::max(largest_bytes_, own), profile), kTie);
+  }
+
+  // A reduction across tiles keeps its whole result on every rank, several times over. The other candidate, which
+  // needs little memory, is cut only along dims that the result has, so that each tile finishes its own part.
+  Cut cut_with(StepId id) {
+    common_.add(id);
+    for (const auto& [array_id, reducer] : program_.steps[id].reduce) {
+      const Array& array = program_.arrays[array_id];
+      const auto is_alike = [&](const LargeTotal& other) {
+        return program_.arrays[other.array].dims == array.dims && program_.arrays[other.array].type == array.type;
+      };
+      if (array.bytes() > nominal_.budget.total_bytes(reducer->needs_fixed_order(array.type)) &&
+          std::ranges::none_of(large_totals_, is_alike))
+        large_totals_.push_back({array_id, std::nullopt});
+    }
+    Cut cut = common_.cut();
+    for (LargeTotal& total : large_totals_) {
+      const Array& array = program_.arrays[total.array];
+      Cut own = cut;
+      std::erase_if(own.dims, [&](DimId dim) {
+        const auto follows = [&](const Follower& f) { return f.leader == dim && array.has(f.dim); };
+        return !array.has(dim) && std::ranges::none_of(cut.followers, follows);
       });
-      if (!kept.dims.empty() && !is_better_across_tiles(program, steps, kept, array.bytes(), machine)) cut = kept;
+      if (own.dims.empty() || own.dims == cut.dims) continue;
+      if (!total.is_across_tiles) {
+        total.is_across_tiles = array.bytes() <= nominal_.budget.largest_total_bytes() &&
+                                is_clearly_faster(seconds_with(id, cut), seconds_with(id, own), kMarginOfTiles);
+      }
+      if (!*total.is_across_tiles) cut = own;
     }
+    return cut;
   }
-  return cut;
+
+  // Infinite if no tile fits.
+  [[nodiscard]] double seconds_with(StepId id, const Cut& cut) const {
+    std::vector<StepId> all = steps(size());
+    all.push_back(id);
+    return nominal_seconds(program_, trial_group(program_, std::move(all), cut), nominal_);
+  }
+
+  const Program& program_;
+  const NominalMachine& nominal_;
+  Machine reference_;
+  Obstacles obstacles_;
+  CommonCut common_;
+  std::vector<Member> members_;
+  std::vector<Cut> cuts_;
+  std::vector<LargeTotal> large_totals_;
+  std::set<ArrayId> tiled_;
+  std::size_t largest_bytes_ = 0;
+};
+
+// Whether a group fits takes as long to tell as the group is, so that is asked each time that it has doubled.
+Group next_group(const Program& program, std::span<const StepId> steps, const NominalMachine& nominal) {
+  constexpr std::size_t kFirstTried = 8;
+  GrowingGroup group(program, nominal, steps[0]);
+  std::size_t fitting = 1;
+  std::string reason;
+  while (reason.empty() && fitting < steps.size()) {
+    const std::size_t wanted = std::min(steps.size(), std::max(kFirstTried, 2 * fitting));
+    while (reason.empty() && group.size() < wanted) reason = group.offer(steps[group.size()]);
+    if (group.fits(fitting, group.size())) {
+      fitting = group.size();
+      continue;
+    }
+    for (std::size_t too_many = group.size(); too_many > fitting + 1;) {
+      const std::size_t middle = (fitting + too_many) / 2;
+      (group.fits(fitting, middle) ? fitting : too_many) = middle;
+    }
+    reason = fmt::format("a tile would not fit in memory with {} too", program.steps[steps[fitting]].label);
+  }
+  return group.first(fitting, std::move(reason));
 }
 
 }  // namespace
 
-Cut common_cut(const Program& program, const std::vector<StepId>& steps) {
-  Cut cut;
-  for (const StepId id : steps) {
-    const Step& step = program.steps[id];
-    cut.dims.insert(step.split.begin(), step.split.end());
-    for (const Follower& follower : step.followers) {
-      if (std::count(cut.followers.begin(), cut.followers.end(), follower) == 0) cut.followers.push_back(follower);
-    }
-  }
-  for (const StepId id : steps) {
-    const Step& step = program.steps[id];
-    std::erase_if(cut.dims,
-                  [&](DimId dim) { return !step.split.contains(dim) && !takes_blocks_along(program, step, dim, cut); });
-    // A dim can lead only if every step that notices its follower expects the same of it.
-    for (const Follower& follower : cut.followers) {
-      if (step.dims.contains(follower.dim) && std::ranges::count(step.followers, follower) == 0 &&
-          !can_take_blocks(program, step, follower, cut))
-        cut.dims.erase(follower.leader);
-    }
-  }
-  return cut;
-}
-
-std::vector<Group> form_groups(const Program& program, const std::vector<StepId>& steps, const Machine& machine) {
+std::vector<Group> form_groups(const Program& program, const std::vector<StepId>& steps,
+                               const NominalMachine& nominal) {
   std::vector<Group> groups;
-  for (const StepId id : steps) {
-    const Step& step = program.steps[id];
-    if (!groups.empty()) {
-      Group& group = groups.back();
-      Group longer = group;
-      longer.steps.push_back(id);
-      longer.cut = affordable_cut(program, longer.steps, machine);
-      std::string reason = obstacle(program, group, step);
-      if (reason.empty() && longer.cut.dims.empty() && !(group.cut.dims.empty() && step.split.empty())) {
-        reason = step.split.empty() ? fmt::format("{} sees whole arrays", step.label)
-                                    : fmt::format("{} needs another cut, along {}", step.label,
-                                                  program.names_of({step.split.begin(), step.split.end()}));
-      }
-      if (reason.empty() && !is_worth_joining(program, group, step, longer.cut)) {
-        reason = fmt::format("{} shares little data with it, and is better cut in its own way", step.label);
-      }
-      // A narrower cut that went through chunks would decode each of them many times.
-      const bool is_new_cut = longer.cut.dims != group.cut.dims || std::ranges::any_of(longer.cut.dims, [&](DimId dim) {
-                                return takes_blocks_along(program, step, dim, longer.cut);
-                              });
-      if (reason.empty() && !smallest_tile_fits(program, longer, machine, is_new_cut))
-        reason = fmt::format("a tile would not fit in memory with {} too", step.label);
-      if (reason.empty()) {
-        group = longer;
-        continue;
-      }
-      group.why_it_ends = reason;
-    }
-    Group& group = groups.emplace_back();
-    group.steps = {id};
-    group.cut = affordable_cut(program, group.steps, machine);
-  }
+  for (std::span<const StepId> left = steps; !left.empty(); left = left.subspan(groups.back().steps.size()))
+    groups.push_back(next_group(program, left, nominal));
   return groups;
-}
-
-std::map<ArrayId, Index> stale_widths(const Program& program, const std::vector<StepId>& steps, DimId dim) {
-  std::map<ArrayId, Index> stale;
-  for (const StepId id : steps) {
-    const Step& step = program.steps[id];
-    Index width = 0;
-    for (const ArrayId array : step.tiled) {
-      if (stale.contains(array) && !step.covers.contains(array)) width = std::max(width, stale[array]);
-    }
-    if (const auto halo = step.halo.find(dim); halo != step.halo.end())
-      width = std::min(width + halo->second, program.dims[dim].size);
-    for (const ArrayId array : step.writes) stale[array] = width;
-  }
-  return stale;
 }
 
 bool has_fixed_order(const Program& program, const std::vector<StepId>& steps) {
@@ -176,6 +250,13 @@ bool has_fixed_order(const Program& program, const std::vector<StepId>& steps) {
     }
   }
   return false;
+}
+
+bool rounds_by_shape(const Program& program, const std::vector<StepId>& steps) {
+  return std::ranges::any_of(steps, [&](StepId id) {
+    const auto* call = program.steps[id].as<LibraryCall>();
+    return call != nullptr && call->rounds_by_shape;
+  });
 }
 
 }  // namespace ferry::detail

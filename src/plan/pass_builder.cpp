@@ -1,5 +1,7 @@
 #include "plan/pass_builder.hpp"
 
+#include <unordered_map>
+
 #include "core/grid.hpp"
 #include "plan/buffer_reuse.hpp"
 
@@ -8,10 +10,10 @@ namespace {
 
 using Owner = Slot::Owner;
 
+constexpr SlotId kNoSlot = SIZE_MAX;
+
 SlotId add_slot(const Program& program, Pass& pass, ArrayId id, Extent extent, Owner owner, bool staged) {
-  const Array& array = program.arrays[id];
-  const std::size_t bytes = array.box_in(pass.tiling.largest_region(extent)).count() * size_of(array.type);
-  pass.slots.push_back({id, extent, owner, staged, bytes});
+  pass.slots.push_back({id, extent, owner, staged, program.arrays[id].bytes_in(pass.tiling.largest_region(extent))});
   return pass.slots.size() - 1;
 }
 
@@ -31,46 +33,74 @@ class PassBuilder {
       : program_(program),
         group_(group),
         kept_(kept),
-        room_to_share_(machine.reference_bytes / 4),
+        core_(tiling.largest_region(Extent::kCore)),
+        with_halo_(tiling.largest_region(Extent::kWithHalo)),
+        room_to_share_(machine.nominal.budget.shared_bytes()),
         spare_bytes_(spare_bytes),
         ranks_(machine.ranks) {
     pass_.steps = group.steps;
     pass_.why_it_ends = group.why_it_ends;
     pass_.tiling = tiling;
     pass_.fixed_order = has_fixed_order(program, group.steps);
+    pass_.has_fixed_tiles = pass_.fixed_order || rounds_by_shape(program, group.steps);
+    std::size_t count = 0;
+    for (const StepId id : group.steps) count += program.steps[id].tiled.size();
+    uses_.reserve(count);
+    pass_.slots.reserve(count);
+    pass_.ops.reserve(count + group.steps.size());
     for (const StepId id : group.steps) {
       const Step& step = program.steps[id];
       for (const ArrayId array : step.writes) {
-        if (!step.reduce.contains(array)) written_.insert(array);
+        if (!step.reduce.contains(array) && !std::exchange(uses_[array].is_written, true)) written_.push_back(array);
       }
-      for (const ArrayId array : step.tiled) ++uses_left_[array];
-      for (const auto& entry : group.left) {
-        if (step.tiled.contains(entry.first) || step.gathered.contains(entry.first)) pass_.left.insert(entry);
+      for (const ArrayId array : step.tiled) ++uses_[array].left;
+      for (const auto* arrays : {&step.tiled, &step.gathered}) {
+        for (const ArrayId array : *arrays) {
+          if (const auto left = group.left.find(array); left != group.left.end()) pass_.left.insert(*left);
+        }
       }
     }
+    std::ranges::sort(written_);
   }
 
   Pass write() {
     for (const StepId id : group_.steps) add_step(id);
+    if (!kept_.arrays.empty()) note_stale_halos();
     for (const ArrayId id : written_) finish(id);
     for (const Result& result : pass_.results) pass_.slots[result.slot].staged = true;
-    return pass_;
+    return std::move(pass_);
   }
 
  private:
+  /// What the pass does with one array.
+  struct Use {
+    int left = 0;  ///< The steps that have yet to see a tile of it.
+    bool is_written = false;
+    bool is_stale = false;  ///< Whether its halo is.
+    SlotId current = kNoSlot;
+    SlotId shared = kNoSlot;
+    SlotId resident = kNoSlot;
+  };
+
   SlotId add(ArrayId id, Extent extent, Owner owner = Owner::kWorker, bool staged = false) {
-    return add_slot(program_, pass_, id, extent, owner, staged);
+    const Array& array = program_.arrays[id];
+    const std::size_t bytes =
+        extent == Extent::kWhole ? array.bytes() : array.bytes_in(extent == Extent::kCore ? core_ : with_halo_);
+    pass_.slots.push_back({id, extent, owner, staged, bytes});
+    return pass_.slots.size() - 1;
   }
 
   SlotId copy_of(SlotId from, Extent extent, bool view = false) {
     const SlotId to = add(pass_.slots[from].array, extent);
     pass_.ops.emplace_back(op::Copy{to, from, view});
+    if (view) views_.insert(to);
     return to;
   }
 
   SlotId shared(ArrayId id) {
-    if (!shared_.contains(id)) shared_[id] = add(id, Extent::kWhole, Owner::kRank, true);
-    return shared_[id];
+    SlotId& slot = uses_[id].shared;
+    if (slot == kNoSlot) slot = add(id, Extent::kWhole, Owner::kRank, true);
+    return slot;
   }
 
   // Every rank reads all of a shared array, so a large one must be less than what its tiles would read.
@@ -84,9 +114,9 @@ class PassBuilder {
   SlotId first_contents(ArrayId id, bool is_covered) {
     const Array& array = program_.arrays[id];
     const std::size_t axes = pass_.tiling.axes_of(array);
-    if (kept_.arrays.contains(id)) return resident_[id] = add(id, Extent::kWithHalo, Owner::kTile);
+    if (kept_.arrays.contains(id)) return uses_[id].resident = add(id, Extent::kWithHalo, Owner::kTile);
     if (is_covered) return add(id, extent_);
-    if (!written_.contains(id)) {
+    if (!uses_[id].is_written) {
       if (axes == 0) return shared(id);
       // Several tiles want each part of it, so it goes to the device once if there is room.
       if (axes < pass_.tiling.axes.size() && take_room_for(array)) return copy_of(shared(id), extent_, true);
@@ -99,22 +129,17 @@ class PassBuilder {
   }
 
   SlotId tile_of(ArrayId id, bool is_covered) {
-    if (!current_.contains(id)) current_[id] = first_contents(id, is_covered);
-    SlotId& slot = current_[id];
-    if (extent_ == Extent::kCore && pass_.slots[slot].extent == Extent::kWithHalo)
-      slot = copy_of(slot, extent_, !written_.contains(id));
-    return slot;
+    Use& use = uses_.at(id);
+    if (use.current == kNoSlot) use.current = first_contents(id, is_covered);
+    if (extent_ == Extent::kCore && pass_.slots[use.current].extent == Extent::kWithHalo)
+      use.current = copy_of(use.current, extent_, !use.is_written);
+    return use.current;
   }
 
   // Whether a change to the slot could be seen by anything after the current step.
   bool is_seen_again(SlotId slot) {
-    const ArrayId id = pass_.slots[slot].array;
-    const auto is_view = [&](const Op& op) {
-      const auto* copy = std::get_if<op::Copy>(&op);
-      return copy != nullptr && copy->to == slot && copy->view;
-    };
-    return pass_.slots[slot].owner != Owner::kWorker || uses_left_[id] > 0 ||
-           std::any_of(pass_.ops.begin(), pass_.ops.end(), is_view);
+    return pass_.slots[slot].owner != Owner::kWorker || uses_[pass_.slots[slot].array].left > 0 ||
+           views_.contains(slot);
   }
 
   void add_step(StepId id) {
@@ -127,10 +152,10 @@ class PassBuilder {
       pass_.ops.emplace_back(op::Fill{tiles[array], {}});
     }
     for (const ArrayId array : step.tiled) {
-      --uses_left_[array];
+      --uses_[array].left;
       tiles[array] =
           step.reduce.contains(array) ? start_reduction(array, step) : tile_of(array, step.covers.contains(array));
-      if (extent_ == Extent::kCore && step.writes.contains(array)) core_only_.insert(array);
+      if (extent_ == Extent::kCore && step.writes.contains(array)) uses_[array].is_stale = true;
     }
     std::map<SlotId, SlotId> copies;
     const auto slot_of = [&](const Argument& argument) {
@@ -168,15 +193,21 @@ class PassBuilder {
     return slot;
   }
 
+  void note_stale_halos() {
+    for (const Tiling::Axis& axis : pass_.tiling.axes) {
+      for (const auto& [array, width] : stale_widths(program_, group_.steps, axis.dim)) {
+        if (width > 0) uses_[array].is_stale = true;
+      }
+    }
+  }
+
   void finish(ArrayId id) {
-    const SlotId slot = current_.at(id);
+    const Use& use = uses_.at(id);
+    const SlotId slot = use.current;
     std::vector<Storage> storages = storages_for(group_, id);
     if (kept_.arrays.contains(id)) {
-      if (slot != resident_.at(id)) pass_.ops.emplace_back(op::Copy{resident_.at(id), slot});
-      bool is_stale = core_only_.contains(id);
-      for (const Tiling::Axis& axis : pass_.tiling.axes)
-        is_stale = is_stale || stale_widths(program_, group_.steps, axis.dim).at(id) > 0;
-      if (is_stale) pass_.stale_halos.insert(id);
+      if (slot != use.resident) pass_.ops.emplace_back(op::Copy{use.resident, slot});
+      if (use.is_stale) pass_.stale_halos.insert(id);
       if (!kept_.mirrored.contains(id)) storages.clear();
     }
     if (!storages.empty()) pass_.results.push_back({id, slot, nullptr, false, storages});
@@ -185,18 +216,17 @@ class PassBuilder {
   const Program& program_;
   const Group& group_;
   const ResidentSet& kept_;
+  Region core_;
+  Region with_halo_;
   Pass pass_;
   Extent extent_ = Extent::kWithHalo;
   bool is_halo_stale_ = false;
   std::size_t room_to_share_;
   std::size_t spare_bytes_;
   int ranks_;
-  std::set<ArrayId> written_;
-  std::set<ArrayId> core_only_;
-  std::map<ArrayId, int> uses_left_;
-  std::map<ArrayId, SlotId> current_;
-  std::map<ArrayId, SlotId> shared_;
-  std::map<ArrayId, SlotId> resident_;
+  std::unordered_map<ArrayId, Use> uses_;
+  std::vector<ArrayId> written_;
+  std::set<SlotId> views_;
 };
 
 }  // namespace
@@ -204,7 +234,7 @@ class PassBuilder {
 Pass build_pass(const Program& program, const Group& group, const Tiling& tiling, const Machine& machine,
                 const ResidentSet& kept, std::size_t spare_bytes) {
   Pass pass = PassBuilder(program, group, tiling, machine, kept, spare_bytes).write();
-  if (machine.revision >= 3) reuse_buffers(program, pass);
+  reuse_buffers(program, pass);
   return pass;
 }
 
@@ -229,16 +259,16 @@ Pass build_lone_step(const Program& program, StepId id, const Tiling& tiling) {
   return pass;
 }
 
-Tiling tiling_to_save(const Program& program, ArrayId output, const Machine& machine) {
+Tiling tiling_to_save(const Program& program, ArrayId output, const NominalMachine& nominal) {
   const Array& array = program.arrays[output];
-  const std::size_t bytes = std::min(std::size_t{1} << 20U, machine.reference_bytes / 8);
+  const std::size_t bytes = std::min(cpu_profile().device.tile_bytes, nominal.budget.copied_tile_bytes());
   const Shape unit = array.chunk.empty() && array.stored ? array.stored->chunk : array.chunk;
   const Shape slab = Grid::of_slabs(array.shape, static_cast<Index>(bytes / size_of(array.type)), unit).cell_shape();
-  Tiling tiling{program.everything().size, {}, {}};
+  std::vector<Tiling::Axis> axes;
   for (std::size_t i = 0; i < slab.size(); ++i) {
-    if (slab[i] < array.shape[i]) tiling.axes.push_back({array.dims[i], slab[i], 0});
+    if (slab[i] < array.shape[i]) axes.push_back({array.dims[i], slab[i], 0});
   }
-  return tiling;
+  return tiling_along(program, std::move(axes));
 }
 
 Pass build_save(const Program& program, ArrayId output, const Tiling& tiling) {

@@ -21,7 +21,7 @@ Pass build_lone_step(const Program& program, StepId id, const Tiling& tiling);
 
 /// The pass that copies an output to its file, and tiles for it that depend on no rank count.
 Pass build_save(const Program& program, ArrayId output, const Tiling& tiling);
-Tiling tiling_to_save(const Program& program, ArrayId output, const Machine& machine);
+Tiling tiling_to_save(const Program& program, ArrayId output, const NominalMachine& nominal);
 
 /// The passes that load a resident loop's arrays, and that store `written` after it.
 Pass build_entry(const Program& program, const Tiling& tiling, const ResidentSet& kept);

@@ -2,6 +2,7 @@
 
 #include "plan/footprint.hpp"
 #include "plan/gpu_buffers.hpp"
+#include "plan/liveness.hpp"
 #include "plan/pass_builder.hpp"
 #include "plan/resident.hpp"
 #include "plan/storage.hpp"
@@ -10,195 +11,192 @@
 namespace ferry::detail {
 namespace {
 
-/// What some steps do with the arrays that they find. A write may be partial, so unless it covers the array, it reads
-/// it.
-struct Uses {
-  std::set<ArrayId> read;
-  std::set<ArrayId> written;
-
-  void prepend(const Step& step) {
-    for (const auto* arrays : {&step.tiled, &step.whole, &step.gathered, &step.scalars})
-      read.insert(arrays->begin(), arrays->end());
-    for (const ArrayId id : step.covers) read.erase(id);
-    written.insert(step.writes.begin(), step.writes.end());
-  }
-};
-
+/// Goes through a program once, in order. What it does for a pass depends on that pass's own steps and arrays alone.
 class Planner {
  public:
   Planner(const Program& program, const Machine& machine, const Interruption& interruption)
-      : program_(program), machine_(machine), interruption_(interruption) {
-    for (ArrayId id = 0; id < program.arrays.size(); ++id) untouched_.insert(id);
-  }
+      : program_(program),
+        machine_(machine),
+        interruption_(interruption),
+        liveness_(program),
+        is_written_(program.arrays.size()),
+        left_(program.arrays.size()) {}
 
-  // `later` is what runs after these statements; in a loop, that is all of the loop too.
-  std::vector<Stage> plan(const std::vector<Statement>& statements, const Uses& later,
-                          std::vector<Group>* groups = nullptr) {
+  std::vector<Stage> plan(const std::vector<Statement>& statements, std::vector<Group>* groups = nullptr) {
     std::vector<Stage> stages;
     for (auto at = statements.begin(); at != statements.end();) {
       if (const auto* repeat = std::get_if<Repeat>(&*at)) {
-        stages.emplace_back(plan_loop(*repeat, with({++at, statements.end()}, later)));
+        stages.emplace_back(plan_loop(*repeat));
+        ++at;
         continue;
       }
       std::vector<StepId> steps;
       for (; at != statements.end() && std::holds_alternative<StepId>(*at); ++at)
         steps.push_back(std::get<StepId>(*at));
-      auto next = at - std::ssize(steps);
-      for (Group& group : form_groups(program_, steps, machine_)) {
-        next += std::ssize(group.steps);
-        if (next == at && at != statements.end()) group.why_it_ends = "a loop follows";
-        stages.emplace_back(plan_pass(group, with({next, statements.end()}, later)));
-        if (groups != nullptr) groups->push_back(group);
+      std::vector<Group> formed = form_groups(program_, steps, machine_.nominal);
+      if (at != statements.end()) formed.back().why_it_ends = "a loop follows";
+      if (stages.empty()) stages.reserve(formed.size());
+      std::vector<Group> one(1);
+      for (Group& group : formed) {
+        one[0] = std::move(group);
+        stages.emplace_back(plan_pass(one));
+        if (groups != nullptr) groups->push_back(std::move(one[0]));
       }
     }
     return stages;
   }
 
  private:
-  [[nodiscard]] Uses with(const std::vector<Statement>& statements, Uses uses) const {
-    for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
-      if (const auto* repeat = std::get_if<Repeat>(&*statement)) {
-        uses = with(repeat->body, after_a_round(*repeat, uses));
-      } else {
-        uses.prepend(program_.steps[std::get<StepId>(*statement)]);
-      }
-    }
-    return uses;
-  }
-
-  // Either another round follows, or the rest of the job, which for an output ends with saving it.
-  [[nodiscard]] Uses after_a_round(const Repeat& repeat, Uses later) const {
-    Uses round;
-    for_each_step(repeat.body, [&](StepId id) {
-      const Step& step = program_.steps[id];
-      Uses one;
-      one.prepend(step);
-      std::set_difference(one.read.begin(), one.read.end(), round.written.begin(), round.written.end(),
-                          std::inserter(later.read, later.read.end()));
-      round.written.insert(step.covers.begin(), step.covers.end());
-      for (const ArrayId array : step.writes) {
-        later.written.insert(array);
-        if (program_.arrays[array].spec.role == Role::kOutput) later.read.insert(array);
-      }
-    });
-    if (repeat.until) later.read.insert(*repeat.until);
-    return later;
-  }
-
-  void note_future(Group& group, const Uses& later) const {
-    group.read_later = later.read;
-    for (ArrayId id = 0; id < program_.arrays.size(); ++id) {
-      if (program_.arrays[id].spec.role == Role::kOutput && !later.written.contains(id)) group.final.insert(id);
+  void note_futures(Group& group, const Futures& futures) const {
+    for (const auto& [id, future] : futures) {
+      if (future.is_read) group.read_later.insert(group.read_later.end(), id);
+      if (!future.is_written && program_.arrays[id].spec.role == Role::kOutput) group.final.insert(id);
     }
   }
 
-  void note_last_uses(Pass& pass, const Uses& later) const {
-    for (ArrayId id = 0; id < program_.arrays.size(); ++id) {
-      if (!later.read.contains(id)) pass.last_use.insert(id);
-    }
+  static void add_unwanted(std::set<ArrayId>& arrays, const Futures& futures) {
+    for (const auto& [id, future] : futures) future.is_read ? void(arrays.erase(id)) : void(arrays.insert(id));
   }
 
-  [[nodiscard]] bool was_interrupted(const Group& group) const {
-    return interruption_.first_step == group.steps.front();
+  // Null unless some of the group's tiles are done.
+  [[nodiscard]] const Tiling* begun_tiling(const Group& group) const {
+    return interruption_.first_step == group.steps.front() && interruption_.tiling ? &*interruption_.tiling : nullptr;
   }
 
-  [[nodiscard]] Tiling tiling_for(const Group& group) const {
-    if (was_interrupted(group) && interruption_.tiling) return *interruption_.tiling;
-    const auto recorded = interruption_.sums.find(group.steps.front());
-    if (recorded == interruption_.sums.end()) return choose_tiling(program_, {group}, group.cut, machine_);
-    return adopt_tiling(program_, {group}, group.cut, recorded->second);
+  [[nodiscard]] Tiling tiling_for(const std::vector<Group>& one) const {
+    if (const Tiling* begun = begun_tiling(one[0])) return *begun;
+    const auto recorded = interruption_.sums.find(one[0].steps.front());
+    if (recorded == interruption_.sums.end()) return choose_tiling(program_, one, one[0].cut, machine_);
+    return adopt_tiling(program_, one, one[0].cut, recorded->second);
   }
 
   // Whatever the card has to spare holds arrays that several tiles want. That changes no tile and no bit.
   [[nodiscard]] Pass sized_pass(const Group& group, const Tiling& tiling) const {
     Pass pass = build_pass(program_, group, tiling, machine_);
+    if (pass.has_fixed_tiles && begun_tiling(group) == nullptr) require_room(program_, group, pass, machine_);
     size_pass(program_, pass, machine_);
+    if (!machine_.is_gpu || tiling.axes.size() < 2) return pass;
     const int enough = std::min(pass.workers, kWorkersToFeedAGpu);
     const std::size_t used = footprint_of(program_, pass, enough, machine_).device;
-    if (!machine_.is_gpu || used >= machine_.device_bytes) return pass;
+    if (used >= machine_.device_bytes) return pass;
     Pass sharing = build_pass(program_, group, tiling, machine_, {}, machine_.device_bytes - used);
     size_pass(program_, sharing, machine_);
     return sharing.workers >= enough && sharing.memory.fits(machine_) ? sharing : pass;
   }
 
-  Pass plan_pass(Group& group, const Uses& later) {
-    group.untouched = untouched_;
-    group.left = left_;
-    group.is_in_sweep = is_in_sweep_;
-    note_future(group, later);
-    Pass pass = sized_pass(group, tiling_for(group));
-    note_last_uses(pass, later);
-    for (const Result& result : pass.results) {
-      const Box tile = pass.tiling.largest_region(result.across_tiles ? Extent::kWhole : Extent::kCore);
-      if (machine_.revision >= 3) left_[result.array] = program_.arrays[result.array].box_in(tile).size;
+  Pass plan_pass(std::vector<Group>& one) {
+    Group& group = one[0];
+    const Futures futures = liveness_.after(group.steps);
+    note_futures(group, futures);
+    for (const auto& entry : futures) {
+      const ArrayId id = entry.first;
+      if (!is_written_[id]) group.untouched.insert(group.untouched.end(), id);
+      if (const std::optional<Shape>& tile = left_[id]) group.left.emplace_hint(group.left.end(), id, *tile);
     }
-    for (const ArrayId id : with({group.steps.begin(), group.steps.end()}, {}).written) untouched_.erase(id);
+    group.is_in_sweep = is_in_sweep_;
+    Pass pass = sized_pass(group, tiling_for(one));
+    pass.last_use = std::exchange(unwanted_, {});
+    add_unwanted(pass.last_use, futures);
+    const Region core = pass.tiling.largest_region(Extent::kCore);
+    for (const Result& result : pass.results) {
+      const Array& array = program_.arrays[result.array];
+      left_[result.array] = result.across_tiles ? array.shape : array.box_in(core).size;
+    }
+    for (const StepId id : group.steps) note_writes(id);
     return pass;
   }
 
-  Loop plan_loop(const Repeat& repeat, const Uses& later) {
-    for (const ArrayId id : with(repeat.body, {}).written) untouched_.erase(id);
-    Loop loop;
-    loop.count = repeat.count;
-    loop.until = repeat.until;
-    loop.keeps_at_limit = repeat.keeps_at_limit;
-    std::vector<Group> groups;
+  void note_writes(StepId id) {
+    for (const ArrayId array : program_.steps[id].writes) is_written_[array] = true;
+  }
+
+  Loop plan_loop(const Repeat& repeat) {
+    const Liveness::AroundLoop& futures = liveness_.around(repeat);
+    std::set<ArrayId> unwanted_after = unwanted_;
+    add_unwanted(unwanted_after, futures.after);
+    add_unwanted(unwanted_, futures.before);
+
+    Loop loop{.count = repeat.count, .until = repeat.until, .keeps_at_limit = repeat.keeps_at_limit};
     const bool was_in_sweep = std::exchange(is_in_sweep_, true);
     for_each_step(repeat.body, [&](StepId id) {
       const Step& step = program_.steps[id];
       is_in_sweep_ = is_in_sweep_ && (!step.halo.empty() || step.as<GeneratedKernel>() != nullptr);
+      note_writes(id);
     });
-    loop.body = plan(repeat.body, after_a_round(repeat, later), &groups);
+    std::vector<Group> groups;
+    loop.body = plan(repeat.body, &groups);
     is_in_sweep_ = was_in_sweep;
+
+    Group after;
+    note_futures(after, futures.after);
+    try_residence(loop, groups, after);
+    unwanted_.clear();
+    (loop.residence ? loop.residence->leave.last_use : unwanted_) = std::move(unwanted_after);
+    return loop;
+  }
+
+  void try_residence(Loop& loop, const std::vector<Group>& groups, const Group& after) const {
     if (groups.size() < loop.body.size()) {
       loop.why_not_resident = "it holds another loop";
-      return loop;
+      return;
     }
-    if (std::any_of(groups.begin(), groups.end(),
-                    [&](const Group& group) { return was_interrupted(group) && interruption_.is_mid_round; })) {
+    std::optional<Tiling> fixed;
+    try {
+      fixed = fixed_loop_tiling(program_, loop, groups, machine_.nominal);
+    } catch (const Error& error) {
+      loop.why_not_resident = error.message();
+      return;
+    }
+    // A library gets the loop's tiles also if they cannot stay, so that its bits do not depend on that.
+    for (std::size_t i = 0; fixed && i < groups.size(); ++i) {
+      if (!rounds_by_shape(program_, groups[i].steps) || groups[i].cut.dims.empty() ||
+          begun_tiling(groups[i]) != nullptr)
+        continue;
+      Pass& pass = std::get<Pass>(loop.body[i]);
+      std::set<ArrayId> last_use = std::move(pass.last_use);
+      pass = sized_pass(groups[i], *fixed);
+      pass.last_use = std::move(last_use);
+    }
+    const auto was_interrupted = [&](const Group& group) { return interruption_.first_step == group.steps.front(); };
+    if (interruption_.is_mid_round && std::ranges::any_of(groups, was_interrupted)) {
       loop.why_not_resident = "it was interrupted in the middle of a round";
-      return loop;
+    } else {
+      make_resident(program_, loop, groups, after, fixed, machine_);
     }
-    Group after;
-    note_future(after, later);
-    make_resident(program_, loop, groups, after, machine_);
-    if (loop.residence) note_last_uses(loop.residence->leave, later);
-    return loop;
   }
 
   const Program& program_;
   const Machine& machine_;
   const Interruption& interruption_;
-  std::set<ArrayId> untouched_;
-  Layouts left_;
+  Liveness liveness_;
+  std::vector<bool> is_written_;
+  std::vector<std::optional<Shape>> left_;  // The tiles in which each array was last stored.
+  std::set<ArrayId> unwanted_;              // Arrays that died where a loop began or ended. The next pass frees them.
   bool is_in_sweep_ = false;
 };
 
-Plan plan_by_its_revision(const Program& program, const Machine& machine, const Interruption& interruption) {
-  Plan plan{machine, Planner(program, machine, interruption).plan(program.statements, {}), {}};
+}  // namespace
+
+Machine reference_machine(const NominalMachine& nominal) {
+  return {.nominal = nominal,
+          .workers = MemoryBudget::kFewestWorkers,
+          .host_bytes = nominal.budget.bytes(),
+          .device_bytes = nominal.budget.device_bytes()};
+}
+
+Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {
+  Plan plan{machine, Planner(program, machine, interruption).plan(program.statements), {}};
   assign_storage(program, plan);
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
     if (program.arrays[id].spec.role != Role::kOutput) continue;
-    const bool is_begun = interruption.tiling && interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
-    plan.saves[id] = build_save(program, id, is_begun ? *interruption.tiling : tiling_to_save(program, id, machine));
-    size_pass(program, plan.saves[id], machine);
+    const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
+    Pass& save = plan.saves[id] = build_save(
+        program, id,
+        is_begun && interruption.tiling ? *interruption.tiling : tiling_to_save(program, id, machine.nominal));
+    size_pass(program, save, machine);
   }
   if (machine.is_gpu) even_out_pinned_blocks(plan);
   return plan;
-}
-
-}  // namespace
-
-Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {
-  try {
-    return plan_by_its_revision(program, machine, interruption);
-  } catch (const Error&) {
-    if (!machine.is_gpu || machine.revision == 1) throw;
-  }
-  // The first rules cut a large sum only along its own dims, which is slow but needs less memory.
-  Machine frugal = machine;
-  frugal.revision = 1;
-  return plan_by_its_revision(program, frugal, interruption);
 }
 
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,

@@ -2,25 +2,26 @@
 // on every rank.
 #pragma once
 
+#include "cost/nominal.hpp"
 #include "plan/tiling.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {
 
-/// What a plan is made for.
+/// What a plan is made for. A choice that can change bits sees only its `nominal` part.
 struct Machine {
-  bool is_gpu = false;
+  NominalMachine nominal;
+  bool is_gpu = nominal.is_gpu();
   int ranks = 1;
   int workers = 1;             ///< How many tiles a rank would like to have under way, each with a stream and buffers.
   std::size_t host_bytes = 0;  ///< For each rank.
-  std::size_t device_bytes = 0;  ///< For each rank, on a GPU.
-  /// Stands in for those two wherever a choice can change a result's bits, so it never depends on ranks or nodes.
-  std::size_t reference_bytes = std::size_t{1} << 30U;
-  bool is_memory_given = false;  ///< Whether that is the user's limit, or only a figure that any rank is taken to have.
+  std::size_t device_bytes = 0;                      ///< For each rank, on a GPU.
   std::size_t pinned_bytes = std::size_t{1} << 30U;  ///< For a GPU's buffers on the host, unless one worker needs more.
   bool decodes_on_device = false;
-  int revision = kPlanRevision;
 };
+
+/// One rank with the fewest workers and just the budget. It stands in for the real machine where bits could change.
+Machine reference_machine(const NominalMachine& nominal);
 
 struct Footprint {
   std::size_t host = 0;
@@ -118,11 +119,12 @@ struct Pass {
   std::vector<SlotId> checks;     ///< The host tests them before it takes the results.
   Layouts left;                   ///< Of the arrays that earlier passes have written.
   std::set<ArrayId> stale_halos;  ///< Resident arrays whose halos must be refreshed after it.
-  std::set<ArrayId> last_use;     ///< Arrays that no step needs after it.
+  std::set<ArrayId> last_use;  ///< Arrays whose contents were needed before it, or are its own, and are not after it.
 
-  /// Whether it has a floating-point sum. Its tiling then does not depend on ranks, threads or streams.
-  bool fixed_order = false;
-  bool on_host = false;  ///< Whether it only copies from storage to a file, and so leaves the device out.
+  /// Whether its tiles can change bits. They then depend on the nominal machine alone.
+  bool has_fixed_tiles = false;
+  bool fixed_order = false;  ///< Whether it has a floating-point sum, whose tiles are also merged in a fixed order.
+  bool on_host = false;      ///< Whether it only copies from storage to a file, and so leaves the device out.
   int workers = 1;
   std::size_t chunk_cache_bytes = 0;
   std::size_t extra_chunk_bytes = 0;   ///< For one oversized chunk of each input, on top of the memory.

@@ -2,13 +2,13 @@
 // that is cut to suit its file.
 #pragma once
 
-#include "plan/plan.hpp"
+#include "cost/nominal.hpp"
+#include "program/program.hpp"
 
 namespace ferry::detail {
 
-/// Adds a step that copies each array for which that pays. It depends on nothing that a resumed run may change.
-void recut(Program& program, const Machine& machine);
-
-bool is_recut(const Program& program, ArrayId array);
+/// Adds a step that copies each array for which the estimate of the whole job is then clearly lower. That can change
+/// the tiles of sums, so it sees the nominal machine.
+void recut(Program& program, const NominalMachine& nominal);
 
 }  // namespace ferry::detail

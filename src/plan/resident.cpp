@@ -4,36 +4,49 @@
 #include "plan/gpu_buffers.hpp"
 #include "plan/pass_builder.hpp"
 #include "plan/tile_search.hpp"
+#include "plan/tile_space.hpp"
 
 namespace ferry::detail {
 namespace {
 
-Tiling shared_tiling(const Program& program, const Loop& loop, const std::vector<Group>& groups,
-                     const Machine& machine) {
-  std::vector<Group> cut_groups;
-  std::vector<StepId> steps;
-  std::optional<Tiling> fixed;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    if (groups[i].cut.dims.empty()) continue;
-    cut_groups.push_back(groups[i]);
-    steps.insert(steps.end(), groups[i].steps.begin(), groups[i].steps.end());
-  }
-  if (cut_groups.empty()) return {program.everything().size, {}, {}};
-  Cut cut = common_cut(program, steps);
-  for (const Group& group : cut_groups)
-    std::erase_if(cut.dims, [&](DimId dim) { return !group.cut.dims.contains(dim); });
-  if (cut.dims.empty()) fail("its steps have no cut in common");
+/// The groups of a loop that can be cut, and the cut that they have in common.
+struct CutGroups {
+  std::vector<Group> groups;
+  Cut cut;
+};
 
-  // A floating-point sum keeps the tiles that it would have without the loop, so that its bits do not depend on
-  // whether the arrays fit.
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    const Pass& pass = std::get<Pass>(loop.body[i]);
-    if (!pass.fixed_order || groups[i].cut.dims.empty()) continue;
-    const Tiling adopted = adopt_tiling(program, cut_groups, cut, pass.tiling);
-    if (fixed && adopted != *fixed) fail("its floating-point sums are cut in different ways");
-    fixed = adopted;
+CutGroups cut_groups_of(const Program& program, const std::vector<Group>& groups) {
+  CutGroups all;
+  CommonCut common(program);
+  for (const Group& group : groups) {
+    if (group.cut.dims.empty()) continue;
+    all.groups.push_back(group);
+    for (const StepId id : group.steps) common.add(id);
   }
-  return fixed ? *fixed : choose_tiling(program, cut_groups, cut, machine, true);
+  all.cut = common.cut();
+  for (const Group& group : all.groups)
+    std::erase_if(all.cut.dims, [&](DimId dim) { return !group.cut.dims.contains(dim); });
+  if (!all.groups.empty() && all.cut.dims.empty()) fail("its steps have no cut in common");
+  return all;
+}
+
+Tiling free_loop_tiling(const Program& program, const std::vector<Group>& groups, const Machine& machine) {
+  const CutGroups all = cut_groups_of(program, groups);
+  return all.groups.empty() ? Tiling{} : choose_tiling(program, all.groups, all.cut, machine, true);
+}
+
+// A library's pass takes the loop's tiles whether or not they stay, so a rank must be able to load them too.
+void require_room_for_libraries(const Program& program, const std::vector<Group>& groups, const Tiling& tiling,
+                                const NominalMachine& nominal) {
+  Machine machine = reference_machine(nominal);
+  machine.device_bytes = std::max(machine.device_bytes, buffer_share(nominal.card_bytes()));
+  for (const Group& group : groups) {
+    if (!rounds_by_shape(program, group.steps)) continue;
+    Pass pass = build_pass(program, group, tiling, machine);
+    check_calls(program, pass);
+    size_pass(program, pass, machine);
+    if (!pass.memory.fits(machine)) fail("its steps' tiles in common are too large for a library's call");
+  }
 }
 
 bool is_on(const Tiling& tiling, const Group& group) { return tiling.axes.empty() || !group.cut.dims.empty(); }
@@ -71,8 +84,7 @@ Footprint resident_bytes(const Program& program, const Residence& residence, con
     const Array& array = program.arrays[slot.array];
     total.add(machine.is_gpu ? Footprint{0, slot.bytes} : Footprint{slot.bytes, 0}, tiles);
     // Halos on their way to and from other ranks. Along one axis only the tiles at the ends of a share have any.
-    const std::size_t halo =
-        slot.bytes - (array.box_in(tiling.largest_region(Extent::kCore)).count() * size_of(array.type));
+    const std::size_t halo = slot.bytes - array.bytes_in(tiling.largest_region(Extent::kCore));
     const Index outer =
         tiling.axes.size() == 1 ? std::min(tiles, ceil_div(tiling.axes[0].halo, tiling.axes[0].length)) : tiles;
     if (machine.ranks > 1) total.add({2 * halo, machine.is_gpu ? 2 * halo : 0}, outer);
@@ -82,11 +94,38 @@ Footprint resident_bytes(const Program& program, const Residence& residence, con
 
 }  // namespace
 
+std::optional<Tiling> fixed_loop_tiling(const Program& program, const Loop& loop, const std::vector<Group>& groups,
+                                        const NominalMachine& nominal) {
+  const auto pass_of = [&](std::size_t i) -> const Pass& { return std::get<Pass>(loop.body[i]); };
+  std::vector<std::size_t> fixed;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    if (pass_of(i).has_fixed_tiles && !groups[i].cut.dims.empty()) fixed.push_back(i);
+  }
+  if (fixed.empty()) return std::nullopt;
+  const CutGroups all = cut_groups_of(program, groups);
+  // A floating-point sum keeps the tiles that it would have without the loop.
+  const Tiling* of_sums = nullptr;
+  for (const std::size_t i : fixed) {
+    if (!pass_of(i).fixed_order) continue;
+    const Tiling& own = pass_of(i).tiling;
+    const auto is_alike = [](const Tiling::Axis& a, const Tiling::Axis& b) {
+      return a.dim == b.dim && a.length == b.length;
+    };
+    if (of_sums != nullptr && !std::ranges::equal(own.axes, of_sums->axes, is_alike))
+      fail("its floating-point sums are cut in different ways");
+    of_sums = &own;
+  }
+  Tiling tiling = of_sums != nullptr ? adopt_tiling(program, all.groups, all.cut, *of_sums)
+                                     : nominal_tiling(program, all.groups, all.cut, nominal, true);
+  require_room_for_libraries(program, all.groups, tiling, nominal);
+  return tiling;
+}
+
 void make_resident(const Program& program, Loop& loop, const std::vector<Group>& groups, const Group& after,
-                   const Machine& machine) {
+                   const std::optional<Tiling>& fixed, const Machine& machine) {
   try {
     Residence residence;
-    residence.tiling = shared_tiling(program, loop, groups, machine);
+    residence.tiling = fixed ? *fixed : free_loop_tiling(program, groups, machine);
     ResidentSet kept = arrays_to_keep(program, groups, residence.tiling);
     if (loop.until) kept.mirrored.insert(*loop.until);
     residence.arrays = kept.arrays;

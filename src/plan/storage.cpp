@@ -6,7 +6,7 @@ namespace {
 class StoragePlanner {
  public:
   StoragePlanner(const Program& program, const Machine& machine, std::size_t spare)
-      : program_(program), machine_(machine), spare_(spare) {}
+      : program_(program), machine_(machine), spare_(spare), held_(program.arrays.size()) {}
 
   void walk(std::vector<Stage>& stages) {
     for (Stage& stage : stages) {
@@ -24,23 +24,19 @@ class StoragePlanner {
   }
 
  private:
-  [[nodiscard]] std::size_t held() const {
-    std::size_t bytes = 0;
-    for (const auto& entry : held_) bytes += entry.second;
-    return bytes;
-  }
+  void hold(ArrayId array, std::size_t bytes) { held_bytes_ += bytes - std::exchange(held_[array], bytes); }
 
   // A pass never overwrites what it reads, so an array's old and new versions are held together until it ends.
   void place(Pass& pass) {
     std::map<ArrayId, std::size_t> next;
-    std::size_t total = held();
+    std::size_t total = held_bytes_;
     for (Result& result : pass.results) {
       const Array& array = program_.arrays[result.array];
       next[result.array] = result.across_tiles ? array.bytes() : 0;
       for (Storage& storage : result.storages) {
         if (storage != Storage::kMemory) continue;
         Footprint share;
-        share.add({array.box_in(pass.tiling.largest_region(Extent::kCore)).count() * size_of(array.type), 0},
+        share.add({array.bytes_in(pass.tiling.largest_region(Extent::kCore)), 0},
                   ceil_div(pass.tiling.count(), machine_.ranks));
         if (total + share.host > spare_) {
           storage = Storage::kScratch;
@@ -50,19 +46,20 @@ class StoragePlanner {
       }
     }
     pass.held_bytes = std::max(pass.held_bytes, total);
-    for (const auto& [array, bytes] : next) held_[array] = bytes;
+    for (const auto& [array, bytes] : next) hold(array, bytes);
     for (const Result& result : pass.results) {
       if (std::count(result.storages.begin(), result.storages.end(), Storage::kOutput) > 0) saved_.insert(result.array);
     }
     for (const ArrayId array : pass.last_use) {
-      if (program_.arrays[array].spec.role != Role::kOutput || saved_.contains(array)) held_.erase(array);
+      if (program_.arrays[array].spec.role != Role::kOutput || saved_.contains(array)) hold(array, 0);
     }
   }
 
   const Program& program_;
   const Machine& machine_;
   std::size_t spare_;
-  std::map<ArrayId, std::size_t> held_;
+  std::vector<std::size_t> held_;
+  std::size_t held_bytes_ = 0;
   std::set<ArrayId> saved_;
   int depth_ = 0;
 };

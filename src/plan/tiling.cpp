@@ -3,10 +3,20 @@
 #include "core/grid.hpp"
 
 namespace ferry::detail {
+namespace {
+
+template <class SizeOf>
+Tiling with_sizes(Tiling tiling, const SizeOf& size_of_dim) {
+  for (const Tiling::Axis& axis : tiling.axes) tiling.sizes[axis.dim] = size_of_dim(axis.dim);
+  for (const Follower& follower : tiling.followers) tiling.sizes[follower.dim] = size_of_dim(follower.dim);
+  return tiling;
+}
+
+}  // namespace
 
 Shape Tiling::counts() const {
   Shape counts;
-  for (const Axis& axis : axes) counts.push_back(ceil_div(sizes[axis.dim], axis.length));
+  for (const Axis& axis : axes) counts.push_back(ceil_div(sizes.at(axis.dim), axis.length));
   return counts;
 }
 
@@ -14,35 +24,47 @@ bool Tiling::has_halo() const {
   return std::any_of(axes.begin(), axes.end(), [](const Axis& axis) { return axis.halo > 0; });
 }
 
-Box Tiling::region(Index tile, Extent extent) const {
-  Box box = Box::whole(sizes);
-  if (extent == Extent::kWhole) return box;
-  const Shape position = position_in(Box::whole(counts()), tile);
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Axis& axis = axes[i];
-    const Index halo = extent == Extent::kWithHalo ? axis.halo : 0;
-    box.start[axis.dim] = std::max<Index>(0, (position[i] * axis.length) - halo);
-    box.size[axis.dim] = std::min(sizes[axis.dim], ((position[i] + 1) * axis.length) + halo) - box.start[axis.dim];
-  }
-  for (const Follower& f : followers) {
-    const Index end = box.start[f.leader] + box.size[f.leader];
-    box.start[f.dim] = box.start[f.leader] * f.scale;
-    box.size[f.dim] = (end == sizes[f.leader] ? sizes[f.dim] : (end * f.scale) + f.extra) - box.start[f.dim];
-  }
-  return box;
+Index Tiling::count() const {
+  Index count = 1;
+  for (const Axis& axis : axes) count = capped_product(count, ceil_div(sizes.at(axis.dim), axis.length));
+  return count;
 }
 
-Box Tiling::largest_region(Extent extent) const {
-  Box box = Box::whole(sizes);
-  if (extent == Extent::kWhole) return box;
-  for (const Axis& axis : axes) {
-    box.size[axis.dim] = std::min(sizes[axis.dim], axis.length + (extent == Extent::kWithHalo ? 2 * axis.halo : 0));
+Region Tiling::region(Index tile, Extent extent) const {
+  Region region;
+  if (extent == Extent::kWhole) return region;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const Index size = sizes.at(axis->dim);
+    const Index count = ceil_div(size, axis->length);
+    const Index first = tile % count * axis->length;
+    const Index halo = extent == Extent::kWithHalo ? axis->halo : 0;
+    const Index start = std::max<Index>(0, first - halo);
+    region.set(axis->dim, start, std::min(size, first + axis->length + halo) - start);
+    tile /= count;
   }
   for (const Follower& f : followers) {
-    const Index remainder = sizes[f.dim] - (sizes[f.leader] * f.scale);
-    box.size[f.dim] = std::min(sizes[f.dim], (box.size[f.leader] * f.scale) + std::max(f.extra, remainder));
+    const Index size = sizes.at(f.leader);
+    const Index start = region.start(f.leader);
+    const Index end = start + region.length(f.leader, size);
+    region.set(f.dim, start * f.scale, (end == size ? sizes.at(f.dim) : (end * f.scale) + f.extra) - (start * f.scale));
   }
-  return box;
+  return region;
+}
+
+Region Tiling::largest_region(Extent extent) const {
+  Region region;
+  if (extent == Extent::kWhole) return region;
+  for (const Axis& axis : axes)
+    region.set(axis.dim, 0,
+               std::min(sizes.at(axis.dim), axis.length + (extent == Extent::kWithHalo ? 2 * axis.halo : 0)));
+  for (const Follower& f : followers) {
+    const Index size = sizes.at(f.dim);
+    const Index leader = sizes.at(f.leader);
+    region.set(
+        f.dim, 0,
+        std::min(size, (region.length(f.leader, leader) * f.scale) + std::max(f.extra, size - (leader * f.scale))));
+  }
+  return region;
 }
 
 bool Tiling::moves(DimId dim, const Axis& axis) const {
@@ -71,21 +93,29 @@ std::vector<Index> Tiling::tiles_holding(const Array& array, const Box& box) con
     }
     const auto i =
         static_cast<std::size_t>(std::find(array.dims.begin(), array.dims.end(), by.dim) - array.dims.begin());
-    const auto leader_at = [&](Index position) { return std::min(position / by.scale, sizes[axis.dim] - 1); };
+    const auto leader_at = [&](Index position) { return std::min(position / by.scale, sizes.at(axis.dim) - 1); };
     along.start.push_back(leader_at(box.start[i]));
     along.size.push_back(leader_at(box.start[i] + box.size[i] - 1) + 1 - along.start.back());
-    extents.push_back(sizes[axis.dim]);
+    extents.push_back(sizes.at(axis.dim));
     lengths.push_back(axis.length);
   }
   return Grid(extents, lengths).touching(along);
 }
 
+Tiling tiling_along(const Shape& sizes, std::vector<Tiling::Axis> axes, std::vector<Follower> followers) {
+  return with_sizes({{}, std::move(axes), std::move(followers)}, [&](DimId dim) { return sizes.at(dim); });
+}
+
+Tiling tiling_along(const Program& program, std::vector<Tiling::Axis> axes, std::vector<Follower> followers) {
+  return with_sizes({{}, std::move(axes), std::move(followers)}, [&](DimId dim) { return program.dims[dim].size; });
+}
+
 std::string describe_tile(const Program& program, const Tiling& tiling, Index tile) {
-  const Box core = tiling.region(tile, Extent::kCore);
+  const Region core = tiling.region(tile, Extent::kCore);
   Strings ranges;
   for (const Tiling::Axis& axis : tiling.axes) {
-    ranges.push_back(fmt::format("{}={}:{}", program.dims[axis.dim].name, core.start[axis.dim],
-                                 core.start[axis.dim] + core.size[axis.dim]));
+    const Index start = core.start(axis.dim);
+    ranges.push_back(fmt::format("{}={}:{}", program.dims[axis.dim].name, start, start + core.length(axis.dim, 0)));
   }
   return ranges.empty() ? "the whole arrays" : join(ranges);
 }

@@ -20,17 +20,16 @@ struct Tiling {
 
     bool operator==(const Axis&) const = default;
   };
-  Shape sizes;  ///< Of every dim of the program.
+  std::map<DimId, Index> sizes;  ///< Of the axes' dims and their followers, and of no others.
   std::vector<Axis> axes;
   std::vector<Follower> followers;  ///< Of the axes.
 
   [[nodiscard]] Shape counts() const;
-  [[nodiscard]] Index count() const { return volume(counts()); }
+  [[nodiscard]] Index count() const;
   [[nodiscard]] bool has_halo() const;
-  /// The tile's range in every dim.
-  [[nodiscard]] Box region(Index tile, Extent extent) const;
+  [[nodiscard]] Region region(Index tile, Extent extent) const;
   /// A region at least as long in each dim as any tile's.
-  [[nodiscard]] Box largest_region(Extent extent) const;
+  [[nodiscard]] Region largest_region(Extent extent) const;
   /// How many axes cut `array`, by one of its dims or by one that follows.
   [[nodiscard]] std::size_t axes_of(const Array& array) const;
   /// Whether `dim` is the axis's own, or follows it.
@@ -41,6 +40,10 @@ struct Tiling {
 
   bool operator==(const Tiling&) const = default;
 };
+
+/// `sizes` has an entry for every dim of the program.
+Tiling tiling_along(const Shape& sizes, std::vector<Tiling::Axis> axes, std::vector<Follower> followers = {});
+Tiling tiling_along(const Program& program, std::vector<Tiling::Axis> axes, std::vector<Follower> followers = {});
 
 /// `angle=0:4, h=128:256`.
 std::string describe_tile(const Program& program, const Tiling& tiling, Index tile);

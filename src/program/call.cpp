@@ -30,20 +30,20 @@ Element value_for(const Step& step, std::size_t index, const Expr& expr, const N
 
 // Of the numbers that ferry itself passes.
 std::optional<Element> own_value(const Program& program, const Step& step, const Argument& argument,
-                                 const Box& region) {
+                                 const Region& region) {
   if (const auto* number = std::get_if<Number>(&argument.value)) return to_element(*number, *argument.parameter.type);
   if (const auto* offset = std::get_if<TileOffset>(&argument.value))
-    return to_element(Integer{region.start[offset->dim]}, DType::kInt64);
+    return to_element(Integer{region.start(offset->dim)}, DType::kInt64);
   const auto* length = std::get_if<TileLength>(&argument.value);
   if (length == nullptr) return std::nullopt;
-  const Index count = length_in(region, length->dims);
+  const Index count = length_in(program, region, length->dims);
   if (count <= INT32_MAX) return to_element(Integer{count}, DType::kInt32);
   const bool is_fixed = std::ranges::any_of(length->dims, [&](DimId dim) { return program.tile.contains(dim); });
   refuse(step.place, "{} would take {} elements at once, along {}, and can take fewer than 2^31{}", step.label, count,
          program.names_of(length->dims), is_fixed ? "; use a smaller tile" : "");
 }
 
-void check_texture(const Program& program, const Argument& argument, const Box& region) {
+void check_texture(const Program& program, const Argument& argument, const Region& region) {
   const Array& array = program.arrays[argument.array()->id];
   Shape shape = argument.array()->is_whole() ? array.shape : array.box_in(region).size;
   if (const int channels = argument.texture->channels;
@@ -60,9 +60,9 @@ void check_texture(const Program& program, const Argument& argument, const Box& 
   }
 }
 
-Launch launch_of(const GeneratedKernel& kernel, const Box& region) {
+Launch launch_of(const Program& program, const GeneratedKernel& kernel, const Region& region) {
   const GeneratedKernel::Threads& threads = kernel.threads;
-  const Index wanted = ceil_div(length_in(region, threads.dims), threads.each) * threads.times;
+  const Index wanted = ceil_div(length_in(program, region, threads.dims), threads.each) * threads.times;
   return {.extent = {std::clamp(wanted, threads.least, threads.most), 1, 1},
           .block = Dim3{threads.block, 1, 1},
           .shared_bytes = kernel.shared_bytes};
@@ -89,14 +89,15 @@ Launch launch_of(const KernelSpec& spec, const Lookup& lookup, const std::functi
 
 }  // namespace
 
-Index length_in(const Box& region, const Dims& dims) {
-  Shape lengths;
-  for (const DimId dim : dims) lengths.push_back(region.size[dim]);
-  return volume(lengths);
+Index length_in(const Program& program, const Region& region, const Dims& dims) {
+  Index count = 1;
+  for (const DimId dim : dims) count = capped_product(count, region.length(dim, program.dims[dim].size));
+  return count;
 }
 
-Call evaluate_call(const Program& program, const Step& step, const Box& region, const Scalars* scalars) {
-  const Lookup lookup = scope_of(program, region, scalars);
+Call evaluate_call(const Program& program, const Step& step, const Region& region, const Scalars* scalars) {
+  const Lookup lookup =
+      step.spec() == nullptr ? Lookup() : scope_of(program, region, scalars);  // Only users write any.
   const auto is_known = [&](const Expr& expr) { return scalars != nullptr || !uses_scalars(program, expr); };
   Call call;
   call.values.resize(step.args.size());
@@ -112,7 +113,7 @@ Call evaluate_call(const Program& program, const Step& step, const Box& region, 
     }
   }
   if (const auto* kernel = step.as<UserKernel>()) call.launch = launch_of(kernel->spec, lookup, is_known);
-  if (const auto* kernel = step.as<GeneratedKernel>()) call.launch = launch_of(*kernel, region);
+  if (const auto* kernel = step.as<GeneratedKernel>()) call.launch = launch_of(program, *kernel, region);
   return call;
 }
 

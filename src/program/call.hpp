@@ -12,10 +12,10 @@ struct Call {
 };
 
 /// The product of a region's lengths along some dims.
-Index length_in(const Box& region, const Dims& dims);
+Index length_in(const Program& program, const Region& region, const Dims& dims);
 
 /// Refuses a value that does not fit its parameter, and a launch beyond CUDA's limits. Without `scalars`, it leaves
 /// out whatever depends on an array's value.
-Call evaluate_call(const Program& program, const Step& step, const Box& region, const Scalars* scalars);
+Call evaluate_call(const Program& program, const Step& step, const Region& region, const Scalars* scalars);
 
 }  // namespace ferry::detail

@@ -4,13 +4,19 @@
 
 namespace ferry::detail {
 
-Box Array::box_in(const Box& region) const {
+Box Array::box_in(const Region& region) const {
   Box box{Shape(dims.size()), Shape(dims.size())};
   for (std::size_t i = 0; i < dims.size(); ++i) {
-    box.start[i] = region.start[dims[i]];
-    box.size[i] = region.size[dims[i]];
+    box.start[i] = region.start(dims[i]);
+    box.size[i] = region.length(dims[i], i < shape.size() ? shape[i] : 0);
   }
   return box;
+}
+
+std::size_t Array::bytes_in(const Region& region) const {
+  Index count = 1;
+  for (std::size_t i = 0; i < dims.size(); ++i) count = capped_product(count, region.length(dims[i], shape[i]));
+  return static_cast<std::size_t>(count) * size_of(type);
 }
 
 Narrowing Array::narrowing() const {
@@ -67,10 +73,20 @@ ArrayId Program::array_named(const Name& name) const {
   refuse(name.place, "unknown array '{}'{}", name.value, suggest(name.value, known));
 }
 
-Box Program::everything() const {
-  Shape sizes;
-  for (const Dim& dim : dims) sizes.push_back(dim.size);
-  return Box::whole(sizes);
+Shape Program::shape_of(const Dims& ids) const {
+  Shape shape;
+  shape.reserve(ids.size());
+  for (const DimId id : ids) shape.push_back(dims[id].size);
+  return shape;
+}
+
+Box Program::box_of(const Region& region) const {
+  Box box;
+  for (DimId id = 0; id < dims.size(); ++id) {
+    box.start.push_back(region.start(id));
+    box.size.push_back(region.length(id, dims[id].size));
+  }
+  return box;
 }
 
 std::string Program::describe(ArrayId id) const {

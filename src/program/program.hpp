@@ -14,6 +14,7 @@
 #include "core/narrowing.hpp"
 #include "job/job.hpp"
 #include "program/preliminary.hpp"
+#include "program/region.hpp"
 #include "program/step.hpp"
 
 namespace ferry::detail {
@@ -50,6 +51,7 @@ struct Array {
   std::string record;                 ///< As in DatasetInfo. Its last dim is then a record's bytes.
   Shape chunk;                        ///< Of an output that is stored in chunks.
   std::optional<DatasetInfo> stored;  ///< The dataset that its first contents come from.
+  bool is_recut = false;              ///< Whether a step copies it between its file and the other steps.
 
   // Of an output that ferry packs. Its steps see `type`.
   std::optional<DType> packed_type;
@@ -77,8 +79,9 @@ struct Array {
   [[nodiscard]] std::size_t rank() const { return dims.size() - (record.empty() ? 0 : 1); }
   /// How many of `type` make one of its elements.
   [[nodiscard]] Index element_length() const { return record.empty() ? 1 : shape.back(); }
-  /// Its part of a region, which has a range for each of the program's dims.
-  [[nodiscard]] Box box_in(const Box& region) const;
+  /// Its part of a region.
+  [[nodiscard]] Box box_in(const Region& region) const;
+  [[nodiscard]] std::size_t bytes_in(const Region& region) const;
   /// Which values of other types it takes.
   [[nodiscard]] Narrowing narrowing() const;
   /// Of one that has a `check`: throws unless the element is 0.
@@ -134,8 +137,10 @@ struct Program {
   [[nodiscard]] DimId dim_named(const Name& name) const;
   [[nodiscard]] ArrayId array_named(const Name& name) const;
 
-  /// The region that holds everything.
-  [[nodiscard]] Box everything() const;
+  [[nodiscard]] Shape shape_of(const Dims& ids) const;
+  /// The region as a box along every dim. That is as long as the program, so it is only for samples.
+  [[nodiscard]] Box box_of(const Region& region) const;
+  [[nodiscard]] Box everything() const { return box_of({}); }
   /// `'z'`, or for a temporary `a value within 'z'`.
   [[nodiscard]] std::string describe(ArrayId id) const;
   /// `[angle, h]`.

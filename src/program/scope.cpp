@@ -15,7 +15,7 @@ using Type = ExprNode::Type;
                  fmt::format("unknown name '{}'{}", node.text, hint.empty() ? ": it is no param, dim or array" : hint));
 }
 
-Number name_value(const Program& program, const Box& region, const Scalars* scalars, const Expr& expr,
+Number name_value(const Program& program, const Region& region, const Scalars* scalars, const Expr& expr,
                   const ExprNode& node) {
   const std::string& name = node.text;
   if (const auto id = scalar_named(program, node)) {
@@ -29,7 +29,7 @@ Number name_value(const Program& program, const Box& region, const Scalars* scal
   if (const auto dim = program.find_dim(name)) {
     if (program.dims[*dim].making == Dim::Making::kPending)
       expr.refuse_at(node.offset, fmt::format("'{}' has no length before the step that makes it", name));
-    return Integer{region.size[*dim]};
+    return Integer{region.length(*dim, program.dims[*dim].size)};
   }
   if (const auto param = program.params.find(name); param != program.params.end()) {
     if (const auto number = parse_number(trim(param->second))) return *number;
@@ -44,7 +44,7 @@ Number name_value(const Program& program, const Box& region, const Scalars* scal
   unknown(program, expr, node);
 }
 
-Number attribute_value(const Program& program, const Box& region, const Expr& expr, const ExprNode& node) {
+Number attribute_value(const Program& program, const Region& region, const Expr& expr, const ExprNode& node) {
   const bool of_whole = node.operands[0].type == Type::kAttribute && node.operands[0].text == "whole";
   const ExprNode& owner = of_whole ? node.operands[0].operands[0] : node.operands[0];
   if (owner.type != Type::kName) expr.refuse_at(node.offset, "only a dim or an array can stand before '.'");
@@ -52,7 +52,7 @@ Number attribute_value(const Program& program, const Box& region, const Expr& ex
   const auto array = program.find_array(owner.text);
   if (dim && program.dims[*dim].making == Dim::Making::kPending)
     expr.refuse_at(node.offset, fmt::format("'{}' has no length before the step that makes it", owner.text));
-  if (dim && !of_whole && node.text == "offset") return Integer{region.start[*dim]};
+  if (dim && !of_whole && node.text == "offset") return Integer{region.start(*dim)};
   if (dim && !of_whole && node.text == "total") return Integer{program.dims[*dim].size};
   if (array && node.text == "size") {
     return Integer{volume(of_whole ? program.arrays[*array].shape : program.arrays[*array].box_in(region).size) /
@@ -72,8 +72,8 @@ std::optional<ArrayId> scalar_named(const Program& program, const ExprNode& node
   return id && program.arrays[*id].dims.empty() ? id : std::nullopt;
 }
 
-Lookup scope_of(const Program& program, const Box& region, const Scalars* scalars) {
-  return [&program, &region, scalars](const Expr& expr, const ExprNode& node) {
+Lookup scope_of(const Program& program, Region region, const Scalars* scalars) {
+  return [&program, region = std::move(region), scalars](const Expr& expr, const ExprNode& node) {
     return node.type == Type::kName ? name_value(program, region, scalars, expr, node)
                                     : attribute_value(program, region, expr, node);
   };

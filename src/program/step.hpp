@@ -63,6 +63,8 @@ struct LibraryCall {
   /// Throws if the library is not installed.
   std::function<std::unique_ptr<Routine>(Device&)> make;
   Workspace workspace;
+  /// Whether the library picks its method, and so its rounding, by the lengths that it is given, as BLAS and cuFFT do.
+  bool rounds_by_shape = false;
 };
 
 /// Changes nothing. Its array is read in its tiles, and stored anew.

@@ -85,7 +85,7 @@ std::vector<StepId> PromiseTests::recall() {
   PromiseKeys keys(subject_.program, subject_.binaries, subject_.first_contents, session_.device().target());
   std::vector<StepId> known;
   for (auto& [id, open] : open_) {
-    open.key = keys.of(id, open.dims, open.pass->tiling.largest_region(Extent::kCore).size);
+    open.key = keys.of(id, open.dims, subject_.program.box_of(open.pass->tiling.largest_region(Extent::kCore)).size);
     auto verdict = recall_step_verdict(open.key);
     if (!verdict) verdict = recall_step_verdict(key_with_data(id));
     if (verdict && !verdict->empty()) refuse_step(id, decode_broken(*verdict));

@@ -37,7 +37,7 @@ SampleShapes::SampleShapes(const PassStart& start, StepId id, DimId dim)
       dim_(dim),
       halo_(step_.halo.contains(dim) ? step_.halo.at(dim) : 0),
       reach_(start.reach),
-      tile_(start.pass.tiling.largest_region(Extent::kCore).size),
+      tile_(program_.box_of(start.pass.tiling.largest_region(Extent::kCore)).size),
       units_(tile_.size(), 1) {
   Group group;
   group.steps = start.pass.steps;
@@ -203,7 +203,7 @@ std::optional<Shape> SampleShapes::variation_in(ArrayId id) const {
   std::size_t searched = 0;
   for (Index tile = 0; tile < tiling.count() && searched < kMostBytesSearched; ++tile) {
     start_.cancel.throw_if_requested();
-    Box region = tiling.region(tile, Extent::kCore);
+    Box region = program_.box_of(tiling.region(tile, Extent::kCore));
     ++region.size[dim_];
     region = intersect(region, Box::whole(reach_));
     const Box box = array.box_in(region);

@@ -11,12 +11,12 @@ namespace ferry::detail {
 namespace {
 
 Tiling earlier_tiling(const nlohmann::json& json) {
-  Tiling tiling{json.at("sizes").get<Shape>(), {}, {}};
+  Tiling tiling;
   for (const nlohmann::json& axis : json.at("axes"))
     tiling.axes.push_back({axis.at("dim"), axis.at("length"), axis.at("margin")});
   for (const nlohmann::json& f : json.at("followers"))
     tiling.followers.push_back({f.at("dim"), f.at("leader"), f.at("scale"), f.at("extra")});
-  return tiling;
+  return tiling_along(json.at("sizes").get<Shape>(), tiling.axes, tiling.followers);
 }
 
 bool has_condition_to_meet(const Stage& stage) {
@@ -132,26 +132,17 @@ class EarlierPlan {
     return first;
   }
 
-  // Arrays have the same dims as they had, so any other dim plays no part.
-  [[nodiscard]] Tiling with_all_dims(Tiling tiling) const {
-    tiling.sizes.resize(std::min(tiling.sizes.size(), program_.dims.size()));
-    while (tiling.sizes.size() < program_.dims.size()) tiling.sizes.push_back(program_.dims[tiling.sizes.size()].size);
-    return tiling;
-  }
-
   [[nodiscard]] Checkpoint renumbered() const {
     Checkpoint now = earlier_;
     now.format = kJournalFormat;
     now.plan = record_of(program_, plan_);
-    now.tiling = with_all_dims(earlier_.tiling);
     now.arrays.clear();
     now.results.clear();
     now.finished.clear();
-    for (const auto& [id, saved] : earlier_.arrays)
-      now.arrays[arrays_.at(id)] = {saved.file, with_all_dims(saved.tiling)};
+    for (const auto& [id, saved] : earlier_.arrays) now.arrays[arrays_.at(id)] = saved;
     for (const auto& [id, file] : earlier_.results) now.results[arrays_.at(id)] = file;
     for (const ArrayId id : earlier_.finished) now.finished.insert(arrays_.at(id));
-    for (const auto& [step, tiling] : earlier_.plan.sums) now.plan.sums[first_of_pass(step)] = with_all_dims(tiling);
+    for (const auto& [step, tiling] : earlier_.plan.sums) now.plan.sums[first_of_pass(step)] = tiling;
     if (earlier_.first_step) now.first_step = first_of_pass(*earlier_.first_step);
     if (const Index save = now.position[0] - std::ssize(plan_.stages); save >= 0)
       now.position[0] = std::ssize(plan_.stages) + static_cast<Index>(arrays_.at(static_cast<std::size_t>(save)));

@@ -24,7 +24,7 @@ void bind_to_inputs(PreparedJob& prepared, const Session& session, const Prepare
   std::map<std::string, DatasetInfo> stored;
   for (const auto& [name, source] : prepared.inputs.sources) stored[name] = source->info();
   FormulaTarget formulas{.is_gpu = target.is_cuda(),
-                         .memory = options.is_for_a_sample ? SIZE_MAX : session.machine().reference_bytes,
+                         .memory = options.is_for_a_sample ? SIZE_MAX : session.machine().nominal.budget.bytes(),
                          .inputs = prepared.inputs.sources,
                          .found = options.found,
                          .is_for_a_sample = options.is_for_a_sample};
@@ -92,7 +92,7 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
     prepared.binaries = build_steps(prepared.program, context);
     check_steps(prepared, options.tile, options.target);
     check_textures(prepared.program, prepared.binaries, context);
-    recut(prepared.program, session.machine());
+    recut(prepared.program, session.nominal(options.target));
     prepared.binaries.resize(prepared.program.steps.size());
     prepared.outputs = output_files(prepared.program, prepared.inputs, world.is_first());
     prepared.contents = first_contents(prepared.program, prepared.inputs.sources);

@@ -35,7 +35,7 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
       kernel_cache_(equipment.kernel_cache),
       first_gpu_(resources_.front().gpu) {
   const RankResources& resources = resources_.at(static_cast<std::size_t>(world.rank()));
-  machine_.is_gpu = resources.gpu.has_value();
+  machine_ = {.nominal = nominal(Target{resources.gpu ? resources.gpu->arch : ""})};
   machine_.ranks = world.size();
   const int workers = workers_for(options_, resources.threads, machine_.is_gpu);
   // Only now does a shared GPU hold every rank's context. The rest is left for kernels' stacks and for libraries.
@@ -47,13 +47,11 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
   machine_.workers = static_cast<int>(world.min(workers));
   machine_.host_bytes = least(options_.memory.value_or(resources.memory / 2));
   machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
-  machine_.reference_bytes = options_.memory.value_or(machine_.reference_bytes);
-  machine_.is_memory_given = options_.memory.has_value();
   machine_.decodes_on_device = options_.decodes_on_device;
   if (options_.streams) machine_.pinned_bytes = machine_.host_bytes;
   if (machine_.is_gpu) {
-    device_ =
-        with_buffer_pool(device_, std::min(machine_.pinned_bytes, machine_.host_bytes / 2), machine_.device_bytes / 2);
+    device_ = with_buffer_pool(device_, std::min(machine_.pinned_bytes, buffer_share(machine_.host_bytes)),
+                               buffer_share(machine_.device_bytes));
   }
   const auto broken = std::ranges::find_if(resources_, &RankResources::has_broken_driver);
   if (broken != resources_.end())
@@ -75,9 +73,9 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
   machine_.host_bytes /= static_cast<std::size_t>(sharers);
   machine_.device_bytes /= static_cast<std::size_t>(sharers);
   machine_.pinned_bytes /= static_cast<std::size_t>(sharers);
-  device_ = machine_.is_gpu
-                ? whole.device_
-                : with_buffer_pool(whole.device_, 0, std::min(machine_.host_bytes / 4, std::size_t{256} << 20U));
+  device_ = machine_.is_gpu ? whole.device_
+                            : with_buffer_pool(whole.device_, 0,
+                                               std::min(tile_share(machine_.host_bytes, 1), std::size_t{256} << 20U));
 }
 
 NominalMachine Session::nominal(const Target& target) const {

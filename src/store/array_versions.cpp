@@ -8,14 +8,14 @@ namespace ferry::detail {
 namespace {
 
 // Every rank gets a copy of a small result of a reduction. A large one is divided among them.
-Tiling division_of(const Array& array, const Shape& sizes, int ranks) {
+Tiling division_of(const Array& array, int ranks) {
   constexpr std::size_t kLargestCopied = std::size_t{16} << 20U;
-  Tiling tiling{sizes, {}, {}};
+  Tiling tiling;
   Index longest = 1;
   for (std::size_t i = 0; ranks > 1 && array.bytes() > kLargestCopied && i < array.rank() && longest < ranks; ++i) {
     if (array.shape[i] <= longest || std::ranges::count(array.dims, array.dims[i]) > 1) continue;
     longest = array.shape[i];
-    tiling.axes = {{array.dims[i], ceil_div(longest, ranks)}};
+    tiling = {{{array.dims[i], longest}}, {{array.dims[i], ceil_div(longest, ranks)}}, {}};
   }
   return tiling;
 }
@@ -95,13 +95,13 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
   }
 }
 
-Version ArrayVersions::finish_reduction(const Pass& pass, const Result& result, ReductionSink& reduction) const {
+Version ArrayVersions::finish_reduction(const Result& result, ReductionSink& reduction) const {
   const Array& array = program_.arrays[result.array];
   const SourcePtr earlier =
       result.replaces ? constant(array.info(), result.reduce->identity(array.type)) : contents()[result.array];
   ChunkCache no_chunks(0);
   const ReadContext context{session_.thread_pool(), no_chunks};
-  const Tiling division = division_of(array, pass.tiling.sizes, world_.size());
+  const Tiling division = division_of(array, world_.size());
   if (division.axes.empty()) return {reduction.finish(world_, *earlier, context), division};
   const auto store = store_in_memory(array, division, world_);
   std::vector<Box> boxes;
@@ -118,7 +118,7 @@ void ArrayVersions::complete(const Pass& pass, PassResults& results) {
       state_.boxes.erase(result.array);
     }
     if (result.across_tiles)
-      results.versions[result.array] = finish_reduction(pass, result, results.reductions.at(result.array));
+      results.versions[result.array] = finish_reduction(result, results.reductions.at(result.array));
   }
   // A file system may hold a node's writes back from the others until then.
   if (world_.spans_nodes() &&

@@ -56,7 +56,7 @@ class ArrayVersions {
   Sink* output_sink(ArrayId id, PassResults& results) const;
   void note_tiles(const Pass& pass, const PassResults& results);
   Version open_file(ArrayId id, const Tiling& tiling, const std::string& name) const;
-  Version finish_reduction(const Pass& pass, const Result& result, ReductionSink& reduction) const;
+  Version finish_reduction(const Result& result, ReductionSink& reduction) const;
   void save(ArrayId id, Version& version, const TileSet& tiles);
   void remove_unused_files();
 

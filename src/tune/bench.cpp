@@ -96,8 +96,8 @@ Bench::Bench(Job job, std::size_t kernel, const Session& session, TuneOptions op
   }
 
   const Tiling real = tiling_of(program, step_, session.machine());
-  std::array lengths{real.largest_region(Extent::kWithHalo).size, real.region(real.count() - 1, Extent::kWithHalo).size,
-                     Shape{}};
+  std::array lengths{program.box_of(real.largest_region(Extent::kWithHalo)).size,
+                     program.box_of(real.region(real.count() - 1, Extent::kWithHalo)).size, Shape{}};
   lengths[2] = awkward_lengths(program, step_, lengths[0]);
   // The job's own dims come first, and are the same however its formulas are bound.
   prepared_ = prepare(std::move(job), session, {.target = session.device().target(), .is_for_a_sample = true});
@@ -129,7 +129,7 @@ bool Bench::run_earlier_steps(const LoadedProgram& loaded, const std::vector<Sta
     }
     const StepId id = std::get<StepId>(statement);
     if (id == step_) return false;
-    const Tiling uncut{prepared_.program.everything().size, {}, {}};
+    const Tiling uncut;
     for (auto& [array, data] : Trial(loaded, id, uncut, before_).run()) before_[array] = std::move(data);
   }
   return true;
@@ -137,7 +137,7 @@ bool Bench::run_earlier_steps(const LoadedProgram& loaded, const std::vector<Sta
 
 std::string Bench::describe_tile() const {
   const Program& program = prepared_.program;
-  const Box region = tilings_.front().region(0, Extent::kWithHalo);
+  const Box region = program.box_of(tilings_.front().region(0, Extent::kWithHalo));
   Strings lengths;
   for (const DimId dim : program.steps[step_].dims)
     lengths.push_back(fmt::format("{}={}", program.dims[dim].name, region.size[dim]));

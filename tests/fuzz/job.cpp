@@ -29,7 +29,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     bind_steps(program, callees);
     bind_tile(program, job.tile);
-    make_plan(program, {size % 2 == 0, 3, 2, 1U << 20U, 1U << 20U, 1U << 20U});
+    const NominalMachine nominal(size % 2 == 0 ? gpu_profile("", 90) : cpu_profile(), 1U << 20U);
+    make_plan(program,
+              {.nominal = nominal, .ranks = 3, .workers = 2, .host_bytes = 1U << 20U, .device_bytes = 1U << 20U});
   } catch (const Error& error) {
     if (error.status() != ferry::Status::kBadInput) std::abort();
   }

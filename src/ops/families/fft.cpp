@@ -69,9 +69,12 @@ TermId by_rows(Graph& graph, TermId value, const Dims& rows, const Along& along)
   const auto make = [=](Device& device) {
     return device.target().is_cuda() ? make_cuda_fft(transform, type, device) : make_host_fft(transform, type);
   };
-  graph.call(
-      library_step({transform.name, type, make, {0, padded, workspace_per_element(length, type), kMaxFftWorkspace}},
-                   outputs, {input}, {rows, {signal}, {along.padded}, {spectrum}}, rows));
+  graph.call(library_step({transform.name,
+                           type,
+                           make,
+                           {0, padded, workspace_per_element(length, type), kMaxFftWorkspace},
+                           graph.target().is_gpu},
+                          outputs, {input}, {rows, {signal}, {along.padded}, {spectrum}}, rows));
   return graph.load(outputs[0]);
 }
 

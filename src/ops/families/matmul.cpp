@@ -135,9 +135,9 @@ TermId matmul(const OpCall& call) {
   const std::vector inputs{graph.stored(cast(graph, values[0], type), joined(joined(batch, m), k)),
                            graph.stored(cast(graph, values[1], type), joined(joined(batch, k), n))};
   const ArrayId product = graph.temporary(type, result);
-  Step step =
-      library_step({"matmul", type, [type](Device& device) { return make_matmul(type, device); }, {kCublasWorkspace}},
-                   {product}, inputs, {batch, m, n, k}, result);
+  Step step = library_step(
+      {"matmul", type, [type](Device& device) { return make_matmul(type, device); }, {kCublasWorkspace}, true},
+      {product}, inputs, {batch, m, n, k}, result);
   for (const Dims* side : {&m, &n}) {
     if (!side->empty()) step.grain[side->back()] = 512;
   }

@@ -29,7 +29,7 @@ steps:)";
 }
 
 Machine machine_of(int ranks, int workers, std::size_t memory, bool is_gpu = false) {
-  return {is_gpu, ranks, workers, memory, memory, memory};
+  return {{is_gpu ? gpu_profile("", 90) : cpu_profile(), memory}, is_gpu, ranks, workers, memory, memory};
 }
 const Pass& pass_of(const Plan& plan, std::size_t i) { return std::get<Pass>(plan.stages.at(i)); }
 
@@ -101,7 +101,7 @@ BOOST_AUTO_TEST_CASE(a_loop_is_resident_once_the_ranks_can_hold_it) {
 BOOST_AUTO_TEST_CASE(tiles_shrink_until_their_lengths_fit_the_parameters) {
   const Program program = program_of({"{<<: *k, args: [z, x, x.size * 100000], split: [a, h]}"});
   const Tiling tiling = pass_of(make_plan(program, machine_of(1, 1, 8192 * kMiB, true)), 0).tiling;
-  BOOST_TEST(volume(tiling.largest_region(Extent::kWithHalo).size) * 100000 <= INT32_MAX);
+  BOOST_TEST(volume(program.box_of(tiling.largest_region(Extent::kWithHalo)).size) * 100000 <= INT32_MAX);
 }
 
 BOOST_AUTO_TEST_CASE(what_cannot_be_cut_is_refused_with_sizes_and_a_remedy) {

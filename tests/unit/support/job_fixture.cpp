@@ -9,12 +9,10 @@ namespace ferry::detail {
 namespace {
 
 Machine fixture_machine(bool is_gpu, std::size_t memory, int ranks, int workers) {
-  Machine machine;
-  machine.is_gpu = is_gpu;
+  Machine machine{.nominal = {is_gpu ? gpu_profile("", 90) : cpu_profile(), memory}};
   machine.ranks = ranks;
   machine.workers = workers;
-  machine.host_bytes = machine.device_bytes = machine.reference_bytes = memory;
-  machine.is_memory_given = true;
+  machine.host_bytes = machine.device_bytes = memory;
   return machine;
 }
 
@@ -84,7 +82,7 @@ Program JobFixture::program() const {
   const Inputs opened = open_fixture_inputs(*this, job);
   std::map<std::string, DatasetInfo> stored;
   for (const auto& [name, source] : opened.sources) stored[name] = source->info();
-  FormulaTarget target{.is_gpu = machine.is_gpu, .memory = machine.reference_bytes, .inputs = opened.sources};
+  FormulaTarget target{.is_gpu = machine.is_gpu, .memory = machine.nominal.budget.bytes(), .inputs = opened.sources};
   target.coordinates = opened.coordinates;
   for (const auto& [name, origin] : opened.origins) target.attributes[name] = origin.attributes;
 
@@ -99,7 +97,7 @@ Program JobFixture::program() const {
 
 PlannedJob JobFixture::planned() const {
   PlannedJob job{program(), {}};
-  recut(job.program, machine);
+  recut(job.program, machine.nominal);
   job.plan = make_plan(job.program, machine);
   return job;
 }
