@@ -1,6 +1,7 @@
 #include "formats/hdf5/writer.hpp"
 
 #include <fcntl.h>
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "formats/hdf5/chunk_parts.hpp"
 #include "formats/hdf5/netcdf_output.hpp"
@@ -87,17 +88,17 @@ class Hdf5Writer final : public OutputWriter {
     const int flags = shared_write_flags(paths_.name.parent_path(), context.spans_nodes);
     data_.emplace(work(), flags);
     if (has_chunks())
-      part_.emplace(work(fmt::format(".chunks/run{}.rank{}", context.run, context.rank)), *data_, context.reserve,
-                    context.batch_bytes);
+      part_.emplace(work(fmt::format(".chunks/run{}.rank{}", context.run, context.rank)), checked(data_),
+                    context.reserve, context.batch_bytes);
     for (std::size_t i = 0; i < datasets_.size(); ++i) {
       const DatasetInfo& info = datasets_[i].info;
       if (info.chunk.empty()) {
         const Box room = whole_chunks(info.shape, slabs(i));
-        contiguous_.try_emplace(i, RawArray{*data_, start.offsets[i], room, size_of(info.type)});
+        contiguous_.try_emplace(i, RawArray{checked(data_), start.offsets[i], room, size_of(info.type)});
       } else {
         const auto append = [this, i](Index chunk, std::span<const std::byte> data) {
           const Bytes filled = is_netcdf_ ? with_filled_overhang(datasets_[i], chunk, data) : Bytes();
-          part_->append(i, datasets_[i], chunk, filled.size() > 0 ? filled.span() : data);
+          checked(part_).append(i, datasets_[i], chunk, filled.size() > 0 ? filled.span() : data);
         };
         chunked_.try_emplace(i, info, append, work(pieces_suffix(i)), flags, context.thread_pool);
       }
@@ -111,7 +112,7 @@ class Hdf5Writer final : public OutputWriter {
 
   FileLengths sync() override {
     if (part_) part_->flush();
-    data_->sync();
+    checked(data_).sync();
     for (const auto& sink : chunked_) sink.second.sync();
     if (!part_) return {};
     part_->file().sync();
@@ -120,22 +121,22 @@ class Hdf5Writer final : public OutputWriter {
 
   void measure(FileLengths& lengths) override {
     if (!lengths.contains(".structure")) {
-      OutputStructure structure = OutputStructure::of(*data_, datasets_, start_.offsets, start_.size, bulk_);
+      OutputStructure structure = OutputStructure::of(checked(data_), datasets_, start_.offsets, start_.size, bulk_);
       structure.is_netcdf = is_netcdf_;
       structure.save(work(".structure"));
       lengths[".structure"] = fs::file_size(work(".structure"));
     }
     for (const auto& sink : chunked_)
       lengths[pieces_suffix(sink.first)] = fs::file_size(work(pieces_suffix(sink.first)));
-    lengths[""] = part_ ? context_->reserve(0) : start_.size;
+    lengths[""] = part_ ? context().reserve(0) : start_.size;
   }
 
-  [[nodiscard]] bool is_in_place() const override { return data_->is_at_its_path(); }
+  [[nodiscard]] bool is_in_place() const override { return checked(data_).is_at_its_path(); }
 
   // A file system may hold a node's writes back from the others until they are synced.
   void flush() override {
-    part_->flush();
-    if (context_->spans_nodes) sync();
+    checked(part_).flush();
+    if (context().spans_nodes) sync();
   }
 
   [[nodiscard]] std::vector<ChunkId> missing_chunks() const override {
@@ -144,20 +145,23 @@ class Hdf5Writer final : public OutputWriter {
   void encode(const ChunkId& id) override { chunked_.at(id.dataset).encode_from_pieces(id.chunk); }
 
   void complete(const Completion& completion) override {
-    if (context_->rank == 0) {
+    if (context().rank == 0) {
       const std::vector<OutputDataset> stored = is_netcdf_ ? h5::stored_netcdf_datasets(completion.layout) : datasets_;
-      if (part_) index_chunks(*data_, context_->reserve(0), stored, parts());
-      index_slabs(*data_, placed_slabs(stored));
+      if (part_) index_chunks(checked(data_), context().reserve(0), stored, parts());
+      index_slabs(checked(data_), placed_slabs(stored));
       if (completion.is_amended) rewrite_provenance(work(), completion.layout.provenance);
       if (!completion.checksums.empty())
-        (is_netcdf_ ? h5::write_netcdf_seal : h5::write_seal)(*data_, stored, completion.checksums);
+        (is_netcdf_ ? h5::write_netcdf_seal : h5::write_seal)(checked(data_), stored, completion.checksums);
     }
-    data_->sync();
+    checked(data_).sync();
   }
 
   void publish() override { rename_durably(work(), paths_.name); }
 
  private:
+  /// Once it is open.
+  [[nodiscard]] const WriterContext& context() const { return checked(context_); }
+
   [[nodiscard]] fs::path work(std::string_view suffix = {}) const { return paths_.work(suffix); }
 
   // After the offsets comes whether the work is netCDF, which only the first rank can know of work that it resumes.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include "codecs/filters.hpp"
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "formats/tiff/gdal.hpp"
 #include "formats/tiff/handle.hpp"
@@ -194,11 +195,11 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
   [[nodiscard]] Sink& sink(std::size_t /*dataset*/) override { return *this; }
   FileLengths sync() override {
-    file_->sync();
+    checked(file_).sync();
     return {};
   }
   void measure(FileLengths& lengths) override { lengths[""] = start_.size; }
-  [[nodiscard]] bool is_in_place() const override { return file_->is_at_its_path(); }
+  [[nodiscard]] bool is_in_place() const override { return checked(file_).is_at_its_path(); }
   [[nodiscard]] bool has_chunks() const override { return false; }
   void flush() override {}
   [[nodiscard]] std::vector<ChunkId> missing_chunks() const override { return {}; }
@@ -206,23 +207,26 @@ class PlainStackWriter final : public OutputWriter, Sink {
 
   void complete(const Completion& completion) override {
     // Work that an earlier release began under such a name has no OME-XML.
-    if (context_->rank == 0 && (completion.is_amended || (image_.paging.is_ome && !is_ome(read_description(work_))))) {
-      file_->truncate(start_.size);
-      redescribe(Handle::Storage::of(*file_), description_for(image_, completion.layout));
+    if (context().rank == 0 && (completion.is_amended || (image_.paging.is_ome && !is_ome(read_description(work_))))) {
+      checked(file_).truncate(start_.size);
+      redescribe(Handle::Storage::of(checked(file_)), description_for(image_, completion.layout));
     }
-    if (context_->rank == 0 && !completion.checksums.empty())
-      seal_stack(*file_, completion.run, completion.checksums[0], page_count(image_) * page_bytes(image_),
-                 context_->thread_pool);
-    file_->sync();
+    if (context().rank == 0 && !completion.checksums.empty())
+      seal_stack(checked(file_), completion.run, completion.checksums[0], page_count(image_) * page_bytes(image_),
+                 context().thread_pool);
+    checked(file_).sync();
   }
 
   void publish() override { rename_durably(work_, path_); }
 
  private:
+  /// Once it is open.
+  [[nodiscard]] const WriterContext& context() const { return checked(context_); }
+
   void write(Index /*tile*/, const Box& core, const std::byte* data, const Box& data_box) override {
     const Grid pages(image_.info.shape, image_.paging.page());
     for (const Index page : pages.touching(core))
-      RawArray{*file_, start_.offsets[page], pages.cell(page), size_of(image_.info.type)}.write(
+      RawArray{checked(file_), start_.offsets[page], pages.cell(page), size_of(image_.info.type)}.write(
           intersect(core, pages.cell(page)), data, data_box);
   }
 
@@ -241,7 +245,7 @@ class EncodedStackWriter final : public ChunkFileWriter {
 
   void complete(const Completion& completion) override {
     sync();
-    if (context_->rank != 0) return;
+    if (context().rank != 0) return;
     const File file(work() / "all", O_RDWR | O_CREAT | O_TRUNC);
     std::size_t bytes = 0;
     for (Index page = 0; page < page_count(image_); ++page) {
@@ -257,7 +261,7 @@ class EncodedStackWriter final : public ChunkFileWriter {
                   data += checksum_of(strip, std::exchange(position, position + strip.size()));
                   return strip;
                 });
-    seal_stack(file, completion.run, data, bytes, context_->thread_pool);
+    seal_stack(file, completion.run, data, bytes, context().thread_pool);
     file.sync();
   }
 

@@ -1,6 +1,7 @@
 #include "formats/writing/chunk_file_writer.hpp"
 
 #include <fcntl.h>
+#include "core/checked.hpp"
 #include "core/error.hpp"
 
 namespace ferry::detail {
@@ -84,7 +85,7 @@ void ChunkFileWriter::write(const fs::path& file, std::string_view bytes) {
 void ChunkFileWriter::extend_lists() {
   std::vector<Listed> files;
   std::ranges::transform(unlisted_, std::back_inserter(files), &Summed::file);
-  list_->write(files.data(), files.size() * sizeof(Listed), listed_count_ * sizeof(Listed));
+  checked(list_).write(files.data(), files.size() * sizeof(Listed), listed_count_ * sizeof(Listed));
   if (sums_) sums_->write(unlisted_.data(), unlisted_.size() * sizeof(Summed), listed_count_ * sizeof(Summed));
   listed_count_ += files.size();
   unlisted_.clear();
@@ -92,12 +93,12 @@ void ChunkFileWriter::extend_lists() {
 
 FileLengths ChunkFileWriter::sync() {
   const std::vector<fs::path> paths(unsynced_.begin(), unsynced_.end());
-  context_->thread_pool.for_each(paths.size(), [&](std::size_t i) { File(paths[i], O_RDONLY).sync(); });
+  context().thread_pool.for_each(paths.size(), [&](std::size_t i) { File(paths[i], O_RDONLY).sync(); });
   unsynced_.clear();
   for (const auto& sink : sinks_) sink.second.sync();
   extend_lists();
-  list_->sync();
-  FileLengths lengths{{suffix_of_list(list_->path()), listed_count_ * sizeof(Listed)}};
+  checked(list_).sync();
+  FileLengths lengths{{suffix_of_list(checked(list_).path()), listed_count_ * sizeof(Listed)}};
   if (!sums_) return lengths;
   sums_->sync();
   lengths[suffix_of_list(sums_->path())] = listed_count_ * sizeof(Summed);
@@ -111,7 +112,7 @@ void ChunkFileWriter::measure(FileLengths& lengths) {
 
 void ChunkFileWriter::flush() {
   extend_lists();
-  if (context_->spans_nodes) sync();
+  if (context().spans_nodes) sync();
 }
 
 std::vector<fs::path> ChunkFileWriter::lists(std::string_view kind) const {

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <set>
+#include "core/checked.hpp"
 #include "formats/output_writer.hpp"
 #include "formats/writing/dataset_sink.hpp"
 
@@ -21,7 +22,7 @@ class ChunkFileWriter : public OutputWriter {
   [[nodiscard]] Sink& sink(std::size_t dataset) final { return sinks_.at(dataset); }
   FileLengths sync() final;
   void measure(FileLengths& lengths) final;
-  [[nodiscard]] bool is_in_place() const final { return folder_->is_at_its_path(); }
+  [[nodiscard]] bool is_in_place() const final { return checked(folder_).is_at_its_path(); }
   [[nodiscard]] bool has_chunks() const final { return true; }
   void flush() final;
   [[nodiscard]] std::vector<ChunkId> missing_chunks() const final;
@@ -29,6 +30,8 @@ class ChunkFileWriter : public OutputWriter {
   void complete(const Completion& /*completion*/) override { sync(); }
 
  protected:
+  /// Once it is open.
+  [[nodiscard]] const WriterContext& context() const { return checked(context_); }
   /// Writes whatever else the work starts with.
   virtual void lay_out(const OutputLayout& layout) = 0;
   [[nodiscard]] virtual fs::path file_of(const ChunkId& id) const = 0;
@@ -56,7 +59,6 @@ class ChunkFileWriter : public OutputWriter {
 
   fs::path path_;
   std::vector<OutputDataset> datasets_;
-  std::optional<WriterContext> context_;
 
  private:
   [[nodiscard]] std::vector<fs::path> lists(std::string_view kind) const;
@@ -64,6 +66,7 @@ class ChunkFileWriter : public OutputWriter {
   void extend_lists();
 
   fs::path work_;
+  std::optional<WriterContext> context_;
   std::optional<File> folder_;
   std::optional<File> list_;
   std::optional<File> sums_;

@@ -29,7 +29,7 @@ class ImageWriter final : public ChunkFileWriter {
 
   // The first file stays as it is listed, in case the work is resumed.
   void complete(const Completion& completion) override {
-    if (completion.is_amended && context_->rank == 0) {
+    if (completion.is_amended && context().rank == 0) {
       look_again_for(file_of({0, 0}));
       if (fs::exists(file_of({0, 0}))) {
         std::string bytes = read_file(file_of({0, 0}));

@@ -95,7 +95,7 @@ class StoreWriter final : public ChunkFileWriter {
   using ChunkFileWriter::ChunkFileWriter;
 
   void complete(const Completion& completion) override {
-    if (context_->rank == 0) {
+    if (context().rank == 0) {
       nlohmann::json root = parse_python_json(read_file(work() / "zarr.json"));
       if (root["attributes"].contains(kPartsAttribute)) write_seals();
       if (completion.is_amended) {
