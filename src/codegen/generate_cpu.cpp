@@ -80,65 +80,46 @@ std::string squares(const Nest& nest, std::size_t across) {
       across);
 }
 
-// A row is reduced into a strip of totals side by side, which are then added up.
-std::string strips(const Nest& nest) {
+std::string reduced_rows(const Nest& nest) {
   const std::size_t a = nest.inner();
-  std::string before = fmt::format("const int used = min(64, n{});\n", a);
-  std::string after;
+  std::string declaring;
+  std::string adding;
+  std::string outputs;
+  std::string ending;
   for (std::size_t i = 0; i < nest.outputs.size(); ++i) {
-    const std::string& reducer = nest.outputs[i].reducer;
-    if (reducer.empty()) continue;
-    before += fmt::format("{0}::Total strip{1}[64];\nfor (int j = 0; j < used; ++j) strip{1}[j] = {0}::identity();\n",
-                          reducer, i);
-    after += fmt::format("for (int j = 0; j < used; ++j) {0} = {1}::merge({0}, strip{2}[j]);\n", element_of(nest, i),
-                         reducer, i);
+    const Nest::Output& output = nest.outputs[i];
+    if (output.reducer.empty()) continue;
+    declaring += fmt::format("fx::RowOutput<{}> out{};\n", output.reducer, i);
+    adding += fmt::format("out{}.add(slot, {}::of({}));\n", i, output.reducer, output.value());
+    outputs += fmt::format(", out{}", i);
+    ending += fmt::format("out{}.merge_into({}, n{});\n", i, element_of(nest, i), a);
   }
-  const std::string body =
-      nest.body() + nest.stores() + merges(nest, [](std::size_t i) { return fmt::format("strip{}[j]", i); });
-  return around(
-      nest,
-      before +
-          fmt::format("for (long left = 0; left < n{0}; left += 64) {{\nconst long count = min(64L, n{0} - left);\n{1}"
-                      "for (long j = 0; j < count; ++j) {{\nconst long i{0} = left + j;\n{2}}}\n}}\n",
-                      a, kIndependent, body) +
-          after);
+  return around(nest, fmt::format("{0}fx::row_reduce(n{1}, [&](long i{1}, long slot) {{\n{2}}}{3});\n{4}", declaring, a,
+                                  nest.body() + nest.stores() + adding, outputs, ending));
 }
 
-// Along a row that the totals lack, neighbours are often of one group, and each addition would wait for the last. So a
-// strip of labels and values is made as vectors, and then dealt among four copies of the totals. The spare last group
-// takes what is left out.
-std::string scattered_groups(const Nest& nest) {
+std::string grouped_rows(const Nest& nest, const std::vector<std::size_t>& kept) {
   const std::size_t a = nest.inner();
-  const std::size_t first_removed = nest.grouping->kept.empty() ? 0 : std::ranges::max(nest.grouping->kept) + 1;
+  const std::size_t first_removed = kept.empty() ? 0 : std::ranges::max(kept) + 1;
   std::string elements = "1L";
   for (std::size_t b = first_removed; b <= a; ++b) elements += fmt::format(" * n{}", b);
-  const auto each = [&](std::string_view format) { return nest.for_each_output(format); };
-  const std::string strip = fmt::format(
-      "for (long left = 0; left < n{0}; left += 256) {{\nconst long count = min(256L, n{0} - left);\n{1}"
-      "for (long j = 0; j < count; ++j) {{\nconst long i{0} = left + j;\n{2}"
-      "places[j] = 4 * (label < 0 ? groups : int(label)) + int(j & 3);\n{3}}}\n"
-      "if (has_copies) {{\n#pragma GCC unroll 4\nfor (long j = 0; j < count; ++j) {{\n{4}}}\n}} else {{\n"
-      "for (long j = 0; j < count; ++j) {{\nconst long label = places[j] / 4;\nif (label == groups) "
-      "continue;\n{5}}}\n}}\n}}\n",
-      a, kIndependent, nest.body(), each("strip{i}[j] = {R}::of({value});\n"),
-      each("copies{i}[places[j]] = {R}::merge(copies{i}[places[j]], strip{i}[j]);\n"),
-      each("{total} = {R}::merge({total}, strip{i}[j]);\n"));
-  const std::string row = fmt::format(
-      "for (int j = 0; has_copies && j < 4 * (groups + 1); ++j) {{\n{}}}\n{}"
-      "for (int j = 0; has_copies && j < 4 * groups; ++j) {{\nconst long label = j / 4;\n{}}}\n",
-      each("copies{i}[j] = {R}::identity();\n"), in_loops(first_removed, a, strip),
-      each("{total} = {R}::merge({total}, copies{i}[j]);\n"));
-  return fmt::format("{}const bool has_copies = groups < 2048 && {} >= 32L * groups;\nunsigned places[256];\n{}{}",
-                     kShare, elements, each("{R}::Total strip{i}[256], copies{i}[4 * 2048];\n"),
-                     in_loops(0, first_removed, row));
+  const std::string row = fmt::format("add_row([&](long i{}, long slot) {{\n{}{}return label;\n}});\n", a, nest.body(),
+                                      nest.for_each_output("strip{i}[slot] = {R}::of({value});\n"));
+  const std::string call = fmt::format(
+      "fx::row_reduce_by_group(groups, {}, n{}, [&](auto add_row) {{\n{}}}{});\n", elements, a,
+      in_loops(first_removed, a, row),
+      nest.for_each_output(
+          ", fx::row_group_output<{R}>(strip{i}, copies{i}, [&](long label) -> auto& {{ return {total}; }})"));
+  return std::string(kShare) +
+         nest.for_each_output(
+             "{R}::Total strip{i}[fx::kGroupStrip], copies{i}[fx::kCopies * fx::kMostCopiedGroups];\n") +
+         in_loops(0, first_removed, call);
 }
 
-std::string groups(const Nest& nest) {
+std::string groups_in_place(const Nest& nest, bool is_inner_kept) {
   const std::size_t a = nest.inner();
-  const bool is_kept = contains(nest.grouping->kept, a);
-  if (!is_kept && nest.outputs.size() <= 4 && nest.grouping->count < Index{1} << 28U) return scattered_groups(nest);
   const std::string adding = merges(nest, [&](std::size_t i) { return element_of(nest, i); });
-  return around(nest, std::string(is_kept ? kIndependent : "") +
+  return around(nest, std::string(is_inner_kept ? kIndependent : "") +
                           loop(a, first_of(a), last_of(a), nest.body() + "if (label < 0) continue;\n" + adding));
 }
 
@@ -146,18 +127,24 @@ std::string groups(const Nest& nest) {
 
 GeneratedKernel generate_for_cpu(const Nest& nest) {
   const Nest::Output* reduction = nest.first_reduction();
+  std::string includes;
   std::string body;
-  if (nest.grouping) {
-    body = groups(nest);
+  if (const auto& grouping = nest.grouping) {
+    const bool is_inner_kept = contains(grouping->kept, nest.inner());
+    const bool by_rows = !is_inner_kept && nest.outputs.size() <= 4 && grouping->count < Index{1} << 28U;
+    if (by_rows) includes = include_kernel("row_reduce_by_group");
+    body = by_rows ? grouped_rows(nest, grouping->kept) : groups_in_place(nest, is_inner_kept);
   } else if (reduction != nullptr && !contains(reduction->access.loops, nest.inner())) {
-    body = strips(nest);
+    includes = include_kernel("row_reduce");
+    body = reduced_rows(nest);
   } else if (const auto across = nest.transposed_loop(); across && reduction == nullptr) {
     body = squares(nest, *across);
   } else {
     body = rows(nest);
   }
   const bool can_share = reduction == nullptr || contains(reduction->access.loops, 0);
-  return {nest.parameters.kernel_text({}, body, nest.definitions), {nest.space, 32768, 1, can_share ? 256 : 1}};
+  return {nest.parameters.kernel_text({}, body, includes + nest.definitions),
+          {nest.space, 32768, 1, can_share ? 256 : 1}};
 }
 
 }  // namespace ferry::detail::codegen

@@ -25,23 +25,20 @@ std::string by_atomics(const Nest& nest) {
           "atomicAdd(reinterpret_cast<unsigned long long*>(&{total}), static_cast<unsigned long long>({value}));\n"));
 }
 
-// fx::GroupTeams explains the scheme.
-std::string by_teams(const Nest& nest, const Loops& kept, const Loops& removed) {
-  const std::string batch = fmt::format(
-      "for (unsigned first = teams.start(team); first < teams.length; first += teams.stride()) {{\n"
-      "const unsigned at = min(first + threadIdx.x, teams.length - 1);\n{}{}"
-      "teams.begin_batch(first + threadIdx.x < teams.length ? int(label) : -1);\n{}}}\n",
-      counters(removed, "at"), nest.body(),
-      nest.for_each_output(
-          "teams.add<{R}>({R}::of({value}), teams.parts == 1 ? &{total} : teams.table(team, parts{i}) + label);\n"));
-  return fmt::format(
-      "if (size == 0) return;\nfx::GroupTeams teams({}, {}, groups);\n"
-      "for (unsigned team = blockIdx.x; team < teams.count(); team += gridDim.x) {{\n{}{}{}"
-      "if (!teams.is_last_part(team, parts_done)) continue;\n"
-      "for (long label = threadIdx.x; label < groups; label += 256) {{\n{}}}\n}}\n",
-      length_of(kept), length_of(removed), counters(kept, "teams.row(team)"),
-      nest.for_each_output("teams.clear<{R}>(team, parts{i});\n"), batch,
-      nest.for_each_output("{total} = teams.finish<{R}>({total}, team, label, parts{i});\n"));
+GeneratedKernel by_blocks(const Nest& nest, const Loops& kept, const Loops& removed) {
+  const std::string state = include_kernel("block_reduce_by_group") + nest.definitions +
+                            "__device__ unsigned parts_done[fx::GroupLayout::kMaxBlocks];\n" +
+                            nest.for_each_output("__device__ {R}::Total partials{i}[fx::GroupLayout::kMaxPartials];\n");
+  const std::string declaring = nest.for_each_output(
+      "auto out{i} = fx::group_output<{R}>(partials{i}, [&](unsigned row, long label) -> auto& {{\n" +
+      counters(kept, "row") + "return {total};\n}});\n");
+  const std::string compute = counters(kept, "row") + counters(removed, "at") + nest.body() +
+                              nest.for_each_output("out{i}.value = {R}::of({value});\n") + "return label;\n";
+  const std::string call = fmt::format(
+      "if (size == 0) return;\n{}"
+      "fx::block_reduce_by_group({{{}, {}, 1U * groups}}, parts_done, [&](unsigned row, unsigned at) {{\n{}}}{});\n",
+      declaring, length_of(kept), length_of(removed), compute, nest.for_each_output(", out{i}"));
+  return {nest.parameters.kernel_text({true, kBlock}, call, state), {nest.space, 4, 1, 1024 * kBlock, kBlock}, true};
 }
 
 }  // namespace
@@ -55,12 +52,7 @@ GeneratedKernel generate_groups_for_gpu(const Nest& nest) {
     return {nest.parameters.kernel_text({true, kBlock}, body, nest.definitions),
             {nest.space, 4, 0, 4096 * kBlock, kBlock}};
   }
-  const std::string state = "#include \"kernels/reduce_by_group.cuh\"\n" + nest.definitions +
-                            "__device__ unsigned parts_done[fx::Teams::kMaxBlocks];\n" +
-                            nest.for_each_output("__device__ {R}::Total parts{i}[fx::GroupTeams::kRoom];\n");
-  return {nest.parameters.kernel_text({true, kBlock}, by_teams(nest, kept, removed), state),
-          {nest.space, 4, 1, 1024 * kBlock, kBlock},
-          true};
+  return by_blocks(nest, kept, removed);
 }
 
 }  // namespace ferry::detail::codegen

@@ -21,6 +21,8 @@ std::string struct_of(const Reducer& reducer, DType type) {
   return reducer.type ? reducer.struct_name : fmt::format("{}<{}>", reducer.struct_name, storage_type(type));
 }
 
+std::string include_kernel(std::string_view name) { return fmt::format("#include \"kernels/{}.cuh\"\n", name); }
+
 void KernelParameters::add_array(const std::string& name, const std::string& element, const Argument& argument) {
   const char* qualifier = argument.parameter.is_const ? "const " : "";
   args_.push_back(argument);

@@ -12,6 +12,9 @@ std::string storage_type(DType type);
 /// The struct that reduces values of `type`.
 std::string struct_of(const Reducer& reducer, DType type);
 
+/// The line that includes `src/kernels/NAME.cuh`.
+std::string include_kernel(std::string_view name);
+
 /// What a generated kernel is written as.
 struct KernelForm {
   bool is_for_gpu = false;

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from conftest import need_cuda
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
+
+from conftest import need_cuda
 
 RANDOM = np.random.default_rng(5)
 X = RANDOM.uniform(0.5, 1.5, (9, 130)).astype("f4")

@@ -145,8 +145,7 @@ void KernelCall::add_step(const Dims& split, GeneratedKernel kernel, const Kerne
   const std::string call =
       fmt::format("fx::{}{}(\n    {});\n", name_,
                   template_arguments_.empty() ? "" : "<" + join(template_arguments_) + ">", join(arguments, ",\n    "));
-  kernel.code =
-      parameters_.kernel_text(form, call, fmt::format("#include \"kernels/{}.cuh\"\n{}", name_, definitions_));
+  kernel.code = parameters_.kernel_text(form, call, include_kernel(name_) + definitions_);
   graph_.call({.label = label_,
                .action = std::move(kernel),
                .args = parameters_.args(),
