@@ -23,7 +23,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # What dpkg-shlibdeps cannot see: the compiler of CPU kernels, mpirun, and the BLAS that matmul loads.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ (>= 4:12), openmpi-bin, libblas3 | libblas.so.3")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfftw3-single3, libfftw3-double3, libnetcdf19 | libnetcdf19t64")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libnetcdf19 | libnetcdf19t64")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gfortran, hdf5-tools, libblas-dev, slurm-client")
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)
 include(CPack)

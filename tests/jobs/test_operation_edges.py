@@ -165,10 +165,10 @@ def test_a_kernel_gets_periodic_halos(each, flags, ranks):
     assert "ok" in each.call("verify", "job.yaml").stdout
 
 
-def test_fftw_and_kiss_fft_agree_with_numpy(ferry):
+def test_the_builtin_fft_and_fftw_agree_with_numpy(ferry):
     ferry.data(x=X)
     text = job("z = irfft(rfft(x, (h, w), (kh, kw)) * 2, (kh, kw), (h, w))", sizes={"kh": 6, "kw": 5})
-    for env in ({}, {"FERRY_FFT": "kiss"}):
+    for env in ({}, {"FERRY_FFT": "fftw"}, {"FERRY_FFT": "libfftw3f.so.3"}, {"FERRY_FFT": "kiss"}):
         assert_allclose(ferry.run(text, env=env)["z"], 2 * X, atol=1e-5)
     assert (
         "FERRY_FFT is" in ferry.call("run", "job.yaml", "--overwrite", env={"FERRY_FFT": "absent.so"}, status=2).stderr

@@ -1,5 +1,5 @@
 // Bluestein's method (1970): a transform of any length is a convolution with a chirp, which a longer and smoother
-// transform can do. FFTW's own code for large prime factors is not vectorised, and takes three to six times as long.
+// transform can do.
 #include "ops/libraries/chirp_fft.hpp"
 
 #include <bit>
@@ -8,17 +8,10 @@
 
 #include "core/bytes.hpp"
 #include "core/simd.hpp"
+#include "ops/libraries/stockham_fft.hpp"
 
 namespace ferry::detail::ops {
 namespace {
-
-bool suits_a_chirp(Index length) {
-  Index rest = length;
-  for (const Index factor : {2, 3, 5, 7, 11, 13}) {
-    while (rest % factor == 0) rest /= factor;
-  }
-  return rest > 1 && length > 64 && length <= 1 << 16;  // Its buffers are small enough not to be counted.
-}
 
 Index smooth_length(Index least) {
   const auto power = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(least)));
@@ -44,15 +37,16 @@ FERRY_SIMD_CLONES void multiply(double* to, const double* a, const double* b, In
 template <class Real>
 class ChirpLine final : public LineFft {
  public:
-  ChirpLine(const Transform& transform, const MakeLineFft& make)
+  ChirpLine(const Transform& transform, DType type)
       : transform_(transform),
-        direct_(make(transform)),
-        forward_(make({"fft", false, false})),
-        inverse_(make({"ifft", true, false})) {}
+        direct_(make_stockham_fft(transform, type)),
+        forward_(make_stockham_fft({"fft", false, false}, type)),
+        inverse_(make_stockham_fft({"ifft", true, false}, type)) {}
 
   void transform(std::byte* to, std::byte* from, int length) override {
+    if (length != length_ && (length == smooth_ || is_smooth(length)))
+      return direct_->transform(to, from, smooth_ = length);
     if (length != length_) prepare(length);
-    if (padded_ == 0) return direct_->transform(to, from, length);
     Real* const in = reinterpret_cast<Real*>(from);
     Real* const out = reinterpret_cast<Real*>(to);
     if (transform_.is_real && !transform_.is_inverse) {
@@ -89,11 +83,13 @@ class ChirpLine final : public LineFft {
   }
 
   void prepare(Index length) {
-    length_ = length;
+    length_ = 0;
     given_ = transform_.is_inverse ? transform_.bins(length) : length;
     wanted_ = transform_.is_inverse ? length : transform_.bins(length);
-    padded_ = suits_a_chirp(length) ? smooth_length(given_ + wanted_ - 1) : 0;
-    if (padded_ == 0) return;
+    padded_ = smooth_length(given_ + wanted_ - 1);
+    if (padded_ > INT32_MAX)
+      fail("an FFT of the length {} is too long, since that has a prime factor above 13; pad it to a power of two",
+           length);
     room_ = Bytes((2 * sizeof(Real) * kLines * padded_) + kAlignment);
     std::fill_n(line(kFirst), 2 * padded_, Real{});
     auto* const chirp = reinterpret_cast<std::complex<Real>*>(line(kChirp));
@@ -107,24 +103,26 @@ class ChirpLine final : public LineFft {
       if (i > 0 && i < given_) response[padded_ - i] = back;
     }
     apply(*forward_, kFilter, kFirst);
+    length_ = length;
   }
 
   Transform transform_;
   std::unique_ptr<LineFft> direct_;
   std::unique_ptr<LineFft> forward_;
   std::unique_ptr<LineFft> inverse_;
-  Index length_ = 0;
+  int smooth_ = 0;    // The last length that needed no chirp.
+  Index length_ = 0;  // That of the chirp.
   Index given_ = 0;
   Index wanted_ = 0;
-  Index padded_ = 0;  // 0 if the library takes the length itself.
+  Index padded_ = 0;
   Bytes room_;
 };
 
 }  // namespace
 
-std::unique_ptr<LineFft> with_chirps(const Transform& transform, DType type, const MakeLineFft& make) {
-  if (type == DType::kComplex64) return std::make_unique<ChirpLine<float>>(transform, make);
-  return std::make_unique<ChirpLine<double>>(transform, make);
+std::unique_ptr<LineFft> make_builtin_fft(const Transform& transform, DType type) {
+  if (type == DType::kComplex64) return std::make_unique<ChirpLine<float>>(transform, type);
+  return std::make_unique<ChirpLine<double>>(transform, type);
 }
 
 }  // namespace ferry::detail::ops

@@ -4,9 +4,7 @@
 
 namespace ferry::detail::ops {
 
-using MakeLineFft = std::function<std::unique_ptr<LineFft>(const Transform&)>;
-
-/// The transform that `make` gives, but by way of a smooth length for those with a large prime factor.
-std::unique_ptr<LineFft> with_chirps(const Transform& transform, DType type, const MakeLineFft& make);
+/// The built-in transform of any length. One that is not smooth goes by way of a longer one that is.
+std::unique_ptr<LineFft> make_builtin_fft(const Transform& transform, DType type);
 
 }  // namespace ferry::detail::ops

@@ -3,41 +3,12 @@
 #include <map>
 #include <mutex>
 
-#include "core/convert.hpp"
 #include "ops/libraries/chirp_fft.hpp"
-#include "ops/libraries/kissfft.hpp"
 #include "ops/libraries/maths_library.hpp"
 #include "system/process.hpp"
 
 namespace ferry::detail::ops {
 namespace {
-
-// As complex128.
-class KissLine final : public LineFft {
- public:
-  KissLine(const Transform& transform, DType type) : transform_(transform), type_(type) {}
-
-  void transform(std::byte* to, std::byte* from, int length) override {
-    const auto count = static_cast<std::size_t>(length);
-    if (in_.size() != count) plan_.emplace(count, transform_.is_inverse);
-    in_.resize(count);
-    out_.resize(count);
-    std::pair source{transform_.signal_type(type_), count};
-    std::pair target{type_, static_cast<std::size_t>(transform_.bins(length))};
-    if (transform_.is_inverse) std::swap(source, target);
-    convert(reinterpret_cast<std::byte*>(in_.data()), DType::kComplex128, from, source.first, source.second);
-    for (std::size_t i = source.second; i < count; ++i) in_[i] = std::conj(in_[count - i]);
-    plan_->transform(in_.data(), out_.data());
-    convert(to, target.first, reinterpret_cast<std::byte*>(out_.data()), DType::kComplex128, target.second);
-  }
-
- private:
-  Transform transform_;
-  DType type_;
-  std::optional<KissFft> plan_;
-  std::vector<std::complex<double>> in_;
-  std::vector<std::complex<double>> out_;
-};
 
 /// FFTW's interface, which MKL has too. It is loaded and not linked, because FFTW is under the GPL.
 class FftwLine final : public LineFft {
@@ -92,16 +63,14 @@ class FftwLine final : public LineFft {
 }  // namespace
 
 std::unique_ptr<LineFft> make_line_fft(const Transform& transform, DType type) {
-  const auto chosen = environment("FERRY_FFT");
-  if (chosen == "kiss") return std::make_unique<KissLine>(transform, type);
+  const std::string chosen = environment("FERRY_FFT").value_or("");
+  if (chosen.empty() || chosen == "builtin" || chosen == "kiss") return make_builtin_fft(transform, type);
   try {
-    const MathsLibrary library("FERRY_FFT", {type == DType::kComplex64 ? "libfftw3f.so.3" : "libfftw3.so.3"});
-    return with_chirps(transform, type,
-                       [&](const Transform& one) { return std::make_unique<FftwLine>(one, type, library); });
+    const char* fftw = type == DType::kComplex64 ? "libfftw3f.so.3" : "libfftw3.so.3";
+    return std::make_unique<FftwLine>(transform, type, MathsLibrary(Strings{chosen == "fftw" ? fftw : chosen}));
   } catch (const Error& error) {
-    if (chosen) fail("FERRY_FFT is 'kiss', or a library with FFTW's functions for this precision: {}", error.message());
+    fail("FERRY_FFT is 'builtin', 'fftw', or a library with FFTW's functions for this precision: {}", error.message());
   }
-  return std::make_unique<KissLine>(transform, type);
 }
 
 }  // namespace ferry::detail::ops

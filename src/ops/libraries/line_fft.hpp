@@ -1,4 +1,4 @@
-// The Fourier transform of one contiguous line on the host, by a library.
+// The Fourier transform of one contiguous line on the host.
 #pragma once
 
 #include "ops/libraries/fft.hpp"
@@ -16,7 +16,7 @@ class LineFft {
   virtual void transform(std::byte* to, std::byte* from, int length) = 0;
 };
 
-/// On FFTW or MKL if either is installed, and otherwise on KISS FFT.
+/// The built-in one, so that bits do not depend on what is installed, unless FERRY_FFT names a library.
 std::unique_ptr<LineFft> make_line_fft(const Transform& transform, DType type);
 
 }  // namespace ferry::detail::ops

@@ -25,7 +25,10 @@ std::map<int (*)(), OpenblasCalls> openblas_calls;
 }  // namespace
 
 MathsLibrary::MathsLibrary(const char* variable, Strings names)
-    : SharedLibrary(maths_library_names(variable, std::move(names))),
+    : MathsLibrary(maths_library_names(variable, std::move(names))) {}
+
+MathsLibrary::MathsLibrary(const Strings& names)
+    : SharedLibrary(names),
       openblas_(find_count("openblas_get_num_threads", "openblas_set_num_threads")),
       openmp_(find_count("omp_get_max_threads", "omp_set_num_threads")),
       exchange_mkl_(reinterpret_cast<int (*)(int)>(find("MKL_Set_Num_Threads_Local"))) {}

@@ -7,6 +7,8 @@ namespace ferry::detail::ops {
 /// A BLAS or an FFT library, which the rest of the process may use too.
 class MathsLibrary : public SharedLibrary {
  public:
+  /// The first of `names` that loads.
+  explicit MathsLibrary(const Strings& names);
   /// The library that the variable names, or else the first of `names` and MKL that loads.
   MathsLibrary(const char* variable, Strings names);
 
