@@ -13,7 +13,7 @@ namespace {
 
 using Outcome = JobReport::Outcome;
 
-/// A combination whose inputs are larger is worth the ranks' meeting for.
+/// A combination whose inputs are larger is worth running on all ranks together.
 constexpr std::size_t kLargeBytes = std::size_t{256} << 20U;
 constexpr std::size_t kFailuresShown = 20;
 

@@ -8,8 +8,8 @@ void refuse_other_grid(const ArraySpec& earlier, const ArraySpec& later, Inputs&
   const std::string& a = earlier.name.value;
   const std::string& b = later.name.value;
   for (const Auxiliary* first : all.auxiliaries.at(a).coordinates()) {
-    const auto meet_along = [&](const std::string& dim) { return all.flows.at(dim).meet(a, b); };
-    if (!defines_grid(*first) || !std::ranges::all_of(first->dims, meet_along)) continue;
+    const auto combined_along = [&](const std::string& dim) { return all.flows.at(dim).are_combined(a, b); };
+    if (!defines_grid(*first) || !std::ranges::all_of(first->dims, combined_along)) continue;
     for (const Auxiliary* second : all.auxiliaries.at(b).coordinates()) {
       if (!are_counterparts(*first, *second) || !std::ranges::is_permutation(first->dims, second->dims) ||
           !std::ranges::is_permutation(first->shape, second->shape))

@@ -27,8 +27,8 @@ InputFlow::Names InputFlow::inputs_of(const std::string& array) const {
   return found == inputs_.end() ? Names{} : found->second;
 }
 
-bool InputFlow::meet(const std::string& a, const std::string& b) const {
-  return std::ranges::any_of(meetings_, [&](const Names& names) { return names.contains(a) && names.contains(b); });
+bool InputFlow::are_combined(const std::string& a, const std::string& b) const {
+  return std::ranges::any_of(combinations_, [&](const Names& names) { return names.contains(a) && names.contains(b); });
 }
 
 InputFlow::Names InputFlow::inputs_in(const ExprNode& node) {
@@ -36,7 +36,7 @@ InputFlow::Names InputFlow::inputs_in(const ExprNode& node) {
   if (node.type == ExprNode::Type::kAttribute) return {};  // An array's size says nothing of its values.
   Names all;
   for (const ExprNode& operand : node.operands) all.merge(inputs_in(operand));
-  if (all.size() > 1) meetings_.insert(all);
+  if (all.size() > 1) combinations_.insert(all);
   return !dim_.empty() && reduces_over(node, dim_) ? Names{} : all;
 }
 
@@ -60,7 +60,7 @@ void InputFlow::follow(const KernelSpec& kernel) {
   Names all;
   for (const Expr& argument : kernel.args.value) all.merge(inputs_in(argument.root));
   for (const auto& constant : kernel.constants) all.merge(inputs_of(constant.second.value));
-  if (all.size() > 1) meetings_.insert(all);
+  if (all.size() > 1) combinations_.insert(all);
   for (const Expr& argument : kernel.args.value) {
     if (argument.root.type == ExprNode::Type::kName && inputs_.contains(argument.root.text))
       add(argument.root.text, all);

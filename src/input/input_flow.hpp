@@ -18,7 +18,7 @@ class InputFlow {
 
   [[nodiscard]] Names inputs_of(const std::string& array) const;
   /// Whether some value comes from both.
-  [[nodiscard]] bool meet(const std::string& a, const std::string& b) const;
+  [[nodiscard]] bool are_combined(const std::string& a, const std::string& b) const;
 
  private:
   Names inputs_in(const ExprNode& node);
@@ -29,7 +29,7 @@ class InputFlow {
   std::string dim_;
   std::map<std::string, Names> inputs_;  // By array.
   Names given_;                          // The arrays that are inputs themselves.
-  std::set<Names> meetings_;
+  std::set<Names> combinations_;
   bool has_grown_ = true;
 };
 

@@ -11,7 +11,7 @@ inline Key key_of(T value) {
   if constexpr (kIsFloat<T>) {
     Key bits;
     memcpy(&bits, &value, sizeof bits);
-    return value != value ? ~Key(0) : bits ^ ((Key(0) - (bits >> (8 * sizeof(Key) - 1))) | kSign);
+    return isnan(value) ? ~Key(0) : bits ^ ((Key(0) - (bits >> (8 * sizeof(Key) - 1))) | kSign);
   } else {
     return kIsSigned<T> ? Key(Key(value) ^ kSign) : Key(value);
   }

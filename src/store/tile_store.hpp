@@ -9,7 +9,8 @@
 
 namespace ferry::detail {
 
-/// All ranks create one together, meet between the last write and the first read, and again before they drop it.
+/// All ranks create one together, with a barrier between the last write and the first read, and another before they
+/// drop it.
 class TileStore : public Source, public Sink {
  public:
   /// It borrows the array.

@@ -13,7 +13,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from released.stopping import ONE_LANE, fault
+from released.stopping import ONE_WORKER, fault
 
 DEFAULT = netCDF4.default_fillvals["f4"]
 PACKING = "scale_factor: 0.01, add_offset: 280"
@@ -423,11 +423,18 @@ def test_a_png_is_packed_only_on_request(ferry):
 def test_a_killed_run_resumes_with_the_same_bits(ferry, faults):
     write(ferry, kelvin())
     text = job(f"dtype: int16, compression: gzip, chunks: [4, 2, 4], attrs: {{{PACKING}}}", "y = x; z = x + 1")
-    run(ferry, text.replace("outputs:", "tile: {time: 1}\noutputs:\n  z: {file: out.nc}"), *ONE_LANE, env=fault(faults))
+    run(
+        ferry,
+        text.replace("outputs:", "tile: {time: 1}\noutputs:\n  z: {file: out.nc}"),
+        *ONE_WORKER,
+        env=fault(faults),
+    )
     whole = [stored(ferry, name)[0] for name in "yz"]
     calls = len((ferry.folder / "calls").read_text().splitlines())
     (ferry.folder / "out.nc").unlink()
-    ferry.call("run", "job.yaml", *ONE_LANE, env=fault(faults, int(signal.SIGKILL), calls // 2), status=-signal.SIGKILL)
+    ferry.call(
+        "run", "job.yaml", *ONE_WORKER, env=fault(faults, int(signal.SIGKILL), calls // 2), status=-signal.SIGKILL
+    )
     ferry.call("run", "job.yaml", "--report", "report.json", ranks=2)
     assert ferry.report()["tiles_resumed"] > 0
     with h5py.File(ferry.folder / "out.nc") as file:

@@ -74,7 +74,7 @@ def test_steps_are_cut_like_any_other(shell, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_device_arrays_are_on_the_lanes_stream(shell, device):
+def test_device_arrays_are_on_the_workers_stream(shell, device):
     shell.device = device
     shell.text(
         "on_device.py",

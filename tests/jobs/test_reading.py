@@ -258,7 +258,7 @@ def test_a_file_system_without_locks(ferry, code):
 
 
 @pytest.mark.parametrize("user_block", [0, 512])
-def test_chunks_are_read_by_all_lanes_at_once(ferry, user_block):
+def test_chunks_are_read_by_all_workers_at_once(ferry, user_block):
     subprocess.run(
         ["gcc", "-shared", "-fPIC", "-o", ferry.folder / "slow.so", Path(__file__).parent / "slow_reads.c"], check=True
     )

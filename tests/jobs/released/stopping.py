@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-ONE_LANE = ("--threads", 1, "--streams", 1)
+ONE_WORKER = ("--threads", 1, "--streams", 1)
 
 
 def build_faults(folder):
@@ -34,12 +34,12 @@ def last_checkpoint(program):
 
 def stop(release, faults, when, how=signal.SIGUSR1, ranks=0):
     """Leaves work whose last checkpoint meets `when`, by a signal at a call on a file. It tries the middle first."""
-    release.call("run", "job.yaml", *ONE_LANE, env=fault(faults))
+    release.call("run", "job.yaml", *ONE_WORKER, env=fault(faults))
     calls = len((release.folder / "calls").read_text().splitlines())
     for at in sorted(range(1, calls, max(1, calls // 24)), key=lambda at: abs(at - calls // 2)):
         clear(release)
         env = fault(faults, int(how), at)
-        ended = release.attempt("run", "job.yaml", "--report", "report.json", *ONE_LANE, ranks=ranks, env=env)
+        ended = release.attempt("run", "job.yaml", "--report", "report.json", *ONE_WORKER, ranks=ranks, env=env)
         assert ended.returncode in (0, 75, -how), ended.stderr
         if (checkpoint := last_checkpoint(release)) and when(checkpoint):
             (release.folder / "calls").unlink()
@@ -53,7 +53,7 @@ def stop_and_count(release, faults, when):
     (release.folder / "report.json").unlink()
     kept = release.folder.with_name(release.folder.name + ".kept")
     shutil.copytree(release.folder, kept)
-    report = release.reported(*ONE_LANE)
+    report = release.reported(*ONE_WORKER)
     shutil.rmtree(release.folder)
     kept.rename(release.folder)
     return {field: report[field] for field in ("tiles", "tiles_resumed", "bytes_read")}
@@ -74,14 +74,14 @@ def is_computed_again(today, case, *args, **options):
 
 def check_resumes(today, case, counts):
     """It keeps every tile that the release would have kept, and does and reads no more than the release had left."""
-    is_kept = not is_computed_again(today, case, *ONE_LANE)
+    is_kept = not is_computed_again(today, case, *ONE_WORKER)
     if is_kept:
         report = today.report()
         assert report["tiles_resumed"] == counts["tiles_resumed"]
         assert report["tiles"] <= counts["tiles"]
         for name in ("x", "copy"):  # The input, and what the final save reads, whose tiles no report counts.
             assert report["bytes_read"].get(name, 0) <= counts["bytes_read"].get(name, 0)
-    assert today.reported(*ONE_LANE)["status"] == "up-to-date"
+    assert today.reported(*ONE_WORKER)["status"] == "up-to-date"
     return is_kept
 
 

@@ -8,11 +8,6 @@
 
 namespace fx {
 
-template <int kCount>
-struct Count {
-  static constexpr int kValue = kCount;
-};
-
 /// Neighbouring elements that are loaded or stored at once.
 template <class T, int kCount>
 struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {

@@ -1,6 +1,8 @@
 // The loops that call a kernel. Each is flattened, so that the kernel's body is the loop's body and can be vectorised.
 #pragma once
 
+#include <utility>
+
 extern "C" {
 // As large as kMaxSharedBytes.
 __attribute__((externally_visible, visibility("hidden"),
@@ -12,11 +14,8 @@ namespace ferry_cpu {
 using ferry::abi::Launch;
 using Count = unsigned long long;
 
-template <unsigned long... kIndices>
-struct Indices {};
-
 template <class Returned, class... Types, unsigned long... kIndices, class Body>
-inline void unpack(Returned (*)(Types...), Indices<kIndices...>, const Launch& launch, Body body) {
+inline void unpack(Returned (*)(Types...), std::index_sequence<kIndices...>, const Launch& launch, Body body) {
   body(*static_cast<typename std::remove_reference<Types>::type*>(launch.args[kIndices])...);
 }
 
@@ -25,7 +24,7 @@ template <class Returned, class... Types, class Body>
 inline void with_arguments(Returned (*kernel)(Types...), const Launch& launch, Body body) {
   gridDim = dim3(launch.grid[0], launch.grid[1], launch.grid[2]);
   blockDim = dim3(launch.block[0], launch.block[1], launch.block[2]);
-  unpack(kernel, Indices<__integer_pack(sizeof...(Types))...>{}, launch, body);
+  unpack(kernel, std::index_sequence_for<Types...>{}, launch, body);
 }
 
 inline uint3 position(Count number, const unsigned* shape) {
