@@ -35,7 +35,7 @@ class StatementBinder {
       round = count_rounds(std::get<ComputeSpec>(*user), statements);
     for (auto spec = specs.begin(); spec != specs.end();) {
       if (const auto* repeat = std::get_if<RepeatSpec>(&*spec)) {
-        const Index count = evaluate_count(repeat->count, scope_of(program_, program_.everything()), "'repeat'");
+        const Index count = evaluate_count(repeat->count, scope_of(program_), "'repeat'");
         Repeat loop{count, bind(repeat->steps, true, is_run && count > 0), {}, repeat->keeps_at_limit};
         const auto* last = repeat->steps.empty() ? nullptr : std::get_if<ComputeSpec>(&repeat->steps.back());
         if (last != nullptr && last->is_condition) loop.until = program_.array_named(last->target);
@@ -210,7 +210,7 @@ void bind_steps(Program& program, const std::vector<Callee>& callees) {
 void bind_tile(Program& program, const Entries<Expr>& tile) {
   for (const auto& [name, length] : tile) {
     const DimId dim = program.dim_named(name);
-    const Index fixed = evaluate_count(length, scope_of(program, program.everything()), "a tile's length", 1);
+    const Index fixed = evaluate_count(length, scope_of(program), "a tile's length", 1);
     if (std::ranges::none_of(program.steps, [&](const Step& step) { return step.split.contains(dim); })) {
       // A formula's user cannot know where it is cut.
       if (std::ranges::any_of(program.steps, [](const Step& step) { return step.spec() == nullptr; })) continue;

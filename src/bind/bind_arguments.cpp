@@ -10,14 +10,13 @@ using Type = ExprNode::Type;
 
 // Notes what an expression depends on, and refuses its unknown names.
 void note_names(const Program& program, Step& step, const Expr& expr) {
-  const Box everything = program.everything();
   for_each_name(expr.root, [&](const ExprNode& node) {
     Scalars scalars;
     if (const auto scalar = scalar_named(program, node)) {
       step.scalars.insert(*scalar);
       scalars[*scalar] = {};
     }
-    scope_of(program, everything, &scalars)(expr, node);
+    scope_of(program, {}, &scalars)(expr, node);
     const std::string& name = node.type == Type::kName ? node.text : node.operands[0].text;
     const bool of_array = node.type == Type::kAttribute && node.text == "size";
     if (const auto dim = program.find_dim(name); dim && !of_array) step.dims.insert(*dim);

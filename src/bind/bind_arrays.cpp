@@ -76,7 +76,7 @@ void set_shape(Program& program, Array& array, const std::vector<DimId>& dims, D
   if (array.spec.dims) {
     for (const Name& name : array.spec.dims->value) array.dims.push_back(program.dim_named(name));
   }
-  array.shape = array.box_in(program.everything()).size;
+  array.shape = program.shape_of(array.dims);
   array.is_shaped = true;
 }
 
@@ -96,7 +96,7 @@ void bind_init(const Program& program, Array& array) {
   const Expr& init = *array.spec.init;
   const auto id = init.root.type == ExprNode::Type::kName ? program.find_array(init.root.text) : std::nullopt;
   if (!id) {
-    array.fill = element_of({evaluate(init, scope_of(program, program.everything())), init.place}, array);
+    array.fill = element_of({evaluate(init, scope_of(program)), init.place}, array);
     return;
   }
   const Array& other = program.arrays[*id];
@@ -151,7 +151,7 @@ void bind_arrays(Program& program, const Job& job, const std::map<std::string, D
       if (id && !program.arrays[*id].is_shaped)
         size.refuse_at(node.offset, "'sizes' can use only the size of an input");
     });
-    declare_dim(program, name, evaluate_count(size, scope_of(program, program.everything()), "a size"), "'sizes'");
+    declare_dim(program, name, evaluate_count(size, scope_of(program), "a size"), "'sizes'");
   }
   for (const Name& name : job.into_dims) {
     if (!program.find_dim(name.value))

@@ -11,7 +11,7 @@ Follower bind_follower(const Program& program, const Step& step, const Name& nam
   follower.dim = program.dim_named(name);
   if (step.split.contains(follower.dim))
     refuse(name.place, "'{}' is in 'split', so it cannot also follow another dim", name.value);
-  Box region = program.everything();
+  Region region;
   static_cast<void>(evaluate(expr, scope_of(program, region)));
   std::set<DimId> leaders;
   for_each_name(expr.root, [&](const ExprNode& node) {
@@ -24,7 +24,7 @@ Follower bind_follower(const Program& program, const Step& step, const Name& nam
 
   const Dim& leader = program.dims[follower.leader];
   const auto at = [&](Index length) {
-    region.size[follower.leader] = length;
+    region.set(follower.leader, 0, length);
     return to_double(evaluate(expr, scope_of(program, region)));
   };
   const auto scale = to_integer(at(2) - at(1));
@@ -126,7 +126,7 @@ void bind_cut(const Program& program, Step& step) {
     step.followers.push_back(bind_follower(program, step, name, expr));
   for (const auto& [name, expr] : step.spec()->halo) {
     const DimId dim = program.dim_named(name);
-    const Index width = evaluate_count(expr, scope_of(program, program.everything()), "a halo");
+    const Index width = evaluate_count(expr, scope_of(program), "a halo");
     if (width == 0) continue;
     if (!step.split.contains(dim)) refuse(name.place, "'{}' has a halo, but is not in 'split'", name.value);
     step.halo[dim] = std::min(width, std::max<Index>(1, program.dims[dim].size));

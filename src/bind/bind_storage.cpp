@@ -34,8 +34,7 @@ void bind_storage(const Program& program, Array& output) {
     output.chunk = default_chunk(program, output);
     for (std::size_t i = 0; i < output.chunk.size(); ++i) {
       if (spec.chunks && i < output.rank())
-        output.chunk[i] =
-            evaluate_count(spec.chunks->value[i], scope_of(program, program.everything()), "a chunk's length", 1);
+        output.chunk[i] = evaluate_count(spec.chunks->value[i], scope_of(program), "a chunk's length", 1);
       output.chunk[i] = i < output.rank() ? std::min(output.chunk[i], output.shape[i]) : output.shape[i];
     }
   }

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include "cli/commands.hpp"
 #include "input/starter.hpp"
+#include "system/address_space.hpp"
 #include "system/cancel_token.hpp"
 #include "tune/runner.hpp"
 #include "watch/watch.hpp"
@@ -87,6 +88,7 @@ int run_command(int argc, const char* const* argv) {
   // system every time costs more than a small job.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  economise_on_address_space();
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
     setrlimit(RLIMIT_NOFILE, &files);

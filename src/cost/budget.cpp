@@ -29,6 +29,14 @@ std::size_t buffer_share(std::size_t memory) { return memory / kParts; }
 // Decoding a chunk again costs about three times what an array's way through the scratch folder does.
 std::size_t chunk_cache_share(std::size_t spare) { return spare / 4 * 3; }
 
+// No plan counts it, so all files together get too little to matter, and a few get no more than saves time.
+std::size_t held_back_share(std::size_t memory, std::size_t files) {
+  constexpr std::size_t kLongWriteBytes = std::size_t{2} << 20U;
+  constexpr std::size_t kMemoryOverAll = 16;
+  constexpr std::size_t kUsualFiles = 4;
+  return std::min(kLongWriteBytes, memory / kMemoryOverAll / std::max(kUsualFiles, files));
+}
+
 std::size_t tile_share(std::size_t memory, int workers) {
   return memory / (kParts * kTileCopies * static_cast<std::size_t>(workers));
 }

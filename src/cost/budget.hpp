@@ -11,6 +11,8 @@ namespace ferry::detail {
 std::size_t buffer_share(std::size_t memory);
 /// What decoded chunks may take of the memory that those buffers leave.
 std::size_t chunk_cache_share(std::size_t spare);
+/// What each of so many output files may hold back of `memory`, to write less often.
+std::size_t held_back_share(std::size_t memory, std::size_t files);
 /// What one worker's tile may take of `memory`, if so many workers share that.
 std::size_t tile_share(std::size_t memory, int workers);
 

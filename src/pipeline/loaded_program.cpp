@@ -5,12 +5,18 @@ namespace ferry::detail {
 LoadedProgram::LoadedProgram(const Program& program, const std::vector<Binary>& binaries, Device& device,
                              KernelCache& kernel_cache)
     : program_(program), binaries_(binaries), device_(device), kernel_cache_(kernel_cache) {
+  std::set<std::pair<std::string, DType>> libraries;
+  std::map<std::string_view, std::shared_ptr<const Kernel>> by_file;  // The cache forgets, if there are very many.
   for (StepId id = 0; id < program.steps.size(); ++id) {
     const Step& step = program.steps[id];
     blame(step.place, [&] {
-      if (step.as<LibraryCall>() != nullptr) static_cast<void>(step.as<LibraryCall>()->make(device));
+      const auto* call = step.as<LibraryCall>();
+      if (call != nullptr && libraries.emplace(call->name, call->type).second) static_cast<void>(call->make(device));
       if (step.as<HostCall>() != nullptr && !binaries[id].python) host_functions_.try_emplace(id, binaries[id]);
-      if (step.is_kernel()) kernels_[id] = kernel_cache.load(binaries[id], device_);
+      if (!step.is_kernel()) return;
+      std::shared_ptr<const Kernel>& kernel = by_file[binaries[id].file.native()];
+      if (!kernel) kernel = kernel_cache.load(binaries[id], device_);
+      kernels_[id] = kernel;
     });
   }
 }

@@ -9,6 +9,10 @@
 namespace ferry::detail {
 namespace {
 
+// Each step has buffers on every worker, and takes time in every candidate. Beside so many steps, storing what the
+// next pass needs costs little.
+constexpr std::size_t kMostStepsInAPass = 1024;
+
 // A group, before it is known what follows it: all that it writes is taken to be needed.
 std::vector<Group> trial_group(const Program& program, std::vector<StepId> steps, const Cut& cut) {
   std::vector<Group> one(1);
@@ -74,6 +78,7 @@ class GrowingGroup {
   /// Gives the reason if the step cannot join. No other may be offered after that.
   std::string offer(StepId id) {
     const Step& step = program_.steps[id];
+    if (size() == kMostStepsInAPass) return fmt::format("a pass has at most {} steps", kMostStepsInAPass);
     if (std::string obstacle = obstacles_.before(step); !obstacle.empty()) return obstacle;
     const Cut joint = cut_with(id);
     if (joint.dims.empty() && step.split.empty() && !cuts_.back().dims.empty())

@@ -37,7 +37,7 @@ class Outputs {
     bool is_encoded = false;
   };
 
-  void open(Entry& entry, const OutputWriter::Start& start, int run, const Session& session) const;
+  void open(Entry& entry, const OutputWriter::Start& start, int run) const;
   bool encode_pieces(OutputWriter& writer, const std::function<bool()>& is_due);
   void check_files_are_ours() const;
   void gather_work(bool syncs);
@@ -46,6 +46,7 @@ class Outputs {
   ThreadPool& thread_pool_;
   Lease* lease_;
   std::function<FileVersions()> imported_;
+  std::size_t held_back_bytes_ = 0;
   std::list<Entry> entries_;
   std::map<ArrayId, Sink*> sinks_;
   WorkDone work_;

@@ -30,7 +30,13 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
   if (job.is_preliminary) prepared_.warnings.clear();
   report_.warnings = prepared_.warnings;
   for (const std::string& warning : prepared_.warnings) log_.warn(warning);
-  plan_job();
+  try {
+    plan_job();
+  } catch (const SharedError& error) {
+    // Tiles that decide the rounding are made for all of a rank's memory, and may not fit a share of it.
+    if (most_bytes == SIZE_MAX || error.status() != Status::kBadInput) throw;
+    return false;
+  }
   if (prepared_.outputs.empty()) {
     world_.agree([&] { check_outputs(prepared_); });
     if (!job.is_preliminary && prepared_.program.wanted) run_preliminaries(job);

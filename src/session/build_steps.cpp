@@ -2,6 +2,7 @@
 
 #include <future>
 #include <set>
+#include <unordered_map>
 #include "compile/device_code.hpp"
 #include "compile/kernel_files.hpp"
 #include "compile/locate.hpp"
@@ -65,13 +66,22 @@ std::vector<Binary> build_steps(const Program& program, const BuildContext& cont
       errors[id] = std::current_exception();
     }
   };
-  std::vector<std::optional<Request>> requests(steps.size());
+  std::map<StepId, Request> requests;
   std::vector<Binary> binaries(steps.size());
   // Equal steps come last, so that no thread waits for another's compiler.
   std::vector<StepId> missing;
   std::vector<StepId> others;
   std::set<std::pair<std::string, std::string>> seen;
+  // Thousands of generated steps may have one kernel, which is then asked for once.
+  std::unordered_map<std::string_view, StepId> first_with_code;
+  std::vector<std::pair<StepId, StepId>> repeats;
   for (StepId id = 0; id < steps.size(); ++id) {
+    if (const auto* kernel = steps[id].as<GeneratedKernel>()) {
+      if (const auto [first, is_new] = first_with_code.try_emplace(kernel->code, id); !is_new) {
+        repeats.emplace_back(id, first->second);
+        continue;
+      }
+    }
     attempt(id, [&] {
       const KernelSpec* spec = steps[id].spec();
       if (KeptCode* kept = context.kept;
@@ -83,24 +93,25 @@ std::vector<Binary> build_steps(const Program& program, const BuildContext& cont
         binaries[id] = python_binary(*spec, program.job_path);
         return;
       }
-      const auto& request = requests[id] = request_of(program, steps[id], context.target);
+      std::optional<Request> request = request_of(program, steps[id], context.target);
       if (!request) return;
       if (const auto name = unset_constant_of(*request))
         fail("no host code runs, so nothing would set the constant '{0}'; add 'constants: {{{0}: ARRAY}}'", *name);
       const bool is_new =
           context.cache.must_compile(*request, context.target) && seen.emplace(request->name, request->text).second;
       (is_new ? missing : others).push_back(id);
+      requests.emplace(id, std::move(*request));
     });
   }
   // The slowest first, so that the threads end together.
   std::ranges::stable_sort(missing, std::greater(), [&](StepId id) {
-    return std::pair(steps[id].spec() != nullptr, requests[id]->text.size());
+    return std::pair(steps[id].spec() != nullptr, requests.at(id).text.size());
   });
   const auto build = [&](const std::vector<StepId>& ids) {
     context.thread_pool.for_each(ids.size(), [&](std::size_t i) {
       attempt(ids[i], [&] {
         if (i >= kManyKernels && !missing.empty()) context.cancel.throw_if_requested();
-        binaries[ids[i]] = context.cache.build(*requests[ids[i]], context.target, context.cancel);
+        binaries[ids[i]] = context.cache.build(requests.at(ids[i]), context.target, context.cancel);
       });
     });
   };
@@ -114,6 +125,7 @@ std::vector<Binary> build_steps(const Program& program, const BuildContext& cont
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+  for (const auto& [id, first] : repeats) binaries[id] = binaries[first];
   for (StepId id = 0; context.kept != nullptr && !context.kept->replaces_files && id < steps.size(); ++id) {
     if (const KernelSpec* spec = steps[id].spec()) context.kept->binaries[key_of_code(*spec)] = binaries[id];
   }

@@ -2,8 +2,17 @@
 
 #include "device/buffer_pool.hpp"
 #include "device/cpu/cpu_device.hpp"
+#include "system/address_space.hpp"
 
 namespace ferry::detail {
+namespace {
+
+// The rest of a rank's free memory is left to the page cache, and to what users' code allocates.
+constexpr std::size_t kFreeOverTaken = 2;
+// The rest of a GPU's is left for kernels' stacks and for libraries.
+constexpr std::size_t kPercentOfCardTaken = 85;
+
+}  // namespace
 
 // A GPU has three engines, for copying in, computing and copying out. A worker for each keeps them busy while the other
 // workers read and write.
@@ -13,6 +22,7 @@ int workers_for(const Options& options, int threads, bool is_gpu) {
 }
 
 Equipment::Equipment(const World& world, const Options& options) : resources(acquire_resources(world, options.device)) {
+  economise_on_address_space();
   for (RankResources& each : resources) each.threads = options.threads.value_or(each.threads);
   if (options.gpu) resources.front().gpu = list_gpus().gpus.at(static_cast<std::size_t>(*options.gpu));
   const RankResources& mine = resources.at(static_cast<std::size_t>(world.rank()));
@@ -38,14 +48,16 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
   machine_ = {.nominal = nominal(Target{resources.gpu ? resources.gpu->arch : ""})};
   machine_.ranks = world.size();
   const int workers = workers_for(options_, resources.threads, machine_.is_gpu);
-  // Only now does a shared GPU hold every rank's context. The rest is left for kernels' stacks and for libraries.
+  // Only now does a shared GPU hold every rank's context.
   std::size_t device_bytes = 0;
-  world.agree(
-      [&] { device_bytes = device_->free_bytes() / 100 * 85 / static_cast<std::size_t>(resources.gpu_sharers); });
+  world.agree([&] {
+    device_bytes = device_->free_bytes() / 100 * kPercentOfCardTaken / static_cast<std::size_t>(resources.gpu_sharers);
+  });
 
   const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world.min(static_cast<Index>(value))); };
   machine_.workers = static_cast<int>(world.min(workers));
-  machine_.host_bytes = least(options_.memory.value_or(resources.memory / 2));
+  machine_.host_bytes =
+      least(options_.memory.value_or(std::min(resources.memory, address_space_left()) / kFreeOverTaken));
   machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
   machine_.decodes_on_device = options_.decodes_on_device;
   if (options_.streams) machine_.pinned_bytes = machine_.host_bytes;

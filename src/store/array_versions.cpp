@@ -42,7 +42,7 @@ ArrayVersions::ArrayVersions(const Program& program, const Session& session, Bin
     bindings_.contents[id] = (versions_[id] = open_file(id, saved.tiling, saved.file)).source;
     changed.insert(id);
   }
-  refresh_views(program_, bindings_.contents, changed);
+  refresh_views(program_, views_, bindings_.contents, changed);
 }
 
 std::string ArrayVersions::new_file() {
@@ -142,7 +142,7 @@ void ArrayVersions::complete(const Pass& pass, PassResults& results) {
     bindings_.contents[id] = constant(program_.arrays[id].info(), {});
     changed.insert(id);
   }
-  refresh_views(program_, bindings_.contents, changed);
+  refresh_views(program_, views_, bindings_.contents, changed);
   if (!pass.steps.empty()) state_.tiles += pass.tiling.count();
   remove_unused_files();
 }

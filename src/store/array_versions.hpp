@@ -63,6 +63,7 @@ class ArrayVersions {
   const Program& program_;
   const Session& session_;
   const World& world_;
+  ViewsByBase views_ = views_by_base(program_);
   Bindings bindings_;
   std::map<ArrayId, Version> versions_;
   RunState state_;

@@ -18,7 +18,12 @@ struct Bindings {
 /// Each array's first contents. `inputs` has those of the inputs that the program does not hold itself, by name.
 std::vector<SourcePtr> first_contents(const Program& program, const std::map<std::string, SourcePtr>& inputs);
 
+/// For each array, the views that are made from it.
+using ViewsByBase = std::multimap<ArrayId, ArrayId>;
+ViewsByBase views_by_base(const Program& program);
+
 /// Opens anew each view that is made from one of the `changed` arrays.
-void refresh_views(const Program& program, std::vector<SourcePtr>& contents, std::set<ArrayId> changed);
+void refresh_views(const Program& program, const ViewsByBase& views, std::vector<SourcePtr>& contents,
+                   const std::set<ArrayId>& changed);
 
 }  // namespace ferry::detail

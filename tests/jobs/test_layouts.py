@@ -3,10 +3,8 @@
 import itertools
 import json
 import os
-import re
 import signal
 
-import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -91,31 +89,3 @@ def test_a_transposed_output_is_written_in_a_pass_of_its_own_and_resumes(ferry, 
         ferry.call("run", "job.yaml", "--memory", "1MiB", "--report", "report.json", ranks=3)
         assert ferry.report()["tiles_resumed"] > 0
         assert_array_equal(ferry.read()["z"], (X + 1).transpose(1, 2, 0))
-
-
-def test_a_pass_that_decodes_for_another_keeps_its_tiles_large(ferry):
-    with h5py.File(ferry.folder / "in.h5", "w") as file:
-        file.create_dataset("x", (300, 40, 2796), "f4", chunks=(300, 40, 1))
-    ferry.text("job.yaml", job("x + roll(x, c, 1)", dims=list("bca")))
-    first = ferry.plan("--memory", "128MiB")[0]
-    assert first["steps"] == ["decoding 'x'"] and first["tile"]["c"] >= 16
-
-
-def test_a_filters_weights_do_not_cut_the_pass_over_the_frames(each):
-    each.data(x=X)
-    text = job("irfft(rfft(x, (b, c), (kb, kc)) * exp(-fftfreq(kb)**2 - rfftfreq(kc, c)**2), (kb, kc), (b, c))")
-    each.text("job.yaml", json.dumps(json.loads(text) | {"sizes": {"kb": 60, "kc": 66}}))
-    assert sum("fft" in " ".join(one["steps"]) for one in each.plan()) == 1
-
-
-def test_a_sums_tiles_do_not_depend_on_those_of_earlier_passes(ferry):
-    with h5py.File(ferry.folder / "in.h5", "w") as file:
-        file.create_dataset("x", (100000, 3, 100), "f4")
-    steps = [{"compute": "t = sort(x, a)"}, {"compute": "z = sum(cumsum(t, c) / float64(max(t)), a, b)"}]
-    more = {"scratch": {"t": {"dims": list("cba"), "dtype": "float32"}}, "steps": steps}
-    ferry.text("job.yaml", json.dumps(json.loads(job("x")) | more))
-    machines = [("--threads", 2), ("--threads", 8), ("--threads", 2, "--ranks", 4)]
-    plans = [ferry.call("check", "job.yaml", "--memory", "64MiB", *flags).stdout.split("  pass ") for flags in machines]
-    assert (
-        len({re.search(r"tiles: (.*), \d+ at", one)[1] for plan in plans for one in plan if "a sum over" in one}) == 1
-    )

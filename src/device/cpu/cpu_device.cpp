@@ -10,9 +10,6 @@
 namespace ferry::detail {
 namespace {
 
-// Address space is free, and a wide guard turns a stray index into a fault and not into another array's data.
-constexpr std::size_t kGuardBytes = std::size_t{16} << 20U;
-
 struct CpuEvent final : Event {
   std::chrono::steady_clock::time_point time;
 
@@ -61,7 +58,7 @@ class CpuDevice final : public Device {
   std::unique_ptr<Texture> make_texture(const Shape& shape, DType type, const Sampling& sampling) override {
     return std::make_unique<CpuTexture>(shape, type, sampling);
   }
-  Buffer allocate(std::size_t bytes) override { return allocate_pages(bytes, kGuardBytes); }
+  Buffer allocate(std::size_t bytes) override { return allocate_guarded_pages(bytes); }
   Buffer allocate_shared(std::size_t bytes, const Sharing& /*sharing*/) override { return allocate(bytes); }
   [[nodiscard]] bool reaches(const std::byte* /*pointer*/) const override { return true; }
   std::unique_ptr<Stream> borrow_stream(void* /*native*/) override {

@@ -34,7 +34,8 @@ void PartWriter::append(std::size_t index, const OutputDataset& dataset, Index c
   const auto encoded = room.span().first(encode_chunk(dataset.compression, dataset.element_bytes(), data, room.span()));
   if (encoded.size() >= batch_bytes_ / 2) return write(encoded, {{{index, chunk}, 0, encoded.size()}});
   std::unique_lock lock(mutex_);
-  waiting_.data.reserve(batch_bytes_ / 2 * 3);
+  const std::size_t dataset_bytes = static_cast<std::size_t>(volume(dataset.info.shape)) * dataset.element_bytes();
+  waiting_.data.reserve(std::min(batch_bytes_ / 2 * 3, dataset_bytes));
   waiting_.chunks.push_back({{index, chunk}, waiting_.data.size(), encoded.size()});
   waiting_.data.insert(waiting_.data.end(), encoded.begin(), encoded.end());
   if (waiting_.data.size() + (waiting_.chunks.size() * sizeof(PlacedChunk)) < batch_bytes_) return;
