@@ -1,9 +1,22 @@
 #include "pipeline/executor.hpp"
 
+#include "plan/group.hpp"
+
 namespace ferry::detail {
+namespace {
+
+// Kernels may count on an array's start being aligned for any vector type.
+constexpr std::size_t kVectorAlignment = 32;
+// A library may pick its method by alignment. Whether it gets a view depends on the free memory, so a view must be
+// aligned as a buffer of its own would be.
+constexpr std::size_t kBufferAlignment = 256;
+
+}  // namespace
 
 Executor::Executor(const Pass& pass, const LoadedProgram& loaded, StreamCode* kept)
-    : pass_(pass), program_(loaded.program()) {
+    : pass_(pass),
+      program_(loaded.program()),
+      view_alignment_(rounds_by_shape(program_, pass.steps) ? kBufferAlignment : kVectorAlignment) {
   for (const StepId id : pass.steps) invokers_.try_emplace(id, loaded, id, kept);
 }
 
@@ -32,8 +45,7 @@ void Executor::copy(Stream& stream, Index tile, const op::Copy& copy, std::vecto
   const Box from = box_of(copy.from, tile);
   const Runs runs(intersect(to, from), to, from, element_bytes(copy.to));
   SlotMemory& target = slots[copy.to];
-  // Kernels may count on an array's start being aligned for any vector type.
-  if (copy.view && runs.loops.empty() && runs.from % 32 == 0) {
+  if (copy.view && runs.loops.empty() && runs.from % view_alignment_ == 0) {
     if (target.host == target.device) target.host = slots[copy.from].device + runs.from;
     target.device = slots[copy.from].device + runs.from;
   } else {

@@ -34,6 +34,7 @@ class Executor {
 
   const Pass& pass_;
   const Program& program_;
+  std::size_t view_alignment_;
   std::map<StepId, Invoker> invokers_;
   bool has_run_ = false;
 };

@@ -6,8 +6,10 @@
 
 namespace ferry::detail {
 
-/// One for each of its three engines, and one that reads or writes meanwhile.
-inline constexpr int kWorkersToFeedAGpu = 4;
+/// For copying in, computing and copying out.
+inline constexpr int kGpuEngines = 3;
+/// One for each engine, and one that reads or writes meanwhile.
+inline constexpr int kWorkersToFeedAGpu = kGpuEngines + 1;
 
 /// A large shared array is not pinned whole. It goes up in these slabs, kWorkersToFeedAGpu at a time.
 Grid upload_slabs(const Array& array);

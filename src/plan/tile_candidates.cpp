@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "plan/gpu_buffers.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -45,7 +47,9 @@ class UsualTile {
     if (const auto bytes = static_cast<double>(recut_bytes(space_)); bytes > 0)
       return std::min(std::max(best, static_cast<std::size_t>(std::sqrt(kRecutPieceBytes * bytes))), ceiling);
     // Small work gets smaller tiles, down to where handing them out would begin to count.
-    const auto tiles = static_cast<std::size_t>(kTilesForEachWorker * machine_.ranks * machine_.workers);
+    // The reference machine counts only threads, and a GPU has a worker for each of its engines too.
+    const int workers = machine_.workers + (machine_.is_gpu && aim_.rounding != Rounding::kNone ? kGpuEngines : 0);
+    const auto tiles = static_cast<std::size_t>(kTilesForEachWorker * machine_.ranks * workers);
     return std::min(std::clamp(space_.bytes(lengths_).streamed / tiles, best / 4, best), ceiling);
   }
 

@@ -2,6 +2,7 @@
 
 #include "device/buffer_pool.hpp"
 #include "device/cpu/cpu_device.hpp"
+#include "plan/gpu_buffers.hpp"
 #include "system/address_space.hpp"
 
 namespace ferry::detail {
@@ -17,7 +18,7 @@ constexpr std::size_t kPercentOfCardTaken = 85;
 // A GPU has three engines, for copying in, computing and copying out. A worker for each keeps them busy while the other
 // workers read and write.
 int workers_for(const Options& options, int threads, bool is_gpu) {
-  return is_gpu ? options.streams.value_or(std::min(threads + 3, 16))
+  return is_gpu ? options.streams.value_or(std::min(threads + kGpuEngines, 16))
                 : std::min(threads, options.streams.value_or(threads));
 }
 
