@@ -45,8 +45,9 @@ ferry_module(resume USES engine formats PRIVATE ${json})
 ferry_module(promise USES pipeline)
 ferry_module(run USES input promise resume PRIVATE ${json})
 ferry_module(verify USES run)
-ferry_module(tune USES verify PRIVATE ${json})
-target_compile_options(ferry_tune PRIVATE -ftree-vectorize) # For the Gaussian process.
+ferry_module(search USES job)
+target_compile_options(ferry_search PRIVATE -ftree-vectorize) # For the Gaussian process.
+ferry_module(tune USES search verify PRIVATE ${json})
 ferry_module(batch USES run)
 ferry_module(watch USES batch PRIVATE ${json})
 ferry_module(slurm USES job)

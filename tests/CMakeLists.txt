@@ -18,7 +18,8 @@ function(ferry_add_test name)
     ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-ferry_test_program(unit ferry_lazy ferry_tune)
+# Only the modules that they test, since scripts/unit builds whatever they link.
+ferry_test_program(unit ferry_input ferry_lazy ferry_resume ferry_search)
 target_include_directories(ferry_unit PRIVATE unit)
 ferry_add_test(unit COMMAND ferry_unit)
 

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "job/load.hpp"
+#include "search/search.hpp"
 #include "system/file.hpp"
-#include "tune/search.hpp"
 
 int main(int argc, char** argv) {
   using namespace ferry::detail;  // NOLINT(google-build-using-namespace)

@@ -4,7 +4,7 @@
 
 #include "compile/nvrtc.hpp"
 #include "ferry/version.hpp"
-#include "tune/search.hpp"
+#include "search/search.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 #include "input/integer_formulas.hpp"
 
@@ -158,7 +159,7 @@ class IntegerKeeper {
     if (!spec.init || !steps.empty() || read_.contains(spec.name.value) || spec.dims || !spec.like ||
         spec.like->value != spec.init->root.text || !fill_for(spec, spec.init->root))
       return;
-    job_.steps.emplace_back(ComputeSpec{++job_.step_count, spec.name, *std::exchange(spec.init, std::nullopt)});
+    job_.steps.emplace_back(ComputeSpec{++job_.step_count, spec.name, checked(std::exchange(spec.init, std::nullopt))});
   }
 
   // Integers that cannot become NaN reach a file with a `_FillValue` in its place: the output's own, or the input's.

@@ -2,6 +2,7 @@
 
 #include "bind/bind.hpp"
 #include "compile/locate.hpp"
+#include "core/checked.hpp"
 #include "plan/axes.hpp"
 #include "program/call.hpp"
 #include "promise/compare.hpp"
@@ -18,7 +19,7 @@ Tiling tiling_of(const Program& program, StepId step, Machine machine) {
   for_each_pass(make_plan(program, machine).stages, [&](const Pass& pass, Index /*rounds*/) {
     if (std::count(pass.steps.begin(), pass.steps.end(), step) > 0) tiling = pass.tiling;
   });
-  return tiling.value();
+  return checked(tiling);
 }
 
 std::vector<AxisRules> rules_of(const Program& program, StepId step) {
@@ -194,10 +195,10 @@ void Bench::meter(const LoadedProgram& loaded, Measurement& measurement) const {
   trial.time(1);
   // The counter moves only every 20 to 100 ms.
   const int batch = static_cast<int>(std::clamp(0.05 / std::max(measurement.median_seconds(), 1e-9), 1.0, 1000.0));
-  const double start = meter_->joules();
+  const double start = checked(meter_).joules();
   double runs = 0;
   for (const Stopwatch stopwatch; stopwatch.seconds() < 1; runs += batch) trial.time(batch);
-  measurement.joules = std::max(meter_->joules() - start, 1e-3) / runs;
+  measurement.joules = std::max(checked(meter_).joules() - start, 1e-3) / runs;
 }
 
 Measurement Bench::measure(const Variant& variant) {

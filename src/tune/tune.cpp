@@ -6,9 +6,9 @@
 #include "formats/writing/output_lock.hpp"
 #include "job/load.hpp"
 #include "run/tuned.hpp"
+#include "search/search.hpp"
 #include "system/stopwatch.hpp"
 #include "tune/runner_pool.hpp"
-#include "tune/search.hpp"
 #include "tune/table.hpp"
 
 namespace ferry::detail::tune {

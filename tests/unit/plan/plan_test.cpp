@@ -1,4 +1,5 @@
 #include "plan/plan.hpp"
+#include "core/checked.hpp"
 
 #include <boost/test/unit_test.hpp>
 
@@ -41,7 +42,7 @@ BOOST_AUTO_TEST_CASE(steps_with_a_common_cut_share_a_pass_and_their_halos_add_up
   const Plan plan = make_plan(program, machine_of(1, 2, 8192 * kMiB));
   BOOST_REQUIRE(plan.stages.size() == 1);
   BOOST_REQUIRE(pass_of(plan, 0).tiling.axes.size() == 1);
-  BOOST_TEST(pass_of(plan, 0).tiling.axes[0].dim == program.find_dim("h").value());
+  BOOST_TEST(pass_of(plan, 0).tiling.axes[0].dim == checked(program.find_dim("h")));
   BOOST_TEST(pass_of(plan, 0).tiling.axes[0].halo == 5);
   BOOST_TEST(pass_of(plan, 0).results.size() == 1U, "t never leaves the device");
 }
@@ -94,7 +95,7 @@ BOOST_AUTO_TEST_CASE(a_loop_is_resident_once_the_ranks_can_hold_it) {
        "halo: 1}]}"});
   BOOST_TEST(!std::get<Loop>(make_plan(program, machine_of(2, 4, 8192 * kMiB, true)).stages.at(0)).residence);
   const Loop loop = std::get<Loop>(make_plan(program, machine_of(16, 4, 16384 * kMiB, true)).stages.at(0));
-  BOOST_TEST(loop.residence.value().tiling.count() == 16);
+  BOOST_TEST(checked(loop.residence).tiling.count() == 16);
   BOOST_TEST(std::get<Pass>(loop.body.at(0)).results.empty());
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

@@ -1,7 +1,7 @@
 // Local descent from a random point. It tries the next values of each param first, and then all of them.
 #include <algorithm>
 
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

@@ -1,5 +1,5 @@
 // Every point, in order.
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/space.hpp"
+#include "search/space.hpp"
 
 namespace ferry::detail::tune {
 

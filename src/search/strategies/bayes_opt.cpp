@@ -4,8 +4,8 @@
 #include <numbers>
 #include <set>
 
-#include "tune/gaussian_process.hpp"
-#include "tune/strategies/strategies.hpp"
+#include "search/gaussian_process.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

@@ -1,4 +1,4 @@
-#include "tune/search.hpp"
+#include "search/search.hpp"
 
 #include <algorithm>
 #include <set>

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

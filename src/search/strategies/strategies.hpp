@@ -1,7 +1,7 @@
 // Each is one file here, and one line in registry.cpp.
 #pragma once
 
-#include "tune/search.hpp"
+#include "search/search.hpp"
 
 namespace ferry::detail::tune {
 

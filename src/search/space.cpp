@@ -1,4 +1,4 @@
-#include "tune/space.hpp"
+#include "search/space.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // The strategies by name.
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

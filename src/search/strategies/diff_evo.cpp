@@ -1,7 +1,7 @@
 // Differential evolution: each member is crossed with the best one plus the difference of two others.
 #include <algorithm>
 
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

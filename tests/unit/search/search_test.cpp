@@ -1,4 +1,4 @@
-#include "tune/search.hpp"
+#include "search/search.hpp"
 #include "core/checked.hpp"
 
 #include <boost/test/unit_test.hpp>

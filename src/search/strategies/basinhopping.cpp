@@ -1,7 +1,7 @@
 // Descends, jumps from the minimum, and descends again. A slightly worse minimum may become the next start.
 #include <cmath>
 
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

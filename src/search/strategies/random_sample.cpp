@@ -1,5 +1,5 @@
 // Random points.
-#include "tune/strategies/strategies.hpp"
+#include "search/strategies/strategies.hpp"
 
 namespace ferry::detail::tune {
 

@@ -1,4 +1,4 @@
-#include "tune/gaussian_process.hpp"
+#include "search/gaussian_process.hpp"
 
 #include <cmath>
 
