@@ -10,6 +10,8 @@ namespace {
 
 // A name in a loop can be reached in endless ways.
 constexpr int kMostVisits = 16;
+// A range that is stretched over more than this is no percentage, and may be that of an integer type.
+constexpr double kWidestUsualRange = 101;
 
 enum class Passing {
   kNothing,
@@ -73,6 +75,7 @@ struct Lineages::Path {
   bool keeps_marks = true;     ///< They are copied or averaged.
   bool keeps_rounding = true;  ///< That, or combined with whole numbers.
   bool keeps_integers = true;  ///< Integers would still be integers.
+  int ranges = 0;              ///< The slope is also multiplied by the data's range to this power.
 
   [[nodiscard]] Path to(const ExprNode& next) const {
     Path path = *this;
@@ -80,7 +83,7 @@ struct Lineages::Path {
     return path;
   }
   [[nodiscard]] Path changed(const ExprNode& next) const {
-    return {&next, slope, intercept, false, false, false, false};
+    return {&next, slope, intercept, false, false, false, false, ranges};
   }
 };
 
@@ -114,6 +117,9 @@ Lineages::Lineages(const Job& job, const std::map<std::string, Input>& inputs, c
   for (const ArraySpec& spec : job.arrays) {
     const std::string& name = spec.name.value;
     specs_[name] = &spec;
+    const auto has = [&](const char* key) { return find_attribute(spec.attributes, key) != nullptr; };
+    if (!factors_ && !spec.pack && (has("scale_factor") || has("add_offset")))
+      factors_.emplace(job, inputs, all, by_kernels);
     if (spec.init) sources_[name].push_back(&spec.init->root);
     if (spec.values && spec.values->numbers.size() == 1) constants_[name] = to_double(spec.values->numbers[0].value);
     if (inputs.contains(name) && !is_inexact(spec.type.value_or(inputs.at(name).source->info().type)))
@@ -223,7 +229,10 @@ void Lineages::follow_arithmetic(const Path& path, std::string_view symbol, Sear
   const bool is_quotient = symbol == "/" || symbol == "//";
   for (std::size_t i = 0; i < std::min<std::size_t>(operands.size(), 2); ++i) {
     const ExprNode* other = operands.size() == 1 ? nullptr : &operands[1 - i];
-    const std::optional<double> number = other == nullptr ? std::nullopt : constant(*other);
+    std::optional<double> number = other == nullptr ? std::nullopt : constant(*other);
+    const std::optional<Factor> factor = number || other == nullptr || !factors_ ? std::nullopt : factors_->of(*other);
+    const int ranges = factor ? factor->ranges : 0;
+    if (factor && (ranges == 0 || is_quotient || symbol == "*")) number = factor->value;
     Path next = path.changed(operands[i]);
     if (path.keeps_rounding && !is_quotient && (other == nullptr || is_whole(*other))) {
       next.keeps_rounding = true;
@@ -232,8 +241,10 @@ void Lineages::follow_arithmetic(const Path& path, std::string_view symbol, Sear
     }
     if (is_quotient) {
       next.slope = i == 1 ? NAN : path.slope / number.value_or(1);
+      next.ranges -= ranges;
     } else if (symbol == "*") {
       next.slope *= number.value_or(1);
+      next.ranges += ranges;
     } else {
       const bool is_minus = symbol == "-";
       if (is_minus && i + 1 == operands.size()) next.slope = -path.slope;
@@ -251,6 +262,8 @@ void Lineages::follow(const Path& path, Search& search) const {
     return;
   }
   if (search.packs(path)) search.note("its formula applies that scale or offset");
+  if (search.scale != 1 && path.ranges < 0 && std::abs(path.slope) > kWidestUsualRange)
+    search.note("its formula computes a scale from their range");
   if (node.type == ExprNode::Type::kName) return follow_name(path, search);
   Path next = path;
   switch (passing_of(node)) {

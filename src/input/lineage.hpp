@@ -1,6 +1,7 @@
 // Where an output's values come from, as far as the job's text shows. That tells whether it packs or marks them itself.
 #pragma once
 
+#include "input/factors.hpp"
 #include "input/input.hpp"
 
 namespace ferry::detail {
@@ -52,6 +53,7 @@ class Lineages {
   // What `constant` has given since `constants_` last changed. Each level of a formula asks of all beneath it.
   mutable std::map<const ExprNode*, std::optional<double>> folded_;
   std::set<std::string> wholes_;
+  std::optional<Factors> factors_;  // Only if an array has a scale or an offset, since finding them reads inputs.
 };
 
 }  // namespace ferry::detail
