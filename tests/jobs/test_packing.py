@@ -338,6 +338,18 @@ def test_values_are_packed(ferry, steps, pack, result):
     assert_allclose(values(ferry), result(x), atol=0.0051, rtol=0)
 
 
+def test_a_scale_from_a_file_is_a_sign_of_packing_only_if_it_is_the_outputs(ferry):
+    text = """
+        inputs: {x: {file: in.h5, dims: [n]}, step: {file: in.h5}}
+        outputs: {y: {file: out.h5, dtype: int32, attrs: {scale_factor: 0.01}}}
+        steps: [compute: y = x / step]
+        """
+    ferry.data(x=[1.0, 2.5], step=0.01)
+    assert "may be packed already" in ferry.error(text)
+    ferry.data(x=[1.0, 2.5], step=0.5)
+    assert ferry.run(text)["y"].tolist() == [200, 500]
+
+
 def test_a_packed_input_is_never_packed_twice(ferry):
     raw = write(ferry, np.rint((kelvin() - 280) * 100), "i2", -32768, scale_factor=0.01, add_offset=280.0, units="K")
     same = f"attrs: {{{PACKING}, _FillValue: -32768}}"
