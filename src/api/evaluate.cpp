@@ -1,6 +1,5 @@
 // Evaluating expressions. They are lowered to a job's steps, as Python's arrays are, and bound as any job is.
 #include "api/evaluation.hpp"
-#include "bind/bind.hpp"
 #include "core/convert.hpp"
 #include "lazy/lowering.hpp"
 
@@ -51,8 +50,10 @@ std::vector<ferry::Array> evaluate_nodes(const lazy::Nodes& nodes, Queue& queue,
     job.sizes.emplace_back(Name{dim.name}, Expr{.root = {.number = Integer{dim.size}}});
   lazy::Steps steps = lowering.steps({});
   for (ComputeSpec& step : steps.specs) job.steps.emplace_back(std::move(step));
-  Program program = blame({}, [&] { return bind_job(job, stored, {queue.is_gpu()}); });
-  return evaluate_program(std::move(program), std::move(inputs), results, queue, where);
+  std::vector<ferry::Array> arrays;
+  for (NamedArray& result : evaluate_job(job, stored, std::move(inputs), results, queue, where))
+    arrays.push_back(std::move(result.array));
+  return arrays;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <list>
 
+#include "bind/segments.hpp"
 #include "io/source.hpp"
 #include "pipeline/executor.hpp"
 #include "plan/pass_builder.hpp"
@@ -25,6 +26,18 @@ ferry::Array part_of(ferry::Array array, const Box& box) {
   for (std::size_t i = 0; i < box.size.size(); ++i)
     array = array.slice(static_cast<int>(i), box.start[i], box.start[i] + box.size[i]);
   return array;
+}
+
+// It waits for the queue.
+SourcePtr copy_to_host(const ferry::Array& array, Queue& queue, const Queue::Where& where) {
+  const std::optional<DType> type = array.type().number();
+  if (!type) fail("records cannot give a dim its length");
+  const ferry::Array own = ferry::Array::host(array.shape(), array.type());
+  queue.copy(own, array, where);
+  queue.finish();
+  Bytes bytes(own.size() * own.type().bytes());
+  std::memcpy(bytes.data(), own.data(), bytes.size());
+  return in_memory({own.shape(), *type}, std::move(bytes));
 }
 
 class Evaluation {
@@ -57,7 +70,9 @@ class Evaluation {
     const ferry::Array& made = arrays_[id] = temporary_on(queue_.device(), wanted.shape, wanted.type);
     if (wanted.view) {
       const ferry::Array given = ferry::Array::host(wanted.shape, wanted.type);
-      std::memcpy(given.data(), read_all(*wanted.view->open({})).data(), wanted.bytes());
+      View::Sources bases;
+      for (const ArrayId base : wanted.view->bases) bases.push_back(copy_to_host(array(base), queue_, where_));
+      std::memcpy(given.data(), read_all(*wanted.view->open(bases)).data(), wanted.bytes());
       queue_.copy(made, given, where_);
     }
     return made;
@@ -103,8 +118,6 @@ class Evaluation {
   std::map<ArrayId, ferry::Array> arrays_;
 };
 
-}  // namespace
-
 std::vector<ferry::Array> evaluate_program(Program program, std::map<ArrayId, ferry::Array> inputs,
                                            const std::vector<ArrayId>& results, Queue& queue,
                                            const Queue::Where& where) {
@@ -115,6 +128,35 @@ std::vector<ferry::Array> evaluate_program(Program program, std::map<ArrayId, fe
   arrays.reserve(results.size());
   for (const ArrayId id : results) arrays.push_back(evaluation->array(id));
   return arrays;
+}
+
+}  // namespace
+
+std::vector<NamedArray> evaluate_job(const Job& job, const std::map<std::string, DatasetInfo>& stored,
+                                     std::map<ArrayId, ferry::Array> inputs, const std::vector<ArrayId>& results,
+                                     Queue& queue, const Queue::Where& where) {
+  Program program;
+  TrialLength unused;
+  SegmentBinder binder = blame({}, [&] { return SegmentBinder(program, job, stored, {queue.is_gpu()}, unused); });
+  // What a segment keeps stays on the device, as an input of the later ones.
+  const auto evaluate_segment = [&] {
+    std::vector<ArrayId> kept;
+    for (const Step& step : program.steps)
+      std::ranges::set_intersection(step.writes, program.segment.kept, std::back_inserter(kept));
+    const std::vector<ferry::Array> arrays = evaluate_program(program, inputs, kept, queue, where);
+    for (std::size_t i = 0; i < kept.size(); ++i) inputs[kept[i]] = arrays[i];
+  };
+  binder.run_to_last(
+      {.run = evaluate_segment, .contents = [&](ArrayId id) { return copy_to_host(inputs.at(id), queue, where); }});
+
+  std::vector<Strings> dims(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    for (const DimId dim : program.arrays[results[i]].dims) dims[i].push_back(program.dims[dim].name);
+  }
+  std::vector<NamedArray> named;
+  for (ferry::Array& array : evaluate_program(std::move(program), std::move(inputs), results, queue, where))
+    named.push_back({std::move(array), std::move(dims[named.size()])});
+  return named;
 }
 
 }  // namespace ferry::detail

@@ -1,15 +1,16 @@
 // From a Job to a Program, in two stages with the compiler between them.
 #pragma once
 
+#include "bind/trial_lengths.hpp"
 #include "program/graph.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {
 
 /// Gives every array its dims, type and first contents, and lists the steps. `stored` describes each input's dataset,
-/// by the input's name.
+/// by the input's name. A job that finds lengths gives its outline, with those of `trial` or else the largest.
 Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const FormulaTarget& target = {},
-                 int revision = kPlanRevision);
+                 TrialLength* trial = nullptr, int revision = kPlanRevision);
 
 /// Gives an array those of `dims` and `type` that the job has left out, and so shapes the arrays that are like it.
 void shape_array(Program& program, ArrayId id, const std::vector<DimId>& dims, DType type);
@@ -31,10 +32,14 @@ void bind_steps(Program& program, const std::vector<Callee>& callees);
 void bind_tile(Program& program, const Entries<Expr>& tile);
 
 // The parts of those.
+/// The job's dims and arrays, with no step yet.
+Program declare_job(const Job& job, const std::map<std::string, DatasetInfo>& stored);
 void bind_arrays(Program& program, const Job& job, const std::map<std::string, DatasetInfo>& stored);
 /// Shapes each array of which the job, or an array that it is like, now says enough.
 void settle_shapes(Program& program);
 void bind_first_contents(Program& program);
+/// Of one array that has an `init`.
+void bind_init(const Program& program, Array& array);
 /// Refuses an output, or a scratch array that a step reads, that nothing fills.
 void check_written(const Program& program, const std::set<ArrayId>& written);
 void bind_storage(const Program& program, Array& output);

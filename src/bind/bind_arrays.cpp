@@ -92,7 +92,10 @@ void set_shape(Program& program, Array& array, const std::vector<DimId>& dims, D
                      : "'dims' and 'dtype'");
 }
 
+}  // namespace
+
 void bind_init(const Program& program, Array& array) {
+  if (!array.spec.init) return;
   const Expr& init = *array.spec.init;
   const auto id = init.root.type == ExprNode::Type::kName ? program.find_array(init.root.text) : std::nullopt;
   if (!id) {
@@ -110,8 +113,6 @@ void bind_init(const Program& program, Array& array) {
   array.copy_of = id;
   array.stored = other.stored;
 }
-
-}  // namespace
 
 void settle_shapes(Program& program) {
   for (bool changed = true; std::exchange(changed, false);) {
@@ -169,13 +170,12 @@ void shape_array(Program& program, ArrayId id, const std::vector<DimId>& dims, D
 
 void bind_first_contents(Program& program) {
   for (Array& array : program.arrays) {
-    if (!array.is_shaped && program.is_preliminary) continue;
     if (!array.is_shaped) refuse_unshaped(program, array.spec);
     if (array.dims.size() > kMaxArrayDims || volume(array.shape) >= Index{1} << 56U) {
       refuse(array.spec.name.place, "'{}' is too large: an array has at most {} dims and fewer than 2^56 elements",
              array.name(), kMaxArrayDims);
     }
-    if (array.spec.init) bind_init(program, array);
+    bind_init(program, array);
     const std::optional<DType> source = array.copy_of  ? program.arrays[*array.copy_of].type
                                         : array.stored ? std::optional(array.stored->type)
                                                        : std::nullopt;

@@ -44,7 +44,8 @@ Follower bind_follower(const Program& program, const Step& step, const Name& nam
   follower.extra = static_cast<Index>(*extra);
   // Binning an odd length leaves a remainder, or a short last bin.
   const Index size = program.dims[follower.dim].size;
-  if (std::abs(at(leader.size) - static_cast<double>(size)) >= static_cast<double>(follower.scale)) {
+  const bool are_known = !leader.bound && !program.dims[follower.dim].bound;
+  if (are_known && std::abs(at(leader.size) - static_cast<double>(size)) >= static_cast<double>(follower.scale)) {
     refuse(expr.place, "'{}' has the size {}, but '{}' is {} for the whole of '{}'", name.value, size, expr.source,
            at(leader.size), leader.name);
   }

@@ -3,7 +3,6 @@
 #include "bind/bind.hpp"
 #include "bind/dim_order.hpp"
 #include "bind/output_packing.hpp"
-#include "bind/translate.hpp"
 #include "codegen/lower.hpp"
 #include "core/promotion.hpp"
 #include "expr/evaluate.hpp"
@@ -50,6 +49,13 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
   if (program.arrays[id].packed_type) type_unpacked_values(program.arrays[id], term);
 
   const Array array = program.arrays[id];
+  for (const DimId dim : without(term.dims, array.dims)) {
+    if (!program.dims[dim].is_found || array.spec.dims || array.spec.like) continue;
+    refuse_here(fmt::format(
+        "'{}' got the dims {} when it was first assigned, and this value has {}. An array cannot shrink: give this "
+        "value a new name, or in a loop keep a mask of what is left, and compress by that",
+        array.name(), program.names_of(array.seen_dims()), program.names_of(term.dims)));
+  }
   if (!array.spec.type && !array.spec.like && !statement.is_condition &&
       ops::common_type(graph, {graph.load(id), value}) != array.type) {
     refuse_here(fmt::format(
@@ -77,54 +83,96 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
   }
 }
 
-// Those of the statements that something needs, where `live` names the arrays that are needed after them all.
-std::set<ArrayId> checks_needed(const ComputeRun& run, std::vector<std::set<ArrayId>> checks,
-                                std::set<std::string> live) {
-  std::set<ArrayId> needed;
-  for (std::size_t i = checks.size(); i-- > 0;) {
-    if (live.erase(run.statements[i]->target.value) == 0) continue;
-    needed.merge(checks[i]);
-    for_each_node(run.statements[i]->value.root, [&](const ExprNode& node) { live.insert(node.text); });
-  }
-  return needed;
-}
-
 }  // namespace
 
-std::vector<Step> bind_formulas(Program& program, const ComputeRun& run, const FormulaTarget& target) {
-  Graph graph(program, target);
-  std::map<ArrayId, TermId> assigned;
-  std::map<ArrayId, Assignment> assigned_by;
-  std::set<ArrayId> carried;  // Read before they are assigned, so that in a loop one round reads the last one's.
-  std::vector<std::set<ArrayId>> checks;
-  for (const ComputeSpec* statement : run.statements) {
-    graph.begin({statement->number, statement->target.value, statement->value.place, statement->is_condition,
-                 run.is_in_loop, run.round ? std::optional(graph.load(*run.round)) : std::nullopt});
-    for_each_name(statement->value.root, [&](const ExprNode& node) {
-      if (const auto id = program.find_array(node.text); id && !assigned.contains(*id) && run.is_in_loop)
-        carried.insert(*id);
-    });
-    Translator translator(graph, statement->value, assigned);
-    const TermId value = translator.term(statement->value.root);
-    settle_shapes(program);
-    const ArrayId id = program.array_named(statement->target);
-    assigned[id] = blame(statement->value.place, [&] { return assign(graph, id, value, *statement, run); });
-    checks.push_back(graph.take_checks());
-    assigned_by[id] = graph.assignment();
-    program.arrays[id].directions = translator.directions(statement->value.root);
-  }
+bool has_into(const ExprNode& node) {
+  return (node.type == ExprNode::Type::kKeyword && node.text == "into") || std::ranges::any_of(node.operands, has_into);
+}
 
-  std::vector<Task> results;
-  for (const auto& [id, value] : assigned) {
-    const Array& array = program.arrays[id];
-    if (array.spec.role == Role::kOutput || carried.contains(id) || run.named_elsewhere.contains(array.name()) ||
-        assigned_by[id].is_condition)
-      results.push_back({Store{id, {value}}, assigned_by[id]});
+FormulaBinder::FormulaBinder(Program& program, ComputeRun run, const FormulaTarget& target)
+    : program_(program), run_(std::move(run)), graph_(program, target) {
+  find_needs();
+}
+
+void FormulaBinder::find_needs() {
+  std::set<std::string> targets;
+  std::set<std::string> carried;  // Read before they are assigned, so that in a loop one round reads the last one's.
+  for (const ComputeSpec* statement : run_.statements) {
+    const std::string& name = statement->target.value;
+    if (run_.is_in_loop) {
+      for_each_name(statement->value.root, [&](const ExprNode& node) {
+        if (!targets.contains(node.text)) carried.insert(node.text);
+      });
+    }
+    if (targets.insert(name).second &&
+        (program_.arrays[program_.array_named(statement->target)].spec.role == Role::kOutput ||
+         carried.contains(name) || run_.named_elsewhere.contains(name) || statement->is_condition))
+      results_.insert(name);
   }
-  std::set<std::string> live;
-  for (const Task& result : results) live.insert(program.arrays[result.store()->target].name());
-  return blame(run.statements[0]->value.place,
-               [&] { return codegen::lower(graph, results, checks_needed(run, checks, live)); });
+  std::map<std::string, std::size_t> live;
+  for (const std::string& name : results_) live[name] = run_.statements.size();
+  last_needed_.resize(run_.statements.size());
+  for (std::size_t i = run_.statements.size(); i-- > 0;) {
+    const ComputeSpec& statement = *run_.statements[i];
+    const auto need = live.extract(statement.target.value);
+    if (need) last_needed_[i] = need.mapped();
+    // A search runs even if nothing needs its statement's value, since the dim may be used.
+    if (!need && !has_into(statement.value.root)) continue;
+    for_each_node(statement.value.root, [&](const ExprNode& node) { live.try_emplace(node.text, i); });
+  }
+}
+
+bool FormulaBinder::translate() {
+  try {
+    for (; next_ < run_.statements.size(); ++next_) translate(*run_.statements[next_]);
+    return true;
+  } catch (const LengthSearch& search) {
+    search_ = search;
+    return false;
+  }
+}
+
+void FormulaBinder::translate(const ComputeSpec& statement) {
+  graph_.begin({statement.number, statement.target.value, statement.value.place, statement.is_condition,
+                run_.round ? std::optional(graph_.load(*run_.round)) : std::nullopt});
+  Translator& translator = translator_ ? *translator_ : translator_.emplace(graph_, statement.value, assigned_);
+  const TermId value = translator.term(statement.value.root);
+  settle_shapes(program_);
+  const ArrayId id = program_.array_named(statement.target);
+  assigned_[id] = blame(statement.value.place, [&] { return assign(graph_, id, value, statement, run_); });
+  if (std::set<ArrayId> checks = graph_.take_checks(); last_needed_[next_]) checks_.merge(checks);
+  assigned_by_[id] = graph_.assignment();
+  program_.arrays[id].directions = translator.directions(statement.value.root);
+  translator_.reset();
+}
+
+SearchStage FormulaBinder::lower_search() {
+  SearchStage stage{.find = {search_.dim, search_.bound}, .number = run_.statements[0]->number};
+  std::vector<Task> stores;
+  for (const LengthSearch::Value& value : search_.values) {
+    const ArrayId id = stage.arrays.emplace_back(graph_.temporary(graph_[value.term].type, graph_[value.term].dims));
+    stores.push_back({Store{id, {value.term}}, graph_.assignment()});
+    if (value.is_read) stage.read_by_binding.insert(id);
+    searched_.insert(id);
+  }
+  checks_.merge(graph_.take_checks());
+  stage.steps =
+      blame(graph_.assignment().place, [&] { return codegen::lower(graph_, stores, std::exchange(checks_, {})); });
+  stage.kept = searched_;
+  return stage;
+}
+
+void FormulaBinder::answer(LengthAnswer finding) {
+  graph_.finding = std::move(finding);
+  graph_.line_up_unnamed(true);
+}
+
+std::vector<Step> FormulaBinder::lower() {
+  std::vector<Task> results;
+  for (const auto& [id, value] : assigned_) {
+    if (results_.contains(program_.arrays[id].name())) results.push_back({Store{id, {value}}, assigned_by_[id]});
+  }
+  return blame(run_.statements[0]->value.place, [&] { return codegen::lower(graph_, results, checks_); });
 }
 
 }  // namespace ferry::detail

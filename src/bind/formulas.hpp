@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bind/translate.hpp"
 #include "program/graph.hpp"
 
 namespace ferry::detail {
@@ -14,7 +15,50 @@ struct ComputeRun {
   std::optional<ArrayId> round;             ///< It counts those of the loop, if random numbers need that.
 };
 
-/// Gives the steps that do a run. It may add arrays and dims to the program.
-std::vector<Step> bind_formulas(Program& program, const ComputeRun& run, const FormulaTarget& target);
+/// Whether a formula may make a dim.
+bool has_into(const ExprNode& node);
+
+/// The end of a segment, which computes what a LengthSearch has asked for.
+struct SearchStage {
+  Segment::Find find;
+  std::size_t number = 0;  ///< Arrays that no step names from this one on are needed only if they are in `kept`.
+  std::vector<Step> steps;
+  std::vector<ArrayId> arrays;        ///< For the search's values.
+  std::set<ArrayId> read_by_binding;  ///< Those of them that the LengthAnswer needs.
+  std::set<ArrayId> kept;             ///< What the rest of the run needs.
+};
+
+/// Turns a run into steps, and may add arrays and dims to the program. It can stop where a formula needs a length to be
+/// found, and go on from there with the same terms. Assignments take effect only at the run's end.
+class FormulaBinder {
+ public:
+  FormulaBinder(Program& program, ComputeRun run, const FormulaTarget& target);
+
+  /// True once all statements have their terms; false if one waits for the answer to its `search`.
+  bool translate();
+  [[nodiscard]] const LengthSearch& search() const { return search_; }
+  SearchStage lower_search();
+  void answer(LengthAnswer finding);
+  /// The steps that do the rest, once all is translated.
+  std::vector<Step> lower();
+
+ private:
+  void find_needs();
+  void translate(const ComputeSpec& statement);
+
+  Program& program_;
+  ComputeRun run_;
+  Graph graph_;
+  std::set<std::string> results_;  // The targets that are needed after the run.
+  /// For each statement, the last that needs its value: past the end for a result, and nothing if none does.
+  std::vector<std::optional<std::size_t>> last_needed_;
+  std::size_t next_ = 0;
+  std::optional<Translator> translator_;  // Of the next statement, if that is begun.
+  std::map<ArrayId, TermId> assigned_;
+  std::map<ArrayId, Assignment> assigned_by_;
+  std::set<ArrayId> checks_;  // Those that are needed, and not yet lowered.
+  LengthSearch search_;
+  std::set<ArrayId> searched_;  // The arrays of its searches so far.
+};
 
 }  // namespace ferry::detail

@@ -160,7 +160,7 @@ TermId Translator::name(const ExprNode& node) {
 
 TermId Translator::operation(const ExprNode& node) {
   std::vector<TermId> operands;
-  for (const ExprNode& operand : node.operands) operands.push_back(term(operand));
+  for (const ExprNode& operand : node.operands) operands.push_back(once(operand));
   return apply_operator(node, operands);
 }
 
@@ -212,7 +212,7 @@ ops::Operand Translator::operand(const ExprNode& node) {
   return given;
 }
 
-// An operation may ask for an operand several times.
+// An operation may ask for an operand several times, and after a LengthSearch the whole formula is translated again.
 TermId Translator::once(const ExprNode& node) {
   if (const auto known = operands_.find(&node); known != operands_.end()) return known->second;
   const TermId id = term(node);

@@ -3,8 +3,10 @@
 #include "core/json.hpp"
 #include "pipeline/launch_check.hpp"
 #include "plan/describe.hpp"
+#include "plan/describe_job.hpp"
 #include "run/check_outputs.hpp"
 #include "run/output_files.hpp"
+#include "run/rehearsal.hpp"
 #include "session/session.hpp"
 
 namespace ferry::detail {
@@ -23,6 +25,114 @@ Machine machine_for(const Arguments& arguments, const Session& session) {
   return machine;
 }
 
+/// What `check` has to say of a job that it does not refuse.
+struct CheckedJob {
+  PreparedJob prepared;
+  JobDescription description;
+  Strings warnings;
+  Strings notes;
+  Strings kernels;
+};
+
+class ChainChecker {
+ public:
+  ChainChecker(const Arguments& arguments, const Session& session, const Target& target)
+      : arguments_(arguments), session_(session), target_(target) {}
+
+  // An earlier job's outputs have their largest lengths. A job that cannot take those may still take the true ones, so
+  // it is refused only if it fails with shorter ones too.
+  CheckedJob check(const Job& job) {
+    std::optional<CheckedJob> checked;
+    const TrialOutcome outcome = try_lengths(trial_limits(TrialOrder::kLargest, longest_), [&](TrialLength& trial) {
+      if (bound_) trial.within(*bound_);
+      PlannedOutputs shorter;
+      for (const Job& earlier : trial.limit() == longest_ ? std::vector<Job>{} : jobs_)
+        add_outputs(check_alone(earlier, shorter, trial.limit()), shorter);
+      checked = check_alone(job, trial.limit() == longest_ ? planned_ : shorter, trial.limit());
+      if (trial.limit() != longest_) planned_ = std::move(shorter);
+    });
+    if (!checked) fail("no length was tried");
+    longest_ = outcome.limit;
+    are_largest_ = are_largest_ && outcome.is_largest;
+    if (bound_) {
+      checked->notes.push_back(fmt::format(
+          "Lengths that an earlier job finds are shown as {}",
+          are_largest_ ? "the largest possible" : "shorter examples, since the largest possible would be refused"));
+    }
+    add_outputs(*checked, planned_);
+    jobs_.push_back(job);
+    const Program& program = checked->prepared.program;
+    for (const Array& array : program.arrays) {
+      if (array.spec.role != Role::kOutput || !program.has_trial_length(array.dims)) continue;
+      are_largest_ = are_largest_ && checked->prepared.trial.is_largest;
+      for (const DimId dim : array.dims) bound_ = std::max(bound_.value_or(0), program.dims[dim].bound.value_or(0));
+    }
+    return std::move(*checked);
+  }
+
+ private:
+  static void add_outputs(const CheckedJob& checked, PlannedOutputs& planned) {
+    for (const OutputFile& file : checked.prepared.outputs) add_planned(file, planned);
+  }
+
+  [[nodiscard]] CheckedJob check_alone(const Job& job, const PlannedOutputs& planned, Index longest) const {
+    const PrepareOptions options{.target = target_,
+                                 .tile = arguments_.options.tile,
+                                 .planned = planned,
+                                 .trial_order = TrialOrder::kLargest,
+                                 .longest = longest};
+    CheckedJob checked{prepare(job, session_, options)};
+    const PreparedJob& prepared = checked.prepared;
+    check_outputs(prepared);
+    check_new_outputs(prepared);
+    const TrialOutcome outcome = rehearse(prepared, session_, machine_for(arguments_, session_), options,
+                                          [&](const auto&... segment) { check_segment(checked, segment...); });
+    if (!prepared.program.is_outline) return checked;
+    if (outcome.is_largest) {
+      checked.notes.emplace_back(
+          "What follows a found length is planned once that is known, and is shown for the largest");
+    } else {
+      checked.description.forget_trials();
+      checked.notes.emplace_back("What follows the found length is planned once that is known");
+    }
+    if (const auto& refusal = outcome.first_refusal ? outcome.first_refusal : prepared.trial.first_refusal)
+      checked.notes.push_back(fmt::format("The largest length would be refused: {}", refusal->what()));
+    return checked;
+  }
+
+  void check_segment(CheckedJob& checked, const Program& program, const Plan& plan,
+                     const std::vector<Binary>& binaries) const {
+    if (program.segment.is_first) {
+      checked.warnings = checked.prepared.warnings;
+      checked.notes.clear();
+      checked.kernels.clear();
+    }
+    if (arguments_.arch.empty()) {
+      check_launches(plan, LoadedProgram(program, binaries, session_.device(), session_.kernel_cache()));
+    } else if (!arguments_.is_arch_a_guess && !check_launches(plan, program, binaries, target_)) {
+      checked.warnings.push_back(fmt::format(
+          "a kernel is PTX, as given or because NVRTC does not know {}, so its limits are not checked", target_.arch));
+    }
+    std::ranges::move(warnings_of(program, plan), std::back_inserter(checked.warnings));
+    checked.description.add(program, plan);
+    for (const Step& step : program.steps) {
+      if (step.spec() != nullptr && !step.spec()->chosen.empty())
+        checked.notes.push_back(fmt::format("{} has {}", step.label, step.spec()->chosen));
+      if (const auto* kernel = step.as<GeneratedKernel>())
+        checked.kernels.push_back(fmt::format("\n// {}\n{}", step.label, kernel->code));
+    }
+  }
+
+  const Arguments& arguments_;
+  const Session& session_;
+  const Target& target_;
+  std::vector<Job> jobs_;  // Those that have been checked.
+  PlannedOutputs planned_;
+  Index longest_ = TrialLength::kNoLimit;  // The limit that `planned_` was made with.
+  std::optional<Index> bound_;             // The largest length that they may find for an output.
+  bool are_largest_ = true;
+};
+
 }  // namespace
 
 std::string check_jobs(const Arguments& arguments, const Log& log) {
@@ -36,7 +146,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
   const Target target = elsewhere ? Target{arguments.arch} : session.device().target();
   const std::string target_name = target.is_cuda() ? target.arch : "cpu";
 
-  PlannedOutputs planned;
+  ChainChecker chain(arguments, session, target);
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
   for (const LoadedFile& loaded : files) {
     const Combinations combinations(loaded.file, loaded.overrides, alone);
@@ -45,38 +155,19 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
       log.info(fmt::format("{}: {}; this is the first, {}", loaded.file.path(),
                            counted(combinations.count(), "combination"), combinations.describe(0)));
     }
-    const PreparedJob prepared =
-        prepare(combinations.job(0), session, {.target = target, .tile = options.tile, .planned = planned});
-    check_outputs(prepared);
-    check_new_outputs(prepared);
-    for (const std::string& warning : prepared.warnings) log.warn(warning);
-    const Plan plan = make_plan(prepared.program, machine_for(arguments, session));
-    if (!elsewhere) check_launches(plan, prepared.load(session));
-    if (elsewhere && !arguments.is_arch_a_guess && !check_launches(plan, prepared.program, prepared.binaries, target)) {
-      log.warn(fmt::format("a kernel is PTX, as given or because NVRTC does not know {}, so its limits are not checked",
-                           target.arch));
-    }
-    for (const std::string& warning : warnings_of(prepared.program, plan)) log.warn(warning);
-    for (const OutputFile& file : prepared.outputs) add_planned(file, planned);
+    const CheckedJob checked = chain.check(combinations.job(0));
+    const PreparedJob& prepared = checked.prepared;
+    for (const std::string& warning : checked.warnings) log.warn(warning);
     list.push_back({{"name", prepared.job.name},
                     {"target", target_name},
                     {"ranks", arguments.ranks},
                     {"combinations", combinations.count()}});
-    list.back().update(plan_to_json(prepared.program, plan));
-    if (!arguments.json) {
-      log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
-                           describe_plan(prepared.program, plan)));
-      for (const Dim& dim : prepared.program.dims) {
-        if (dim.making == Dim::Making::kSupposed)
-          log.info(fmt::format("'{}' gets its length while the job runs; this plan supposes {}", dim.name, dim.size));
-      }
-      for (const Step& step : prepared.program.steps) {
-        if (step.spec() != nullptr && !step.spec()->chosen.empty())
-          log.info(fmt::format("{} has {}", step.label, step.spec()->chosen));
-        if (const auto* kernel = step.as<GeneratedKernel>())
-          log.detail(fmt::format("\n// {}\n{}", step.label, kernel->code));
-      }
-    }
+    list.back().update(checked.description.json(prepared.program));
+    if (arguments.json) continue;
+    log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
+                         checked.description.text(prepared.program)));
+    for (const std::string& note : checked.notes) log.info(note);
+    for (const std::string& kernel : checked.kernels) log.detail(kernel);
   }
   return dump_json(nlohmann::ordered_json{{"jobs", list}}, 2);
 }

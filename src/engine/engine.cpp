@@ -31,20 +31,21 @@ void stop_if_cancelled(const World& world, const CancelToken& cancel, bool is_sa
        cancel.describe() + (is_saved ? ". The work is saved; run the same command again to resume it" : "")});
 }
 
-Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, Bindings bindings,
+Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, ArrayVersions& versions,
                CancelToken cancel, Checkpointer* checkpointer, const RunState& start)
     : program_(loaded.program()),
       plan_(plan),
       loaded_(loaded),
       session_(session),
       world_(session.world()),
-      versions_(program_, session, std::move(bindings), start),
+      versions_(versions),
       skipped_(program_, plan, start),
       cancel_(std::move(cancel)),
       checkpointer_(checkpointer),
       resume_at_(start.position),
       progress_(plan, session.log()) {
-  progress_.skip(skipped_.tile_count());
+  // A later segment does not know how many of the tiles so far are its own.
+  progress_.skip(skipped_.tile_count() - (start.path.empty() ? 0 : start.tiles));
 }
 
 void Engine::descend() { position_.push_back(position_.size() < resume_at_.size() ? resume_at_[position_.size()] : 0); }
@@ -56,12 +57,15 @@ void Engine::run(Inspector inspector) {
     position_ = {std::ssize(plan_.stages) + static_cast<Index>(id)};
     if (!versions_.state().finished.contains(id)) stream(pass);
   }
+  if (checkpointer_ == nullptr || !program_.segment.is_last) return;
   const RunState& state = versions_.state();
-  if (checkpointer_ != nullptr)
-    checkpointer_->finish({.run = state.run,
-                           .position = {std::ssize(plan_.stages) + std::ssize(program_.arrays)},
-                           .tiles = state.tiles,
-                           .finished = state.finished});
+  RunState last{.run = state.run,
+                .path = state.path,
+                .position = {std::ssize(plan_.stages) + std::ssize(program_.arrays)},
+                .tiles = state.tiles,
+                .finished = state.finished};
+  versions_.save_kept(last);
+  checkpointer_->finish(last);
 }
 
 void Engine::run(const std::vector<Stage>& stages) {
@@ -99,11 +103,7 @@ bool Engine::goes_on(const Loop& loop, const std::function<void()>& save) {
   const bool is_saved = !std::exchange(resume_at_, {}).empty();
   if (!loop.until || loop.keeps_at_limit) return false;
   if (checkpointer_ != nullptr && !is_saved) save();
-  throw SharedError({Status::kFailed, program_.arrays[*loop.until].spec.name.place,
-                     fmt::format("'until' does not hold after {}; give 'repeat' more, or add 'on_limit: keep' to "
-                                 "take the result as it is{}",
-                                 counted(loop.count, "round"),
-                                 checkpointer_ != nullptr ? ", which needs no round to be done again" : "")});
+  throw SharedError(unmet_until(program_.arrays[*loop.until].spec.name.place, loop.count, checkpointer_ != nullptr));
 }
 
 void Engine::checkpoint_round(const Loop& loop) {

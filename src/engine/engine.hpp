@@ -6,18 +6,19 @@
 
 namespace ferry::detail {
 
-/// Carries out a plan, stage by stage. All ranks use it together.
+/// Carries out the plan of one segment, stage by stage. All ranks use it together.
 class Engine {
  public:
-  /// Without a `checkpointer` nothing is saved. With a `start` that has a position, it goes on from there.
-  Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, Bindings bindings, CancelToken cancel,
-         Checkpointer* checkpointer = nullptr, const RunState& start = {});
+  /// Without a `checkpointer` nothing is saved. With a `start` that has a position, it goes on from there. It borrows
+  /// `versions`, which outlast a job's segments.
+  Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, ArrayVersions& versions,
+         CancelToken cancel, Checkpointer* checkpointer = nullptr, const RunState& start = {});
 
   /// Sees the arrays' contents before a pass starts, on all ranks together. False if it was cancelled, and the pass
   /// must not run.
   using Inspector = std::function<bool(const Pass&, const std::vector<SourcePtr>&, const ResidentArrays*)>;
 
-  /// When it returns, every output's data has been written.
+  /// When it returns from a last segment, every output's data has been written.
   void run(Inspector inspector = {});
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
 
@@ -49,7 +50,7 @@ class Engine {
   const LoadedProgram& loaded_;
   const Session& session_;
   const World& world_;
-  ArrayVersions versions_;
+  ArrayVersions& versions_;
   SkippedWork skipped_;
   CancelToken cancel_;
   Checkpointer* checkpointer_;

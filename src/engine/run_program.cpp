@@ -16,7 +16,8 @@ Statistics run_program(const Program& program, Bindings bindings, const Session&
     plan = make_plan(program, session.machine());
     check_launches(plan, loaded.emplace(program, binaries, session.device(), session.kernel_cache()));
   });
-  Engine engine(plan, *loaded, session, std::move(bindings), cancel);
+  ArrayVersions versions(program, session, std::move(bindings), {});
+  Engine engine(plan, *loaded, session, versions, cancel);
   engine.run();
   return engine.statistics();
 }

@@ -200,7 +200,6 @@ class PackingSettler {
 
 void settle_packing(Job& job, const std::map<std::string, Input>& inputs, const FindCallees& find_callees,
                     Inputs& all) {
-  // In a preliminary job the outputs are scratch arrays, and later steps must see them as they would.
   const auto has_packing = [](const ArraySpec& spec) { return spec.pack || has_scaling(spec) || has_own_marks(spec); };
   const auto is_concerned = [&](const ArraySpec& spec) {
     return spec.role != Role::kInput && (has_packing(spec) || is_netcdf_name(spec.file.value));

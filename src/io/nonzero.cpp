@@ -11,17 +11,18 @@ namespace {
 
 class Nonzero final : public Source {
  public:
-  Nonzero(SourcePtr mask, Shape starts)
-      : Source({{starts.back()}, DType::kInt64}),
+  Nonzero(SourcePtr mask, const MaskCounts& counts)
+      : Source({{counts.total()}, DType::kInt64}),
         mask_(std::move(mask)),
         slabs_(slabs_of_mask(mask_->info().shape)),
-        starts_(std::move(starts)) {}
+        counts_(counts) {}
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     const Shape& shape = mask_->info().shape;
+    const Shape& starts = counts_.starts();
     for (Index at = box.start[0], end = at + box.size[0]; at < end;) {
-      const auto next = std::ranges::upper_bound(starts_, at);
-      const Box slab = slabs_.clipped_cell(next - starts_.begin() - 1);
+      const auto next = std::ranges::upper_bound(starts, at);
+      const Box slab = slabs_.clipped_cell(next - starts.begin() - 1);
       std::vector<std::byte> holds(slab.count());
       mask_->read(slab, holds.data(), context);
       Index first = 0;
@@ -43,7 +44,7 @@ class Nonzero final : public Source {
  private:
   SourcePtr mask_;
   Grid slabs_;
-  Shape starts_;  // How many come before each slab, and then all.
+  MaskCounts counts_;
 };
 
 }  // namespace
@@ -54,12 +55,16 @@ Grid slabs_of_mask(const Shape& shape) {
                         std::max(Index{1} << 15U, static_cast<Index>(std::sqrt(static_cast<double>(volume(shape))))));
 }
 
-SourcePtr nonzero(SourcePtr mask, const Source& counts) {
+MaskCounts::MaskCounts(const Source& counts) {
   const Bytes data = read_all(counts);
   const std::span each(reinterpret_cast<const Index*>(data.data()), data.size() / sizeof(Index));
   Shape starts{0};
   std::partial_sum(each.begin(), each.end(), std::back_inserter(starts));
-  return std::make_shared<Nonzero>(std::move(mask), std::move(starts));
+  starts_ = std::make_shared<const Shape>(std::move(starts));
+}
+
+SourcePtr nonzero(SourcePtr mask, const MaskCounts& counts) {
+  return std::make_shared<Nonzero>(std::move(mask), counts);
 }
 
 }  // namespace ferry::detail

@@ -192,7 +192,6 @@ struct Job {
   std::size_t step_count = 0;
   std::vector<StepSpec> steps;
   std::vector<Name> into_dims;  ///< Whatever follows an `into=` in its formulas.
-  bool is_preliminary = false;  ///< Whether it is the start of another job, whose later arrays it may leave unshaped.
   Resources resources;
   std::set<std::string> dims_with_coordinates;  ///< Known once the inputs are open.
   /// The job as JSON, without its resources, after merges and substitution: equal for two files that say the same.

@@ -100,15 +100,18 @@ void require_within(const Value& positions, DimId dim, const Operand& operand) {
   };
   const auto test = is_within(positions, {0, size - 1});
   if (!test) return;
-  // While a length is only supposed, a position may be right after all.
-  if (const auto stride = graph.program().wanted ? std::nullopt : stride_of(graph, positions)) {
+  // With a trial length, a position may be right after all.
+  Program& program = graph.program();
+  if (program.is_outline) program.corrections.insert(Correction::kTakeBeyondEdge);
+  const bool are_known = !program.has_trial_length(joined({dim}, positions.dims()));
+  if (const auto stride = are_known ? stride_of(graph, positions) : std::nullopt) {
     const Integer first = stride->start;
     for (const Integer end : {first, first + (Integer{stride->step} * (graph.size_of(stride->dims) - 1))}) {
       if (end < 0 || end >= size) operand.refuse(complaint(end));
     }
     return;
   }
-  graph.program().corrections.insert(Correction::kTakeBeyondEdge);
+  program.corrections.insert(Correction::kTakeBeyondEdge);
   require(positions, *test, {graph.assignment().place, complaint});
 }
 

@@ -14,7 +14,7 @@ const char* name_of(Storage storage) {
 }
 
 // One that compute steps need between their kernels.
-bool is_hidden(const Array& array) { return !is_identifier(array.name()); }
+bool is_hidden(const Array& array) { return !is_identifier(array.name()) || !array.is_shaped; }
 
 std::string describe_memory(const Footprint& memory, const Machine& machine) {
   return format_bytes(memory.host) +
@@ -43,7 +43,8 @@ std::string describe_result(const Program& program, const Result& result) {
 
 class Narrator {
  public:
-  Narrator(const Program& program, const Machine& machine) : program_(program), machine_(machine) {}
+  Narrator(const Program& program, const Machine& machine, int& passes)
+      : program_(program), machine_(machine), passes_(passes) {}
 
   void tell(const std::vector<Stage>& stages, const std::string& indent) {
     for (const Stage& stage : stages) std::visit([&](const auto& one) { tell(one, indent); }, stage);
@@ -104,25 +105,48 @@ class Narrator {
 
   const Program& program_;
   const Machine& machine_;
-  int passes_ = 0;
+  int& passes_;
 };
 
 }  // namespace
 
-std::string describe_plan(const Program& program, const Plan& plan) {
-  Narrator narrator(program, plan.machine);
+Strings describe_arrays(const Program& program) {
   std::size_t width = 0;
   for (const Array& array : program.arrays) width = std::max(width, is_hidden(array) ? 0 : array.name().size());
+  Strings lines;
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
-    narrator.lines.push_back(fmt::format(
-        "  {:7} {:{}}  {} {} = ({}), {}{}", name_of(array.spec.role), array.name(), width, name_of(array.stored_type()),
-        program.names_of(array.seen_dims()), fmt::join(program.shape_of(array.seen_dims()), ", "),
-        format_bytes(array.bytes() / size_of(array.type) * size_of(array.stored_type())),
+    const Shape shape = program.bounds_of(array.seen_dims());
+    Strings lengths;
+    const char* at_most = "";
+    for (const DimId dim : array.seen_dims()) {
+      if (program.dims[dim].bound) at_most = "at most ";
+      lengths.push_back(fmt::format("{}{}", program.dims[dim].bound ? at_most : "", shape[lengths.size()]));
+    }
+    lines.push_back(fmt::format(
+        "  {:7} {:{}}  {} {} = ({}), {}{}{}", name_of(array.spec.role), array.name(), width,
+        name_of(array.stored_type()), program.names_of(array.seen_dims()), join(lengths), at_most,
+        format_bytes(static_cast<double>(volume(shape)) * static_cast<double>(size_of(array.stored_type()))),
         array.spec.file.value.empty() ? "" : fmt::format(", {}:{}", array.spec.file.value, array.spec.dataset.value)));
   }
-  narrator.tell(plan.stages, "  ");
-  return join(narrator.lines, "\n");
+  return lines;
+}
+
+Strings describe_stages(const Program& program, const Plan& plan, const std::string& indent, int& passes) {
+  Narrator narrator(program, plan.machine, passes);
+  narrator.tell(plan.stages, indent);
+  if (const auto& find = program.segment.find) {
+    narrator.lines.push_back(
+        fmt::format("{}find the length of '{}', at most {}", indent, program.dims[find->dim].name, find->bound));
+  }
+  return narrator.lines;
+}
+
+std::string describe_plan(const Program& program, const Plan& plan) {
+  int passes = 0;
+  Strings lines = describe_arrays(program);
+  std::ranges::move(describe_stages(program, plan, "  ", passes), std::back_inserter(lines));
+  return join(lines, "\n");
 }
 
 Strings warnings_of(const Program& program, const Plan& plan) {
@@ -143,19 +167,24 @@ Strings warnings_of(const Program& program, const Plan& plan) {
   return warnings;
 }
 
-nlohmann::ordered_json plan_to_json(const Program& program, const Plan& plan) {
-  using Json = nlohmann::ordered_json;
-  Json json{{"arrays", Json::array()}, {"passes", Json::array()}};
+nlohmann::ordered_json arrays_to_json(const Program& program) {
+  auto json = nlohmann::ordered_json::array();
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
     Strings dims;
     for (const DimId dim : array.seen_dims()) dims.push_back(program.dims[dim].name);
-    json["arrays"].push_back({{"name", array.name()},
-                              {"role", name_of(array.spec.role)},
-                              {"dtype", name_of(array.stored_type())},
-                              {"dims", dims},
-                              {"shape", program.shape_of(array.seen_dims())}});
+    json.push_back({{"name", array.name()},
+                    {"role", name_of(array.spec.role)},
+                    {"dtype", name_of(array.stored_type())},
+                    {"dims", dims},
+                    {"shape", program.bounds_of(array.seen_dims())}});
   }
+  return json;
+}
+
+nlohmann::ordered_json passes_to_json(const Program& program, const Plan& plan) {
+  using Json = nlohmann::ordered_json;
+  Json json = Json::array();
   for_each_pass(plan.stages, [&](const Pass& pass, Index rounds) {
     if (pass.steps.empty()) return;
     const bool resident = std::any_of(pass.slots.begin(), pass.slots.end(),
@@ -182,7 +211,7 @@ nlohmann::ordered_json plan_to_json(const Program& program, const Plan& plan) {
       for (const Storage storage : result.storages) storages.push_back(name_of(storage));
       writes.emplace_back(program.arrays[result.array].name(), std::move(storages));
     }
-    json["passes"].push_back(std::move(entry));
+    json.push_back(std::move(entry));
   });
   return json;
 }

@@ -14,6 +14,9 @@ void for_each_use(const Step& step, const Visit& visit) {
 
 Liveness::Liveness(const Program& program)
     : program_(program), now_(program.arrays.size()), uses_of_step_(program.steps.size()) {
+  for (const ArrayId id : program.segment.kept) now_[id].is_read = true;
+  // The outputs' files are made only for the last segment, so before that no output is final.
+  for (Future& future : now_) future.is_written = !program.segment.is_last;
   sweep(program.statements);
 }
 

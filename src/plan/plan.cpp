@@ -20,7 +20,9 @@ class Planner {
         interruption_(interruption),
         liveness_(program),
         is_written_(program.arrays.size()),
-        left_(program.arrays.size()) {}
+        left_(program.arrays.size()) {
+    for (const ArrayId id : program.segment.inherited) is_written_[id] = true;
+  }
 
   std::vector<Stage> plan(const std::vector<Statement>& statements, std::vector<Group>* groups = nullptr) {
     std::vector<Stage> stages;
@@ -188,7 +190,7 @@ Plan make_plan(const Program& program, const Machine& machine, const Interruptio
   Plan plan{machine, Planner(program, machine, interruption).plan(program.statements), {}};
   assign_storage(program, plan);
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
-    if (program.arrays[id].spec.role != Role::kOutput) continue;
+    if (program.arrays[id].spec.role != Role::kOutput || !program.segment.is_last) continue;
     const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
     Pass& save = plan.saves[id] = build_save(
         program, id,

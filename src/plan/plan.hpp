@@ -176,6 +176,9 @@ struct Interruption {
 /// Refuses a job that cannot be cut to fit the machine.
 Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption = {});
 
+/// The most that a rank holds at once, in buffers and in the arrays that the plan's own passes have made.
+std::size_t peak_host_bytes(const Plan& plan);
+
 /// Calls `visit(pass, rounds)` for each pass in order, a resident loop's first and last included.
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,
                    Index rounds = 1);

@@ -64,8 +64,9 @@ Estimate estimate_of_job(const Program& program, const Machine& machine) {
   }
 }
 
-bool may_be_recut(const Array& array) {
-  const bool has_a_file = array.spec.role == Role::kOutput || (array.spec.role == Role::kInput && array.stored);
+bool may_be_recut(const Program& program, const Array& array) {
+  const bool has_a_file = (array.spec.role == Role::kOutput && program.segment.is_last) ||
+                          (array.spec.role == Role::kInput && array.stored);
   return has_a_file && array.rank() > 1 && array.bytes() >= kLeastRecutBytes && !array.is_recut &&
          std::set(array.dims.begin(), array.dims.end()).size() == array.dims.size();
 }
@@ -86,7 +87,7 @@ void recut_what_does_not_fit(Program& program, const MemoryBudget& budget) {
 void recut_what_is_faster(Program& program, const Machine& machine) {
   std::vector<ArrayId> candidates;
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
-    if (may_be_recut(program.arrays[id])) candidates.push_back(id);
+    if (may_be_recut(program, program.arrays[id])) candidates.push_back(id);
   }
   if (candidates.empty()) return;
   Estimate now = estimate_of_job(program, machine);

@@ -77,6 +77,14 @@ std::size_t peak_buffers(const std::vector<Stage>& stages) {
 
 }  // namespace
 
+std::size_t peak_host_bytes(const Plan& plan) {
+  std::size_t buffers = peak_buffers(plan.stages);
+  std::size_t held = 0;
+  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) { held = std::max(held, pass.held_bytes); });
+  for (const auto& save : plan.saves) buffers = std::max(buffers, save.second.memory.host);
+  return buffers + held;
+}
+
 void assign_storage(const Program& program, Plan& plan) {
   StoragePlanner(program, plan.machine,
                  plan.machine.host_bytes - std::min(plan.machine.host_bytes, peak_buffers(plan.stages)))

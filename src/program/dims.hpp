@@ -37,10 +37,12 @@ struct Dim {
   enum class Making {
     kGiven,
     kPending,   ///< No formula has made it yet.
-    kSupposed,  ///< Its size stands in for one that only running can tell.
-    kMade,
+    kMade,      ///< By `block=` or `compress`.
+    kLabelled,  ///< From the distinct labels of a `by=`.
   };
   Making making = Making::kGiven;
+  bool is_found = false;       ///< Whether its length depends on one that is found while the job runs.
+  std::optional<Index> bound;  ///< The most that such a length can be, while `size` is only a trial length.
   std::optional<std::pair<DimId, Direction>> source;  ///< What `block=` or `compress` first made it from.
   bool has_fixed_size = false;  ///< Whether steps rely on its size, so that a sample cannot shorten it.
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "program/program.hpp"
+#include "program/search.hpp"
 #include "program/term.hpp"
 
 namespace ferry::detail {
@@ -18,7 +19,6 @@ struct FormulaTarget {
   std::map<std::string, std::shared_ptr<const Source>> inputs;  ///< By name: those that may be read while binding.
   std::map<std::string, Attributes> attributes;                 ///< Of those.
   std::map<std::string, Coordinates> coordinates;               ///< The inputs' own, by dim.
-  std::map<Preliminary::Key, Preliminary::Result> found;
   bool is_for_a_sample = false;  ///< Its lengths and values are not the job's, so nothing is required of them.
 };
 
@@ -27,9 +27,8 @@ struct Assignment {
   std::size_t number = 0;
   std::string name;
   Place place;
-  bool is_condition = false;  ///< An `until`.
-  bool is_in_loop = false;
-  std::optional<TermId> round;  ///< How many rounds that loop has begun, if the formula draws random numbers.
+  bool is_condition = false;    ///< An `until`.
+  std::optional<TermId> round;  ///< How many rounds its loop has begun, if the formula draws random numbers.
 
   [[nodiscard]] std::string shown_name() const { return is_condition ? "until" : name; }
 };
@@ -64,6 +63,9 @@ class Graph {
   [[nodiscard]] const Assignment& assignment() const { return assignment_; }
   /// New tasks belong to this assignment.
   void begin(Assignment assignment) { assignment_ = std::move(assignment); }
+
+  /// The answer to the last LengthSearch, until the operation that threw that takes it.
+  std::optional<LengthAnswer> finding;
 
   TermId add(Term term);
   TermId constant(const Number& number, DType type, bool weak = false, bool literal = true);

@@ -89,6 +89,16 @@ Box Program::box_of(const Region& region) const {
   return box;
 }
 
+bool Program::has_trial_length(const Dims& ids) const {
+  return std::ranges::any_of(ids, [&](DimId id) { return dims[id].bound.has_value(); });
+}
+
+Shape Program::bounds_of(const Dims& ids) const {
+  Shape bounds;
+  for (const DimId id : ids) bounds.push_back(dims[id].bound.value_or(dims[id].size));
+  return bounds;
+}
+
 std::string Program::describe(ArrayId id) const {
   const Array& array = arrays[id];
   return array.temporary_of ? fmt::format("a value within '{}'", *array.temporary_of)

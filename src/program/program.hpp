@@ -13,8 +13,8 @@
 #include "core/dataset_info.hpp"
 #include "core/narrowing.hpp"
 #include "job/job.hpp"
-#include "program/preliminary.hpp"
 #include "program/region.hpp"
+#include "program/segment.hpp"
 #include "program/step.hpp"
 
 namespace ferry::detail {
@@ -116,9 +116,8 @@ inline constexpr int kPlanRevision = 4;
 
 struct Program {
   int revision = kPlanRevision;
-  bool is_preliminary = false;  ///< As its Job is.
-  bool has_reordered = false;   ///< Whether some result's dims are not in the order in which they first appear.
-  std::string job_path;         ///< Users' code is looked for beside it.
+  bool has_reordered = false;  ///< Whether some result's dims are not in the order in which they first appear.
+  std::string job_path;        ///< Users' code is looked for beside it.
   Strings warnings;
   std::map<std::string, std::string, std::less<>> params;
   std::vector<Dim> dims;
@@ -126,7 +125,9 @@ struct Program {
   std::vector<Step> steps;
   std::vector<Statement> statements;
   std::map<DimId, Located<Index>> tile;  ///< Lengths that the user has fixed.
-  std::optional<Preliminary> wanted;     ///< The first that is not known. Until it is, sizes are only supposed.
+  Segment segment;
+  /// Whether it has trial lengths in place of found ones. It then shows the job's arrays and mistakes, and is not run.
+  bool is_outline = false;
   std::map<std::string, Coordinates> coordinates;  ///< Of the dims that formulas have made.
   std::map<std::string, MadeDim> made_dims;        ///< Of some of those.
   std::set<Correction> corrections;                ///< Those that change what its steps give.
@@ -141,6 +142,9 @@ struct Program {
   /// The region as a box along every dim. That is as long as the program, so it is only for samples.
   [[nodiscard]] Box box_of(const Region& region) const;
   [[nodiscard]] Box everything() const { return box_of({}); }
+  [[nodiscard]] bool has_trial_length(const Dims& ids) const;
+  /// Their sizes, with the largest possible in place of each trial length.
+  [[nodiscard]] Shape bounds_of(const Dims& ids) const;
   /// `'z'`, or for a temporary `a value within 'z'`.
   [[nodiscard]] std::string describe(ArrayId id) const;
   /// `[angle, h]`.

@@ -47,7 +47,11 @@ PromiseTests::PromiseTests(Subject subject, const Session& session, CancelToken 
     : subject_(std::move(subject)), session_(session), cancel_(std::move(cancel)) {
   for_each_pass(subject_.plan.stages, [&](const Pass& pass, Index /*rounds*/) {
     for (const StepId id : pass.steps) {
-      if (auto dims = dims_to_test(pass, subject_.program.steps[id]); !dims.empty()) open_[id] = {&pass, dims};
+      const Step& step = subject_.program.steps[id];
+      const std::vector<DimId> dims = dims_to_test(pass, step);
+      if (dims.empty()) continue;
+      if (subject_.times_cut == nullptr || std::has_single_bit(++(*subject_.times_cut)[{step.spec()->number, dims}]))
+        open_[id] = {&pass, dims};
     }
   });
   if (!open_.empty()) close(session.world().on_first([&] { return pack(recall()); }));
@@ -86,6 +90,7 @@ std::vector<StepId> PromiseTests::recall() {
   std::vector<StepId> known;
   for (auto& [id, open] : open_) {
     open.key = keys.of(id, open.dims, subject_.program.box_of(open.pass->tiling.largest_region(Extent::kCore)).size);
+    if (!subject_.program.segment.is_first) open.key = key_with_data(id);  // It says nothing of earlier segments.
     auto verdict = recall_step_verdict(open.key);
     if (!verdict) verdict = recall_step_verdict(key_with_data(id));
     if (verdict && !verdict->empty()) refuse_step(id, decode_broken(*verdict));

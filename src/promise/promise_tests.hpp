@@ -11,6 +11,8 @@ namespace ferry::detail {
 /// All ranks use it together, and the first does the work.
 class PromiseTests {
  public:
+  using TimesCut = std::map<std::pair<std::size_t, std::vector<DimId>>, std::size_t>;
+
   struct Subject {
     const Program& program;
     const std::vector<Binary>& binaries;
@@ -18,6 +20,9 @@ class PromiseTests {
     const Plan& plan;
     std::function<std::string()> fingerprint;  ///< Of the job and its data. It is called only if it is needed.
     bool tests_uncut_dims = false;
+    /// How many segments have cut each step so far, by its number and those dims. A loop that finds lengths has a new
+    /// plan for each round, and only rounds 1, 2, 4, 8 and so on are tested.
+    TimesCut* times_cut = nullptr;
   };
 
   /// Refuses a promise that an earlier run has found false. It borrows what `subject` refers to.

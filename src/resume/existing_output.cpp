@@ -115,6 +115,14 @@ void ExistingOutput::look() {
   condition_.reset();
 }
 
+// Along a dim whose length the job finds, the members are those that are there, and only a seal tells of more.
+bool ExistingOutput::has_all_files() const {
+  if (present_.size() != file_.members.size()) return false;
+  const bool is_image = file_.format->is_for_images() && fs::is_regular_file(first_);
+  const std::optional<ImageSeal> seal = is_image ? ImageSeal::of(first_) : std::nullopt;
+  return !seal || seal->count <= std::ssize(present_);
+}
+
 const std::optional<Provenance>& ExistingOutput::provenance() {
   if (!std::exchange(has_read_provenance_, true))
     provenance_ = first_.empty() ? std::nullopt : format_of(first_).provenance(first_);

@@ -33,7 +33,7 @@ class ExistingOutput {
   void look();
   /// The first of the members that are there, or empty.
   [[nodiscard]] const fs::path& first() const { return first_; }
-  [[nodiscard]] bool has_all_files() const { return present_.size() == file_.members.size(); }
+  [[nodiscard]] bool has_all_files() const;
   /// Of the first.
   const std::optional<Provenance>& provenance();
 

@@ -14,11 +14,19 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Follower, dim, leader, scale, extra)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling::Axis, dim, length, halo)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tiling, sizes, axes, followers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedArray, file, tiling)
+void to_json(nlohmann::json& json, const ArrayForm& form) {
+  json = {{"type", name_of(form.type)}, {"dims", form.dims}, {"shape", form.shape}};
+}
+void from_json(const nlohmann::json& json, ArrayForm& form) {
+  const std::optional<DType> type = find_dtype(json.at("type").get<std::string>());
+  if (!type) fail("the journal names an unknown type");
+  form = {*type, json.at("dims"), json.at("shape")};
+}
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanRecord, digest, sums, outputs, coupled)
 void to_json(nlohmann::json& json, const BoxSet& set) { json = set.boxes; }
 void from_json(const nlohmann::json& json, BoxSet& set) { json.get_to(set.boxes); }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, device, settings, plan, position, tiling, done, results, tiles,
-                                   arrays, finished, boxes, superseded, is_last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, device, settings, plan, path, position, tiling, done, results,
+                                   tiles, arrays, forms, finished, boxes, superseded, is_last)
 
 namespace {
 

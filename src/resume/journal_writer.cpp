@@ -46,7 +46,8 @@ void JournalWriter::finish(const RunState& state) {
 void JournalWriter::append(const RunState& state) {
   Shape last = checkpoint_.position;
   last.resize(std::max(last.size(), state.position.size()));
-  const bool is_further = state.position > last || state.done.count() > checkpoint_.done.count();
+  const bool is_further = std::tie(state.path, state.position) > std::tie(checkpoint_.path, last) ||
+                          state.done.count() > checkpoint_.done.count();
   static_cast<RunState&>(checkpoint_) = state;
   checkpoint_.work = outputs_.sync();
   world_.agree([&] {

@@ -14,6 +14,9 @@ class JournalWriter final : public Checkpointer {
 
   [[nodiscard]] bool has_progressed() const { return has_progressed_; }
 
+  /// Of the segment that later checkpoints are in.
+  void set_plan(PlanRecord plan) { checkpoint_.plan = std::move(plan); }
+
   [[nodiscard]] bool is_due() const override { return since_checkpoint_.seconds() >= interval_; }
   void record(const RunState& state, double copy_seconds) override;
   /// Encodes the chunks that no tile held whole, with checkpoints. Then it notes that everything is done, if there is a

@@ -69,12 +69,11 @@ fs::path Lease::scratch_of(const OutputPaths& first) const {
 }
 
 Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
-             bool is_preliminary, const Options& options, const ReadingContext& context)
+             const Options& options, const ReadingContext& context)
     : files_(std::move(files)),
-      replace_(is_preliminary ? Replace::kUnlessUpToDate : options.replace),
+      replace_(options.replace),
       provenance_(std::move(provenance)),
       job_folder_(fs::path(program.job_path).parent_path()),
-      is_preliminary_(is_preliminary),
       corrections_(std::move(corrections)),
       scratch_root_(options.scratch) {
   header_.provenance = provenance_;
@@ -108,8 +107,13 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
 Lease::~Lease() {
   if (locks_.empty() || checkpoint_ || !std::ranges::all_of(locks_, &OutputLock::is_held)) return;
   up_to_date_ ? remove_all_work() : remove_work(is_again_);
-  std::error_code ignored;
-  if (!keeps_preliminaries_) fs::remove_all(preliminary_folder(files_[0].path), ignored);
+}
+
+void Lease::lay_out(const std::vector<OutputFile>& files) {
+  std::ranges::copy(files, files_.begin());
+  if (checkpoint_ && !checkpoint_->work.lengths.empty()) return;
+  remove_outputs_work(is_again_);  // A run may have created them after its last checkpoint.
+  for (std::size_t i = 0; i < files_.size(); ++i) blame(files_[i].name.place, [&] { check_may_replace(i); });
 }
 
 void Lease::check() const {
@@ -132,7 +136,7 @@ bool Lease::holds_result(std::size_t number) {
   ExistingOutput& existing = existing_[number];
   existing.look();
   const std::optional<Provenance>& found = existing.provenance();
-  if (!existing.has_all_files() || !found || change_since(*found, is_preliminary_)) return false;
+  if (!existing.has_all_files() || !found || change_since(*found, false)) return false;
   const OutputCondition condition = existing.likely_condition();
   return condition.lost.empty() && condition.edited.empty();
 }
@@ -209,7 +213,9 @@ void Lease::look_at_journals() {
     const fs::path& named = files_[i].members[0];
     const auto published = last.is_last && is_there(named) ? format_of(named).provenance(named) : std::nullopt;
     const bool is_named = published && !change_since(*published, true);
-    if (!journals[i] || journals[i]->header.id != journals[0]->header.id || (!is_there(work(files_[i])) && !is_named)) {
+    const bool is_ours = journals[i] && journals[i]->header.id == journals[0]->header.id;
+    if (is_ours && last.work.lengths.empty()) continue;  // The job was still finding the lengths of its outputs.
+    if (!is_ours || (!is_there(work(files_[i])) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
     }
     if (is_under_another_name(work(files_[i]), *files_[i].format)) return start_again("it is HDF5");
@@ -258,14 +264,22 @@ void Lease::forget_checkpoint() {
 // The first journal goes first: without it, nothing else is taken for work that can be resumed.
 void Lease::remove_work(bool is_again) const {
   std::error_code ignored;
+  for (const char* suffix : {".journal", ".journal.new"}) {
+    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, is_again}.work(suffix), ignored);
+  }
+  remove_outputs_work(is_again);
+  fs::remove_all(scratch_of({files_[0].path, is_again}), ignored);
+}
+
+void Lease::remove_outputs_work(bool is_again) const {
+  std::error_code ignored;
   for (const OutputFile& file : files_) {  // A run may have died between moving a store away and naming the new one.
     const fs::path old = OutputPaths{file.path, is_again}.work(".old");
     if (!is_there(file.path) && is_there(old) && format_of(old).is_folder()) fs::rename(old, file.path, ignored);
   }
-  for (const char* suffix : {".journal", ".journal.new", "", ".structure", ".chunks", ".old"}) {
+  for (const char* suffix : {"", ".structure", ".chunks", ".old"}) {
     for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, is_again}.work(suffix), ignored);
   }
-  fs::remove_all(scratch_of({files_[0].path, is_again}), ignored);
 }
 
 void Lease::remove_all_work() const {
@@ -273,6 +287,7 @@ void Lease::remove_all_work() const {
   if (is_again_) remove_work(true);
   std::error_code ignored;
   for (const fs::path& output : earlier_found_work(files_[0].path)) fs::remove_all(scratch_of({output}), ignored);
+  fs::remove_all(earlier_found_folder(files_[0].path), ignored);
 }
 
 void Lease::record(const Checkpoint& checkpoint) {

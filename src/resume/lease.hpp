@@ -16,9 +16,9 @@ namespace ferry::detail {
 class Lease {
  public:
   /// Refuses to replace another result, or another job's unfinished work, unless the options allow it.
-  /// `corrections` are those that concern the job. A preliminary's outputs are a part of another job's unfinished work.
+  /// `corrections` are those that concern the job.
   Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
-        bool is_preliminary, const Options& options, const ReadingContext& context);
+        const Options& options, const ReadingContext& context);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   /// Removes the work, unless it is unfinished and has a checkpoint.
@@ -57,10 +57,9 @@ class Lease {
   void finish() {
     checkpoint_.reset();
     up_to_date_ = true;
-    keeps_preliminaries_ = false;
   }
-  /// The work in the `preliminary_folder` stays if the run does not finish, even without a checkpoint.
-  void keep_preliminaries() { keeps_preliminaries_ = true; }
+  /// The same files, now that the job has found their shapes. It refuses what is in the way of a longer series.
+  void lay_out(const std::vector<OutputFile>& files);
 
  private:
   [[nodiscard]] bool hold_result();
@@ -75,13 +74,13 @@ class Lease {
   void forget_checkpoint();
   void remove_work(bool is_again) const;
   void remove_all_work() const;
+  void remove_outputs_work(bool is_again) const;
 
   std::vector<OutputFile> files_;
   std::deque<ExistingOutput> existing_;
   Replace replace_;
   Provenance provenance_;
   fs::path job_folder_;
-  bool is_preliminary_;
   Corrections corrections_;
   std::optional<fs::path> scratch_root_;
   bool is_again_ = false;
@@ -89,12 +88,8 @@ class Lease {
   JournalHeader header_;
   std::list<OutputLock> locks_;
   bool up_to_date_ = false;
-  bool keeps_preliminaries_ = false;
   std::optional<Checkpoint> checkpoint_;
   std::size_t journal_bytes_ = 0;
 };
-
-/// Where the outputs of a job's preliminaries go.
-inline fs::path preliminary_folder(const fs::path& first_output) { return partial_path(first_output, ".found"); }
 
 }  // namespace ferry::detail

@@ -10,19 +10,28 @@ namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkDone, lengths, checksums, imported)
 
-Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::optional<Checkpoint>& resumed,
-                 std::function<FileVersions()> imported, const Session& session, const CancelToken& cancel)
-    : world_(session.world()), thread_pool_(session.thread_pool()), lease_(lease), imported_(std::move(imported)) {
-  held_back_bytes_ = held_back_share(session.machine().host_bytes, files.size());
+Outputs::Outputs(Lease* lease, const std::optional<Checkpoint>& resumed, std::function<FileVersions()> imported,
+                 const Session& session)
+    : session_(session),
+      world_(session.world()),
+      thread_pool_(session.thread_pool()),
+      lease_(lease),
+      imported_(std::move(imported)),
+      run_(resumed ? resumed->run + 1 : 0) {
   if (resumed) work_ = resumed->work;
-  const bool is_again = world_.value_on_first([&] { return lease->is_again(); });
+}
+
+void Outputs::open(const std::vector<OutputFile>& files, const CancelToken& cancel) {
+  held_back_bytes_ = held_back_share(session_.machine().host_bytes, files.size());
+  const bool resumed = !work_.lengths.empty();
+  const bool is_again = world_.value_on_first([&] { return lease_->is_again(); });
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];
     const OutputPaths paths{file.path, is_again};
     const bool is_published = resumed && world_.value_on_first([&] { return !fs::exists(paths.work()); });
     if (is_published) continue;
     OutputLayout layout = file.layout;
-    if (lease != nullptr) layout.provenance = lease->begun_with();
+    if (lease_ != nullptr) layout.provenance = lease_->begun_with();
     Entry& entry = entries_.emplace_back();
     entry.file = &file;
     entry.number = number;
@@ -33,7 +42,7 @@ Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::
           resumed ? entry.writer->restore(work_.lengths.at(number), cancel) : entry.writer->create(layout);
       return pack(std::vector{start.size}) + pack(start.offsets);
     }));
-    open(entry, {numbers.front(), {numbers.begin() + 1, numbers.end()}}, resumed ? resumed->run + 1 : 0);
+    open(entry, {numbers.front(), {numbers.begin() + 1, numbers.end()}});
     if (!resumed && entry.writer->wants_checksums()) work_.checksums[number].resize(file.arrays.size());
     for (std::size_t i = 0; i < file.arrays.size(); ++i) {
       Sink& sink = entry.writer->sink(i);
@@ -43,11 +52,11 @@ Outputs::Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::
   }
 }
 
-void Outputs::open(Entry& entry, const OutputWriter::Start& start, int run) const {
+void Outputs::open(Entry& entry, const OutputWriter::Start& start) const {
   if (entry.writer->appends()) entry.end.emplace(world_, start.size);
   world_.agree([&] {
     if (!world_.is_first()) check_is_shared(entry.work, "an output must be on a file system that all ranks share");
-    entry.writer->open(start, {world_.rank(), run, world_.spans_nodes(), thread_pool_, held_back_bytes_,
+    entry.writer->open(start, {world_.rank(), run_, world_.spans_nodes(), thread_pool_, held_back_bytes_,
                                [&entry](std::size_t bytes) { return entry.end->add(bytes); }});
   });
 }

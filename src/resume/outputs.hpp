@@ -11,10 +11,14 @@ namespace ferry::detail {
 /// A job's outputs while they are written. All ranks construct it and call each method together, but for `sinks`.
 class Outputs {
  public:
-  /// Creates them, or with a `resumed` checkpoint takes them back to it. It borrows `files`, and `lease`, which only
-  /// the first rank has. `imported` gives the modules that this rank's Python steps have used so far.
-  Outputs(const std::vector<OutputFile>& files, Lease* lease, const std::optional<Checkpoint>& resumed,
-          std::function<FileVersions()> imported, const Session& session, const CancelToken& cancel);
+  /// It borrows `lease`, which only the first rank has. `imported` gives the modules that this rank's Python steps have
+  /// used so far.
+  Outputs(Lease* lease, const std::optional<Checkpoint>& resumed, std::function<FileVersions()> imported,
+          const Session& session);
+
+  /// Creates the files, or takes them back to the `resumed` checkpoint if that has begun them. It borrows them. A job
+  /// that finds lengths makes checkpoints before it knows them.
+  void open(const std::vector<OutputFile>& files, const CancelToken& cancel);
 
   /// None for an output that an earlier run has published.
   [[nodiscard]] const std::map<ArrayId, Sink*>& sinks() const { return sinks_; }
@@ -37,16 +41,18 @@ class Outputs {
     bool is_encoded = false;
   };
 
-  void open(Entry& entry, const OutputWriter::Start& start, int run) const;
+  void open(Entry& entry, const OutputWriter::Start& start) const;
   bool encode_pieces(OutputWriter& writer, const std::function<bool()>& is_due);
   void check_files_are_ours() const;
   void gather_work(bool syncs);
 
+  const Session& session_;
   const World& world_;
   ThreadPool& thread_pool_;
   Lease* lease_;
   std::function<FileVersions()> imported_;
   std::size_t held_back_bytes_ = 0;
+  int run_;
   std::list<Entry> entries_;
   std::map<ArrayId, Sink*> sinks_;
   WorkDone work_;

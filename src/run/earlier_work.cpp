@@ -15,14 +15,13 @@ int corrections_of_outputs(const std::vector<OutputFile>& outputs) {
 
 bool would_fuse_products(const PreparedJob& prepared, const Session& session, const CancelToken& cancel) {
   const Target target = session.device().target();
-  for (StepId id = 0; target.is_cuda() && id < prepared.program.steps.size(); ++id) {
-    const Step& step = prepared.program.steps[id];
+  if (!target.is_cuda()) return false;
+  for (const Step& step : prepared.program.steps) {
     if (step.as<GeneratedKernel>() == nullptr) continue;
     Request request = request_for_generated(step, target);
+    const Binary now = session.kernel_cache().build(request, target, cancel);
     request.flags.clear();
-    if (instructions_of(session.kernel_cache().build(request, target, cancel)) !=
-        instructions_of(prepared.binaries[id]))
-      return true;
+    if (instructions_of(session.kernel_cache().build(request, target, cancel)) != instructions_of(now)) return true;
   }
   return false;
 }

@@ -30,13 +30,12 @@ std::string last_checkpoint(Lease& lease, const Program& program, const Plan& pl
 
 }  // namespace
 
-Lease::State JobRun::take_lease(const Job& job) {
+Lease::State JobRun::take_lease() {
   check_outputs(prepared_);
   Provenance provenance = provenance_of(prepared_);
   provenance.dependencies = dependencies_of(prepared_);
-  Lease& lease =
-      lease_.emplace(prepared_.program, prepared_.outputs, std::move(provenance), prepared_.corrections,
-                     job.is_preliminary, session_.options(), ReadingContext{session_.thread_pool(), cancel_});
+  Lease& lease = lease_.emplace(prepared_.program, prepared_.outputs, std::move(provenance), prepared_.corrections,
+                                session_.options(), ReadingContext{session_.thread_pool(), cancel_});
   if (const auto& last = lease.checkpoint(); last && last->device != device_name())
     lease.start_again(
         fmt::format("it was started with '--device {}', and now has '--device {}'", last->device, device_name()));
@@ -52,9 +51,13 @@ std::optional<Checkpoint> JobRun::resume() {
   start_.device = device_name();
   start_.settings = settings_of(session_.options());
   const std::string line = world_.on_first([&] { return lease_ ? last_checkpoint(*lease_, program, plan_) : ""; });
-  Resumption resumption;
+  const Checkpoint last = line.empty() ? Checkpoint{} : parse_checkpoint(line);
+  const bool is_reached = reach_segment(last);
+  Resumption resumption{.why = "what it had found for compress or by= does not suit this plan"};
   world_.agree([&] {
-    if (!line.empty()) resumption = resumption_of(parse_checkpoint(line), program, plan_, start_.settings);
+    if (!line.empty() && is_reached) resumption = resumption_of(last, program, plan_, start_.settings);
+    // Other passes would have to find the lengths again, and a condition may then hold elsewhere.
+    if (resumption.kept == Kept::kBoxes && !last.path.empty()) resumption = {.why = resumption.why};
     if (!lease_ || resumption.kept != Kept::kNothing) return;
     if (!line.empty()) lease_->set_aside(resumption.why);
     if (lease_->why_set_aside().empty()) return;
@@ -64,7 +67,10 @@ std::optional<Checkpoint> JobRun::resume() {
                     "until the output is complete",
                     prepared_.outputs[0].name.value, lease_->why_set_aside()));
   });
-  if (resumption.kept == Kept::kNothing) return std::nullopt;
+  if (resumption.kept == Kept::kNothing) {
+    if (is_reached && !last.path.empty()) begin_segments();
+    return std::nullopt;
+  }
   if (resumption.plan) plan_ = std::move(*resumption.plan);
   start_ = std::move(resumption.start);
   report_.tiles_resumed += SkippedWork(program, plan_, start_).tile_count();

@@ -4,6 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "promise/promise_tests.hpp"
+#include "resume/journal_writer.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/memory_outputs.hpp"
 #include "run/prepare.hpp"
@@ -15,16 +16,13 @@ namespace ferry::detail {
 /// All ranks use it together.
 class JobRun {
  public:
-  using Found = std::map<Preliminary::Key, Preliminary::Result>;
-
-  JobRun(const Session& session, CancelToken cancel, JobReport& report, KeptCode* kept, Found found = {})
+  JobRun(const Session& session, CancelToken cancel, JobReport& report, KeptCode* kept)
       : session_(session),
         cancel_(std::move(cancel)),
         world_(session.world()),
         log_(session.log()),
         report_(report),
-        kept_(kept),
-        found_(std::move(found)) {}
+        kept_(kept) {}
 
   bool run(const Job& job, std::size_t most_bytes);
   [[nodiscard]] double seconds() const;
@@ -36,7 +34,7 @@ class JobRun {
 
   // In job_resuming.cpp.
 
-  Lease::State take_lease(const Job& job);
+  Lease::State take_lease();
   [[nodiscard]] std::string device_name() const;
   // Sets `start_`, and the plan that goes on from there. Gives nothing if no earlier work is kept.
   std::optional<Checkpoint> resume();
@@ -44,10 +42,23 @@ class JobRun {
   // In job_preparation.cpp.
 
   void prepare_job(const Job& job);
+  // Plans a job of one segment, and of any other finds the mistakes.
   void plan_job();
-  void warn_of_plan() const;
-  // Each is a job with an output of its own, so it is resumed or skipped like any other. True if one had work to do.
-  bool run_preliminaries(const Job& job);
+  void plan_segment();
+  void warn_of_plan();
+  void note_array_names();
+
+  // In job_segments.cpp. All but the last of these leave the program and the plan as those of some segment.
+
+  [[nodiscard]] bool finds_lengths() const { return outline_ || prepared_.program.is_outline; }
+  // Goes to the first segment, or back to it.
+  void begin_segments();
+  // Goes to the segment where an earlier run stopped. If it cannot, it gives false and is at the first.
+  bool reach_segment(const RunState& state);
+  // Runs the segments from the present one on, but for the last.
+  void run_earlier_segments(ArrayVersions& versions, JournalWriter* journal);
+  void prepare_segment();
+  void bind_first_segment();
 
   // In late_corrections.cpp.
 
@@ -60,13 +71,16 @@ class JobRun {
 
   // In job_execution.cpp.
 
-  [[nodiscard]] PromiseTests promise_tests(bool tests_uncut_dims = false) const;
+  // Thrown when a run that only tests the steps has tested the last.
+  struct AllTested {};
+
+  [[nodiscard]] fs::path scratch_beside_outputs() const;
   void execute(const std::optional<Checkpoint>& resumed);
   // For the outputs that have no file.
   void execute_in_memory();
-  void run_unsaved(MemoryOutputs& memory, const Engine::Inspector& inspector);
+  void run_segment(ArrayVersions& versions, Checkpointer* checkpointer);
   void note_marked_values(const EncodedOutputs& encoded);
-  void report_ranks(const Engine& engine);
+  void report_ranks();
 
   const Session& session_;
   CancelToken cancel_;
@@ -74,13 +88,21 @@ class JobRun {
   const Log& log_;
   JobReport& report_;
   KeptCode* kept_;
-  Found found_;
   Stopwatch stopwatch_;
+  PrepareOptions options_;
   PreparedJob prepared_;
+  std::optional<Program> outline_;  // Once the prepared program has become a segment.
+  TrialLength trial_;
+  std::optional<SegmentBinder> binder_;
   Plan plan_;
   std::optional<LoadedProgram> loaded_;
   std::optional<Lease> lease_;
   Checkpoint start_;
+  RunState resume_at_;  // For the next segment that runs.
+  Statistics statistics_;
+  std::set<std::string> warned_of_;
+  PromiseTests::TimesCut times_cut_;
+  bool only_tests_ = false;
 };
 
 }  // namespace ferry::detail

@@ -24,33 +24,22 @@ bool JobRun::finds_late_corrections(const Job& job, Lease::State state, bool has
       std::ranges::any_of(
           prepared_.program.steps, [](const Step& step) { return is_to_be_tested(step) && !step.split.empty(); })) {
     JobReport unused;
-    if (!JobRun(session_, cancel_, unused, kept_, found_).keeps_promises(job))
+    if (!JobRun(session_, cancel_, unused, kept_).keeps_promises(job))
       prepared_.corrections.insert(Correction::kUntestedCut);
   }
   return prepared_.corrections.size() > known;
 }
 
 bool JobRun::keeps_promises(const Job& job) {
-  struct AllTested {};
   prepare_job(job);
   const std::string key = world_.on_first([&] { return "all of " + provenance_of(prepared_).fingerprint; });
   if (world_.value_on_first([&] { return recall_verdict(key).has_value(); })) return true;
   prepared_.outputs.clear();
   try {
-    if (!job.is_preliminary && prepared_.program.wanted) {
-      run_preliminaries(job);
-    } else {
-      plan_job();
-    }
-    PromiseTests tests = promise_tests(true);
-    MemoryOutputs memory(prepared_.program, world_);
-    if (!tests.is_finished()) {
-      run_unsaved(memory, [&](const auto&... start) {
-        const bool may_start = tests.before(start...);
-        if (tests.is_finished()) throw AllTested();
-        return may_start;
-      });
-    }
+    plan_job();
+    begin_segments();
+    only_tests_ = true;
+    execute_in_memory();
   } catch (const AllTested&) {  // NOLINT(bugprone-empty-catch)
   } catch (const SharedError& error) {
     if (error.status() != Status::kBadInput) throw;

@@ -62,6 +62,10 @@ void set_labels(const Program& program, const Array& array, OutputLayout& layout
       text.shape.push_back(program.dims[program.dim_named(dim)].size);
     }
     const std::string count = counted(std::ssize(labels.values), "label");
+    // Whether there are as many as the dim is long shows only once that is known.
+    if (std::ranges::any_of(labels.dims,
+                            [&](const Name& dim) { return program.has_trial_length({program.dim_named(dim)}); }))
+      continue;
     if (text.dims == Strings{name.value}) {
       if (std::ssize(labels.values) != text.shape[0])
         refuse(name.place, "the dim '{}' is {} long, and has {}", name.value, text.shape[0], count);
@@ -112,9 +116,11 @@ bool has_other_pages_than_plain_tiff(const OutputFile& file) {
          !tiff::Paging(file.path, Series(file.path, file.layout.datasets[0]).image()).axes.ends_with("yx");
 }
 
-std::vector<fs::path> members_of(const OutputFile& file) {
+std::vector<fs::path> members_of(const OutputFile& file, bool has_trial_lengths) {
   if (!file.format->is_for_images()) return {file.path};
   const Series series(file.path, file.layout.datasets[0]);
+  constexpr Index kMostOfATrial = 100000;
+  if (has_trial_lengths && series.count() > kMostOfATrial) fail("this would be {} files", series.count());
   std::vector<fs::path> members;
   for (Index i = 0; i < series.count(); ++i) members.push_back(series.file(i));
   return members;
@@ -142,7 +148,9 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     if (spec.attributes_from) inherit_attributes(*spec.attributes_from, inputs, is_first, file.layout);
   }
   for (OutputFile& file : files) {
-    file.members = blame(file.name.place, [&] { return members_of(file); });
+    file.members = blame(file.name.place, [&] {
+      return members_of(file, program.has_trial_length(program.arrays[file.arrays[0]].dims));
+    });
     if (has_other_pages_than_plain_tiff(file)) inputs.corrections.insert(Correction::kMicroscopeAxes);
     file.layout.coordinates = inputs.coordinates;
     turn_coordinates(program, file, inputs.warnings);
@@ -152,6 +160,23 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     choose_unlimited_dims(program, inputs, file);
   }
   return files;
+}
+
+void take_series_from_disk(const Program& outline, std::vector<OutputFile>& files, const World& world) {
+  for (OutputFile& file : files) {
+    const Dims& dims = outline.arrays[file.arrays[0]].dims;
+    if (!file.format->is_for_images() || !outline.has_trial_length(dims)) continue;
+    OutputDataset& dataset = file.layout.datasets[0];
+    dataset.info.shape = unpack<Index>(world.on_first([&] {
+      const Series series(file.path, dataset);
+      Shape shape = dataset.info.shape;
+      for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+        if (outline.dims[dims[axis]].bound) shape[axis] = series.length_on_disk(axis).value_or(shape[axis]);
+      }
+      return pack(shape);
+    }));
+    world.agree([&] { file.members = members_of(file, false); });
+  }
 }
 
 void add_planned(const OutputFile& file, PlannedOutputs& planned) {

@@ -19,19 +19,51 @@
 namespace ferry::detail {
 namespace {
 
-void bind_to_inputs(PreparedJob& prepared, const Session& session, const PrepareOptions& options) {
+FormulaTarget formula_target(const PreparedJob& prepared, const Session& session, const PrepareOptions& options) {
   const Target& target = options.target;
-  std::map<std::string, DatasetInfo> stored;
-  for (const auto& [name, source] : prepared.inputs.sources) stored[name] = source->info();
   FormulaTarget formulas{.is_gpu = target.is_cuda(),
                          .memory = options.is_for_a_sample ? SIZE_MAX : session.machine().nominal.budget.bytes(),
                          .inputs = prepared.inputs.sources,
-                         .found = options.found,
                          .is_for_a_sample = options.is_for_a_sample};
   formulas.coordinates = prepared.inputs.coordinates;
   for (const auto& [name, origin] : prepared.inputs.origins) formulas.attributes[name] = origin.attributes;
-  prepared.program = bind_job(prepared.job, stored, formulas);
-  for (const auto& [dim, made] : prepared.program.coordinates) prepared.inputs.coordinates[dim] = made;
+  return formulas;
+}
+
+BuildContext build_context(const Session& session, const PrepareOptions& options) {
+  return {session.kernel_cache(), session.thread_pool(), session.log(), options.target, options.cancel, options.kept};
+}
+
+// Users' code is built once for a job, so that all its segments run the same, even if a file is edited meanwhile.
+std::vector<Binary> build_missing(const Program& program, const std::map<std::size_t, Binary>& users_code,
+                                  const BuildContext& context, bool builds_formulas) {
+  if (users_code.empty() && builds_formulas) return build_steps(program, context);
+  std::vector<Binary> binaries(program.steps.size());
+  Program missing{.job_path = program.job_path};
+  std::vector<StepId> ids;
+  for (StepId id = 0; id < program.steps.size(); ++id) {
+    const KernelSpec* spec = program.steps[id].spec();
+    if (spec != nullptr && users_code.contains(spec->number)) {
+      binaries[id] = users_code.at(spec->number);
+    } else if (spec != nullptr || builds_formulas) {
+      missing.steps.push_back(program.steps[ids.emplace_back(id)]);
+    }
+  }
+  std::vector<Binary> built = build_steps(missing, context);
+  for (std::size_t i = 0; i < ids.size(); ++i) binaries[ids[i]] = std::move(built[i]);
+  return binaries;
+}
+
+// A sample cannot shorten a found dim afterwards, as it does others.
+void check_found_arrays_are_small(const Program& program, const TrialLength& trial) {
+  constexpr std::size_t kSampleBytes = std::size_t{16} << 20U;
+  constexpr Index kShortestSample = 16;
+  std::size_t bytes = 0;
+  for (const Array& array : program.arrays) {
+    const bool is_found = std::ranges::any_of(array.dims, [&](DimId dim) { return program.dims[dim].is_found; });
+    if (is_found && !array.temporary_of) bytes += array.bytes();
+  }
+  if (bytes > kSampleBytes && trial.limit() > kShortestSample) fail("the sample is too large");
 }
 
 // It comes last, since binding the steps and laying out the outputs note some too.
@@ -41,11 +73,14 @@ void gather_corrections(PreparedJob& prepared, const Target& target) {
   if (!target.is_cuda()) std::erase_if(prepared.corrections, is_for_gpus_only);
 }
 
+Callee callee_of(const Binary& binary, const Target& target) {
+  return {binary.signature, binary.is_host_function, target.is_cuda(), binary.fetches};
+}
+
 std::vector<Callee> callees_of(const std::vector<Binary>& binaries, const Target& target) {
   std::vector<Callee> callees;
   callees.reserve(binaries.size());
-  for (const Binary& binary : binaries)
-    callees.push_back({binary.signature, binary.is_host_function, target.is_cuda(), binary.fetches});
+  for (const Binary& binary : binaries) callees.push_back(callee_of(binary, target));
   return callees;
 }
 
@@ -74,7 +109,55 @@ void check_steps(PreparedJob& prepared, const Entries<Expr>& tile, const Target&
   }
 }
 
+void bind_whole_job(PreparedJob& prepared, const Session& session, const PrepareOptions& options, TrialLength& trial) {
+  const BuildContext context = build_context(session, options);
+  Program& program = prepared.program = bind_job(prepared.job, prepared.stored(), prepared.formulas, &trial);
+  // No other length would mend what does not compile.
+  const TrialLength asked = std::exchange(trial, TrialLength());
+  prepared.binaries =
+      build_missing(program, prepared.users_code, context, !program.is_outline || options.is_for_a_sample);
+  trial = asked;
+  for (StepId id = 0; id < program.steps.size(); ++id) {
+    if (const KernelSpec* spec = program.steps[id].spec()) prepared.users_code[spec->number] = prepared.binaries[id];
+  }
+  check_steps(prepared, options.tile, options.target);
+  check_textures(program, prepared.binaries, context);
+  if (!program.is_outline) recut(program, session.nominal(options.target));
+  prepared.binaries.resize(program.steps.size());
+  lay_out_outputs(prepared, session.world().is_first());
+  if (program.is_outline && options.limits_found_arrays) check_found_arrays_are_small(program, trial);
+}
+
 }  // namespace
+
+std::map<std::string, DatasetInfo> PreparedJob::stored() const {
+  std::map<std::string, DatasetInfo> all;
+  for (const auto& [name, source] : inputs.sources) all[name] = source->info();
+  return all;
+}
+
+JobOutline outline_of(const Program& whole, const PreparedJob& prepared, const PrepareOptions& options) {
+  JobOutline outline{.program = &whole, .tile = prepared.job.tile};
+  for (const auto& [number, binary] : prepared.users_code) outline.callees[number] = callee_of(binary, options.target);
+  outline.tile.insert(outline.tile.end(), options.tile.begin(), options.tile.end());
+  return outline;
+}
+
+std::vector<Binary> build_segment(Program& segment, const PreparedJob& prepared, const Session& session,
+                                  const PrepareOptions& options, bool builds_formulas) {
+  const BuildContext context = build_context(session, options);
+  std::vector<Binary> binaries = build_missing(segment, prepared.users_code, context, builds_formulas);
+  check_textures(segment, binaries, context);
+  recut(segment, session.nominal(options.target));
+  binaries.resize(segment.steps.size());
+  return binaries;
+}
+
+void lay_out_outputs(PreparedJob& prepared, bool is_first_rank) {
+  prepared.inputs.coordinates = prepared.formulas.coordinates;
+  for (const auto& [dim, made] : prepared.program.coordinates) prepared.inputs.coordinates[dim] = made;
+  prepared.outputs = output_files(prepared.program, prepared.inputs, is_first_rank);
+}
 
 PreparedJob prepare(Job job, const Session& session, const PrepareOptions& options) {
   const trace::Span span([&] { return trace::Label{"open and compile"}; });
@@ -84,17 +167,14 @@ PreparedJob prepare(Job job, const Session& session, const PrepareOptions& optio
   use_datasets(prepared.job, world.on_first([&] { return choose_datasets(prepared.job, options.planned); }));
   Manifest manifest = scan_files(prepared.job, world, options.cancel);
   const auto prepare_here = [&] {
-    const BuildContext context{session.kernel_cache(), session.thread_pool(), session.log(),
-                               options.target,         options.cancel,        options.kept};
     prepared.inputs = open_inputs(prepared.job, std::move(manifest), options.planned,
-                                  [&] { return compile_kernels(prepared.job, context); });
-    bind_to_inputs(prepared, session, options);
-    prepared.binaries = build_steps(prepared.program, context);
-    check_steps(prepared, options.tile, options.target);
-    check_textures(prepared.program, prepared.binaries, context);
-    recut(prepared.program, session.nominal(options.target));
-    prepared.binaries.resize(prepared.program.steps.size());
-    prepared.outputs = output_files(prepared.program, prepared.inputs, world.is_first());
+                                  [&] { return compile_kernels(prepared.job, build_context(session, options)); });
+    prepared.formulas = formula_target(prepared, session, options);
+    const Strings of_inputs = prepared.inputs.warnings;
+    prepared.trial = try_lengths(trial_limits(options.trial_order, options.longest), [&](TrialLength& trial) {
+      prepared.inputs.warnings = of_inputs;
+      bind_whole_job(prepared, session, options, trial);
+    });
     prepared.contents = first_contents(prepared.program, prepared.inputs.sources);
     gather_corrections(prepared, options.target);
   };

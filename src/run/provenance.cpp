@@ -8,11 +8,9 @@ namespace ferry::detail {
 
 Provenance provenance_of(const PreparedJob& prepared) {
   nlohmann::json kernels = nlohmann::json::array();
-  for (StepId id = 0; id < prepared.binaries.size(); ++id) {
-    const KernelSpec* spec = prepared.program.steps[id].spec();
-    if (spec == nullptr) continue;  // The job says what the others do, on any device.
-    kernels.push_back({{"kernel", spec->kernel.value}, {"hash", prepared.binaries[id].source_hash}});
-    if (!spec->chosen.empty()) kernels.back()["values"] = spec->chosen;
+  for (const KernelSpec& spec : prepared.job.kernels) {  // The job says what the other steps do, on any device.
+    kernels.push_back({{"kernel", spec.kernel.value}, {"hash", prepared.users_code.at(spec.number).source_hash}});
+    if (!spec.chosen.empty()) kernels.back()["values"] = spec.chosen;
   }
   nlohmann::json inputs = nlohmann::json::object();
   for (const fs::path& file : prepared.inputs.files)
@@ -31,7 +29,8 @@ Provenance provenance_of(const PreparedJob& prepared) {
 
 std::string dependencies_of(const PreparedJob& prepared) {
   FileVersions files;
-  for (const Binary& binary : prepared.binaries) files.insert(binary.dependencies.begin(), binary.dependencies.end());
+  for (const auto& [number, binary] : prepared.users_code)
+    files.insert(binary.dependencies.begin(), binary.dependencies.end());
   FileVersions auxiliaries;
   for (const auto& [file, stamp] : prepared.inputs.describing_files) {
     if (!std::ranges::binary_search(prepared.inputs.files, fs::path(file))) auxiliaries[file] = digest(stamp);
@@ -42,7 +41,7 @@ std::string dependencies_of(const PreparedJob& prepared) {
 
 FileVersions imported_by(const PreparedJob& prepared) {
   FileVersions files;
-  for (const Binary& binary : prepared.binaries) {
+  for (const auto& [number, binary] : prepared.users_code) {
     if (binary.python) files.merge(binary.python->imported());
   }
   return files;

@@ -1,6 +1,7 @@
 #include "run/run_job.hpp"
 
 #include "formats/format.hpp"
+#include "formats/writing/series.hpp"
 #include "promise/verdicts.hpp"
 #include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
@@ -9,6 +10,21 @@
 
 namespace ferry::detail {
 namespace {
+
+// Of a dataset that an earlier run has written, having found its lengths.
+Shape shape_on_disk(const OutputFile& file, std::size_t number) {
+  const OutputDataset& dataset = file.layout.datasets[number];
+  if (!file.format->is_for_images()) return file.format->open(file.path, dataset.name, {}).source->info().shape;
+  const Series series(file.path, dataset);
+  const Shape image = file.format->open(file.members[0], "", {}).source->info().shape;
+  Shape shape = dataset.info.shape;
+  if (image.size() != series.image().info.shape.size()) return shape;
+  auto length = image.begin();
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!series.length_on_disk(axis)) shape[axis] = *length++;
+  }
+  return shape;
+}
 
 std::size_t bytes_to_read(const Program& program) {
   std::size_t bytes = 0;
@@ -27,7 +43,6 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
   });
   prepare_job(job);
   if (bytes_to_read(prepared_.program) > most_bytes) return false;
-  if (job.is_preliminary) prepared_.warnings.clear();
   report_.warnings = prepared_.warnings;
   for (const std::string& warning : prepared_.warnings) log_.warn(warning);
   try {
@@ -39,7 +54,7 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
   }
   if (prepared_.outputs.empty()) {
     world_.agree([&] { check_outputs(prepared_); });
-    if (!job.is_preliminary && prepared_.program.wanted) run_preliminaries(job);
+    begin_segments();
     warn_of_plan();
     execute_in_memory();
     return true;
@@ -48,7 +63,7 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
   if (!has_run_whole && std::ranges::any_of(job.arrays, &ArraySpec::is_output_in_memory)) {
     lease_.reset();
     prepared_.outputs.clear();
-    if (prepared_.program.wanted) run_preliminaries(job);
+    begin_segments();
     execute_in_memory();
   }
   return true;
@@ -61,23 +76,16 @@ bool JobRun::run_planned(const Job& job) {
   for (const OutputFile& file : prepared_.outputs) names.push_back(file.name.value);
   // It concerns only work that may have left such a loop too early, which shows once the work has been found.
   const bool has_until = prepared_.corrections.erase(Correction::kUntilNotMet) > 0;
-  Lease::State state = world_.value_on_first([&] { return take_lease(job); });
+  Lease::State state = world_.value_on_first([&] { return take_lease(); });
   if (state != Lease::State::kNew && finds_late_corrections(job, state, has_until))
-    state = world_.value_on_first([&] { return take_lease(job); });
+    state = world_.value_on_first([&] { return take_lease(); });
   if (state == Lease::State::kUpToDate) {
     note_output_files();
     report_.outcome = JobReport::Outcome::kUpToDate;
-    if (!job.is_preliminary) log_.info(fmt::format("ferry: {} is up to date; nothing to do", join(names)));
+    log_.info(fmt::format("ferry: {} is up to date; nothing to do", join(names)));
     return false;
   }
-  if (!job.is_preliminary && prepared_.program.wanted) {
-    const bool is_changed = run_preliminaries(job);
-    world_.on_first([&] {
-      lease_->keep_preliminaries();
-      if (is_changed && lease_->checkpoint()) lease_->start_again("what it had found for compress or by= is gone");
-      return std::string();
-    });
-  }
+  begin_segments();
   const std::optional<Checkpoint> resumed = resume();
   start_.plan = record_of(prepared_.program, plan_);
   warn_of_plan();
@@ -86,7 +94,7 @@ bool JobRun::run_planned(const Job& job) {
   if (has_until && resumed && world_.is_first()) remember_verdict(until_key());
   note_output_files();
   report_.seconds = stopwatch_.seconds();
-  if (!job.is_preliminary) log_.info("ferry: " + summarise(report_, names));
+  log_.info("ferry: " + summarise(report_, names));
   return !resumed;
 }
 
@@ -97,11 +105,8 @@ void JobRun::note_output_files() {
       report_.outputs[array.name()] = {
           array.stored_info(), {file.members.begin(), file.members.end()}, array.spec.dataset.value};
       note_encoding(array, file, file.layout.datasets[i], report_.outputs[array.name()]);
-      if (!prepared_.program.wanted || file.format->is_for_images()) continue;
-      // The run that wrote it found the length of a dim.
-      world_.agree([&] {
-        report_.outputs[array.name()].info = file.format->open(file.path, array.spec.dataset.value, {}).source->info();
-      });
+      if (prepared_.program.has_trial_length(array.dims))
+        world_.agree([&] { report_.outputs[array.name()].info.shape = shape_on_disk(file, i); });
     }
   }
 }

@@ -37,21 +37,83 @@ ArrayVersions::ArrayVersions(const Program& program, const Session& session, Bin
     remove_unused_files();
   });
   ++state_.run;
-  std::set<ArrayId> changed;
   for (const auto& [id, saved] : state_.arrays) {
-    bindings_.contents[id] = (versions_[id] = open_file(id, saved.tiling, saved.file)).source;
+    const ArrayForm form = state_.forms.contains(id) ? state_.forms.at(id) : ArrayForm::of(program_.arrays[id]);
+    versions_[id] = open_file(form, saved.tiling, saved.file);
+  }
+  adopt_versions();
+}
+
+std::map<ArrayId, SourcePtr> open_saved_arrays(const RunState& state, const World& world, const fs::path& scratch) {
+  std::map<ArrayId, SourcePtr> sources;
+  for (const auto& [id, form] : state.forms)
+    sources[id] = store_in_file(form.array(), state.arrays.at(id).tiling, world, scratch / state.arrays.at(id).file);
+  return sources;
+}
+
+void ArrayVersions::adopt_versions() {
+  std::set<ArrayId> changed;
+  for (const auto& [id, version] : versions_) {
+    if (!program_.arrays.at(id).is_shaped) continue;
+    bindings_.contents[id] = version.source;
     changed.insert(id);
   }
   refresh_views(program_, views_, bindings_.contents, changed);
+}
+
+void ArrayVersions::begin_segment(std::vector<SourcePtr> contents, const Shape& path, std::size_t needed_bytes) {
+  const Segment& segment = program_.segment;
+  state_.path = path;
+  bindings_.contents = std::move(contents);
+  std::erase_if(versions_, [&](const auto& entry) {
+    const auto& [id, version] = entry;
+    return !segment.inherited.contains(id) || segment.stale.contains(id) ||
+           (program_.arrays[id].is_shaped && ArrayForm::of(program_.arrays[id]) != version.form);
+  });
+  const std::size_t all = session_.machine().host_bytes;
+  spill(all - std::min(all, needed_bytes));
+  adopt_versions();
+  remove_unused_files();
+}
+
+// The largest go first. Every rank counts the largest share, so that all decide alike.
+void ArrayVersions::spill(std::size_t room) {
+  std::vector<std::pair<std::size_t, ArrayId>> held;
+  std::size_t total = 0;
+  for (const auto& [id, version] : versions_) {
+    if (version.source == version.store) continue;
+    const std::size_t tile = version.form.array().box_in(version.tiling.largest_region(Extent::kCore)).count();
+    const auto tiles = static_cast<std::size_t>(ceil_div(version.tiling.count(), world_.size()));
+    total += held.emplace_back(tile * tiles * size_of(version.form.type), id).first;
+  }
+  std::ranges::sort(held, std::greater());
+  // A file for each number of a loop would cost far more than the bytes that it frees.
+  constexpr std::size_t kLeastSpilled = 4096;
+  for (const auto& [bytes, id] : held) {
+    if (total <= room || bytes < kLeastSpilled) break;
+    Version& version = versions_.at(id);
+    save(version, {{{0, version.tiling.count()}}});
+    version.source = version.store;
+    total -= bytes;
+  }
+}
+
+void ArrayVersions::save_kept(RunState& state) {
+  for (auto& [id, version] : versions_) {
+    if (!program_.segment.kept.contains(id)) continue;
+    save(version, {{{0, version.tiling.count()}}});
+    state.arrays[id] = {version.file, version.tiling};
+    state.forms[id] = version.form;
+  }
 }
 
 std::string ArrayVersions::new_file() {
   return *files_.insert(fmt::format("run{}.{}", state_.run, files_made_++)).first;
 }
 
-Version ArrayVersions::open_file(ArrayId id, const Tiling& tiling, const std::string& name) const {
-  const auto store = store_in_file(program_.arrays[id], tiling, world_, bindings_.scratch / name);
-  return {store, tiling, store, name, {}};
+Version ArrayVersions::open_file(const ArrayForm& form, const Tiling& tiling, const std::string& name) const {
+  const auto store = store_in_file(form.array(), tiling, world_, bindings_.scratch / name);
+  return {store, tiling, store, name, {}, form};
 }
 
 Sink* ArrayVersions::output_sink(ArrayId id, PassResults& results) const {
@@ -84,12 +146,12 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
         if (!state_.finished.contains(id)) sinks.push_back(output_sink(id, results));
       } else if (storage == Storage::kMemory && !is_begun) {
         const auto store = store_in_memory(array, pass.tiling, world_);
-        results.versions[id] = {store, pass.tiling, nullptr, {}, {}};
+        results.versions[id] = {store, pass.tiling, nullptr, {}, {}, ArrayForm::of(array)};
         sinks.push_back(store.get());
       } else {
-        sinks.push_back(
-            (results.versions[id] = open_file(id, pass.tiling, is_begun ? state_.results.at(id) : new_file()))
-                .store.get());
+        sinks.push_back((results.versions[id] = open_file(ArrayForm::of(array), pass.tiling,
+                                                          is_begun ? state_.results.at(id) : new_file()))
+                            .store.get());
       }
     }
   }
@@ -102,13 +164,14 @@ Version ArrayVersions::finish_reduction(const Result& result, ReductionSink& red
   ChunkCache no_chunks(0);
   const ReadContext context{session_.thread_pool(), no_chunks};
   const Tiling division = division_of(array, world_.size());
-  if (division.axes.empty()) return {reduction.finish(world_, *earlier, context), division};
+  if (division.axes.empty())
+    return {.source = reduction.finish(world_, *earlier, context), .tiling = division, .form = ArrayForm::of(array)};
   const auto store = store_in_memory(array, division, world_);
   std::vector<Box> boxes;
   for (Index tile = 0; tile < division.count(); ++tile)
     boxes.push_back(array.box_in(division.region(tile, Extent::kCore)));
   reduction.finish_into(world_, *earlier, context, boxes, *store);
-  return {store, division};
+  return {.source = store, .tiling = division, .form = ArrayForm::of(array)};
 }
 
 void ArrayVersions::complete(const Pass& pass, PassResults& results) {
@@ -148,10 +211,10 @@ void ArrayVersions::complete(const Pass& pass, PassResults& results) {
 }
 
 // Each rank copies the tiles that it holds.
-void ArrayVersions::save(ArrayId id, Version& version, const TileSet& tiles) {
-  if (!version.store) version.store = open_file(id, version.tiling, version.file = new_file()).store;
+void ArrayVersions::save(Version& version, const TileSet& tiles) {
+  if (!version.store) version.store = open_file(version.form, version.tiling, version.file = new_file()).store;
   world_.agree([&] {
-    const Array& array = program_.arrays[id];
+    const Array array = version.form.array();
     const TileSet unsaved = version.saved.missing_from(share_of(world_.rank(), world_.size(), version.tiling.count()));
     ChunkCache no_chunks(0);
     for (Index i = 0; version.store != version.source && i < unsaved.count(); ++i) {
@@ -188,20 +251,22 @@ void ArrayVersions::save(const Shape& position, const Pass& pass, PassResults& r
   const trace::Span span([&] { return trace::Label{"checkpoint"}; });
   const Stopwatch saving;
   state_.arrays.clear();
+  state_.forms.clear();
   state_.results.clear();
   bool has_copied = false;
-  const auto keep = [&](ArrayId id, Version& version, const TileSet& tiles) {
+  const auto keep = [&](Version& version, const TileSet& tiles) {
     if (version.store && version.saved.count() == tiles.count()) return;
-    save(id, version, tiles);
+    save(version, tiles);
     has_copied = has_copied || version.store != version.source;
   };
   for (auto& [id, version] : versions_) {
-    keep(id, version, {{{0, version.tiling.count()}}});
+    keep(version, {{{0, version.tiling.count()}}});
     state_.arrays[id] = {version.file, version.tiling};
+    if (!state_.path.empty()) state_.forms[id] = version.form;
   }
   if (results.done.count() > 0) {
     for (auto& [id, version] : results.versions) {
-      keep(id, version, results.done);
+      keep(version, results.done);
       state_.results[id] = version.file;
     }
     for (auto& [id, reduction] : results.reductions)

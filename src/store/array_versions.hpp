@@ -17,6 +17,7 @@ struct Version {
   std::shared_ptr<TileStore> store;
   std::string file;
   TileSet saved;
+  ArrayForm form;  ///< A round of a loop may not yet have shaped an array that the round before has left.
 };
 
 /// What one run of a pass has made so far.
@@ -40,6 +41,13 @@ class ArrayVersions {
   /// Its counts are current, and the rest is as of the last `save`.
   [[nodiscard]] const RunState& state() const { return state_; }
 
+  /// The program has become its job's next segment, whose arrays start with `contents` unless they are inherited. Those
+  /// that are go to the scratch folder if they do not fit in memory beside `needed_bytes`.
+  void begin_segment(std::vector<SourcePtr> contents, const Shape& path, std::size_t needed_bytes);
+  void set_outputs(std::map<ArrayId, Sink*> outputs) { bindings_.outputs = std::move(outputs); }
+  /// Puts what the program keeps in synced files, and names those in `state`.
+  void save_kept(RunState& state);
+
   /// Makes room for a pass's results. With `is_resumed`, they hold what the earlier run's tiles have left.
   /// The tiles in `skipped` count as done.
   void begin(const Pass& pass, PassResults& results, bool is_resumed, const TileSet& skipped = {});
@@ -55,9 +63,11 @@ class ArrayVersions {
   std::string new_file();
   Sink* output_sink(ArrayId id, PassResults& results) const;
   void note_tiles(const Pass& pass, const PassResults& results);
-  Version open_file(ArrayId id, const Tiling& tiling, const std::string& name) const;
+  Version open_file(const ArrayForm& form, const Tiling& tiling, const std::string& name) const;
+  void adopt_versions();
+  void spill(std::size_t room);
   Version finish_reduction(const Result& result, ReductionSink& reduction) const;
-  void save(ArrayId id, Version& version, const TileSet& tiles);
+  void save(Version& version, const TileSet& tiles);
   void remove_unused_files();
 
   const Program& program_;
@@ -70,5 +80,8 @@ class ArrayVersions {
   std::set<std::string> files_;  // In the scratch folder.
   int files_made_ = 0;
 };
+
+/// The arrays that an earlier run has saved of a job that finds lengths. All ranks call it together.
+std::map<ArrayId, SourcePtr> open_saved_arrays(const RunState& state, const World& world, const fs::path& scratch);
 
 }  // namespace ferry::detail

@@ -14,9 +14,21 @@ struct SavedArray {
   Tiling tiling;
 };
 
+/// What a file of an array cannot be read without.
+struct ArrayForm {
+  DType type = DType::kFloat32;
+  Dims dims;
+  Shape shape;
+
+  static ArrayForm of(const Array& array) { return {array.type, array.dims, array.shape}; }
+  [[nodiscard]] Array array() const { return {.type = type, .dims = dims, .shape = shape}; }
+  bool operator==(const ArrayForm&) const = default;
+};
+
 /// How far a run has come, and the files that hold its arrays there.
 struct RunState {
   int run = 0;  ///< How often the work had been resumed. New files have it in their names.
+  Shape path;   ///< Of the segment that all the rest is about, if the job finds lengths. See SegmentBinder.
   /// The next pass: a stage's number, and if that is a loop, a round and the position in its body. After the last
   /// stage comes one for each array, which saves it if it is an output that no pass has written. Empty at the start.
   Shape position;
@@ -26,8 +38,9 @@ struct RunState {
   std::map<ArrayId, std::string> results;  ///< The files with what those tiles have left for later passes.
   Index tiles = 0;                         ///< Done in all passes.
   std::map<ArrayId, SavedArray> arrays;    ///< Those that no longer have their first contents, as the pass finds them.
-  std::set<ArrayId> finished;              ///< Outputs that have been written.
-  std::map<ArrayId, BoxSet> boxes;         ///< What has been written of the others, under any plan.
+  std::map<ArrayId, ArrayForm> forms;  ///< Of those, if the job finds lengths: they are read before it is bound so far.
+  std::set<ArrayId> finished;          ///< Outputs that have been written.
+  std::map<ArrayId, BoxSet> boxes;     ///< What has been written of the others, under any plan.
   /// Files that only a checkpoint under another plan names. They stay until this run has made one.
   std::set<std::string> superseded;
 

@@ -13,9 +13,11 @@ namespace ferry::detail {
 /// drop it.
 class TileStore : public Source, public Sink {
  public:
-  /// It borrows the array.
+  /// It outlasts the program that the array is of.
   TileStore(const Array& array, Tiling tiling)
-      : Source({array.shape, array.type}), array_(array), tiling_(std::move(tiling)) {}
+      : Source({array.shape, array.type}),
+        array_{.type = array.type, .dims = array.dims, .shape = array.shape},
+        tiling_(std::move(tiling)) {}
 
   /// Of one in a file.
   virtual void sync() const {}
@@ -34,7 +36,7 @@ class TileStore : public Source, public Sink {
   }
 
  private:
-  const Array& array_;
+  Array array_;
   Tiling tiling_;
 };
 

@@ -71,7 +71,8 @@ int launches_in_a_batch(double seconds, std::size_t tile_bytes, const Device& de
 Bench::Bench(Job job, std::size_t kernel, const Session& session, TuneOptions options)
     : session_(session), options_(std::move(options)), spec_(job.kernels.at(kernel)) {
   for (KernelSpec& step : job.kernels) step.tuned.reset();
-  prepared_ = prepare(job, session, {.target = session.device().target(), .tile = session.options().tile});
+  prepared_ = prepare(
+      job, session, {.target = session.device().target(), .tile = session.options().tile, .limits_found_arrays = true});
   // An input with missing values may have been replaced by its integers.
   const KernelSpec& bound = prepared_.job.kernels.at(kernel);
   std::tie(spec_.args, spec_.textures, spec_.constants) = std::tie(bound.args, bound.textures, bound.constants);

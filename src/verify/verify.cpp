@@ -1,11 +1,11 @@
 #include "verify/verify.hpp"
 #include "device/cpu/fibers.hpp"
 
-#include "pipeline/launch_check.hpp"
 #include "plan/axes.hpp"
 #include "program/call.hpp"
 #include "promise/advice.hpp"
 #include "promise/compare.hpp"
+#include "run/rehearsal.hpp"
 #include "verify/sample.hpp"
 #include "verify/trial.hpp"
 
@@ -157,7 +157,7 @@ class Verifier {
 std::vector<Error> verify_job(Job job, const Session& session) {
   const Target target = session.device().target();
   PreparedJob prepared = prepare(job, session, {.target = target});
-  check_launches(make_plan(prepared.program, session.machine()), prepared.load(session));
+  check_plans(prepared, session, {.target = target});
   prepared = prepare(std::move(job), session, {.target = target, .is_for_a_sample = true});
   const LoadedProgram loaded = prepared.load(session);
   Program& program = prepared.program;
@@ -165,7 +165,10 @@ std::vector<Error> verify_job(Job job, const Session& session) {
   shrink_to_sample(prepared, std::min(kSampleBytes, session.machine().host_bytes / 4));
 
   Strings lengths;
-  for (const Dim& dim : program.dims) lengths.push_back(fmt::format("{}={}", dim.name, dim.size));
+  for (const Dim& dim : program.dims) {
+    lengths.push_back(
+        fmt::format("{}={}{}", dim.name, dim.size, dim.bound ? fmt::format(" (of at most {})", *dim.bound) : ""));
+  }
   session.log().info(fmt::format("ferry: verifying {} on {}, with a sample of {}", prepared.job.name,
                                  session.device().name(), join(lengths)));
   Verifier verifier(loaded, read_sample(prepared, session));

@@ -369,7 +369,7 @@ def test_a_packed_input_is_never_packed_twice(ferry):
     assert "is said to have that packing" in ferry.error(job(f"{same}, pack: false"))
 
 
-def test_a_preliminary_and_a_like_see_unpacked_values(ferry):
+def test_a_condition_and_a_like_see_unpacked_values(ferry):
     x = write(ferry, kelvin())
     text = job(
         f"dtype: int16, attrs: {{{PACKING}}}", "y = x; z = y; w = y; kept = compress(y, where=y > 300.5, into=n)"

@@ -34,7 +34,7 @@ class ImageWriter final : public ChunkFileWriter {
       if (fs::exists(file_of({0, 0}))) {
         std::string bytes = read_file(file_of({0, 0}));
         encoder_.redescribe(bytes, encoder_.describe(series_.image(), completion.layout));
-        if (ImageSeal::of(file_of({0, 0}))) seal_image(bytes, run_, 0);
+        if (ImageSeal::of(file_of({0, 0}))) seal_image(bytes, run_, 0, series_.count());
         write(first_ = work() / "first", bytes);
       }
     }
@@ -74,7 +74,7 @@ class ImageWriter final : public ChunkFileWriter {
 
   [[nodiscard]] std::string encoded(const ChunkId& id, std::span<const std::byte> cell) const override {
     std::string bytes = encoder_.encode(series_.image(), descriptions_.at(id.chunk == 0 ? 0 : 1), cell);
-    seal_image(bytes, run_, id.chunk);
+    seal_image(bytes, run_, id.chunk, series_.count());
     return bytes;
   }
 

@@ -68,7 +68,8 @@ std::string ImageSeal::blank() { return seal_chunk(""); }
 void ImageSeal::write(std::string& start, Checksum rest) const {
   const std::size_t at = start.find(kSealMark) - kBeforeSealText;
   const Checksum sum = rest + checksum_of(std::string_view(start).substr(0, at), kHeaderPosition);
-  const std::string chunk = seal_chunk(fmt::format("{} {:x} {:x} {:x}", run, number, file_bytes, sum));
+  const std::string chunk = seal_chunk(
+      fmt::format("{} {:x}{} {:x} {:x}", run, number, count > 1 ? fmt::format("/{:x}", count) : "", file_bytes, sum));
   start.replace(at, chunk.size(), chunk);
 }
 
@@ -78,8 +79,13 @@ std::optional<ImageSeal> ImageSeal::of(const fs::path& path) {
   if (at == std::string::npos || at < kBeforeSealText || at + kAfterSealMark > start.size()) return std::nullopt;
   const Strings words = split(start.substr(at + kSealMark.size(), kImageSealText - kSealMark.size()), " ");
   if (words.size() != 4) return std::nullopt;
-  return ImageSeal{words[0], static_cast<Index>(seal_number(words[1])), seal_number(words[2]), seal_number(words[3]),
-                   at + kAfterSealMark};
+  const Strings place = split(words[1], "/");
+  return ImageSeal{words[0],
+                   static_cast<Index>(seal_number(words[1])),
+                   seal_number(words[2]),
+                   seal_number(words[3]),
+                   at + kAfterSealMark,
+                   place.size() == 2 ? static_cast<Index>(seal_number(place[1])) : 1};
 }
 
 OutputCondition ImageSeal::condition_of(const fs::path& path, const ReadingContext& context) const {
@@ -90,9 +96,10 @@ OutputCondition ImageSeal::condition_of(const fs::path& path, const ReadingConte
   return {.edited = "it has been edited"};
 }
 
-void seal_image(std::string& bytes, const std::string& run, Index number) {
+void seal_image(std::string& bytes, const std::string& run, Index number, Index count) {
   const std::string_view rest = std::string_view(bytes).substr(bytes.find(kSealMark) + kAfterSealMark);
-  ImageSeal{run, number, bytes.size()}.write(bytes, checksum_of(rest, 0));
+  ImageSeal{.run = run, .number = number, .file_bytes = bytes.size(), .count = count}.write(bytes,
+                                                                                            checksum_of(rest, 0));
 }
 
 std::uint64_t seal_number(std::string_view text) {

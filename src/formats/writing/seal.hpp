@@ -42,6 +42,7 @@ struct ImageSeal {
   std::size_t file_bytes = 0;
   Checksum checksum = 0;
   std::size_t end = 0;  ///< Where it ends in its file.
+  Index count = 1;      ///< The files of its series. An earlier ferry did not say.
 
   /// The room that an encoder leaves for it: a whole chunk of PNG's.
   static std::string blank();
@@ -53,7 +54,7 @@ struct ImageSeal {
 };
 
 /// Fills in the seal of a whole file's `bytes`.
-void seal_image(std::string& bytes, const std::string& run, Index number);
+void seal_image(std::string& bytes, const std::string& run, Index number, Index count = 1);
 
 /// A number of a seal, which is hexadecimal. 0 if it is none.
 std::uint64_t seal_number(std::string_view text);

@@ -73,6 +73,15 @@ std::vector<fs::path> Series::stale_files() const {
   return files;
 }
 
+std::optional<Index> Series::length_on_disk(std::size_t axis) const {
+  if (std::ranges::count(fields_, axis, &Field::axis) == 0) return std::nullopt;
+  const std::string run = run_of_image(file(0));
+  Shape position(chunk().size());
+  position[axis] = 1;
+  while (!run.empty() && run_of_image(file_at(position)) == run) ++position[axis];
+  return position[axis];
+}
+
 std::string run_of_image(const fs::path& file) {
   if (!fs::is_regular_file(file)) return {};
   if (const std::optional<ImageSeal> seal = ImageSeal::of(file)) return seal->run;

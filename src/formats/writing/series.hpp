@@ -23,6 +23,9 @@ class Series {
   /// What is left of a longer series of ferry's: the files beyond the last along any dim, which are of the same run
   /// as the first.
   [[nodiscard]] std::vector<fs::path> stale_files() const;
+  /// How many files of the first one's run follow each other along an axis, and at least 1. Nothing if that axis does
+  /// not number the files.
+  [[nodiscard]] std::optional<Index> length_on_disk(std::size_t axis) const;
 
  private:
   struct Field {

@@ -141,7 +141,11 @@ SpannedOperand over_groups(const OpCall& call, TermId x, const Dims& removed) {
   const DimId group = call.new_dim(x, *name);
   if (const Dims others = without(graph[labels].dims, graph[x].dims); !others.empty())
     by.refuse(fmt::format("the labels have {}, which the value lacks", graph.program().names_of(others)));
-  if (graph.program().dims[group].making != Dim::Making::kGiven) {
+  // Into a dim that `compress` or `block=` has made, integers are positions, as they are into one from `sizes`.
+  const Dim::Making making = graph.program().dims[group].making;
+  const bool are_values = are_coordinates(graph, labels) || is_inexact(graph[labels].type);
+  if (making == Dim::Making::kPending || making == Dim::Making::kLabelled ||
+      (making == Dim::Making::kMade && are_values && graph.program().dims[group].has_coordinates)) {
     labels = positions_of_labels(graph, by, labels, group);
   } else if (are_coordinates(graph, labels)) {
     by.refuse(fmt::format(

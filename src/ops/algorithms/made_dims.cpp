@@ -11,24 +11,48 @@
 #include "metadata/coordinates.hpp"
 #include "ops/algorithms/marked.hpp"
 #include "ops/host_evaluation.hpp"
+#include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
 namespace {
 
-// What `check` and a first look at the job take a dim's size to be.
-constexpr Index kSupposedSize = 16;
+// The answer to the search that `ask` gives, which is thrown if the graph has none yet.
+LengthAnswer answer_to(Graph& graph, const std::function<LengthSearch()>& ask) {
+  if (!graph.finding) throw ask();
+  LengthAnswer finding = std::move(*graph.finding);
+  graph.finding.reset();
+  return finding;
+}
 
-const Preliminary::Result* found_before(Graph& graph, const Operand& operand, const Dims& dims) {
-  if (operand.expr == nullptr) fail("this needs a formula in text");
-  if (graph.assignment().is_in_loop)
-    operand.refuse("a dim's length cannot be found in a loop; make the dim in a step before it");
-  const Preliminary::Key key{graph.assignment().number, operand.node->offset};
-  if (const auto found = graph.target().found.find(key); found != graph.target().found.end()) return &found->second;
-  Program& program = graph.program();
-  if (program.wanted) return nullptr;
-  program.wanted = {key, {operand.expr->source, operand.expr->place, *operand.node}};
-  for (const DimId dim : dims) program.wanted->dims.push_back(program.dims[dim].name);
-  return nullptr;
+void make_dim(Dim& dim, Index size, Dim::Making making, bool is_found, std::optional<Index> bound) {
+  dim.size = size;
+  dim.making = making;
+  dim.is_found = is_found;
+  dim.bound = bound;
+  dim.has_fixed_size = true;
+}
+
+// Positions that are worked out from a stored array as they are read.
+TermId positions_from(Graph& graph, ArrayId base, const Dims& dims, std::function<SourcePtr(const SourcePtr&)> open) {
+  for (const DimId dim : dims) graph.program().dims[dim].has_fixed_size = true;
+  return graph.load(graph.view(
+      DType::kInt64, dims, {{base}, [open = std::move(open)](const View::Sources& bases) { return open(bases[0]); }}));
+}
+
+// How often the mask holds in each of `slabs_of_mask`.
+TermId counts_of_slabs(const Value& mask) {
+  Graph& graph = mask.graph();
+  Shape shape;
+  for (const DimId dim : mask.dims()) shape.push_back(graph.size_of({dim}));
+  const Shape slab = slabs_of_mask(shape).cell_shape();
+  std::size_t axis = 0;
+  while (axis + 1 < slab.size() && slab[axis] == 1 && slab[axis + 1] < shape[axis + 1]) ++axis;
+  const Dims within(mask.dims().begin() + static_cast<Index>(axis) + 1, mask.dims().end());
+  const DimId dim = mask.dims()[axis];
+  const DimId slabs = graph.hidden_dim(ceil_div(shape[axis], slab[axis]));
+  const TermId counts = graph.grouped({mask.as(DType::kInt64)}, sum_reducer(), joined({dim}, within),
+                                      index_along(graph, dim) / slab[axis], slabs);
+  return graph.reordered(counts, replaced(without(mask.dims(), within), {dim}, {slabs}));
 }
 
 SourcePtr source_of(const std::vector<Number>& numbers, DType type) {
@@ -52,7 +76,7 @@ SourcePtr labels_on_host(const Graph& graph, TermId labels) {
   std::map<ArrayId, NumberReader> arrays;
   for (const TermId id : graph.closure({labels})) {
     const Term& term = graph[id];
-    if (!HostEvaluator::can_compute(term)) return nullptr;
+    if (!HostEvaluator::can_compute(term) || graph.program().has_trial_length(term.dims)) return nullptr;
     if (term.form != Term::Form::kLoad) continue;
     SourcePtr contents = first_contents_of(graph, graph.program().arrays[term.array]);
     if (!contents) return nullptr;
@@ -159,12 +183,6 @@ Coordinates coordinates_at(Coordinates all, const SourcePtr& places) {
 
 }  // namespace
 
-void make_dim(Program& program, DimId dim, Index size, Dim::Making making) {
-  program.dims[dim].size = size;
-  program.dims[dim].making = making;
-  program.dims[dim].has_fixed_size = true;
-}
-
 std::optional<Coordinates> coordinates_of(const Graph& graph, DimId dim) {
   const std::string& name = graph.program().dims[dim].name;
   if (graph.program().coordinates.contains(name)) return graph.program().coordinates.at(name);
@@ -184,8 +202,9 @@ void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, 
   const Dim source = program.dims[dim];
   const Index count = source.size / length;
   if (program.dims[into].making == Dim::Making::kPending) {
-    make_dim(program, into, count, source.making == Dim::Making::kSupposed ? source.making : Dim::Making::kMade);
-  } else if (program.dims[into].size != count && source.making != Dim::Making::kSupposed) {
+    make_dim(program.dims[into], count, Dim::Making::kMade, source.is_found,
+             source.bound ? std::optional(*source.bound / length) : std::nullopt);
+  } else if (program.dims[into].size != count && !source.bound && !program.dims[into].bound) {
     operand.refuse(fmt::format("'{}' has the size {}, but the {} of '{}' make {} of {}", operand.name,
                                program.dims[into].size, source.size, source.name, counted(count, "block"), length));
   }
@@ -193,15 +212,16 @@ void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, 
   if (!values || !values->source || program.dims[into].size != count) return;
   values = unpacked(*values);
   std::erase_if(values->attributes, [](const Attribute& attribute) { return attribute.texts.empty(); });
+  const DType given = values->source->info().type;
+  const DType type = is_inexact(given) ? given : DType::kFloat64;
+  if (source.bound) return set_coordinates(program, into, {constant({{count}, type}, {}), values->attributes});
   const NumberReader numbers(values->source);
   const auto mean_of = [&](Index block) {
     double sum = 0;
     for (Index i = 0; i < length; ++i) sum += to_double(numbers[(block * length) + i]);
     return sum / static_cast<double>(length);
   };
-  const DType type = values->source->info().type;
-  set_coordinates(program, into,
-                  {tabulated({{count}, is_inexact(type) ? type : DType::kFloat64}, mean_of), values->attributes});
+  set_coordinates(program, into, {tabulated({{count}, type}, mean_of), values->attributes});
   program.made_dims[program.dims[into].name] = {source.name, length};
 }
 
@@ -219,17 +239,29 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
   const auto mark = marked ? std::optional(missing_mark(graph[labels].type)) : std::nullopt;
   return graph.once(fmt::format("labels {} {}", labels, into), [&]() -> TermId {
     SourcePtr source = labels_on_host(graph, labels);
-    if (const auto* found = source ? nullptr : found_before(graph, operand, {})) source = found->value;
+    const bool is_found = !source || program.dims[dims[0]].is_found;
+    const Index bound =
+        std::min(volume(program.bounds_of(dims)), size_of(type) <= 2 ? Index{1} << (8 * size_of(type)) : INT64_MAX);
+    LengthAnswer finding;
+    if (!source) finding = answer_to(graph, [&] { return LengthSearch{into, bound, {{labels, true}}, operand.node}; });
+    if (!finding.contents.empty()) source = finding.contents[0];
+    const auto positions = [&](std::vector<Number> values) -> TermId {
+      const auto open = [values = std::move(values), mark](const SourcePtr& base) {
+        return positions_among(base, values, mark);
+      };
+      if (!finding.arrays.empty()) return positions_from(graph, finding.arrays[0], dims, open);
+      return source ? given_array(graph, open(source), dims) : graph.index(dims[0]);
+    };
     const bool is_new = program.dims[into].making == Dim::Making::kPending;
-    if (!source || program.dims[into].making == Dim::Making::kSupposed) {
-      if (!is_new) return graph.index(dims[0]);
-      make_dim(program, into, std::min(kSupposedSize, graph.size_of(dims)), Dim::Making::kSupposed);
-      set_coordinates(program, into, {constant({{program.dims[into].size}, type}, {})});
-      return graph.index(dims[0]);
+    if (finding.trial_length && is_new) {
+      const Index length = std::min(*finding.trial_length, graph.size_of(dims));
+      make_dim(program.dims[into], length, Dim::Making::kLabelled, true, bound);
+      set_coordinates(program, into, {constant({{length}, type}, {})});
     }
+    if (!source || program.dims[into].bound) return positions({});
     std::vector<Number> values = distinct(source, mark);
     if (is_new) {
-      make_dim(program, into, std::ssize(values));
+      make_dim(program.dims[into], std::ssize(values), Dim::Making::kLabelled, is_found, std::nullopt);
       set_coordinates(program, into, {source_of(values, type), attributes_of_labels(graph, operand, dims[0])});
       if (Strings fields = fields_in_labels(graph, labels); !fields.empty())
         program.made_dims[name] = {program.dims[dims[0]].name, 0, positions_among(source, values, mark),
@@ -238,39 +270,53 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
                numbers_of(*program.coordinates.at(name).source) != values) {
       operand.refuse(fmt::format("'{}' was made in another way than from these labels; give into= a new name", name));
     }
-    return given_array(graph, positions_among(source, std::move(values), mark), dims);
+    return positions(std::move(values));
   });
 }
 
 TermId places_where(const OpCall& call, const Operand& operand, TermId condition, const Dims& dims, DimId into) {
   Graph& graph = call.graph;
   Program& program = graph.program();
-  const std::string key = fmt::format("{} {}", graph.reordered(graph.broadcast(condition, dims), dims), into);
-  const auto all = dims.size() == 1 ? coordinates_to_pass_on(call, dims[0], into) : std::nullopt;
-  const TermId places = graph.once("places " + key, [&]() -> TermId {
-    const Preliminary::Result* found = found_before(graph, operand, dims);
-    const SourcePtr source = found == nullptr ? nullptr : nonzero(found->value, *found->counts);
-    const Dim dim = program.dims[into];
-    if (dim.making == Dim::Making::kGiven)
-      fail("'{}' has a size already, and compress finds its own; give into= a new name", dim.name);
-    if (dim.making == Dim::Making::kPending) {
-      make_dim(program, into, source ? source->info().shape[0] : std::min(kSupposedSize, graph.size_of(dims)),
-               source ? Dim::Making::kMade : Dim::Making::kSupposed);
-      if (all)
-        set_coordinates(program, into,
-                        source ? coordinates_at(*all, source) : picked(*all, Picks::all(program.dims[into].size)));
+  const Value mask(graph, graph.reordered(graph.broadcast(condition, dims), dims));
+  if (program.dims[into].making == Dim::Making::kGiven)
+    fail("'{}' has a size already, and compress finds its own; give into= a new name", program.dims[into].name);
+  if (graph.once(fmt::format("places along {}", into), [&] { return condition; }) != condition)
+    operand.refuse(fmt::format("calls that share into={} must share their condition", program.dims[into].name));
+
+  const bool is_new = program.dims[into].making == Dim::Making::kPending;
+  SourcePtr found_places;
+  const TermId places = graph.once(fmt::format("places {} {}", TermId{mask}, into), [&]() -> TermId {
+    const Index bound = volume(program.bounds_of(dims));
+    const LengthAnswer finding = answer_to(graph, [&] {
+      const bool picks_coordinates = is_new && dims.size() == 1 && coordinates_of(graph, dims[0]);
+      return LengthSearch{into, bound, {{mask, picks_coordinates}, {counts_of_slabs(mask), true}}, operand.node};
+    });
+    if (finding.trial_length) {
+      if (is_new)
+        make_dim(program.dims[into], std::min(*finding.trial_length, graph.size_of(dims)), Dim::Making::kMade, true,
+                 bound);
+      if (finding.arrays.empty()) return graph.index(into);
+      return positions_from(graph, finding.arrays[0], {into}, [size = program.dims[into].size](const SourcePtr&) {
+        return constant({{size}, DType::kInt64}, {});
+      });
     }
-    if (!source) return graph.index(into);
-    if (source->info().shape[0] != program.dims[into].size) {
+    const MaskCounts counts(*finding.contents[1]);
+    if (is_new) make_dim(program.dims[into], counts.total(), Dim::Making::kMade, true, std::nullopt);
+    if (const Dim& dim = program.dims[into]; dim.size != counts.total()) {
       operand.refuse(fmt::format(
           "'{}' has {} from an earlier call, and this condition gives {}; calls that share into= must share "
           "their condition",
-          dim.name, counted(dim.size, "element"), source->info().shape[0]));
+          dim.name, counted(dim.size, "element"), counts.total()));
     }
-    return given_array(graph, source, {into});
+    if (finding.contents[0]) found_places = nonzero(finding.contents[0], counts);
+    return positions_from(graph, finding.arrays[0], {into},
+                          [counts](const SourcePtr& stored) { return nonzero(stored, counts); });
   });
-  if (graph.once(fmt::format("places along {}", into), [&] { return condition; }) != condition)
-    operand.refuse(fmt::format("calls that share into={} must share their condition", program.dims[into].name));
+  if (const auto all = dims.size() == 1 ? coordinates_to_pass_on(call, dims[0], into) : std::nullopt; all && is_new) {
+    set_coordinates(
+        program, into,
+        found_places ? coordinates_at(*all, found_places) : picked(*all, Picks::all(program.dims[into].size)));
+  }
   return places;
 }
 

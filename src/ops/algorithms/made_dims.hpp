@@ -5,18 +5,15 @@
 
 namespace ferry::detail::ops {
 
-/// Gives a pending dim its size.
-void make_dim(Program& program, DimId dim, Index size, Dim::Making making = Dim::Making::kMade);
-
 /// Makes `into` count the blocks of `length` along `dim`, or checks that it does. It gets their coordinates' means.
 void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, DimId dim, Index length);
 
 /// Makes `into` from the distinct `labels`, or checks that those are its coordinates. Gives each one's position along
-/// it.
+/// it. It throws a LengthSearch unless the host can work the labels out.
 TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, DimId into);
 
 /// Makes `into` count where a condition over `dims` holds. Gives those places, in C order. Along one dim, the
-/// coordinates there become its own.
+/// coordinates there become its own. It throws a LengthSearch.
 TermId places_where(const OpCall& call, const Operand& operand, TermId condition, const Dims& dims, DimId into);
 
 /// Whether an output replaces the dim's coordinates, so that the call's first operand might have either.

@@ -169,9 +169,8 @@ SpannedOperand over_blocks(const OpCall& call, TermId x, const Dims& dims) {
   const bool drops = remainder != nullptr && call.choice(*remainder, {"drop", "refuse"}) == 0;
   Dims into;
   for (std::size_t i = 0; i < dims.size(); ++i) {
-    if (const Dim& dim = graph.program().dims[dims[i]]; !drops && dim.size % lengths[i] != 0 &&
-                                                        dim.making != Dim::Making::kSupposed &&
-                                                        !graph.target().is_for_a_sample) {
+    if (const Dim& dim = graph.program().dims[dims[i]];
+        !drops && dim.size % lengths[i] != 0 && !dim.bound && !graph.target().is_for_a_sample) {
       call.required("block").refuse(fmt::format(
           "'{}' is {} long, so blocks of {} leave {} over; add remainder=\"drop\" to leave {} out", dim.name, dim.size,
           lengths[i], dim.size % lengths[i], dim.size % lengths[i] == 1 ? "it" : "them"));

@@ -1,13 +1,11 @@
 // take, interp, sel and compress.
 #include <cmath>
 
-#include "io/nonzero.hpp"
 #include "metadata/longitudes.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/marked.hpp"
 #include "ops/algorithms/sorting.hpp"
 #include "ops/checks.hpp"
-#include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
 namespace {
@@ -207,23 +205,6 @@ TermId compress(const OpCall& call) {
   return graph.reordered(picked(graph, x, positions), replaced(graph[both].dims, dims, {into}));
 }
 
-// For the job that finds a condition. No formula can spell its name.
-TermId counts_of_slabs(const OpCall& call) {
-  Graph& graph = call.graph;
-  const Value mask(graph, call.array(call.operands[0]));
-  Shape shape;
-  for (const DimId dim : mask.dims()) shape.push_back(graph.size_of({dim}));
-  const Shape slab = slabs_of_mask(shape).cell_shape();
-  std::size_t axis = 0;
-  while (axis + 1 < slab.size() && slab[axis] == 1 && slab[axis + 1] < shape[axis + 1]) ++axis;
-  const Dims within(mask.dims().begin() + static_cast<Index>(axis) + 1, mask.dims().end());
-  const DimId dim = mask.dims()[axis];
-  const DimId slabs = graph.hidden_dim(ceil_div(shape[axis], slab[axis]));
-  const TermId counts = graph.grouped({mask.as(DType::kInt64)}, sum_reducer(), joined({dim}, within),
-                                      index_along(graph, dim) / slab[axis], slabs);
-  return graph.reordered(counts, replaced(without(mask.dims(), within), {dim}, {slabs}));
-}
-
 }  // namespace
 
 void add_take(Registry& registry) {
@@ -232,7 +213,6 @@ void add_take(Registry& registry) {
   registry.push_back({"sel", "sel(x, DIM=COORDINATES, ...)", sel, false, {}, true});
   registry.push_back(
       {"compress", "compress(x, DIM, ..., where=CONDITION, into=NEW_DIM)", compress, false, {"where", "into"}});
-  registry.push_back({"#counts", "", counts_of_slabs});
 }
 
 }  // namespace ferry::detail::ops
