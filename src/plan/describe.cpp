@@ -13,8 +13,11 @@ const char* name_of(Storage storage) {
   return storage == Storage::kOutput ? "output" : storage == Storage::kMemory ? "memory" : "scratch";
 }
 
-// One that compute steps need between their kernels.
-bool is_hidden(const Array& array) { return !is_identifier(array.name()) || !array.is_shaped; }
+// One that compute steps need between their kernels, or a value that a program has built and no line of a job names.
+bool is_hidden(const Array& array) {
+  const bool is_made_up = array.spec.role == Role::kScratch && array.spec.name.place.line == 0;
+  return !is_identifier(array.name()) || !array.is_shaped || is_made_up;
+}
 
 std::string describe_memory(const Footprint& memory, const Machine& machine) {
   return format_bytes(memory.host) +
