@@ -183,7 +183,7 @@ Machine reference_machine(const NominalMachine& nominal) {
   return {.nominal = nominal,
           .workers = MemoryBudget::kFewestWorkers,
           .host_bytes = nominal.budget.bytes(),
-          .device_bytes = nominal.budget.device_bytes()};
+          .device_bytes = std::min(nominal.budget.device_bytes(), buffer_share(nominal.profile->device.memory_bytes))};
 }
 
 Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {

@@ -20,7 +20,8 @@ struct Machine {
   bool decodes_on_device = false;
 };
 
-/// One rank with the fewest workers and just the budget. It stands in for the real machine where bits could change.
+/// One rank with the fewest workers and just the budget, as far as its model of GPU surely has that free. It stands in
+/// for the real machine where bits could change.
 Machine reference_machine(const NominalMachine& nominal);
 
 struct Footprint {

@@ -130,6 +130,19 @@ BOOST_AUTO_TEST_CASE(too_little_free_memory_is_refused_with_a_remedy_that_works)
   BOOST_TEST(job.refusal().says("Give a --memory that a rank has"), job.refusal());
 }
 
+BOOST_AUTO_TEST_CASE(a_memory_larger_than_the_card_gives_tiles_that_fit_the_card) {
+  JobFixture job{R"(
+inputs: {x: {file: in.h5, dims: [a, b, c]}}
+outputs: {z: {file: out.h5, dims: [], dtype: float32}}
+steps: {kernel: k, code: c, threads: 1, args: [z, x], split: a, reduce: {z: sum}})",
+                 {{"x", zeros({4000, 2048, 2048}, DType::kFloat32, {4000, 16, 16})}},
+                 {{"k", "float*, float const*"}}};
+  constexpr std::size_t kMemory = 400'000 * kMebibyte;
+  job.machine = {
+      .nominal = {gpu_profile("Tesla T4", 75), kMemory}, .host_bytes = kMemory, .device_bytes = 12'000 * kMebibyte};
+  BOOST_TEST(job.refusal().message.empty(), job.refusal());
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace equal_bits_tests
