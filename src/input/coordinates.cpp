@@ -7,6 +7,7 @@
 #include <numeric>
 #include <regex>
 #include <utility>
+#include "core/error.hpp"
 #include "metadata/longitudes.hpp"
 #include "metadata/unpack.hpp"
 
