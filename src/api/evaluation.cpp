@@ -137,7 +137,7 @@ std::vector<NamedArray> evaluate_job(const Job& job, const std::map<std::string,
                                      Queue& queue, const Queue::Where& where) {
   Program program;
   TrialLength unused;
-  SegmentBinder binder = blame({}, [&] { return SegmentBinder(program, job, stored, {queue.is_gpu()}, unused); });
+  SegmentBinder binder = blame({}, [&] { return SegmentBinder(program, job, stored, {queue.nominal()}, unused); });
   // What a segment keeps stays on the device, as an input of the later ones.
   const auto evaluate_segment = [&] {
     std::vector<ArrayId> kept;

@@ -19,6 +19,11 @@ Queue::~Queue() {
   }
 }
 
+NominalMachine Queue::nominal() const {
+  if (!is_gpu()) return {cpu_profile(), SIZE_MAX};
+  return {gpu_profile(device_.info().name, state_of(device_).device->target().capability()), SIZE_MAX};
+}
+
 void Queue::keep(std::shared_ptr<const void> used) {
   if (is_gpu()) used_.push_back(std::move(used));
 }

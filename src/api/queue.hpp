@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "api/state.hpp"
+#include "cost/nominal.hpp"
 #include "device/timeline.hpp"
 #include "pipeline/loaded_program.hpp"
 
@@ -20,6 +21,8 @@ class Queue {
 
   [[nodiscard]] const ferry::Device& device() const { return device_; }
   [[nodiscard]] bool is_gpu() const { return device_.info().is_gpu; }
+  /// For lowering formulas on arrays that are in memory whole.
+  [[nodiscard]] NominalMachine nominal() const;
   [[nodiscard]] Stream& stream() const { return *stream_; }
   [[nodiscard]] StreamCode& code() { return code_; }
 

@@ -6,26 +6,26 @@
 namespace ferry::detail {
 namespace {
 
-// The dims of each array that a file or a kernel can see.
-std::map<std::string, std::string> visible_dims(const Program& program) {
+// Whether a file or a kernel sees an array whose dims release 0.1 had in another order.
+bool shows_a_new_order(const Program& program) {
   std::set<std::string> names;
   for (const Step& step : program.steps) {
     for (const Expr& argument : step.spec() == nullptr ? std::vector<Expr>{} : step.spec()->args.value)
       for_each_node(argument.root, [&](const ExprNode& node) { names.insert(node.text); });
   }
-  std::map<std::string, std::string> all;
-  for (const Array& array : program.arrays) {
-    if (array.spec.role == Role::kOutput || names.contains(array.name()))
-      all[array.name()] = program.names_of(array.dims);
-  }
-  return all;
+  return std::ranges::any_of(program.arrays, [&](const Array& array) {
+    return array.order_of_appearance && (array.spec.role == Role::kOutput || names.contains(array.name()));
+  });
 }
 
-// What earlier releases started a reduction from, whether or not that step ever ran.
-Element start_by_first_writer(const Program& program, ArrayId id) {
-  const Step& first = *std::ranges::find_if(program.steps, [&](const Step& step) { return step.writes.contains(id); });
-  const auto reduced = first.reduce.find(id);
-  return reduced == first.reduce.end() ? Element{} : reduced->second->identity(program.arrays[id].type);
+// What earlier releases started each array from: it went by the first step that writes it, even if that never ran.
+std::unordered_map<ArrayId, Element> starts_by_first_writers(const Program& program) {
+  std::unordered_map<ArrayId, Element> starts;
+  for (const Step& step : program.steps) {
+    for (const auto& [id, reducer] : step.reduce) starts.emplace(id, reducer->identity(program.arrays[id].type));
+    for (const ArrayId id : step.writes) starts.emplace(id, Element{});
+  }
+  return starts;
 }
 
 }  // namespace
@@ -40,17 +40,14 @@ Program declare_job(const Job& job, const std::map<std::string, DatasetInfo>& st
 }
 
 Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const FormulaTarget& target,
-                 TrialLength* trial, int revision) {
+                 TrialLength* trial) {
   Program program = declare_job(job, stored);
-  program.revision = revision;
   TrialLength largest;
   StatementBinder(program, job, target, trial != nullptr ? *trial : largest,
                   StatementBinder::AtSearch::kTakeTrialLength)
       .bind(job.steps, false, true, program.statements);
   bind_first_contents(program);
-  // Revision 3 left dims in the order in which they first appear.
-  if (program.has_reordered && visible_dims(program) != visible_dims(bind_job(job, stored, target, trial, 3)))
-    program.corrections.insert(Correction::kDimOrder);
+  if (program.has_reordered && shows_a_new_order(program)) program.corrections.insert(Correction::kDimOrder);
   return program;
 }
 
@@ -59,14 +56,14 @@ void bind_steps(Program& program, const std::vector<Callee>& callees) {
     if (Step& step = program.steps[id]; step.spec() != nullptr) bind_step(program, step, callees.at(id));
   }
   std::set<ArrayId> written;
+  const auto starts = starts_by_first_writers(program);
   for_each_step(program.statements, [&](StepId id) {  // Those in a loop of no rounds are no statements.
     const Step& step = program.steps[id];
     for (const auto& [array_id, reducer] : step.reduce) {
       Array& array = program.arrays[array_id];
       if (written.contains(array_id) || array.spec.init) continue;
       array.fill = reducer->identity(array.type);
-      if (array.fill != start_by_first_writer(program, array_id))
-        program.corrections.insert(Correction::kReduceAfterEmptyLoop);
+      if (array.fill != starts.at(array_id)) program.corrections.insert(Correction::kReduceAfterEmptyLoop);
     }
     written.insert(step.writes.begin(), step.writes.end());
   });

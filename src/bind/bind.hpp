@@ -1,8 +1,8 @@
 // From a Job to a Program, in two stages with the compiler between them.
 #pragma once
 
+#include "bind/target.hpp"
 #include "bind/trial_lengths.hpp"
-#include "program/graph.hpp"
 #include "program/program.hpp"
 
 namespace ferry::detail {
@@ -10,7 +10,7 @@ namespace ferry::detail {
 /// Gives every array its dims, type and first contents, and lists the steps. `stored` describes each input's dataset,
 /// by the input's name. A job that finds lengths gives its outline, with those of `trial` or else the largest.
 Program bind_job(const Job& job, const std::map<std::string, DatasetInfo>& stored, const FormulaTarget& target = {},
-                 TrialLength* trial = nullptr, int revision = kPlanRevision);
+                 TrialLength* trial = nullptr);
 
 /// Gives an array those of `dims` and `type` that the job has left out, and so shapes the arrays that are like it.
 void shape_array(Program& program, ArrayId id, const std::vector<DimId>& dims, DType type);

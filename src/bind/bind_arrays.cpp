@@ -14,6 +14,7 @@ DimId declare_dim(Program& program, const Name& name, Index size, const std::str
   const auto known = program.find_dim(name.value);
   if (!known) {
     program.dims.push_back({name.value, size, origin, kind});
+    program.index_names();
     return program.dims.size() - 1;
   }
   if (const Dim& dim = program.dims[*known]; dim.size != size) {
@@ -51,9 +52,10 @@ void bind_input(Program& program, Array& array, const std::map<std::string, Data
     const Dim::Kind kind = spec.is_unsliced_selector                         ? Dim::Kind::kUnsliced
                            : spec.dims && !spec.dims->value[i].value.empty() ? Dim::Kind::kNamed
                                                                              : Dim::Kind::kUnnamed;
-    const std::string made_up = kind == Dim::Kind::kUnsliced
-                                    ? "axis-unsliced-" + array.name()
-                                    : fmt::format("axis-{}:{}", array.shape.size() - i, array.shape[i]);
+    const std::size_t from_end = array.shape.size() - i;
+    const std::string made_up = kind == Dim::Kind::kUnsliced ? "the unsliced axis of " + array.name()
+                                : from_end == 1              ? fmt::format("the last axis ({})", array.shape[i])
+                                                : fmt::format("axis {} from the end ({})", from_end, array.shape[i]);
     array.dims.push_back(declare_dim(program,
                                      kind == Dim::Kind::kNamed ? spec.dims->value[i] : Name{made_up, spec.name.place},
                                      array.shape[i], fmt::format("'{}'", array.name()), kind));
@@ -116,7 +118,9 @@ void bind_init(const Program& program, Array& array) {
 
 void settle_shapes(Program& program) {
   for (bool changed = true; std::exchange(changed, false);) {
-    for (Array& array : program.arrays) {
+    std::erase_if(program.unsettled, [&](ArrayId id) { return program.arrays[id].is_shaped; });
+    for (const ArrayId id : program.unsettled) {
+      Array& array = program.arrays[id];
       if (array.is_shaped || pending_dim_of(program, array.spec) != nullptr) continue;
       const Array& other = array.spec.like ? program.arrays[program.array_named(*array.spec.like)] : array;
       if (!other.is_shaped && !(array.spec.dims && array.spec.type)) continue;
@@ -124,6 +128,7 @@ void settle_shapes(Program& program) {
       dims.resize(other.rank());
       // One that has packing of its own is like the other as that is stored.
       set_shape(program, array, dims, array.spec.is_packed || array.spec.pack ? other.stored_type() : other.type);
+      if (!array.spec.dims) array.order_of_appearance = other.order_of_appearance;
       if (!other.record.empty() && !array.spec.type) {
         array.record = other.record;
         array.dims.push_back(other.dims.back());
@@ -144,6 +149,9 @@ void bind_arrays(Program& program, const Job& job, const std::map<std::string, D
     array.spec = spec;
     array.is_shaped = spec.role == Role::kInput;
     if (array.is_shaped) bind_input(program, array, stored);
+    if (!array.is_shaped && (spec.like || (spec.dims && spec.type)))
+      program.unsettled.push_back(program.arrays.size() - 1);
+    program.index_names();
   }
   for (const auto& [name, size] : job.sizes) {
     for_each_name(size.root, [&, &size = size](const ExprNode& node) {

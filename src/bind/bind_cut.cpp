@@ -132,7 +132,7 @@ void bind_cut(const Program& program, Step& step) {
     if (!step.split.contains(dim)) refuse(name.place, "'{}' has a halo, but is not in 'split'", name.value);
     step.halo[dim] = std::min(width, std::max<Index>(1, program.dims[dim].size));
   }
-  if (program.revision >= 3) find_grains(program, step);
+  find_grains(program, step);
   step.summarise(program.arrays);
   for (const ArrayId id : step.tiled) set_access(step, id, access_to(program.arrays[id], step.halo, step.followers));
   bind_reduce(program, step);

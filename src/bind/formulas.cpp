@@ -48,7 +48,7 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
     shape_by_value(program, id, term.dims, statement.is_condition ? DType::kBool : term.type, statement, run);
   if (program.arrays[id].packed_type) type_unpacked_values(program.arrays[id], term);
 
-  const Array array = program.arrays[id];
+  const Array& array = program.arrays[id];
   for (const DimId dim : without(term.dims, array.dims)) {
     if (!program.dims[dim].is_found || array.spec.dims || array.spec.like) continue;
     refuse_here(fmt::format(
@@ -90,13 +90,14 @@ bool has_into(const ExprNode& node) {
 }
 
 FormulaBinder::FormulaBinder(Program& program, ComputeRun run, const FormulaTarget& target)
-    : program_(program), run_(std::move(run)), graph_(program, target) {
+    : program_(program), run_(std::move(run)), machine_(target.machine), graph_(program, target.known) {
   find_needs();
 }
 
 void FormulaBinder::find_needs() {
-  std::set<std::string> targets;
-  std::set<std::string> carried;  // Read before they are assigned, so that in a loop one round reads the last one's.
+  std::unordered_set<std::string> targets;
+  std::unordered_set<std::string>
+      carried;  // Read before they are assigned, so that in a loop one round reads the last one's.
   for (const ComputeSpec* statement : run_.statements) {
     const std::string& name = statement->target.value;
     if (run_.is_in_loop) {
@@ -109,7 +110,7 @@ void FormulaBinder::find_needs() {
          carried.contains(name) || run_.named_elsewhere.contains(name) || statement->is_condition))
       results_.insert(name);
   }
-  std::map<std::string, std::size_t> live;
+  std::unordered_map<std::string, std::size_t> live;
   for (const std::string& name : results_) live[name] = run_.statements.size();
   last_needed_.resize(run_.statements.size());
   for (std::size_t i = run_.statements.size(); i-- > 0;) {
@@ -133,46 +134,57 @@ bool FormulaBinder::translate() {
 }
 
 void FormulaBinder::translate(const ComputeSpec& statement) {
-  graph_.begin({statement.number, statement.target.value, statement.value.place, statement.is_condition,
+  graph_.begin({statement.number, statement.shown.empty() ? statement.target.value : statement.shown,
+                statement.value.place, statement.is_condition,
                 run_.round ? std::optional(graph_.load(*run_.round)) : std::nullopt});
-  Translator& translator = translator_ ? *translator_ : translator_.emplace(graph_, statement.value, assigned_);
-  const TermId value = translator.term(statement.value.root);
+  program_.index_names();
+  if (statement.result == 0) {
+    Translator& translator = translator_ ? *translator_ : translator_.emplace(graph_, statement.value, assigned_);
+    const ExprNode& root = statement.value.root;
+    Terms values = translator.terms(root, statement.results);
+    translated_ = {std::move(values), graph_.take_checks(), translator.directions(root),
+                   translator.order_of_appearance(root)};
+    translator_.reset();
+  }
+  const TermId value = translated_.values.at(statement.result);
   settle_shapes(program_);
   const ArrayId id = program_.array_named(statement.target);
+  if (Array& array = program_.arrays[id]; !array.is_shaped && !array.spec.dims)
+    array.order_of_appearance = translated_.order_of_appearance;
   assigned_[id] = blame(statement.value.place, [&] { return assign(graph_, id, value, statement, run_); });
-  if (std::set<ArrayId> checks = graph_.take_checks(); last_needed_[next_]) checks_.merge(checks);
-  assigned_by_[id] = graph_.assignment();
-  program_.arrays[id].directions = translator.directions(statement.value.root);
-  translator_.reset();
+  if (std::vector<CheckedTotal> checks = graph_.take_checks(); last_needed_[next_]) {
+    std::ranges::move(std::exchange(translated_.checks, {}), std::back_inserter(checks_));
+    std::ranges::move(checks, std::back_inserter(checks_));
+  }
+  assigned_by_[id] = &graph_.assignment();
+  program_.arrays[id].directions = translated_.directions;
 }
 
 SearchStage FormulaBinder::lower_search() {
   SearchStage stage{.find = {search_.dim, search_.bound}, .number = run_.statements[0]->number};
-  std::vector<Task> stores;
+  std::vector<codegen::Output> stores;
   for (const LengthSearch::Value& value : search_.values) {
-    const ArrayId id = stage.arrays.emplace_back(graph_.temporary(graph_[value.term].type, graph_[value.term].dims));
-    stores.push_back({Store{id, {value.term}}, graph_.assignment()});
+    const ArrayId id = stage.arrays.emplace_back(
+        graph_.temporary(graph_[value.term].type, graph_[value.term].dims, "what gives a length"));
+    stores.push_back({id, value.term, graph_.assignment()});
     if (value.is_read) stage.read_by_binding.insert(id);
     searched_.insert(id);
   }
-  checks_.merge(graph_.take_checks());
-  stage.steps =
-      blame(graph_.assignment().place, [&] { return codegen::lower(graph_, stores, std::exchange(checks_, {})); });
+  std::ranges::move(graph_.take_checks(), std::back_inserter(checks_));
+  stage.steps = blame(graph_.assignment().place,
+                      [&] { return codegen::lower(graph_, machine_, stores, std::exchange(checks_, {})); });
   stage.kept = searched_;
   return stage;
 }
 
-void FormulaBinder::answer(LengthAnswer finding) {
-  graph_.finding = std::move(finding);
-  graph_.line_up_unnamed(true);
-}
+void FormulaBinder::answer(LengthAnswer finding) { graph_.finding = std::move(finding); }
 
 std::vector<Step> FormulaBinder::lower() {
-  std::vector<Task> results;
+  std::vector<codegen::Output> results;
   for (const auto& [id, value] : assigned_) {
-    if (results_.contains(program_.arrays[id].name())) results.push_back({Store{id, {value}}, assigned_by_[id]});
+    if (results_.contains(program_.arrays[id].name())) results.push_back({id, value, *assigned_by_[id]});
   }
-  return blame(run_.statements[0]->value.place, [&] { return codegen::lower(graph_, results, checks_); });
+  return blame(run_.statements[0]->value.place, [&] { return codegen::lower(graph_, machine_, results, checks_); });
 }
 
 }  // namespace ferry::detail

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <unordered_set>
+
+#include "bind/target.hpp"
 #include "bind/translate.hpp"
-#include "program/graph.hpp"
 
 namespace ferry::detail {
 
 /// Consecutive compute steps.
 struct ComputeRun {
   std::vector<const ComputeSpec*> statements;
-  std::set<std::string> named_elsewhere;  ///< Every name that another step uses.
+  std::unordered_set<std::string> named_elsewhere;  ///< Every name that another step uses.
   bool is_in_loop = false;
-  std::set<std::string> named_by_kernels;
-  std::set<std::string> named_by_formulas;  ///< On their right, anywhere in the job.
-  std::optional<ArrayId> round;             ///< It counts those of the loop, if random numbers need that.
+  std::unordered_set<std::string> named_by_kernels;
+  std::unordered_set<std::string> named_by_formulas;  ///< On their right, anywhere in the job.
+  std::optional<ArrayId> round;                       ///< It counts those of the loop, if random numbers need that.
 };
 
 /// Whether a formula may make a dim.
@@ -48,15 +50,24 @@ class FormulaBinder {
 
   Program& program_;
   ComputeRun run_;
+  NominalMachine machine_;
   Graph graph_;
-  std::set<std::string> results_;  // The targets that are needed after the run.
+  std::unordered_set<std::string> results_;  // The targets that are needed after the run.
   /// For each statement, the last that needs its value: past the end for a result, and nothing if none does.
   std::vector<std::optional<std::size_t>> last_needed_;
   std::size_t next_ = 0;
   std::optional<Translator> translator_;  // Of the next statement, if that is begun.
+  /// What the latest formula gives. Its targets may be among its operands, so it is translated once for all of them.
+  struct Translated {
+    Terms values;
+    std::vector<CheckedTotal> checks;
+    Directions directions;
+    std::optional<Dims> order_of_appearance;
+  };
+  Translated translated_;
   std::map<ArrayId, TermId> assigned_;
-  std::map<ArrayId, Assignment> assigned_by_;
-  std::set<ArrayId> checks_;  // Those that are needed, and not yet lowered.
+  std::unordered_map<ArrayId, const Assignment*> assigned_by_;
+  std::vector<CheckedTotal> checks_;  // Those that are needed, and not yet lowered.
   LengthSearch search_;
   std::set<ArrayId> searched_;  // The arrays of its searches so far.
 };

@@ -11,9 +11,12 @@ namespace {
 
 bool draws_numbers(const StepSpec& spec) {
   bool draws = false;
-  if (const auto* compute = std::get_if<ComputeSpec>(&spec))
-    for_each_node(compute->value.root,
-                  [&](const ExprNode& node) { draws |= node.type == ExprNode::Type::kKeyword && node.text == "seed"; });
+  const auto note = [&](const ExprNode& node) {
+    const auto operation = ops::operations().find(node.text);
+    draws |=
+        node.type == ExprNode::Type::kCall && operation != ops::operations().end() && operation->second.draws_numbers;
+  };
+  if (const auto* compute = std::get_if<ComputeSpec>(&spec)) for_each_node(compute->value.root, note);
   return draws;
 }
 
@@ -24,8 +27,8 @@ const ComputeSpec* user_of_rounds(const std::vector<StepSpec>& specs) {
 }
 
 ArrayId new_round_counter(Graph& graph, const ComputeSpec& user) {
-  graph.begin({user.number, "round", user.value.place});
-  return graph.temporary(DType::kInt64, {});
+  graph.begin({user.number, user.shown.empty() ? user.target.value : user.shown, user.value.place});
+  return graph.temporary(DType::kInt64, {}, "the count of rounds");
 }
 
 }  // namespace
@@ -68,6 +71,7 @@ void StatementBinder::declare_targets(const std::vector<StepSpec>& specs) {
       refuse(name.place, "'{}' is a param, and cannot be assigned; use another name", name.value);
     if (!program_.find_array(name.value))
       program_.arrays.push_back({.spec = {.name = name, .role = Role::kScratch}, .is_shaped = false});
+    program_.index_names();
   }
 }
 
@@ -194,17 +198,18 @@ std::optional<ArrayId> StatementBinder::begin_round(const std::vector<StepSpec>&
                                                     std::vector<Statement>& statements) {
   const ComputeSpec* user = user_of_rounds(specs);
   if (user == nullptr) return std::nullopt;
-  Graph graph(program_, target_);
+  Graph graph(program_, target_.known);
   graph.begin({user->number, "round", user->value.place});
   const ArrayId counter = round_counters_.contains(&specs) ? round_counters_[&specs] : new_round_counter(graph, *user);
-  add(codegen::lower(graph, {{Store{counter, {ops::Value(graph, graph.load(counter)) + 1}}, graph.assignment()}}),
+  add(codegen::lower(graph, target_.machine,
+                     {{counter, ops::Value(graph, graph.load(counter)) + 1, graph.assignment()}}),
       statements);
   return counter;
 }
 
 std::set<ArrayId> StatementBinder::reserve_round_counters(const RepeatSpec& repeat) {
   if (const ComputeSpec* user = user_of_rounds(repeat.steps)) {
-    Graph graph(program_, target_);
+    Graph graph(program_, target_.known);
     round_counters_[&repeat.steps] = new_round_counter(graph, *user);
   }
   for (const StepSpec& spec : repeat.steps) {

@@ -44,7 +44,7 @@ class StatementBinder {
   [[nodiscard]] bool is_named_from(const std::string& name, std::size_t number) const;
 
  private:
-  using Counts = std::map<std::string, int>;
+  using Counts = std::unordered_map<std::string, int>;
 
   void note_mentions(const ExprNode& root, std::size_t number);
   void declare_targets(const std::vector<StepSpec>& specs);
@@ -58,9 +58,9 @@ class StatementBinder {
   TrialLength& trial_;
   AtSearch at_search_;
   Counts mentions_;
-  std::map<std::string, std::size_t> last_mentions_;
-  std::set<std::string> named_by_kernels_;
-  std::set<std::string> named_by_formulas_;
+  std::unordered_map<std::string, std::size_t> last_mentions_;
+  std::unordered_set<std::string> named_by_kernels_;
+  std::unordered_set<std::string> named_by_formulas_;
   std::map<const std::vector<StepSpec>*, ArrayId> round_counters_;
 };
 

@@ -5,6 +5,7 @@
 #include "metadata/coordinates.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/conversion.hpp"
+#include "ops/inference.hpp"
 #include "program/scope.hpp"
 
 namespace ferry::detail {
@@ -12,103 +13,135 @@ namespace {
 
 using Syntax = ExprNode::Type;
 
-std::string_view function_of(const ExprNode& node) {
-  const std::string& symbol = node.text;
-  if (node.type == Syntax::kUnary)
-    return symbol == "-" ? "negative" : symbol == "+" ? "positive" : symbol == "~" ? "invert" : "logical_not";
-  static const std::map<std::string_view, std::string_view> names{
-      {"+", "add"},           {"-", "subtract"},       {"*", "multiply"},      {"/", "divide"},
-      {"//", "floor_divide"}, {"%", "remainder"},      {"**", "power"},        {"<<", "left_shift"},
-      {">>", "right_shift"},  {"&", "bitwise_and"},    {"|", "bitwise_or"},    {"^", "bitwise_xor"},
-      {"==", "equal"},        {"!=", "not_equal"},     {"<", "less"},          {"<=", "less_equal"},
-      {">", "greater"},       {">=", "greater_equal"}, {"and", "logical_and"}, {"or", "logical_or"}};
-  return names.at(symbol);
+struct Operator {
+  /// Whether Python's gives a bool.
+  enum class Truth { kNever, kAlways, kOfTruths };
+
+  std::string_view function;
+  Truth truth = Truth::kNever;
+  std::string_view of_stored_truths;  ///< The function for those, if it is another.
+};
+
+const Operator& operator_of(const ExprNode& node) {
+  using enum Operator::Truth;
+  using Operators = std::map<std::string_view, Operator>;
+  // Inverting the bits of booleans that are stored as bytes would make them all true.
+  static const Operators unary{{"-", {"negative"}},
+                               {"+", {"positive"}},
+                               {"~", {"invert", kNever, "logical_not"}},
+                               {"not", {"logical_not", kAlways}}};
+  static const Operators binary{{"+", {"add"}},
+                                {"-", {"subtract"}},
+                                {"*", {"multiply"}},
+                                {"/", {"divide"}},
+                                {"//", {"floor_divide"}},
+                                {"%", {"remainder"}},
+                                {"**", {"power"}},
+                                {"<<", {"left_shift"}},
+                                {">>", {"right_shift"}},
+                                {"&", {"bitwise_and", kOfTruths}},
+                                {"|", {"bitwise_or", kOfTruths}},
+                                {"^", {"bitwise_xor", kOfTruths}},
+                                {"==", {"equal", kAlways}},
+                                {"!=", {"not_equal", kAlways}},
+                                {"<", {"less", kAlways}},
+                                {"<=", {"less_equal", kAlways}},
+                                {">", {"greater", kAlways}},
+                                {">=", {"greater_equal", kAlways}},
+                                {"and", {"logical_and", kOfTruths}},
+                                {"or", {"logical_or", kOfTruths}}};
+  return (node.type == Syntax::kUnary ? unary : binary).at(node.text);
 }
 
-// netCDF has no booleans, so xarray writes bytes with an attribute. Inverting their bits would make them all true.
-bool holds_stored_truths(const Graph& graph, TermId id) {
-  const Term& term = graph[id];
-  if (term.type != DType::kInt8) return false;
-  if (term.form == Term::Form::kLoad) {
-    const auto found = graph.target().attributes.find(graph.program().arrays[term.array].name());
-    return found != graph.target().attributes.end() && text_of(found->second, "dtype") == "bool";
-  }
-  const auto is_truth = [&](TermId operand) {
-    const Term& given = graph[operand];
-    const bool is_widened = given.operands.size() == 1 && graph[given.operands[0]].type == DType::kBool;
-    return is_widened || holds_stored_truths(graph, operand);
-  };
-  return term.form == Term::Form::kApply && term.primitive->code.starts_with("fx::bitwise_") &&
-         std::ranges::all_of(term.operands, is_truth);
+const ExprNode& without_keyword(const ExprNode& node) {
+  return node.type == Syntax::kKeyword ? node.operands[0] : node;
 }
+
+std::string form_of(const ops::Operation& operation) { return join(operation.results) + " = " + operation.usage; }
 
 }  // namespace
 
-TermId Translator::term(const ExprNode& node) {
-  const TermId id = translated(node);
-  note_directions(node, graph_[id].dims);
-  return id;
-}
-
-Directions Translator::directions(const ExprNode& node) const {
-  return directions_.contains(&node) ? directions_.at(&node) : Directions{};
-}
-
-void Translator::note_directions(const ExprNode& node, const Dims& dims) {
-  Directions& all = directions_[&node] = {};
-  const auto array = node.type == Syntax::kName ? program_.find_array(node.text) : std::nullopt;
-  if (array) all = program_.arrays[*array].directions;
-  const bool is_given =
-      node.type == Syntax::kAttribute ||
-      (array && (program_.arrays[*array].spec.role == Role::kInput || program_.arrays[*array].spec.init));
-  for (const DimId dim : is_given ? dims : Dims{}) all.try_emplace(dim, Direction::kForward);
-
-  // What picks from a dim decides how the result runs along it. Picking along one dim by a list reorders that.
-  for (const ExprNode& operand : node.operands) {
-    const bool is_keyword = operand.type == Syntax::kKeyword;
-    const ExprNode& value = is_keyword ? operand.operands[0] : operand;
-    const auto picked = is_keyword ? program_.find_dim(operand.text) : std::nullopt;
-    const bool picks = picked && (node.text == "take" || node.text == "interp" || node.text == "sel");
-    if (picks) all.erase(*picked);
-    merge_directions(all, directions(value));
-    if (picks && node.text != "interp" && operands_.contains(&value) &&
-        graph_[operands_.at(&value)].dims == Dims{*picked} && (node.text == "take" || value.type != Syntax::kAttribute))
-      all[*picked] = Direction::kMixed;
-  }
-  // A dim that this call has made runs as its coordinates do.
-  const bool makes_dims = std::ranges::any_of(node.operands, [](const ExprNode& operand) {
-    return operand.type == Syntax::kKeyword && operand.text == "into";
-  });
-  for (const DimId dim : makes_dims ? dims : Dims{}) {
-    if (program_.coordinates.contains(program_.dims[dim].name)) all.try_emplace(dim, Direction::kForward);
-  }
-  std::erase_if(all, [&](const auto& entry) { return !contains(dims, entry.first); });
-  if (node.type != Syntax::kCall || node.text != "flip") return;
-  for (auto& [dim, direction] : all) {
-    const auto names_it = [&, dim = dim](const ExprNode& operand) { return operand.text == program_.dims[dim].name; };
-    const bool is_flipped =
-        node.operands.size() == 1 || std::any_of(node.operands.begin() + 1, node.operands.end(), names_it);
-    if (is_flipped && direction != Direction::kMixed)
-      direction = direction == Direction::kForward ? Direction::kReversed : Direction::kForward;
-  }
-}
-
-TermId Translator::translated(const ExprNode& node) {
+// An operation's failure becomes a refusal that points at the node.
+template <class Body>
+auto Translator::at(const ExprNode& node, const Body& body) {
   try {
-    if (node.type == Syntax::kNumber) return ops::python_number(graph_, node.number);
-    if (node.type == Syntax::kImaginary)
-      return ops::python_complex(graph_, graph_.constant(0.0, DType::kFloat64),
-                                 graph_.constant(node.number, DType::kFloat64));
-    if (node.type == Syntax::kCall) return call(node);
-    if (node.type == Syntax::kTuple || node.type == Syntax::kWord || node.type == Syntax::kKeyword)
-      fail("a value is needed here, not {}", node.type == Syntax::kTuple  ? "a tuple"
-                                             : node.type == Syntax::kWord ? "text"
-                                                                          : "a keyword");
-    return node.type == Syntax::kName || node.type == Syntax::kAttribute ? name(node) : operation(node);
+    return body();
   } catch (const Error& error) {
     if (!error.place().file.empty() || error.status() != Status::kFailed) throw;
     expr_.refuse_at(node.offset, error.message());
   }
+}
+
+TermId Translator::term(const ExprNode& node) {
+  return at(node, [&] { return translated(node); });
+}
+
+Terms Translator::terms(const ExprNode& node) {
+  return node.type == Syntax::kCall ? at(node, [&] { return results_of(node); }) : Terms{term(node)};
+}
+
+Terms Translator::terms(const ExprNode& node, std::size_t count) {
+  at(node, [&] {
+    const ops::Operation* operation = node.type == Syntax::kCall ? &ops::find_operation(node.text) : nullptr;
+    const std::size_t given = operation == nullptr ? 1 : operation->result_count();
+    if (given == count) return;
+    const std::string names = count == 1 ? "is one name" : fmt::format("are {} names", count);
+    if (given == 1) fail("this is one value, and there {} on the left; give each name a step of its own", names);
+    fail("{} gives {} results, and there {} on the left; write {}", node.text, given, names, form_of(*operation));
+  });
+  return terms(node);
+}
+
+Directions Translator::directions(const ExprNode& node) const {
+  const auto found = notes_.find(&node);
+  return found == notes_.end() ? Directions{} : found->second.directions;
+}
+
+std::optional<Dims> Translator::order_of_appearance(const ExprNode& node) const {
+  const auto found = notes_.find(&node);
+  return found == notes_.end() ? std::nullopt : found->second.order_of_appearance;
+}
+
+// Inputs and coordinates run forward.
+void Translator::note_name(const ExprNode& node, TermId id) {
+  Notes& notes = notes_[&node];
+  const auto found = node.type == Syntax::kName ? program_.find_array(node.text) : std::nullopt;
+  const Array* array = found ? &program_.arrays[*found] : nullptr;
+  if (array != nullptr) notes.directions = array->directions;
+  if (array != nullptr) notes.order_of_appearance = array->order_of_appearance;
+  const Dims& dims = graph_[id].dims;
+  if (node.type == Syntax::kAttribute || (array != nullptr && (array->spec.role == Role::kInput || array->spec.init))) {
+    for (const DimId dim : dims) notes.directions.try_emplace(dim, Direction::kForward);
+  }
+  std::erase_if(notes.directions, [&](const auto& entry) { return !contains(dims, entry.first); });
+}
+
+void Translator::note_order(const ExprNode& node, TermId id, bool is_elementwise) {
+  if (!program_.has_reordered) return;
+  std::vector<OperandOrder> operands;
+  for (const ExprNode& given : node.operands) {
+    const Notes& notes = notes_[&without_keyword(given)];
+    if (!notes.operand) continue;
+    const Dims& dims = graph_[*notes.operand].dims;
+    operands.push_back({dims, notes.order_of_appearance.value_or(dims)});
+  }
+  notes_[&node].order_of_appearance = other_order(program_, graph_[id].dims, operands, is_elementwise);
+}
+
+TermId Translator::translated(const ExprNode& node) {
+  if (node.type == Syntax::kNumber) return ops::python_number(graph_, node.number, node.is_literal);
+  if (node.type == Syntax::kImaginary)
+    return ops::python_complex(graph_, graph_.constant(0.0, DType::kFloat64),
+                               graph_.constant(node.number, DType::kFloat64, false, node.is_literal));
+  if (node.type == Syntax::kCall) return call(node);
+  if (node.type == Syntax::kTuple || node.type == Syntax::kWord || node.type == Syntax::kKeyword)
+    fail("a value is needed here, not {}", node.type == Syntax::kTuple  ? "a tuple"
+                                           : node.type == Syntax::kWord ? "text"
+                                                                        : "a keyword");
+  if (node.type != Syntax::kName && node.type != Syntax::kAttribute) return operation(node);
+  const TermId id = name(node);
+  note_name(node, id);
+  return id;
 }
 
 // Those of the inputs, or else the job's own array of the dim's name.
@@ -116,19 +149,23 @@ TermId Translator::coordinates(const ExprNode& owner, const std::string& field) 
   const ops::Operation usage{field, "DIM." + field};
   const DimId along = ops::OpCall{graph_, usage}.dim(operand(owner));
   const std::string spelt = owner.text + "." + field;
-  if (const auto stored = program_.find_array(spelt)) return graph_.load(*stored);
+  const auto as_coordinates = [&](TermId load) {
+    program_.arrays[graph_[load].array].coordinate = {along, field};
+    return load;
+  };
+  if (const auto stored = program_.find_array(spelt)) return as_coordinates(graph_.load(*stored));
   auto found = ops::coordinates_of(graph_, along);
   if (const auto own = program_.find_array(owner.text);
       !found && own && program_.arrays[*own].is_shaped && program_.arrays[*own].dims == Dims{along}) {
     if (field == "values") return name(owner);
-    const FormulaTarget& target = graph_.target();
-    if (!target.attributes.contains(owner.text)) fail("'{}' needs coordinates from a file, with their units", spelt);
-    found = {target.inputs.at(owner.text), target.attributes.at(owner.text)};
+    const KnownInputs& known = graph_.known();
+    if (!known.attributes.contains(owner.text)) fail("'{}' needs coordinates from a file, with their units", spelt);
+    found = {known.inputs.at(owner.text), known.attributes.at(owner.text)};
   }
   if (!found) fail("the dim '{0}' has no coordinates; index({0}) counts along it", owner.text);
   const TermId id = ops::given_array(graph_, field_of(*found, owner.text, field), {along});
   program_.arrays[graph_[id].array].spec.name.value = spelt;
-  return id;
+  return as_coordinates(id);
 }
 
 TermId Translator::name(const ExprNode& node) {
@@ -151,36 +188,41 @@ TermId Translator::name(const ExprNode& node) {
   if (dim && node.type == Syntax::kName && program_.dims[*dim].has_coordinates) {
     fail("'{0}' is a dim, not a number; write {0}.values for its coordinates, or {0}.total for its length", node.text);
   }
-  const Box everything = program_.everything();
   const bool is_builtin =
       node.type == Syntax::kName && !program_.find_dim(node.text) && !program_.params.contains(node.text);
-  const Number value = scope_of(program_, everything)(expr_, node);
+  const Number value = scope_of(program_)(expr_, node);
   return ops::python_number(graph_, value, is_builtin, is_builtin && std::holds_alternative<Integer>(value));
 }
 
 TermId Translator::operation(const ExprNode& node) {
-  std::vector<TermId> operands;
+  Terms operands;
   for (const ExprNode& operand : node.operands) operands.push_back(once(operand));
-  return apply_operator(node, operands);
+  const TermId id = apply_operator(node, operands);
+  Directions all;
+  for (const ExprNode& operand : node.operands) merge_directions(all, notes_[&operand].directions);
+  std::erase_if(all, [&](const auto& entry) { return !contains(graph_[id].dims, entry.first); });
+  notes_[&node].directions = std::move(all);
+  note_order(node, id, true);
+  return id;
 }
 
 // Between Python numbers, an operator is Python's, and gives one.
-TermId Translator::apply_operator(const ExprNode& node, const std::vector<TermId>& operands) {
+TermId Translator::apply_operator(const ExprNode& node, const Terms& operands) {
   const auto all_are = [&](auto has) {
     return std::ranges::all_of(operands, [&](TermId id) { return has(graph_[id]); });
   };
-  std::string_view function = function_of(node);
-  if (function == "invert" && holds_stored_truths(graph_, operands[0])) {
-    function = "logical_not";
+  const Operator& written = operator_of(node);
+  std::string_view function = written.function;
+  if (!written.of_stored_truths.empty() && ops::is_stored_truth(graph_, operands[0])) {
+    function = written.of_stored_truths;
     program_.corrections.insert(Correction::kUnpackingByDefault);
   }
   if (all_are([](const Term& term) { return term.weak && term.form == Term::Form::kConstant; })) {
     ExprNode folded{.type = node.type, .text = node.text, .offset = node.offset};
     for (const TermId id : operands) folded.operands.push_back({.number = graph_[id].number});
-    const bool is_truth = function.ends_with("equal") || function == "less" || function == "greater" ||
-                          function == "logical_not" ||
-                          (all_are([](const Term& term) { return term.type == DType::kBool; }) &&
-                           (function.starts_with("bitwise") || function.starts_with("logical")));
+    const bool is_truth = written.truth == Operator::Truth::kAlways ||
+                          (written.truth == Operator::Truth::kOfTruths &&
+                           all_are([](const Term& term) { return term.type == DType::kBool; }));
     return ops::python_number(graph_, evaluate({expr_.source, expr_.place, folded}, {}),
                               all_are([](const Term& term) { return term.literal; }), is_truth);
   }
@@ -199,7 +241,9 @@ ops::Operand Translator::operand(const ExprNode& node) {
     };
     return named;
   }
-  ops::Operand given{.expr = &expr_, .node = &node};
+  ops::Operand given{.node = &node};
+  given.refuse_at_place = [this, &node](const std::string& message) { expr_.refuse_at(node.offset, message); };
+  if (node.type == Syntax::kAttribute) given.coordinate_field = node.text;
   if (node.type == Syntax::kWord) {
     given.word = node.text;
   } else if (node.type == Syntax::kTuple) {
@@ -214,22 +258,36 @@ ops::Operand Translator::operand(const ExprNode& node) {
 
 // An operation may ask for an operand several times, and after a LengthSearch the whole formula is translated again.
 TermId Translator::once(const ExprNode& node) {
-  if (const auto known = operands_.find(&node); known != operands_.end()) return known->second;
-  const TermId id = term(node);
-  return operands_[&node] = id;
+  std::optional<TermId>& known = notes_[&node].operand;
+  const TermId id = known ? *known : term(node);
+  known = id;
+  return id;
 }
 
 TermId Translator::call(const ExprNode& node) {
+  if (const ops::Operation& operation = ops::find_operation(node.text); operation.result_count() > 1) {
+    fail("{} gives {} results, and one value is needed here; write {} as a step of its own", node.text,
+         operation.result_count(), form_of(operation));
+  }
+  return results_of(node)[0];
+}
+
+Terms Translator::results_of(const ExprNode& call) {
   std::vector<ops::Operand> operands;
-  for (const ExprNode& given : node.operands) operands.push_back(operand(given));
-  const TermId result = ops::build(graph_, node.text, std::move(operands));
-  // These two go by the order of an operand's dims.
-  if (program_.has_reordered && (node.text == "convolve" || (node.text == "compress" && node.operands.size() == 3)))
-    program_.corrections.insert(Correction::kDimOrder);
-  if (!ops::find_operation(node.text).is_elementwise) return result;
-  std::vector<TermId> values;
-  for (const ExprNode& given : node.operands) values.push_back(once(given));
-  return in_order_of_widest(graph_, result, values);
+  operands.reserve(call.operands.size());
+  for (const ExprNode& given : call.operands) operands.push_back(operand(given));
+  Directions all;
+  Terms results = ops::build(graph_, call.text, std::move(operands), &all).values;
+  const bool is_elementwise = ops::find_operation(call.text).is_elementwise;
+  if (is_elementwise) {
+    Terms values;
+    for (const ExprNode& given : call.operands) values.push_back(once(given));
+    for (TermId& id : results) id = in_order_of_widest(graph_, id, values);
+  }
+  std::erase_if(all, [dims = graph_.dims_of(results)](const auto& entry) { return !contains(dims, entry.first); });
+  notes_[&call].directions = std::move(all);
+  note_order(call, results[0], is_elementwise);
+  return results;
 }
 
 }  // namespace ferry::detail

@@ -12,9 +12,16 @@ class Translator {
       : graph_(graph), program_(graph.program()), expr_(expr), assigned_(assigned) {}
   virtual ~Translator() = default;
 
+  /// Refuses a call that has several results.
   TermId term(const ExprNode& node);
-  /// Of a node that has been translated.
+  /// All results of a call, or else the one value.
+  Terms terms(const ExprNode& node);
+  /// The same, for so many names on the left.
+  Terms terms(const ExprNode& node, std::size_t count);
+  /// These two are of a node that has been translated.
   [[nodiscard]] Directions directions(const ExprNode& node) const;
+  /// Its dims in the order in which they first appear, if that is not their order. See Correction::kDimOrder.
+  [[nodiscard]] std::optional<Dims> order_of_appearance(const ExprNode& node) const;
 
  protected:
   virtual TermId name(const ExprNode& node);
@@ -30,12 +37,22 @@ class Translator {
   ops::Operand operand(const ExprNode& node);
   TermId once(const ExprNode& node);
   TermId translated(const ExprNode& node);
+  Terms results_of(const ExprNode& call);
   TermId coordinates(const ExprNode& owner, const std::string& field = "values");
-  void note_directions(const ExprNode& node, const Dims& dims);
+  void note_name(const ExprNode& node, TermId id);
+  void note_order(const ExprNode& node, TermId id, bool is_elementwise);
+  template <class Body>
+  auto at(const ExprNode& node, const Body& body);
+
+  /// What is known of a node of the syntax.
+  struct Notes {
+    std::optional<TermId> operand;
+    Directions directions;
+    std::optional<Dims> order_of_appearance;
+  };
 
   const std::map<ArrayId, TermId>& assigned_;
-  std::map<const ExprNode*, TermId> operands_;
-  std::map<const ExprNode*, Directions> directions_;
+  std::unordered_map<const ExprNode*, Notes> notes_;
 };
 
 }  // namespace ferry::detail

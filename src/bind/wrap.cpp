@@ -39,9 +39,9 @@ class Wrapper {
 
   /// The steps that fill the copies, or that give the arrays their new contents.
   std::vector<Step> copy(bool is_back) {
-    Graph graph(program_, target_);
-    graph.line_up_unnamed(false);
-    std::vector<Task> results;
+    Graph graph(program_, target_.known);
+    const Graph::LiningUp only_equal_dims(graph, false);
+    std::vector<codegen::Output> results;
     for (const auto& [id, longer] : copies_) {
       if (is_back && !written_.contains(id)) continue;
       graph.begin({spec_.number, program_.arrays[id].name(), spec_.wrap[0].place});
@@ -52,9 +52,9 @@ class Wrapper {
                                     : std::pair<DimId, TermId>(dim, ops::index_along(graph, padded.dim) - padded.halo));
       }
       const TermId value = ops::picked(graph, graph.load(is_back ? longer : id), positions, {Boundary::kWrap});
-      results.push_back({Store{is_back ? id : longer, {value}}, graph.assignment()});
+      results.push_back({is_back ? id : longer, value, graph.assignment()});
     }
-    return codegen::lower(graph, results);
+    return codegen::lower(graph, target_.machine, results);
   }
 
  private:
@@ -70,7 +70,7 @@ class Wrapper {
     if (halo == spec_.halo.end())
       refuse(name.place, "'{}' is in 'wrap', so it needs to be in 'split', with a 'halo'", name.value);
     if (!spec_.follow.empty()) refuse(name.place, "a step with 'wrap' cannot have 'follow'");
-    const Index width = evaluate_count(halo->second, scope_of(program_, program_.everything()), "a halo");
+    const Index width = evaluate_count(halo->second, scope_of(program_), "a halo");
     const Index size = program_.dims[dim].size;
     if (size == 0) return;
     if (!padded_.try_emplace(dim, Padded{program_.dims.size(), width}).second) return;
@@ -98,7 +98,7 @@ class Wrapper {
       if (!program_.arrays[*id].record.empty())
         refuse(spec_.wrap[0].place, "'{}' holds records, which 'wrap' cannot copy", name);
       for (DimId& dim : copy.dims) dim = padded_.contains(dim) ? padded_.at(dim).dim : dim;
-      copy.shape = copy.box_in(program_.everything()).size;
+      copy.shape = program_.shape_of(copy.dims);
       copies_[*id] = program_.arrays.size();
       program_.arrays.push_back(std::move(copy));
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/graph.hpp"
+#include "bind/target.hpp"
 
 namespace ferry::detail {
 

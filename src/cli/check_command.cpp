@@ -31,7 +31,9 @@ struct CheckedJob {
   JobDescription description;
   Strings warnings;
   Strings notes;
+  Strings implementations;
   Strings kernels;
+  std::unordered_map<std::string, std::string> first_users;  ///< The label of the first step with each source.
 };
 
 class ChainChecker {
@@ -105,7 +107,9 @@ class ChainChecker {
     if (program.segment.is_first) {
       checked.warnings = checked.prepared.warnings;
       checked.notes.clear();
+      checked.implementations.clear();
       checked.kernels.clear();
+      checked.first_users.clear();
     }
     if (arguments_.arch.empty()) {
       check_launches(plan, LoadedProgram(program, binaries, session_.device(), session_.kernel_cache()));
@@ -118,8 +122,13 @@ class ChainChecker {
     for (const Step& step : program.steps) {
       if (step.spec() != nullptr && !step.spec()->chosen.empty())
         checked.notes.push_back(fmt::format("{} has {}", step.label, step.spec()->chosen));
-      if (const auto* kernel = step.as<GeneratedKernel>())
-        checked.kernels.push_back(fmt::format("\n// {}\n{}", step.label, kernel->code));
+      if (!step.implementations.empty())
+        checked.implementations.push_back(fmt::format("{} is {}", step.label, join(step.implementations, "; ")));
+      const auto* kernel = step.as<GeneratedKernel>();
+      if (kernel == nullptr) continue;
+      const auto [first, is_new] = checked.first_users.try_emplace(kernel->code, step.label);
+      checked.kernels.push_back(is_new ? fmt::format("\n// {}\n{}", step.label, kernel->code)
+                                       : fmt::format("// {} has the kernel of {}", step.label, first->second));
     }
   }
 
@@ -167,6 +176,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
     log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
                          checked.description.text(prepared.program)));
     for (const std::string& note : checked.notes) log.info(note);
+    for (const std::string& line : checked.implementations) log.detail(line);
     for (const std::string& kernel : checked.kernels) log.detail(kernel);
   }
   return dump_json(nlohmann::ordered_json{{"jobs", list}}, 2);

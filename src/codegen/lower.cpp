@@ -5,43 +5,83 @@
 namespace ferry::detail::codegen {
 namespace {
 
-std::string label_of(const Fusion& fusion, const std::string& operation) {
-  Strings names;
-  for (const Task& task : fusion.tasks) {
-    if (std::ranges::count(names, task.assignment.shown_name()) == 0) names.push_back(task.assignment.shown_name());
-  }
-  return fmt::format("step {} ({} {})", fusion.tasks[0].assignment.number, operation, join(names));
+template <class T>
+void add_if_new(std::vector<T>& all, const T& one) {
+  if (std::ranges::find(all, one) == all.end()) all.push_back(one);
 }
 
-Step step_of(const Graph& graph, const Schedule& schedule, const Fusion& fusion) {
-  if (fusion.tasks[0].store() != nullptr) {
-    const Nest nest(graph, schedule, fusion);
-    return {.label = "compute",
-            .action = graph.target().is_gpu ? generate_for_gpu(nest) : generate_for_cpu(nest),
+std::string label_of(const Fusion& fusion, const std::string& operation) {
+  Strings names;
+  for (const Task* task : fusion.tasks) add_if_new(names, task->assignment->shown_name());
+  return fmt::format("step {} ({} {})", fusion.tasks[0]->assignment->number, operation, join(names));
+}
+
+Strings implementations_in(const Lowering& lowering, const Fusion& fusion, const Terms& terms) {
+  std::vector<Choice> choices;
+  for (const Task* task : fusion.tasks) {
+    for (const Choice& choice : task->choices) add_if_new(choices, choice);
+  }
+  for (const TermId id : terms) {
+    if (const Choice* choice = lowering.choice_behind(id)) add_if_new(choices, *choice);
+  }
+  Strings names;
+  for (const auto& [primitive, implementation] : choices)
+    names.push_back(fmt::format("{} by {}", primitive->name, implementation->name));
+  return names;
+}
+
+Step step_of(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion) {
+  if (const Step* own = fusion.tasks[0]->step()) {
+    Step step = *own;
+    for (Argument& argument : step.args) {
+      if (auto* array = std::get_if<ArrayArgument>(&argument.value)) array->id = schedule.array(array->id);
+    }
+    step.implementations = implementations_in(lowering, fusion, {});
+    return step;
+  }
+  const Nest nest(lowering, schedule, fusion);
+  Step step{.label = "compute",
+            .action = lowering.is_gpu() ? generate_for_gpu(nest) : generate_for_cpu(nest),
             .args = nest.parameters.args(),
             .split = {nest.split.begin(), nest.split.end()}};
-  }
-  Step step = std::get<Step>(fusion.tasks[0].work);
-  for (Argument& argument : step.args) {
-    if (auto* array = std::get_if<ArrayArgument>(&argument.value)) array->id = schedule.array(array->id);
-  }
+  step.implementations = implementations_in(lowering, fusion, nest.terms());
   return step;
 }
 
 }  // namespace
 
-std::vector<Step> lower(Graph& graph, const std::vector<Task>& results, const std::set<ArrayId>& checks) {
-  const Schedule scheduled = schedule(graph, results, checks);
+std::vector<Step> lower(Graph& graph, const NominalMachine& machine, const std::vector<Output>& outputs,
+                        const std::vector<CheckedTotal>& checks, const std::map<TermId, ArrayId>& computed) {
   std::vector<Array>& arrays = graph.program().arrays;
-  for (Array& array : arrays) {
-    if (array.view)
-      std::ranges::transform(array.view->bases, array.view->bases.begin(),
-                             [&](ArrayId id) { return scheduled.array(id); });
+  const ArrayId first_new = arrays.size();
+  Lowering lowering(graph, machine);
+  for (const auto& [id, array] : computed) lowering.take_as_computed(id, array);
+  Terms roots;
+  for (const Output& output : outputs) roots.push_back(output.value);
+  for (const CheckedTotal& check : checks) roots.push_back(check.total);
+  static_cast<void>(lowering.lowered(roots));  // All at once, so that tasks come in the order of the formulas.
+
+  std::vector<Task> results;
+  for (const Output& output : outputs) {
+    graph.begin(output.assignment);
+    results.push_back(lowering.task_of({output.array, {lowering.lowered(output.value)}}));
+  }
+  std::vector<ArrayId> checked;
+  for (const auto& [total, check] : checks) {
+    const ArrayId id = checked.emplace_back(graph[lowering.lowered(total)].array);
+    if (!arrays[id].check) arrays[id].check = check;
+  }
+
+  const Schedule scheduled = schedule(lowering, results, checked);
+  for (Array& array : std::span(arrays).subspan(first_new)) {
+    if (!array.view) continue;
+    for (ArrayId& base : array.view->bases) base = scheduled.array(base);
   }
   std::vector<Step> steps;
+  steps.reserve(scheduled.fusions.size());
   for (const Fusion& fusion : scheduled.fusions) {
-    const Place& place = fusion.tasks[0].assignment.place;
-    Step& step = steps.emplace_back(blame(place, [&] { return step_of(graph, scheduled, fusion); }));
+    const Place& place = fusion.tasks[0]->assignment->place;
+    Step& step = steps.emplace_back(blame(place, [&] { return step_of(lowering, scheduled, fusion); }));
     step.label = label_of(fusion, step.label);
     step.place = place;
     step.summarise(arrays);

@@ -45,25 +45,43 @@ Along along_of(const Program& program, const Store& store) {
 
 }  // namespace
 
-Nest::Nest(const Graph& graph, const Schedule& schedule, const Fusion& fusion)
-    : space(fusion.space), graph_(graph), schedule_(schedule) {
-  std::vector<TermId> values;
-  for (const Task& task : fusion.tasks)
-    values.insert(values.end(), task.store()->values.begin(), task.store()->values.end());
-  terms_ = graph.closure(values);
+Nest::Nest(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion)
+    : space(fusion.space), graph_(lowering.graph()), schedule_(schedule) {
+  const Graph& graph = graph_;
+  const Terms values = fusion.values();
+  order_terms(lowering.facts(), values);
   form_loops(fusion);
-  for (const Task& task : fusion.tasks) add_output(*task.store());
+  for (const Task* task : fusion.tasks) add_output(*task->store());
   for (const TermId id : terms_) {
     if (graph[id].form == Term::Form::kLoad) add_load(id);
     if (graph[id].form == Term::Form::kApply) define(graph[id].primitive->definitions);
   }
-  const Dims uncut = graph.uncut(values);
+  const Dims uncut = lowering.facts().uncut(values);
   split = without(space, uncut);
   for (const Follower& follower : followers()) {
     if (contains(uncut, follower.dim)) std::erase(split, follower.leader);
   }
   add_parameters();
-  if (grouping) parameters.add_number("groups", length_argument({*fusion.tasks[0].store()->group}));
+  if (grouping) parameters.add_number("groups", length_argument({*fusion.tasks[0]->store()->group}));
+}
+
+// Work keeps the order of the formulas. A load, an index or a constant comes just before its first use, since other
+// formulas may have had it first, and that must not change this kernel's text.
+void Nest::order_terms(const LoopFacts& facts, const Terms& values) {
+  std::vector<std::pair<std::size_t, TermId>> work;
+  graph_.walk(values, [&](TermId id) {
+    if (!graph_[id].operands.empty()) work.emplace_back(facts[id].order, id);
+    return Graph::Next::kOperands;
+  });
+  std::ranges::sort(work);
+  const auto place = [&](TermId id) {
+    if (places_.try_emplace(id, terms_.size()).second) terms_.push_back(id);
+  };
+  for (const auto& [order, id] : work) {
+    std::ranges::for_each(graph_[id].operands, place);
+    place(id);
+  }
+  std::ranges::for_each(values, place);
 }
 
 void Nest::define(std::string_view text) {
@@ -85,7 +103,7 @@ std::string Nest::picked_position(const Along& along,
 }
 
 // Terms are named by their place in this kernel, so that its text does not depend on the rest of the job.
-std::size_t Nest::place_of(TermId id) const { return std::ranges::lower_bound(terms_, id) - terms_.begin(); }
+std::size_t Nest::place_of(TermId id) const { return places_.at(id); }
 
 void Nest::add_output(const Store& store) {
   const ArrayId target = schedule_.array(store.target);
@@ -94,7 +112,6 @@ void Nest::add_output(const Store& store) {
   for (const TermId id : store.values) {
     const std::string value = fmt::format("v{}", place_of(id));
     output.values.push_back(store.reducer == nullptr && type == DType::kFloat16 ? "fx::narrow(" + value + ")" : value);
-    output.value_types.push_back(value_type(graph_[id].type));
   }
   if (store.reducer != nullptr) {
     output.reducer = struct_of(*store.reducer, type);
@@ -108,18 +125,18 @@ void Nest::add_output(const Store& store) {
   if (!grouping) grouping = {output.values.back(), output.access.loops};
   grouping->count = graph_.size_of({*store.group});
   grouping->kept_size = graph_.size_of(among(space, graph_.program().arrays[target].dims));
-  grouping->is_counting &= output.reducer == "fx::Sum<int64_t>" || output.reducer == "fx::Sum<uint64_t>";
+  grouping->is_counting &= store.reducer != nullptr && store.reducer->opcode == Opcode::kAdd &&
+                           (type == DType::kInt64 || type == DType::kUint64);
   const auto axis = static_cast<std::size_t>(std::find(along.begin(), along.end(), std::nullopt) - along.begin());
   output.access.picked = picked_position(along, {{axis, {"label", "groups"}}});
   output.values.pop_back();
-  output.value_types.pop_back();
 }
 
 void Nest::add_load(TermId id) {
   const Term& term = graph_[id];
   const Array& array = graph_.program().arrays[term.array];
   const std::string element = storage_type(array.type);
-  Indexing& access = loads[id] =
+  Indexing& access = loads[place_of(id)] =
       access_of(schedule_.array(term.array), term.along,
                 term.field ? fmt::format("fx::Fields<{}, {}>", element, array.shape.back()) : element);
   access.element_bytes = size_of(array.type) * static_cast<std::size_t>(term.field ? array.shape.back() : 1);
@@ -143,7 +160,7 @@ std::string Nest::length_of_whole(DimId dim) {
 std::vector<Follower> Nest::followers() const {
   std::vector<Follower> all;
   for (const auto& entry : loads) {
-    const Term& load = graph_[entry.first];
+    const Term& load = graph_[terms_[entry.first]];
     const Array& array = graph_.program().arrays[load.array];
     for (std::size_t i = 0; i < load.along.size(); ++i) {
       if (!load.along[i] || load.along[i] == array.dims[i]) continue;
@@ -162,10 +179,10 @@ void Nest::add_parameters() {
   for (std::size_t i = 0; i < arrays_.size(); ++i) {
     const auto& [id, element] = arrays_[i];
     std::map<DimId, Index> halo;
-    for (const auto& [term, access] : loads) {
+    for (const auto& [place, access] : loads) {
       for (const auto& shift : access.shifts) {
         const DimId dim = loops[shift.axis][0];
-        if (schedule_.array(graph_[term].array) == id && shift.boundary != Boundary::kWrap)
+        if (schedule_.array(graph_[terms_[place]].array) == id && shift.boundary != Boundary::kWrap)
           halo[dim] = std::min(reach(shift.axis), program.dims[dim].size);
       }
     }
@@ -192,7 +209,7 @@ void Nest::add_parameters() {
 void Nest::form_loops(const Fusion& fusion) {
   std::vector<Along> layouts;
   Dims alone;
-  for (const Task& task : fusion.tasks) layouts.push_back(along_of(graph_.program(), *task.store()));
+  for (const Task* task : fusion.tasks) layouts.push_back(along_of(graph_.program(), *task->store()));
   for (const TermId id : terms_) {
     const Term& term = graph_[id];
     if (term.form == Term::Form::kIndex) alone.push_back(term.dims[0]);
@@ -284,9 +301,9 @@ std::string Nest::body(const Fetch& fetch, bool clamp_inner) const {
     } else if (term.form == Term::Form::kIndex) {
       value = fmt::format("k{} + i{}", i, loop_of(term.dims[0]));
     } else if (term.form == Term::Form::kLoad) {
-      const Indexing& access = loads.at(terms_[i]);
-      const auto held = fetch ? fetch(terms_[i], access) : std::nullopt;
-      value = held.value_or(fmt::format("{}[{}]", access.pointer, position(access, clamp_inner)));
+      const Indexing& access = loads.at(i);
+      const auto held = fetch ? fetch(i, access) : std::nullopt;
+      value = held ? *held : fmt::format("{}[{}]", access.pointer, position(access, clamp_inner));
       if (term.field) value += fmt::format(".at[{}]", *term.field);
       if (term.type == DType::kFloat16) value = "fx::widen(" + value + ")";
     } else {

@@ -22,25 +22,24 @@ class Nest {
   };
   struct Output {
     Indexing access;
-    Strings values;  ///< One, unless the reducer takes more.
-    Strings value_types;
+    Strings values;       ///< One, unless the reducer takes more.
     std::string reducer;  ///< Empty for a store.
 
     [[nodiscard]] std::string value() const { return join(values); }
   };
 
   /// Gives an element of a load that the loop holds already, or nothing for one that comes from memory.
-  using Fetch = std::function<std::optional<std::string>(TermId, const Indexing&)>;
+  using Fetch = std::function<std::optional<std::string>(std::size_t, const Indexing&)>;
 
-  Nest(const Graph& graph, const Schedule& schedule, const Fusion& fusion);
+  Nest(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion);
 
   /// Neighbouring dims that every array treats alike are one loop. There is always at least one.
   std::vector<Dims> loops;
   Dims space;
   Dims split;  ///< Those of them along which it can be cut.
   KernelParameters parameters;
-  std::string definitions;  ///< Of the reducers and primitives that the kernels' headers lack.
-  std::map<TermId, Indexing> loads;
+  std::string definitions;                ///< Of the reducers and primitives that the kernels' headers lack.
+  std::map<std::size_t, Indexing> loads;  ///< By their places in `terms`.
   std::vector<Output> outputs;
   /// Of a reduction by groups, whose totals have `groups` positions along their dim.
   struct Grouping {
@@ -54,6 +53,8 @@ class Nest {
 
   [[nodiscard]] std::vector<std::size_t> all_loops() const;
   [[nodiscard]] std::size_t inner() const { return loops.size() - 1; }
+  /// In the order in which the kernel computes them.
+  [[nodiscard]] const Terms& terms() const { return terms_; }
   [[nodiscard]] std::size_t term_count() const { return terms_.size(); }
   [[nodiscard]] const Output* first_reduction() const;
   /// How far shifts reach along a loop.
@@ -71,6 +72,7 @@ class Nest {
   [[nodiscard]] std::string for_each_output(std::string_view format) const;
 
  private:
+  void order_terms(const LoopFacts& facts, const Terms& values);
   void form_loops(const Fusion& fusion);
   [[nodiscard]] std::size_t loop_of(DimId dim) const;
   [[nodiscard]] std::size_t place_of(TermId id) const;
@@ -88,7 +90,8 @@ class Nest {
   void add_parameters();
 
   const Graph& graph_;
-  std::vector<TermId> terms_;
+  Terms terms_;
+  std::unordered_map<TermId, std::size_t> places_;
   const Schedule& schedule_;
   /// In the order of their pointers' numbers, with their elements' types.
   std::vector<std::pair<ArrayId, std::string>> arrays_;

@@ -4,6 +4,7 @@
 
 #include "bind/translate.hpp"
 #include "io/selection.hpp"
+#include "ops/algorithms/totals.hpp"
 #include "ops/conversion.hpp"
 #include "ops/host_evaluation.hpp"
 
@@ -90,15 +91,16 @@ bool Condition::for_each_row(TermId term, const Totals& totals, const CancelToke
   std::map<ArrayId, Bytes> data;
   for (const TermId id : graph_.closure({term})) {
     const Term& part = graph_[id];
-    if (part.form != Term::Form::kLoad || totals.contains(part.array) || !data.try_emplace(part.array).second) continue;
+    if (part.form != Term::Form::kLoad || part.dims.empty() || !data.try_emplace(part.array).second) continue;
     if (const Shape& chunk = sources_[part.array]->info().chunk; !chunk.empty()) block = round_up(block, chunk[0]);
   }
 
   bool has_odd_values = false;
   Index row = 0;
-  const std::function<Number(const Term&)> element = [&](const Term& leaf) -> Number {
+  const std::function<Number(TermId)> element = [&](TermId id) -> Number {
+    const Term& leaf = graph_[id];
     if (leaf.form == Term::Form::kIndex) return Integer{row};
-    if (leaf.dims.empty()) return totals.at(leaf.array);
+    if (leaf.dims.empty()) return totals.at(id);
     const Number value = number_at(data.at(leaf.array).data(), leaf.type, static_cast<std::size_t>(row % block));
     has_odd_values |= !std::isfinite(to_double(value));
     return value;
@@ -118,18 +120,26 @@ bool Condition::for_each_row(TermId term, const Totals& totals, const CancelToke
 
 FoundRows Condition::matches(const CancelToken& cancel) const {
   Totals totals;
-  for (ArrayId id = 0; id < sources_.size(); ++id) {
-    if (sources_[id]->info().shape.empty())
-      totals[id] = blame(expr_.place, [&] { return numbers_of(*sources_[id])[0]; });
-  }
-  for (const Task& task : graph_.tasks()) {
-    const Store& store = *task.store();
-    const DType type = program_.arrays[store.target].type;
-    Element total = store.reducer->identity(type);
-    for_each_row(store.values[0], totals, cancel, [&](Index, const Number& value) {
-      store.reducer->merge(type, total.bytes.data(), to_element(value, type).value().bytes.data(), size_of(type));
+  Terms parts;
+  graph_.walk({&root_, 1}, [&](TermId id) {
+    parts.push_back(id);
+    return Graph::Next::kOperandsAndNode;
+  });
+  std::ranges::sort(parts);
+  for (const TermId id : parts) {
+    const Term& term = graph_[id];
+    if (term.form == Term::Form::kLoad && term.dims.empty())
+      totals[id] = blame(expr_.place, [&] { return numbers_of(*sources_[term.array])[0]; });
+    if (term.form != Term::Form::kResult) continue;
+    if (!ops::is_reduction(graph_, id)) refuse(expr_.place, "only elementwise functions and totals can be used here");
+    const HeavyNode& node = graph_.node_of(id);
+    const Reducer& reducer = *node.attributes.reducer;
+    Element total = reducer.identity(term.type);
+    for_each_row(node.operands[0], totals, cancel, [&](Index, const Number& value) {
+      reducer.merge(term.type, total.bytes.data(), to_element(value, term.type).value().bytes.data(),
+                    size_of(term.type));
     });
-    totals[store.target] = to_number(total, type);
+    totals[id] = to_number(total, term.type);
   }
   std::vector<std::uint64_t> words(static_cast<std::size_t>(ceil_div(size_, Mask::kWordBits)));
   const bool has_odd_values = for_each_row(root_, totals, cancel, [&](Index row, const Number& value) {

@@ -26,7 +26,7 @@ class Condition {
 
  private:
   class Reader;
-  using Totals = std::map<ArrayId, Number>;
+  using Totals = std::map<TermId, Number>;  // The terms without dims: loads, and reductions' results.
 
   /// Gives `visit` the term's value at each index. It returns whether it has met NaN or infinity.
   bool for_each_row(TermId term, const Totals& totals, const CancelToken& cancel,
@@ -34,9 +34,9 @@ class Condition {
 
   const Expr& expr_;
   Index size_;
-  std::vector<SourcePtr> sources_;  // For the program's first arrays. The others are totals.
+  std::vector<SourcePtr> sources_;  // For the program's arrays.
   Program program_;
-  Graph graph_{program_, {.is_host = true}};
+  Graph graph_{program_};
   TermId root_ = 0;
   bool minds_odd_values_ = false;
 };

@@ -245,7 +245,7 @@ class IntegerKeeper {
       const auto found = compute == nullptr ? added_.end() : added_.find({compute->number, compute->target.value});
       std::vector<StepSpec> after;
       for (ComputeSpec own : found == added_.end() ? std::vector<ComputeSpec>{} : found->second) {
-        const std::string next = fmt::format("{}#{}", own.target.value, own.number);
+        const std::string next = fmt::format("{} (from step {})", own.target.value, own.number);
         after.emplace_back(ComputeSpec{own.number, own.target, {own.value.source, own.value.place, node_named(next)}});
         own.target.value = next;
         all.emplace_back(std::move(own));

@@ -140,7 +140,7 @@ RepeatSpec read_repeat(const Node& node, Job& job) {
   if (body == nullptr) refuse(node.place, "'repeat' needs 'steps' beneath it");
   RepeatSpec repeat{read_expr(*node.find("repeat"), "'repeat'"), read_steps(*body, job)};
   if (const Node* until = node.find("until")) {
-    const Name target{fmt::format("until#{}.{}", until->place.line, job.step_count), until->place};
+    const Name target{fmt::format("until (line {}, after step {})", until->place.line, job.step_count), until->place};
     repeat.steps.emplace_back(ComputeSpec{job.step_count, target, read_expr(*until, "'until'"), true});
     job.note_into_dims(std::get<ComputeSpec>(repeat.steps.back()).value);
   }

@@ -59,10 +59,10 @@ std::vector<Typed> results_of(const FormPtr& form, const Nodes& operands, const 
     program.arrays.push_back(std::move(array));
   }
   const Expr expr{.root = syntax_of(*with_dims(form, axis_in_words), [&](int i) { return leaves.at(i); })};
-  Graph graph(program, {});
+  Graph graph(program);
   const std::map<ArrayId, TermId> assigned;
   std::vector<Typed> results;
-  for (const TermId id : std::vector{Translator(graph, expr, assigned).term(expr.root)}) {
+  for (const TermId id : Translator(graph, expr, assigned).terms(expr.root)) {
     Typed& result = results.emplace_back(Typed{graph[id].type});
     for (const DimId dim : graph[id].dims) {
       if (dim >= lengths.size()) refuse({}, "{} makes an axis, so it needs a new one as an argument", form->text);

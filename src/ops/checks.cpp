@@ -1,7 +1,8 @@
 #include "ops/checks.hpp"
 
+#include "ops/algorithms/totals.hpp"
 #include "ops/algorithms/views.hpp"
-#include "ops/bounds.hpp"
+#include "ops/inference.hpp"
 #include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
@@ -11,7 +12,7 @@ namespace {
 void require(const Value& value, const Value& is_allowed, Check check) {
   Graph& graph = value.graph();
   const Value offenders = is_allowed.choose(0, value);
-  graph.check(graph.reduced({offenders}, first_nonzero_reducer(), offenders.dims()), std::move(check));
+  graph.check(reduced(graph, {offenders}, first_nonzero_reducer(), offenders.dims()), std::move(check));
 }
 
 // Nothing if the value is known to be within them.

@@ -8,7 +8,7 @@ namespace {
 
 Number unchanged(DType /*type*/, std::span<const Number> operands) { return operands[0]; }
 
-constexpr Primitive kCast{"fx::to<_T>(_1)", 1, unchanged};
+constexpr Primitive kCast{"fx::to<_T>(_1)", 1, unchanged, {}, Opcode::kCast};
 constexpr Primitive kComplexFromParts{"_T{_1, _2}"};
 
 }  // namespace
@@ -53,7 +53,7 @@ TermId cast(Graph& graph, TermId id, DType type) {
 }
 
 TermId as_array(Graph& graph, TermId value, ArrayId id) {
-  const Array array = graph.program().arrays[id];
+  const Array& array = graph.program().arrays[id];
   value = cast(graph, graph.lined_up(value, array.seen_dims()), array.type);
   const Dims& dims = graph[value].dims;
   if (!without(dims, array.dims).empty()) {

@@ -53,7 +53,7 @@ std::optional<TermId> constant_power(Graph& graph, TermId base, const Term& expo
 
 TermId apply_function(Graph& graph, const Function& function, std::vector<TermId> operands) {
   const std::string_view name = function.name;
-  if (name == "angle" && graph[operands[0]].type == DType::kBool)
+  if (function.primitive.opcode == Opcode::kAngle && graph[operands[0]].type == DType::kBool)
     operands[0] = cast(graph, operands[0], DType::kFloat64);
   const DType type = computing_type(graph, function.computing, operands);
   if ((function.kinds & kinds_of(type)) == 0) {
@@ -68,13 +68,11 @@ TermId apply_function(Graph& graph, const Function& function, std::vector<TermId
   std::optional<TermId> special;
   if (function.giving == Giving::kBool && function.arity == 2)
     special = compare_integers(graph, function, operands, type);
-  if (name == "power") special = constant_power(graph, operands[0], graph[operands[1]], type);
+  if (function.primitive.opcode == Opcode::kPower)
+    special = constant_power(graph, operands[0], graph[operands[1]], type);
   if (special) return *special;
 
-  // These go through the absolute value of a complex number.
-  const Strings with_hypot{"absolute", "sign", "sqrt", "power", "log", "log2", "log10"};
-  if (name == "hypot" || (is_complex(type) && std::ranges::count(with_hypot, name) > 0))
-    graph.program().corrections.insert(Correction::kGpuHypot);
+  if ((function.kinds_by_hypot & kinds_of(type)) != 0) graph.program().corrections.insert(Correction::kGpuHypot);
 
   for (TermId& id : operands) id = cast(graph, id, type);
   const DType result = function.giving == Giving::kBool   ? DType::kBool

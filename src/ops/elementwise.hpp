@@ -25,6 +25,18 @@ struct Function {
   Computing computing;
   Giving giving;
   Primitive primitive;
+  unsigned kinds_by_hypot = 0;  ///< Those in which it goes through a hypotenuse. See Correction::kGpuHypot.
+
+  [[nodiscard]] constexpr Function is(Opcode opcode) const {
+    Function known = *this;
+    known.primitive.opcode = opcode;
+    return known;
+  }
+  [[nodiscard]] constexpr Function by_hypot(unsigned of_kinds) const {
+    Function known = *this;
+    known.kinds_by_hypot = of_kinds;
+    return known;
+  }
 };
 
 /// `cost` is 1, or 8 for a function that is worth storing where it is broadcast. The expression is in `_1` and `_2`.

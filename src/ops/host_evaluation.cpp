@@ -38,11 +38,11 @@ bool HostEvaluator::can_compute(const Term& term) {
          (term.form != Term::Form::kApply || term.primitive->evaluate != nullptr);
 }
 
-void HostEvaluator::evaluate(const std::function<Number(const Term&)>& leaf) {
+void HostEvaluator::evaluate(const std::function<Number(TermId)>& leaf) {
   for (const TermId id : terms_) {
     const Term& term = graph_[id];
     if (term.form != Term::Form::kApply) {
-      values_[id] = leaf(term);
+      values_[id] = leaf(id);
       continue;
     }
     operands_.clear();

@@ -13,8 +13,8 @@ class HostEvaluator {
   /// Given its operands.
   static bool can_compute(const Term& term);
 
-  /// At one point. `leaf` gives the value there of a load or an index.
-  void evaluate(const std::function<Number(const Term&)>& leaf);
+  /// At one point. `leaf` gives the value there of a load, an index or a node's result.
+  void evaluate(const std::function<Number(TermId)>& leaf);
   /// Of a root, or of any part of one.
   [[nodiscard]] const Number& operator[](TermId id) const { return values_[id]; }
 

@@ -4,7 +4,7 @@
 namespace ferry::detail::ops {
 
 void Operand::refuse(const std::string& message) const {
-  if (expr != nullptr) expr->refuse_at(node->offset, message);
+  if (refuse_at_place) refuse_at_place(message);
   fail("{}", message);
 }
 
@@ -17,10 +17,8 @@ void OpCall::expect(std::size_t least, std::size_t most) const {
 
 TermId OpCall::value(const Operand& operand) const {
   if (!operand.value) operand.refuse(fmt::format("a value is needed here, as in {}", operation.usage));
-  const bool before = graph.line_up_unnamed(true);
-  const TermId id = operand.value();
-  graph.line_up_unnamed(before);
-  return id;
+  const Graph::LiningUp as_written(graph, true);
+  return operand.value();
 }
 
 TermId OpCall::array(const Operand& operand) const {

@@ -18,9 +18,9 @@ struct Operand {
   std::function<Directions()> directions;  ///< Of the value, once that has been asked for.
   std::optional<std::string> word;         ///< If it is a quoted one.
   std::vector<Operand> items;              ///< If it is a tuple.
-  // Where it is written, if it is.
-  const Expr* expr = nullptr;
-  const ExprNode* node = nullptr;
+  std::string coordinate_field;            ///< If it is written as `DIM.values`, `DIM.month` and so on: that word.
+  std::function<void(const std::string&)> refuse_at_place;  ///< It throws an error that shows where it is written.
+  const ExprNode* node = nullptr;  ///< If it is written. It only tells a LengthSearch's operand from others.
 
   static Operand of(TermId id) {
     return {.value = [id] { return id; }};
@@ -30,6 +30,17 @@ struct Operand {
   /// Its items, or else itself.
   [[nodiscard]] std::span<const Operand> as_tuple() const { return items.empty() ? std::span(this, 1) : items; }
   [[noreturn]] void refuse(const std::string& message) const;
+};
+
+/// What an operation gives.
+struct Results {
+  Results(TermId one) : values{one} {}
+  Results(Terms all) : values(std::move(all)) {}
+
+  /// Of an operation that has one.
+  [[nodiscard]] TermId one() const { return values.at(0); }
+
+  Terms values;
 };
 
 struct Operation;
@@ -69,16 +80,24 @@ struct OpCall {
   [[nodiscard]] Index whole(const Operand& operand, std::string_view what) const;
 };
 
-/// A function of formulas. It checks its operands' types, and adds terms and tasks to the graph.
+/// The rules of a function of formulas. They check its operands, and compose it from elementwise terms and heavy nodes.
+/// They cannot know the device or the memory; a HeavyPrimitive's implementations do.
 struct Operation {
   std::string name;
   std::string usage;  ///< `shift(x, DIM, DISTANCE)`.
-  std::function<TermId(const OpCall&)> build;
+  std::function<Results(const OpCall&)> build;
   bool is_elementwise = false;
   Strings keywords;
   bool takes_dims_as_keywords = false;
   /// Whether the functions that it applies line unnamed axes up from the right. If not, only equal dims are one.
   bool lines_up_unnamed = false;
+  /// If it has several results, a name for each, as in `q, r = divmod(x, y)`.
+  Strings results;
+  /// How its result runs along each dim, if not as its operands do.
+  Directions (*directions)(const OpCall&) = nullptr;
+  bool draws_numbers = false;  ///< If so, a loop round it counts its rounds.
+
+  [[nodiscard]] std::size_t result_count() const { return std::max<std::size_t>(1, results.size()); }
 };
 
 }  // namespace ferry::detail::ops

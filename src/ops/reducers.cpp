@@ -22,7 +22,7 @@ struct Computed<std::complex<Real>> {
 };
 
 template <template <class> class Code, bool kTakesComplex>
-Reducer plain_reducer(const std::string& name, const std::string& struct_name) {
+Reducer plain_reducer(const std::string& name, const std::string& struct_name, Opcode opcode) {
   const auto identity = [](DType type) {
     Element element;
     with_type(type, [&]<class T>(T value) {
@@ -51,33 +51,38 @@ Reducer plain_reducer(const std::string& name, const std::string& struct_name) {
       }
     });
   };
-  return {.name = name, .is_exact = !kTakesComplex, .struct_name = struct_name, .identity = identity, .merge = merge};
+  return {.name = name,
+          .is_exact = !kTakesComplex,
+          .struct_name = struct_name,
+          .identity = identity,
+          .merge = merge,
+          .opcode = opcode};
 }
 
 }  // namespace
 
 const Reducer& sum_reducer() {
-  static const Reducer reducer = plain_reducer<fx::Sum, true>("sum", "fx::Sum");
+  static const Reducer reducer = plain_reducer<fx::Sum, true>("sum", "fx::Sum", Opcode::kAdd);
   return reducer;
 }
 
 const Reducer& product_reducer() {
-  static const Reducer reducer = plain_reducer<fx::Product, true>("product", "fx::Product");
+  static const Reducer reducer = plain_reducer<fx::Product, true>("product", "fx::Product", Opcode::kMultiply);
   return reducer;
 }
 
 const Reducer& min_reducer() {
-  static const Reducer reducer = plain_reducer<fx::Min, false>("min", "fx::Min");
+  static const Reducer reducer = plain_reducer<fx::Min, false>("min", "fx::Min", Opcode::kMinimum);
   return reducer;
 }
 
 const Reducer& max_reducer() {
-  static const Reducer reducer = plain_reducer<fx::Max, false>("max", "fx::Max");
+  static const Reducer reducer = plain_reducer<fx::Max, false>("max", "fx::Max", Opcode::kMaximum);
   return reducer;
 }
 
 const Reducer& first_nonzero_reducer() {
-  static const Reducer reducer = plain_reducer<fx::FirstNonzero, false>("check", "fx::FirstNonzero");
+  static const Reducer reducer = plain_reducer<fx::FirstNonzero, false>("check", "fx::FirstNonzero", Opcode::kOther);
   return reducer;
 }
 

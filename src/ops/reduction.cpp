@@ -39,7 +39,7 @@ Operation reduction(const std::string& name, const std::function<TermId(const Re
     const std::size_t first = form.parameter.empty() ? 1 : 2;
     call.expect(first, SIZE_MAX);
     Graph& graph = call.graph;
-    const TermId value = call.array(call.operands[0]);
+    const TermId value = beside_labels(call, call.array(call.operands[0]));
     const Dims removed = call.operands.size() == first ? graph[value].dims : call.dims_of(value, first);
     const SpannedOperand operand = spanned(call, value, removed, form.is_ranked);
     const TermId result = of({call, *operand.span, removed}, operand.x);

@@ -23,7 +23,7 @@ class Reduction {
   [[nodiscard]] TermId over(const std::vector<TermId>& values, const Reducer& reducer) const {
     return span_.over(values, reducer);
   }
-  [[nodiscard]] TermId field(TermId totals, Index number) const { return graph_.field(totals, number); }
+  [[nodiscard]] TermId field(TermId totals, std::size_t number) const { return graph_.sibling(totals, number); }
   /// How many elements are in each total, as a float64.
   [[nodiscard]] TermId count() const { return cast(span_.count(graph_), DType::kFloat64); }
   /// Refuses the reduction `name` if all its totals would be of nothing.

@@ -46,6 +46,22 @@ void check_keyword(const OpCall& call, const Operand& given) {
                                                         : "; it takes " + join(operation.keywords, "=, ") + "="));
 }
 
+Directions directions_of(const OpCall& call, const Dims& dims) {
+  Directions all;
+  if (call.operation.directions != nullptr) {
+    all = call.operation.directions(call);
+  } else {
+    all = merged_directions(call.operands);
+    merge_directions(all, merged_directions(call.keywords));
+  }
+  // A dim that this call has made runs as its coordinates do.
+  const Program& program = call.graph.program();
+  for (const DimId dim : call.keyword("into") == nullptr ? Dims{} : dims) {
+    if (program.coordinates.contains(program.dims[dim].name)) all.try_emplace(dim, Direction::kForward);
+  }
+  return all;
+}
+
 }  // namespace
 
 const std::map<std::string, Operation, std::less<>>& operations() {
@@ -71,23 +87,35 @@ const Operation& find_operation(std::string_view name) {
   fail("unknown function '{}'{}", name, form.empty() ? suggest(name, known) : form);
 }
 
-TermId build(Graph& graph, std::string_view name, std::vector<Operand> operands) {
+Results build(Graph& graph, std::string_view name, std::vector<Operand> operands, Directions* directions) {
   const Operation& operation = find_operation(name);
-  OpCall call{graph, operation};
-  for (Operand& operand : operands)
-    (operand.keyword.empty() ? call.operands : call.keywords).push_back(std::move(operand));
+  OpCall call{graph, operation, std::move(operands)};
+  const auto is_keyword = [](const Operand& given) { return !given.keyword.empty(); };
+  std::ranges::copy_if(call.operands, std::back_inserter(call.keywords), is_keyword);
+  std::erase_if(call.operands, is_keyword);
   for (const Operand& given : call.keywords) check_keyword(call, given);
-  if (operation.is_elementwise || operation.lines_up_unnamed) return operation.build(call);
-  const bool before = graph.line_up_unnamed(false);
-  const TermId result = operation.build(call);
-  graph.line_up_unnamed(before);
-  return result;
+  std::optional<Graph::LiningUp> only_equal_dims;
+  if (!operation.is_elementwise && !operation.lines_up_unnamed) only_equal_dims.emplace(graph, false);
+  Results results = operation.build(call);
+  if (results.values.size() != operation.result_count())
+    fail("{} gives {} results, but is registered with {}", name, results.values.size(), operation.result_count());
+  if (directions != nullptr) *directions = directions_of(call, graph.dims_of(results.values));
+  return results;
 }
 
-TermId apply(Graph& graph, std::string_view name, const std::vector<TermId>& values) {
+TermId apply(Graph& graph, std::string_view name, const Terms& values) {
   std::vector<Operand> operands;
+  operands.reserve(values.size());
   for (const TermId id : values) operands.push_back(Operand::of(id));
-  return build(graph, name, std::move(operands));
+  return build(graph, name, std::move(operands)).one();
+}
+
+Directions merged_directions(std::span<const Operand> operands) {
+  Directions all;
+  for (const Operand& operand : operands) {
+    if (operand.directions) merge_directions(all, operand.directions());
+  }
+  return all;
 }
 
 }  // namespace ferry::detail::ops

@@ -15,8 +15,13 @@ const std::map<std::string, Operation, std::less<>>& operations();
 /// Refuses an unknown name, and suggests a known one.
 const Operation& find_operation(std::string_view name);
 
-TermId build(Graph& graph, std::string_view name, std::vector<Operand> operands);
-/// The same for operands that are all values.
-TermId apply(Graph& graph, std::string_view name, const std::vector<TermId>& values);
+/// The one entry for formula text, C++ and Python. It needs no job and no syntax. If `directions` is not null, it gets
+/// those of the results.
+Results build(Graph& graph, std::string_view name, std::vector<Operand> operands, Directions* directions = nullptr);
+/// The same for operands that are all values, and one result.
+TermId apply(Graph& graph, std::string_view name, const Terms& values);
+
+/// What the operands' directions have in common.
+Directions merged_directions(std::span<const Operand> operands);
 
 }  // namespace ferry::detail::ops

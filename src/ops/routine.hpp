@@ -16,7 +16,7 @@ class Routine {
   virtual void run(Stream& stream, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) = 0;
 };
 
-/// A step for `Graph::call`. It fills `outputs`, and is told the tile's length along each of `sizes`.
+/// A step for `Lowering::call`. It fills `outputs`, and is told the tile's length along each of `sizes`.
 inline Step library_step(LibraryCall call, const std::vector<ArrayId>& outputs, const std::vector<ArrayId>& inputs,
                          const std::vector<Dims>& sizes, const Dims& split) {
   Step step{.label = call.name, .action = std::move(call), .split = {split.begin(), split.end()}};

@@ -23,7 +23,7 @@ enum class Direction { kForward, kReversed, kMixed };
 struct Dim {
   enum class Kind {
     kNamed,
-    kUnnamed,   ///< The axes without names that have one place from the right and one size, such as `axis-1:640`.
+    kUnnamed,   ///< The axes without names that have one place from the right and one size, as `the last axis (640)`.
     kUnsliced,  ///< The axis of an input that slices another, and is not sliced itself. It lines up with no name.
     kHidden,    ///< One that an operation needs for itself.
   };

@@ -8,6 +8,11 @@ using Form = Term::Form;
 
 namespace {
 
+const KnownInputs& nothing_known() {
+  static const KnownInputs nothing;
+  return nothing;
+}
+
 // What unnamed axes line up with: they take the names that another operand has for them, and those of length one give
 // way. Operands with more dims go first, because they say more about where a name belongs.
 Dims frame_of(const Program& program, std::vector<Dims> operands) {
@@ -31,33 +36,60 @@ Dims frame_of(const Program& program, std::vector<Dims> operands) {
 
 }  // namespace
 
+Graph::Graph(Program& program) : Graph(program, nothing_known()) {}
+
+Index Graph::size_of(const Dims& dims) const {
+  Integer product = 1;
+  for (const DimId dim : dims) product = std::min(product * program_.dims[dim].size, Integer{1} << 60U);
+  return static_cast<Index>(product);
+}
+
+Dims Graph::dims_of(const Terms& ids) const {
+  Dims dims;
+  for (const TermId id : ids) dims = dims.empty() ? terms_[id].dims : joined(std::move(dims), terms_[id].dims);
+  return dims;
+}
+
+const Assignment& Graph::assignment_of(TermId id) const {
+  return *(terms_[id].form == Form::kResult ? node_assignments_[terms_[id].node] : term_assignments_[id]);
+}
+
 TermId Graph::add(Term term) {
-  std::string key =
-      fmt::format("{} {} {} {} {} {}/{} {} {} {} {}|", static_cast<int>(term.form), name_of(term.type), term.weak,
-                  term.literal, fmt::join(term.dims, ","), term.number.index(), to_string(term.number), term.array,
-                  fmt::join(term.operands, ","), fmt::ptr(term.primitive), term.field.value_or(-1));
-  for (const auto& dim : term.along) key += dim ? std::to_string(*dim) + "," : ",";
-  for (const auto& [axis, distance, boundary] : term.shifts)
-    key += fmt::format("{}:{}:{},", axis, distance, static_cast<int>(boundary));
-  for (const std::size_t axis : term.picks) key += fmt::format("@{}", axis);
-  const auto [known, is_new] = known_terms_.try_emplace(key, terms_.size());
-  if (!is_new) return known->second;
-  if (terms_.size() == kMaxTerms) fail("consecutive compute steps may have at most {} terms", kMaxTerms);
   if (term.dims.size() > kMaxArrayDims || size_of(term.dims) >= Index{1} << 56U)
     fail("this would have the dims {}, which is too large", program_.names_of(term.dims));
-  std::set<int> levels;
-  if (term.form == Form::kLoad) levels = {levels_[term.array]};
-  for (const TermId operand : term.operands) levels.insert(levels_read_[operand].begin(), levels_read_[operand].end());
-  levels_read_.push_back(std::move(levels));
-  Dims whole = uncut(term.operands);
-  for (const std::size_t axis : term.picks) whole = joined(whole, {program_.arrays[term.array].dims[axis]});
-  for (const Shift& shift : term.shifts) {
-    if (shift.boundary == Boundary::kWrap && term.along[shift.axis]) whole = joined(whole, {*term.along[shift.axis]});
-  }
-  uncut_.push_back(std::move(whole));
+  const TermId id =
+      known_terms_.find_or_add(hash_of(term), terms_.size(), [&](TermId other) { return terms_[other] == term; });
+  if (id < terms_.size()) return id;
+  auto widest =
+      static_cast<std::uint8_t>(term.form == Form::kLoad || term.form == Form::kResult ? term.dims.size() : 0);
+  for (const TermId operand : term.operands) widest = std::max(widest, widest_leaf_[operand]);
+  widest_leaf_.push_back(widest);
+  term_assignments_.push_back(assignment_);
+  last_walk_.push_back(0);
   terms_.push_back(std::move(term));
-  return known->second;
+  return id;
 }
+
+Terms Graph::add_node(HeavyNode node) {
+  const NodeId id =
+      known_nodes_.find_or_add(hash_of(node), nodes_.size(), [&](NodeId other) { return nodes_[other] == node; });
+  if (id == nodes_.size()) {
+    nodes_.push_back(std::move(node));
+    node_assignments_.push_back(assignment_);
+  }
+  Terms results;
+  for (const auto& [type, dims] : nodes_[id].results) {
+    results.push_back(add({.form = Form::kResult,
+                           .type = type,
+                           .dims = dims,
+                           .along = {dims.begin(), dims.end()},
+                           .node = id,
+                           .result = results.size()}));
+  }
+  return results;
+}
+
+TermId Graph::sibling(TermId id, std::size_t result) { return add_node(node_of(id)).at(result); }
 
 TermId Graph::constant(const Number& number, DType type, bool weak, bool literal) {
   return add({.form = Form::kConstant, .type = type, .weak = weak, .number = number, .literal = literal});
@@ -74,62 +106,29 @@ TermId Graph::load(ArrayId array) {
 
 TermId Graph::index(DimId dim) { return add({.form = Form::kIndex, .type = DType::kInt64, .dims = {dim}}); }
 
-Index Graph::size_of(const Dims& dims) const {
-  Shape shape;
-  for (const DimId dim : dims) shape.push_back(program_.dims[dim].size);
-  return volume(shape);
+Terms Graph::closure(const Terms& roots) const {
+  Terms found;
+  walk(roots, [&](TermId id) {
+    found.push_back(id);
+    return Next::kOperands;
+  });
+  std::ranges::sort(found);
+  return found;
 }
 
-Dims Graph::uncut(const std::vector<TermId>& ids) const {
-  Dims dims;
-  for (const TermId id : ids) dims = joined(dims, uncut_[id]);
-  return dims;
-}
-
-void Graph::make_fit(std::vector<TermId>& ids, const Dims& also) {
-  for (TermId& id : ids) {
-    if (!uncut_[id].empty() && !fits(joined(uncut(ids), also))) id = load_of_copy(id);
-  }
-}
-
-std::vector<TermId> Graph::closure(const std::vector<TermId>& roots) const {
-  std::set<TermId> found(roots.begin(), roots.end());
-  for (std::vector<TermId> open = roots; !open.empty();) {
-    const TermId id = open.back();
-    open.pop_back();
-    for (const TermId operand : terms_[id].operands) {
-      if (found.insert(operand).second) open.push_back(operand);
-    }
-  }
-  return {found.begin(), found.end()};
-}
-
-bool Graph::has_shift(TermId id) const {
-  const std::vector<TermId> parts = closure({id});
-  return std::any_of(parts.begin(), parts.end(), [&](TermId part) { return !terms_[part].shifts.empty(); });
-}
-
-Dims Graph::natural_order(const std::vector<TermId>& ids) const {
-  Dims all;
-  for (const TermId id : ids) all = joined(all, terms_[id].dims);
-  Dims largest;
-  for (const TermId part : closure(ids)) {
-    Dims dims;
-    const Term& term = terms_[part];
-    for (std::size_t axis = 0; axis < term.along.size(); ++axis) {
-      if (term.along[axis]) dims = joined(without(dims, {*term.along[axis]}), {*term.along[axis]});
-      if (const auto pick = std::ranges::find(term.picks, axis); pick != term.picks.end())
-        dims = joined(dims, among(term.dims, terms_[term.operands[pick - term.picks.begin()]].dims));
-    }
-    if (std::pair(dims.size(), size_of(dims)) > std::pair(largest.size(), size_of(largest))) largest = dims;
-  }
-  return joined(without(all, largest), largest);
-}
-
-TermId Graph::renamed(TermId id, const std::map<DimId, std::optional<DimId>>& names) {
+// Earlier calls are remembered, so that a chain is renamed once however often it is used.
+TermId Graph::renamed(TermId id, const Renaming& names) {
+  std::unordered_map<TermId, TermId>& made = renamed_[names];
+  Terms parts;
+  walk({&id, 1}, [&](TermId part) {
+    if (std::ranges::none_of(terms_[part].dims, [&](DimId dim) { return names.contains(dim); })) made[part] = part;
+    if (made.contains(part)) return Next::kSkip;
+    parts.push_back(part);
+    return Next::kOperands;
+  });
+  std::ranges::sort(parts);
   const auto rename = [&](DimId dim) { return names.contains(dim) ? names.at(dim) : dim; };
-  std::map<TermId, TermId> made;
-  for (const TermId part : closure({id})) {
+  for (const TermId part : parts) {
     Term term = terms_[part];
     term.dims.clear();
     for (const DimId dim : terms_[part].dims) {
@@ -145,7 +144,7 @@ TermId Graph::renamed(TermId id, const std::map<DimId, std::optional<DimId>>& na
 TermId Graph::lined_up(TermId id, const Dims& dims) {
   const Dims own = terms_[id].dims;
   Dims taken = own;
-  std::map<DimId, std::optional<DimId>> names;
+  Renaming names;
   for (std::size_t i = 1; i <= std::min(own.size(), dims.size()); ++i) {
     const DimId from = own[own.size() - i];
     const DimId to = dims[dims.size() - i];
@@ -173,70 +172,64 @@ TermId Graph::lined_up(TermId id, const Dims& dims) {
   return names.empty() ? id : renamed(id, names);
 }
 
-// A value with few dims would be computed again for each element of a result with more.
-bool Graph::is_expensive(TermId id) const {
-  int cost = 0;
-  for (const TermId part : closure({id})) cost += terms_[part].form == Form::kApply ? terms_[part].primitive->cost : 0;
-  return cost >= 8 && !terms_[id].weak;
-}
-
-// In `z = z - mean(z)`, again and again, each kernel would do all earlier subtractions.
-bool Graph::is_long_chain(TermId id) const { return levels_read_[id].size() >= 6 && program_.revision >= 3; }
-
 TermId Graph::reordered(TermId id, const Dims& dims) {
+  if (terms_[id].dims == dims) return id;
   Term term = terms_[id];
   term.dims = dims;
-  return add(term);
+  return add(std::move(term));
 }
 
 TermId Graph::weakened(TermId id) {
   Term term = terms_[id];
   term.weak = true;
-  return add(term);
+  return add(std::move(term));
 }
 
-TermId Graph::apply(DType type, const Primitive& primitive, std::vector<TermId> operands) {
-  std::vector<Dims> shapes;
-  shapes.reserve(operands.size());
-  for (const TermId id : operands) shapes.push_back(terms_[id].dims);
-  const Dims frame = frame_of(program_, std::move(shapes));
-  Dims dims;
-  bool has_unnamed = false;
-  for (TermId& id : operands) {
-    const auto is_unnamed = [&](DimId dim) { return !program_.dims[dim].is_named(); };
-    if (lines_up_unnamed_ && std::ranges::any_of(terms_[id].dims, is_unnamed)) {
-      has_unnamed = true;
-      id = lined_up(id, frame);
+TermId Graph::apply(DType type, const Primitive& primitive, Terms operands) {
+  Dims dims = dims_of(operands);
+  const auto is_unnamed = [&](DimId dim) { return !program_.dims[dim].is_named(); };
+  const auto is_in_line = [&](TermId id) { return terms_[id].dims.empty() || terms_[id].dims == dims; };
+  if (lines_up_unnamed_ && std::ranges::any_of(dims, is_unnamed) && !std::ranges::all_of(operands, is_in_line)) {
+    std::vector<Dims> shapes;
+    shapes.reserve(operands.size());
+    for (const TermId id : operands) shapes.push_back(terms_[id].dims);
+    const Dims frame = frame_of(program_, std::move(shapes));
+    for (TermId& id : operands) {
+      if (std::ranges::any_of(terms_[id].dims, is_unnamed)) id = lined_up(id, frame);
     }
-    dims = joined(dims, terms_[id].dims);
+    dims = dims_of(operands);
+    dims = joined(joined({}, among(frame, dims)), dims);
   }
-  if (has_unnamed) dims = joined(joined({}, without(frame, without(frame, dims))), dims);
-  for (TermId& id : operands) {
-    if (target_.is_host) break;
-    if (is_long_chain(id) || (size_of(dims) / 16 > size_of(terms_[id].dims) && is_expensive(id))) id = materialised(id);
-  }
-  make_fit(operands);
-  return add(
-      {.form = Form::kApply, .type = type, .dims = dims, .primitive = &primitive, .operands = std::move(operands)});
+  return add({.form = Form::kApply,
+              .type = type,
+              .dims = std::move(dims),
+              .primitive = &primitive,
+              .operands = std::move(operands)});
 }
 
-TermId Graph::with_operands(TermId id, std::vector<TermId> operands) {
+TermId Graph::with_operands(TermId id, Terms operands) {
   if (operands == terms_[id].operands) return id;
-  const bool before = line_up_unnamed(false);
-  const TermId result = apply(terms_[id].type, *terms_[id].primitive, std::move(operands));
-  line_up_unnamed(before);
-  return result;
+  const LiningUp only_equal_dims(*this, false);
+  return apply(terms_[id].type, *terms_[id].primitive, std::move(operands));
 }
 
+// No term that is older than `from` can be made of it.
 TermId Graph::substituted(TermId id, TermId from, TermId to) {
+  Terms parts;
+  walk({&id, 1}, [&](TermId part) {
+    if (part <= from || terms_[part].form != Form::kApply) return Next::kSkip;
+    parts.push_back(part);
+    return Next::kOperands;
+  });
+  std::ranges::sort(parts);
   std::map<TermId, TermId> made{{from, to}};
-  for (const TermId part : closure({id})) {
-    if (made.contains(part)) continue;
-    std::vector<TermId> operands = terms_[part].operands;
-    for (TermId& operand : operands) operand = made.at(operand);
-    made[part] = terms_[part].form == Form::kApply ? with_operands(part, operands) : part;
+  const auto replacement = [&](TermId part) { return made.contains(part) ? made.at(part) : part; };
+  for (const TermId part : parts) {
+    Terms operands = terms_[part].operands;
+    std::ranges::transform(operands, operands.begin(), replacement);
+    made[part] = with_operands(part, operands);
   }
-  return made.at(id);
+  return replacement(id);
 }
 
 // A load keeps its form, so that it can still be shifted or copied directly.
@@ -245,125 +238,17 @@ TermId Graph::broadcast(TermId id, const Dims& dims) {
   return add({.form = Form::kApply, .type = terms_[id].type, .dims = dims, .primitive = &kIdentity, .operands = {id}});
 }
 
-ArrayId Graph::temporary(DType type, const Dims& dims) {
-  Array& array = program_.arrays.emplace_back();
-  array.spec.name = {fmt::format("{}#{}", assignment_.name, program_.arrays.size() - 1), assignment_.place};
-  array.temporary_of = assignment_.shown_name();
+ArrayId Graph::temporary(DType type, const Dims& dims, std::string_view what) {
+  const std::string owner = assignment_->shown_name();
+  Array array;
+  array.spec.name = {program_.unused_name(fmt::format("{} within '{}'", what, owner)), assignment_->place};
+  array.temporary_of = owner;
   array.spec.role = Role::kScratch;
   array.type = type;
   array.dims = dims;
-  array.shape = array.box_in(program_.everything()).size;
+  for (const DimId dim : dims) array.shape.push_back(program_.dims[dim].size);
+  program_.arrays.push_back(std::move(array));
   return program_.arrays.size() - 1;
-}
-
-DimId Graph::hidden_dim(Index size) {
-  program_.dims.push_back({fmt::format("#{}", program_.dims.size()), size, {}, Dim::Kind::kHidden});
-  return program_.dims.size() - 1;
-}
-
-ArrayId Graph::stored(TermId id, const Dims& dims) {
-  if (const Term term = terms_[id]; term.form == Form::kLoad && program_.arrays[term.array].dims == dims) {
-    Term plain = terms_[load(term.array)];
-    plain.dims = term.dims;
-    if (add(plain) == id) return term.array;
-  }
-  const std::string key = fmt::format("{} {}", id, fmt::join(dims, ","));
-  if (!known_tasks_.contains(key)) add_task(Store{known_tasks_[key] = temporary(terms_[id].type, dims), {id}});
-  return known_tasks_[key];
-}
-
-TermId Graph::load_of_copy(TermId id) { return reordered(load(stored(id, natural_order({id}))), terms_[id].dims); }
-
-TermId Graph::materialised(TermId id) {
-  return terms_[id].form == Form::kLoad && terms_[id].picks.empty() ? id : load_of_copy(id);
-}
-
-TermId Graph::new_totals(const Reducer& reducer, DType type, const Dims& dims) {
-  type = reducer.type.value_or(type);
-  return add({.form = Form::kLoad,
-              .type = type,
-              .dims = dims,
-              .array = temporary(type, reducer.fields > 1 ? joined(dims, {hidden_dim(reducer.fields)}) : dims),
-              .along = {dims.begin(), dims.end()},
-              .field = reducer.fields > 1 ? std::optional<Index>(0) : std::nullopt});
-}
-
-TermId Graph::add_reduction(Store store, const Dims& removed) {
-  std::vector<TermId>& values = store.values;
-  for (TermId& id : values) {
-    if (has_shift(id)) id = load(stored(id, natural_order({id})));  // A step that reduces has no halo.
-  }
-  make_fit(values);
-  const Dims kept = replaced(natural_order(values), removed, store.group ? Dims{*store.group} : Dims{});
-  return once(fmt::format("{} {} {}", fmt::ptr(store.reducer), fmt::join(values, ","), fmt::join(kept, ",")), [&] {
-    const TermId totals = new_totals(*store.reducer, terms_[values[0]].type, kept);
-    store.target = terms_[totals].array;
-    add_task(store);
-    return totals;
-  });
-}
-
-TermId Graph::reduced(std::vector<TermId> values, const Reducer& reducer, const Dims& removed) {
-  return add_reduction({.values = std::move(values), .reducer = &reducer}, removed);
-}
-
-TermId Graph::grouped(std::vector<TermId> values, const Reducer& reducer, const Dims& removed, TermId label,
-                      DimId group) {
-  values.push_back(label);
-  program_.dims[group].has_fixed_size = true;
-  return add_reduction({.values = std::move(values), .reducer = &reducer, .group = group}, removed);
-}
-
-TermId Graph::field(TermId totals, Index number) {
-  Term term = terms_[totals];
-  term.field = number;
-  return add(term);
-}
-
-ArrayId Graph::view(DType type, const Dims& dims, View view) {
-  const ArrayId id = temporary(type, dims);
-  for (const ArrayId base : view.bases) levels_[id] = std::max(levels_[id], levels_[base]);
-  program_.arrays[id].view = std::move(view);
-  return id;
-}
-
-void Graph::call(Step step) { add_task(std::move(step)); }
-
-void Graph::check(TermId total, Check check) {
-  const ArrayId id = terms_[total].array;
-  if (!program_.arrays[id].check) program_.arrays[id].check = std::move(check);
-  checks_.insert(id);
-}
-
-void Graph::add_task(std::variant<Store, Step> work) {
-  const Task& task = tasks_.emplace_back(Task{std::move(work), assignment_});
-  int level = 0;
-  for (const ArrayId id : arrays_read(task)) level = std::max(level, levels_[id]);
-  for (const ArrayId id : task.arrays_written()) levels_[id] = level + 1;
-}
-
-std::set<ArrayId> Graph::arrays_read(const Task& task) const {
-  std::set<ArrayId> arrays;
-  if (const Store* store = task.store()) {
-    for (const TermId id : closure(store->values)) {
-      if (terms_[id].form == Form::kLoad) arrays.insert(terms_[id].array);
-    }
-  } else {
-    for (const Argument& argument : std::get<Step>(task.work).args) {
-      if (argument.array() != nullptr && argument.array()->intent == Intent::kIn) arrays.insert(argument.array()->id);
-    }
-  }
-  for (const ArrayId id : std::set(arrays)) arrays.merge(arrays_behind(program_.arrays, id));
-  return arrays;
-}
-
-std::vector<ArrayId> Task::arrays_written() const {
-  if (store() != nullptr) return {store()->target};
-  std::vector<ArrayId> arrays;
-  for (const Argument& argument : std::get<Step>(work).args) {
-    if (argument.array() != nullptr && argument.array()->intent != Intent::kIn) arrays.push_back(argument.array()->id);
-  }
-  return arrays;
 }
 
 }  // namespace ferry::detail

@@ -41,18 +41,38 @@ std::set<ArrayId> arrays_behind(const std::vector<Array>& arrays, ArrayId id) {
   return all;
 }
 
+void Program::index_names() {
+  for (; names.dim_count < dims.size(); ++names.dim_count)
+    names.dims.emplace(dims[names.dim_count].name, names.dim_count);
+  for (; names.array_count < arrays.size(); ++names.array_count)
+    names.arrays.emplace(arrays[names.array_count].name(), names.array_count);
+}
+
 std::optional<DimId> Program::find_dim(std::string_view name) const {
-  for (DimId id = 0; id < dims.size(); ++id) {
+  if (const auto found = names.dims.find(std::string(name)); found != names.dims.end()) return found->second;
+  for (DimId id = names.dim_count; id < dims.size(); ++id) {
     if (dims[id].name == name) return id;
   }
   return std::nullopt;
 }
 
 std::optional<ArrayId> Program::find_array(std::string_view name) const {
-  for (ArrayId id = 0; id < arrays.size(); ++id) {
+  if (const auto found = names.arrays.find(std::string(name)); found != names.arrays.end()) return found->second;
+  for (ArrayId id = names.array_count; id < arrays.size(); ++id) {
     if (arrays[id].name() == name) return id;
   }
   return std::nullopt;
+}
+
+std::string Program::unused_name(const std::string& words) {
+  const int use = ++names.uses[words];
+  return use == 1 ? words : fmt::format("{} ({})", words, use);
+}
+
+DimId Program::hidden_dim(Index size, const std::string& what) {
+  const auto [known, is_new] = names.hidden_dims.try_emplace({what, size}, dims.size());
+  if (is_new) dims.push_back({unused_name(what), size, {}, Dim::Kind::kHidden});
+  return known->second;
 }
 
 DimId Program::dim_named(const Name& name) const {
@@ -69,7 +89,9 @@ DimId Program::dim_named(const Name& name) const {
 ArrayId Program::array_named(const Name& name) const {
   if (const auto id = find_array(name.value)) return *id;
   Strings known;
-  for (const Array& array : arrays) known.push_back(array.name());
+  for (const Array& array : arrays) {
+    if (!array.temporary_of) known.push_back(array.name());
+  }
   refuse(name.place, "unknown array '{}'{}", name.value, suggest(name.value, known));
 }
 
@@ -101,8 +123,7 @@ Shape Program::bounds_of(const Dims& ids) const {
 
 std::string Program::describe(ArrayId id) const {
   const Array& array = arrays[id];
-  return array.temporary_of ? fmt::format("a value within '{}'", *array.temporary_of)
-                            : fmt::format("'{}'", array.name());
+  return array.temporary_of ? array.name() : fmt::format("'{}'", array.name());
 }
 
 std::string Program::names_of(const std::vector<DimId>& ids) const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/coordinates.hpp"
@@ -48,6 +49,8 @@ struct Array {
   Shape shape;
   /// The order that formulas see, if `dims` is a faster one that nothing else can see.
   std::optional<std::vector<DimId>> formula_dims;
+  /// The order that release 0.1 gave them, if that is another. See Correction::kDimOrder.
+  std::optional<Dims> order_of_appearance;
   std::string record;                 ///< As in DatasetInfo. Its last dim is then a record's bytes.
   Shape chunk;                        ///< Of an output that is stored in chunks.
   std::optional<DatasetInfo> stored;  ///< The dataset that its first contents come from.
@@ -67,6 +70,8 @@ struct Array {
   /// Of one that a formula needs between its kernels: the array that the formula assigns.
   std::optional<std::string> temporary_of;
   std::optional<Check> check;
+  /// Of one that holds a dim's coordinates: that dim, and `values` or a field of its dates, such as `month`.
+  std::optional<std::pair<DimId, std::string>> coordinate;
 
   [[nodiscard]] const std::string& name() const { return spec.name.value; }
   [[nodiscard]] const std::vector<DimId>& seen_dims() const { return formula_dims ? *formula_dims : dims; }
@@ -109,19 +114,14 @@ struct MadeDim {
   Strings fields;                        ///< All that the labels depend on, such as `year` and `month` of `from`.
 };
 
-/// The version of the rules that turn a job into steps and arrays, that group steps into passes, and that cut
-/// floating-point sums. Unfinished work is resumed under the rules that began it, so a change to them raises this, and
-/// keeps the old ones behind a test of Program::revision or Machine::revision.
-inline constexpr int kPlanRevision = 4;
-
 struct Program {
-  int revision = kPlanRevision;
   bool has_reordered = false;  ///< Whether some result's dims are not in the order in which they first appear.
   std::string job_path;        ///< Users' code is looked for beside it.
   Strings warnings;
   std::map<std::string, std::string, std::less<>> params;
   std::vector<Dim> dims;
   std::vector<Array> arrays;
+  std::vector<ArrayId> unsettled;  ///< Those that wait for their dims to be made, or for an array that they are like.
   std::vector<Step> steps;
   std::vector<Statement> statements;
   std::map<DimId, Located<Index>> tile;  ///< Lengths that the user has fixed.
@@ -132,8 +132,25 @@ struct Program {
   std::map<std::string, MadeDim> made_dims;        ///< Of some of those.
   std::set<Correction> corrections;                ///< Those that change what its steps give.
 
+  /// What makes names quick to find, and keeps new ones apart.
+  struct Names {
+    std::unordered_map<std::string, std::size_t> dims;
+    std::unordered_map<std::string, std::size_t> arrays;
+    std::size_t dim_count = 0;  ///< Those that have been indexed. Later ones are searched in turn.
+    std::size_t array_count = 0;
+    std::unordered_map<std::string, int> uses;
+    std::map<std::pair<std::string, Index>, DimId> hidden_dims;
+  };
+  Names names;
+
+  /// Lets the next two find all that exist now in constant time. Their names must not change afterwards.
+  void index_names();
   [[nodiscard]] std::optional<DimId> find_dim(std::string_view name) const;
   [[nodiscard]] std::optional<ArrayId> find_array(std::string_view name) const;
+  /// `words`, or from their second use `words (2)` and so on.
+  std::string unused_name(const std::string& words);
+  /// See Graph::hidden_dim.
+  DimId hidden_dim(Index size, const std::string& what);
   /// These refuse an unknown name, and suggest a known one.
   [[nodiscard]] DimId dim_named(const Name& name) const;
   [[nodiscard]] ArrayId array_named(const Name& name) const;
@@ -145,7 +162,7 @@ struct Program {
   [[nodiscard]] bool has_trial_length(const Dims& ids) const;
   /// Their sizes, with the largest possible in place of each trial length.
   [[nodiscard]] Shape bounds_of(const Dims& ids) const;
-  /// `'z'`, or for a temporary `a value within 'z'`.
+  /// `'z'`, or for a temporary `the sum within 'z'`.
   [[nodiscard]] std::string describe(ArrayId id) const;
   /// `[angle, h]`.
   [[nodiscard]] std::string names_of(const std::vector<DimId>& ids) const;

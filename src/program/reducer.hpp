@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/box.hpp"
+#include "program/opcode.hpp"
 
 namespace ferry::detail {
 
@@ -20,6 +21,7 @@ struct Reducer {
   Element (*identity)(DType) = nullptr;
   /// `to = merge(to, from)`, for totals that lie side by side.
   void (*merge)(DType, std::byte* to, const std::byte* from, std::size_t bytes) = nullptr;
+  Opcode opcode = Opcode::kOther;  ///< The elementwise function that `merge` is, if it is one.
 
   [[nodiscard]] bool needs_fixed_order(DType of) const { return !is_exact && is_inexact(of); }
 

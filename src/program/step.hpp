@@ -80,6 +80,8 @@ struct Step {
   std::set<DimId> split;         ///< The dims along which it may be cut.
   std::map<DimId, Index> grain;  ///< Tile lengths below which it is inefficient.
 
+  Strings implementations;  ///< Those that it is a part of, as in `sort by radix sort`.
+
   // What `summarise` adds up from the arguments.
   std::map<DimId, Index> halo;  ///< Only those above 0.
   std::vector<Follower> followers;

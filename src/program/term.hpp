@@ -4,11 +4,14 @@
 
 #include "core/boundary.hpp"
 #include "program/argument.hpp"
+#include "program/opcode.hpp"
 
 namespace ferry::detail {
 
-/// A position in a Graph. A term's operands come before it.
+/// A position in a Graph. Whatever a term is made of comes before it.
 using TermId = std::size_t;
+using Terms = std::vector<TermId>;
+using NodeId = std::size_t;
 
 /// One operation on single elements.
 struct Primitive {
@@ -17,21 +20,28 @@ struct Primitive {
   /// On the host, for operands that are not complex. `type` is that of the last one. The result is not yet rounded.
   Number (*evaluate)(DType type, std::span<const Number> operands) = nullptr;
   std::string_view definitions;  ///< What its code needs beyond the kernels' usual headers.
+  Opcode opcode = Opcode::kOther;
 };
 
+/// The cost from which a value is worth storing where it is broadcast.
+inline constexpr int kExpensive = 8;
+
 /// Gives its operand, which its term may broadcast.
-inline constexpr Primitive kIdentity{"_1", 1, [](DType, std::span<const Number> operands) { return operands[0]; }};
+inline constexpr Primitive kIdentity{
+    "_1", 1, [](DType, std::span<const Number> operands) { return operands[0]; }, {}, Opcode::kCopy};
 
 /// A load's neighbour along one of its axes.
 struct Shift {
   std::size_t axis = 0;
   Index distance = 0;
   Boundary boundary = Boundary::kEdge;  ///< Never a constant. One that wraps needs all of the axis.
+
+  bool operator==(const Shift&) const = default;
 };
 
-/// A node of a formula: a typed value at each point of some dims.
+/// A typed value at each point of some dims.
 struct Term {
-  enum class Form { kConstant, kLoad, kIndex, kApply };
+  enum class Form { kConstant, kLoad, kIndex, kApply, kResult };
 
   Form form = Form::kConstant;
   DType type = DType::kFloat64;
@@ -43,16 +53,23 @@ struct Term {
   Number number;
   bool literal = true;
 
-  // A load.
+  // A load. Only implementations make those that have shifts, picks or a field.
   ArrayId array = 0;
-  std::vector<std::optional<DimId>> along;  ///< The term's dim for each axis; none for one that broadcasts.
-  std::vector<Shift> shifts;                ///< The last one is applied first.
+  /// The term's dim for each axis of the array, or of the result; none for one that broadcasts.
+  std::vector<std::optional<DimId>> along;
+  std::vector<Shift> shifts;       ///< The last one is applied first.
   std::vector<std::size_t> picks;  ///< Axes without a dim. Its operands are the positions along them, all within range.
   std::optional<Index> field;      ///< Of a reduction's totals, which are the array's last dim.
 
   // An apply.
   const Primitive* primitive = nullptr;
-  std::vector<TermId> operands;
+  Terms operands;
+
+  // One of the results of a HeavyNode.
+  NodeId node = 0;
+  std::size_t result = 0;
+
+  [[nodiscard]] Opcode opcode() const { return primitive == nullptr ? Opcode::kOther : primitive->opcode; }
 };
 
 }  // namespace ferry::detail

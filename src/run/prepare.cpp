@@ -20,13 +20,12 @@ namespace ferry::detail {
 namespace {
 
 FormulaTarget formula_target(const PreparedJob& prepared, const Session& session, const PrepareOptions& options) {
-  const Target& target = options.target;
-  FormulaTarget formulas{.is_gpu = target.is_cuda(),
-                         .memory = options.is_for_a_sample ? SIZE_MAX : session.machine().nominal.budget.bytes(),
-                         .inputs = prepared.inputs.sources,
-                         .is_for_a_sample = options.is_for_a_sample};
-  formulas.coordinates = prepared.inputs.coordinates;
-  for (const auto& [name, origin] : prepared.inputs.origins) formulas.attributes[name] = origin.attributes;
+  FormulaTarget formulas{session.nominal(options.target),
+                         {.inputs = prepared.inputs.sources,
+                          .coordinates = prepared.inputs.coordinates,
+                          .is_for_a_sample = options.is_for_a_sample}};
+  if (options.is_for_a_sample) formulas.machine.budget = MemoryBudget::unlimited(formulas.machine.is_gpu());
+  for (const auto& [name, origin] : prepared.inputs.origins) formulas.known.attributes[name] = origin.attributes;
   return formulas;
 }
 
@@ -154,7 +153,7 @@ std::vector<Binary> build_segment(Program& segment, const PreparedJob& prepared,
 }
 
 void lay_out_outputs(PreparedJob& prepared, bool is_first_rank) {
-  prepared.inputs.coordinates = prepared.formulas.coordinates;
+  prepared.inputs.coordinates = prepared.formulas.known.coordinates;
   for (const auto& [dim, made] : prepared.program.coordinates) prepared.inputs.coordinates[dim] = made;
   prepared.outputs = output_files(prepared.program, prepared.inputs, is_first_rank);
 }

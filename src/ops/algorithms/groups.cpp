@@ -1,4 +1,7 @@
 // Reductions with `by=`.
+//
+// A node's last operand is the labels, which are positions along the one dim of `into`. Before them come the values of
+// a total, or the keys and their ranks. It removes `dims`.
 #include "ops/algorithms/kernel_call.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/running.hpp"
@@ -17,45 +20,148 @@ Value key_of_labels(const Value& labels, DimId group) {
       .as(labels.graph().size_of({group}) < 65535 ? DType::kUint16 : DType::kUint64);
 }
 
+/// A node of totals by groups.
+struct Grouping {
+  explicit Grouping(const Site& site)
+      : graph(site.graph),
+        values(site.operands.begin(), site.operands.end() - 1),
+        labels(graph, site.operands.back()),
+        reducer(*site.attributes.reducer),
+        group(site.attributes.into[0]),
+        order(site.lowering.natural_order(values)),
+        rows(without(order, site.attributes.dims)),
+        frame(among(order, site.attributes.dims)) {}
+
+  [[nodiscard]] double value_bytes() const {
+    double bytes = 0;
+    for (const TermId id : values) bytes += static_cast<double>(size_of(graph[id].type));
+    return bytes * static_cast<double>(graph.size_of(order));
+  }
+
+  Graph& graph;
+  Terms values;
+  Value labels;
+  const Reducer& reducer;
+  DimId group;
+  Dims order;  ///< The values' dims, as the next two are.
+  Dims rows;
+  Dims frame;
+};
+
+// So many frames make it worth working on their labels once.
+constexpr Index kManyFrames = 8;
+// With more groups than this, the tables of a GPU's blocks have room for only a few blocks.
+constexpr Index kManyGroups = 8192;
+
 // Labels that many frames share are worked out once, and read back in few bytes.
-TermId kept_if_shared(const Value& labels, const Dims& order, DimId group) {
-  Graph& graph = labels.graph();
-  const bool pays = !order.empty() && contains(labels.dims(), order.back()) &&
-                    graph.size_of(order) / 8 >= std::max<Index>(1, graph.size_of(labels.dims()));
-  return pays ? graph.materialised(key_of_labels(labels, group)) : labels;
+Terms group_in_a_loop(const Site& site) {
+  Grouping g(site);
+  const bool is_shared = !g.order.empty() && contains(g.labels.dims(), g.order.back()) &&
+                         g.graph.size_of(g.order) / kManyFrames >= std::max<Index>(1, g.graph.size_of(g.labels.dims()));
+  g.values.push_back(is_shared ? site.lowering.materialised(key_of_labels(g.labels, g.group)) : g.labels);
+  return site.lowering.totals(g.values, g.reducer, site.attributes.dims, g.group);
+}
+
+// On a GPU each value meets the labels of its batch of 256, and many groups leave most of the card idle.
+Work work_in_a_loop(const Site& site) {
+  constexpr double kBatchBytes = 256 * sizeof(int);
+  constexpr double kGroupsThatFill = 128;
+  const Grouping g(site);
+  const Work reading = site.sweep(g.value_bytes());
+  if (!site.machine.is_gpu()) return reading;
+  const double idling = std::max(1.0, static_cast<double>(g.graph.size_of({g.group})) / kGroupsThatFill);
+  return reading + Work{.cached_bytes = static_cast<double>(g.graph.size_of(g.order)) * kBatchBytes * idling};
+}
+
+// Listing the members pays if many rows share it, or if a table of totals for each block would be too large.
+bool suits_sparse_rows(const Site& site) {
+  constexpr Index kWarp = 32;
+  const Grouping g(site);
+  const Dims& removed = site.attributes.dims;
+  const Index groups = g.graph.size_of({g.group});
+  const Index frame = g.graph.size_of(g.frame);
+  const bool pays = (g.graph.size_of(g.rows) >= kManyFrames && frame >= kWarp * groups) ||
+                    (groups > kManyGroups && g.reducer.needs_fixed_order(g.graph[g.values[0]].type));
+  const bool is_shared = without(g.labels.dims(), removed).empty() && g.order == joined(g.rows, g.frame) &&
+                         g.frame.size() == removed.size();
+  return pays && is_shared && frame > 0 && groups > 0;
+}
+
+Work work_of_sparse_rows(const Site& site) {
+  const Grouping g(site);
+  const Index frame = g.graph.size_of(g.frame);
+  const std::size_t key_bytes = size_of(key_of_labels(g.labels, g.group).type());
+  return work_of_sorting(site, {static_cast<double>(frame), frame, key_bytes, sizeof(Index)}) +
+         site.sweep((3 * g.value_bytes()) + (static_cast<double>(g.graph.size_of(g.order)) * sizeof(Index)));
 }
 
 // For labels that many frames share: each group's members are listed once.
-TermId by_sparse_rows(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& frame,
-                      TermId labels, DimId group) {
-  const Dims order = graph.natural_order(values);
-  const Dims rows = without(order, frame);
-  const std::string key = fmt::format("sparse {} {} {}", labels, fmt::join(frame, ","), group);
-  std::optional<Sorted> list;
-  const TermId members = graph.once(key, [&] {
-    list = sorted(graph, {key_of_labels({graph, labels}, group), flat_index(graph, frame)}, frame,
-                  graph.hidden_dim(graph.size_of(frame)));
-    return *list->items;
-  });
-  const TermId starts = graph.once(key + " starts", [&] {
-    const Value groups = index_along(graph, graph.hidden_dim(graph.size_of({group}) + 1));
-    return graph.materialised(rank_among({graph, list->keys}, graph[members].dims[0], groups, false));
-  });
-  const DType type = graph[values[0]].type;
-  const TermId totals = graph.new_totals(reducer, type, joined(rows, {group}));
+Terms group_by_sparse_rows(const Site& site) {
+  const Grouping g(site);
+  Graph& graph = site.graph;
+  Lowering& lowering = site.lowering;
+  const DimId places = graph.hidden_dim(graph.size_of(g.frame), "members of " + graph.program().dims[g.group].name);
+  const DimId edges = graph.hidden_dim(graph.size_of({g.group}) + 1, "edges of " + graph.program().dims[g.group].name);
+  const Sorted list =
+      sorted_pairs(graph, key_of_labels(g.labels, g.group), flat_index(graph, g.frame), g.frame, places);
+  const ArrayId members = lowering.stored(list.items, {places});
+  const ArrayId starts =
+      lowering.stored(rank_among({graph, list.keys}, places, index_along(graph, edges), false), {edges});
+  const DType type = graph[g.values[0]].type;
+  Terms totals = lowering.new_totals(g.reducer, type, joined(g.rows, {g.group}));
   std::vector<ArrayId> inputs;
-  for (const TermId value : values) inputs.push_back(graph.stored(graph.broadcast(value, order), order));
-  KernelCall call(graph, "reduce_sparse_rows", "groups");
-  call.template_reducer(reducer, type);
-  call.write_totals("totals", graph[totals].array);
+  for (const TermId value : g.values) inputs.push_back(lowering.stored(graph.broadcast(value, g.order), g.order));
+  KernelCall call(lowering, "reduce_sparse_rows", "groups");
+  call.template_reducer(g.reducer, type);
+  call.write_totals("totals", graph[totals[0]].array);
   call.load_as_total("load", inputs);
-  call.read("members", graph[members].array);
-  call.read("starts", graph[starts].array);
-  call.length("rows", rows);
-  call.length("length", frame);
-  call.length("groups", {group});
-  call.add_cuda_kernel(rows, {.dims = order, .each = 4, .most = Index{4096} * 256, .block = 256});
+  call.read("members", members);
+  call.read("starts", starts);
+  call.length("rows", g.rows);
+  call.length("length", g.frame);
+  call.length("groups", {g.group});
+  call.add_cuda_kernel(g.rows, {.dims = g.order, .each = 4, .most = Index{4096} * 256, .block = 256});
   return totals;
+}
+
+const HeavyPrimitive& group_totals_primitive() {
+  static const HeavyPrimitive primitive{
+      "group totals",
+      {{.name = "a fused loop", .work = work_in_a_loop, .lower = group_in_a_loop},
+       {.name = "sparse rows",
+        .devices = Devices::kGpu,
+        .suits = suits_sparse_rows,
+        .needs = [](const Site& site) { return TileNeeds{.elements = site.graph.size_of(site.attributes.dims)}; },
+        .work = work_of_sparse_rows,
+        .lower = group_by_sparse_rows}}};
+  return primitive;
+}
+
+TermId group_sizes(const Value& labels, const Dims& removed, DimId group) {
+  const TermId each = size_value(labels.graph(), without(removed, labels.dims()));
+  return grouped(labels.graph(), {each}, sum_reducer(), among(removed, labels.dims()), labels, group);
+}
+
+// Sorted by key and then by label, each group is in order, after those before it.
+Terms rank_by_two_sorts(const Site& site) {
+  Graph& graph = site.graph;
+  const TermId keys = site.operands.front();
+  const Value labels(graph, site.operands.back());
+  const DimId group = site.attributes.into[0];
+  const Dims line = among(site.lowering.natural_order({keys}), site.attributes.dims);
+  const DimId flat = flattened_dim(graph, line);
+  const Value label = key_of_labels(labels, group);
+  const Sorted by_key = sorted_pairs(graph, keys, label.as(DType::kUint64), line, flat);
+  const Sorted by_label = sorted_pairs(graph, cast(graph, by_key.items, label.type()),
+                                       cast(graph, by_key.keys, DType::kUint64), {flat}, flat);
+  const Value counts(graph, group_sizes(labels, site.attributes.dims, group));
+  const Value start = Value(graph, scanned(graph, counts, group, sum_reducer(), DType::kInt64, DType::kInt64)) - counts;
+  Terms found;
+  for (const TermId rank : std::span(site.operands).subspan(1, site.node.results.size())) {
+    const TermId key = picked(graph, by_label.items, {{flat, start + Value(graph, rank)}}, {Boundary::kConstant});
+    found.push_back(cast(graph, key, graph[keys].type));
+  }
+  return found;
 }
 
 class OverGroups final : public Span {
@@ -63,35 +169,24 @@ class OverGroups final : public Span {
   OverGroups(Graph& graph, Dims removed, TermId labels, DimId group)
       : graph_(graph), removed_(std::move(removed)), labels_(graph, labels), group_(group) {}
 
-  [[nodiscard]] TermId over(const std::vector<TermId>& values, const Reducer& reducer) const override {
-    return totals_by_group(graph_, values, reducer, removed_, labels_, group_);
+  [[nodiscard]] TermId over(const Terms& values, const Reducer& reducer) const override {
+    return grouped(graph_, values, reducer, removed_, labels_, group_);
   }
 
-  // Sorted by key and then by label, each group is in order, after those before it.
-  [[nodiscard]] std::vector<TermId> ranked(TermId keys, const std::vector<TermId>& ranks) const override {
-    const Dims line = among(graph_.natural_order({keys}), removed_);
-    const DimId flat = line.size() == 1 ? line[0] : graph_.hidden_dim(graph_.size_of(line));
-    const Value label = key_of_labels(labels_, group_);
-    const Sorted by_key = sorted(graph_, {keys, label.as(DType::kUint64)}, line, flat);
-    const Sorted by_label = sorted(
-        graph_, {cast(graph_, *by_key.items, label.type()), cast(graph_, by_key.keys, DType::kUint64)}, {flat}, flat);
-    const Value counts(graph_, count(graph_));
-    const Value start =
-        Value(graph_, scanned(graph_, counts, group_, sum_reducer(), DType::kInt64, DType::kInt64)) - counts;
-    std::vector<TermId> found;
-    for (const TermId rank : ranks) {
-      const TermId key = picked(graph_, *by_label.items, {{flat, start + Value(graph_, rank)}}, {Boundary::kConstant});
-      found.push_back(cast(graph_, key, graph_[keys].type));
-    }
-    return found;
+  [[nodiscard]] Terms ranked(TermId keys, const Terms& ranks) const override {
+    static const HeavyPrimitive primitive{"group ranks", {{.name = "two sorts", .lower = rank_by_two_sorts}}};
+    for (const DimId dim : joined(removed_, {group_})) graph_.program().dims[dim].has_fixed_size = true;
+    HeavyNode node{&primitive, {keys}, {.dims = removed_, .into = {group_}}};
+    node.operands.insert(node.operands.end(), ranks.begin(), ranks.end());
+    node.operands.push_back(labels_);
+    const Dims dims = joined(replaced(graph_[keys].dims, removed_, {group_}), graph_.dims_of(ranks));
+    node.results.assign(ranks.size(), {graph_[keys].type, dims});
+    return graph_.add_node(std::move(node));
   }
 
   [[nodiscard]] std::optional<Index> size() const override { return std::nullopt; }
 
-  [[nodiscard]] TermId count(Graph& graph) const override {
-    const TermId each = size_value(graph, without(removed_, labels_.dims()));
-    return graph.grouped({each}, sum_reducer(), among(removed_, labels_.dims()), labels_, group_);
-  }
+  [[nodiscard]] TermId count(Graph& /*graph*/) const override { return group_sizes(labels_, removed_, group_); }
 
  private:
   Graph& graph_;
@@ -100,47 +195,60 @@ class OverGroups final : public Span {
   DimId group_;
 };
 
-// A dim's coordinates are loaded from an array that has a '.' in its name.
+// Also if they are converted, or moved about.
 bool are_coordinates(const Graph& graph, TermId labels) {
-  const Term& term = graph[labels];
-  if (term.form == Term::Form::kApply)
-    return term.primitive->code.starts_with("fx::to<") && are_coordinates(graph, term.operands[0]);
-  return term.form == Term::Form::kLoad && graph.program().arrays[term.array].name().find('.') != std::string::npos;
+  for (;;) {
+    const Term& term = graph[labels];
+    if (term.opcode() == Opcode::kCast) {
+      labels = term.operands[0];
+    } else if (term.form == Term::Form::kResult && graph.node_of(labels).primitive->only_moves_elements) {
+      labels = graph.node_of(labels).operands[0];
+    } else {
+      return term.form == Term::Form::kLoad && graph.program().arrays[term.array].coordinate;
+    }
+  }
+}
+
+TermId labels_of(const OpCall& call, const Operand& by, TermId x) {
+  if (call.keyword("into") == nullptr)
+    fail("by= needs a dim for the groups, as in {}(x, DIM, by=LABELS, into=NEW_DIM)", call.operation.name);
+  if (by.dim && !call.graph.program().find_array(by.name))
+    by.refuse(fmt::format("'{0}' is a dim, and by= takes labels, such as {0}.values or index({0}) // 10", by.name));
+  const TermId labels = call.array_beside(x, by);
+  require_real(call.graph, labels, "by=");
+  return labels;
 }
 
 }  // namespace
 
-TermId totals_by_group(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& removed,
-                       TermId labels, DimId group) {
-  const Dims order = graph.natural_order(values);
-  const Dims rows = without(order, removed);
-  const Dims frame = among(order, removed);
-  const Index groups = graph.size_of({group});
-  // Listing the members pays if many rows share it, or if a table of totals for each block would be too large.
-  const bool pays = (graph.size_of(rows) >= 8 && graph.size_of(frame) >= 32 * groups) ||
-                    (groups > 8192 && reducer.needs_fixed_order(graph[values[0]].type));
-  const bool is_shared =
-      without(graph[labels].dims, removed).empty() && order == joined(rows, frame) && frame.size() == removed.size();
-  if (!graph.target().is_gpu || !pays || !is_shared || !graph.fits(frame) || graph.size_of(frame) == 0 || groups == 0)
-    return graph.grouped(values, reducer, removed, kept_if_shared({graph, labels}, order, group), group);
-  return graph.once(fmt::format("by {} {} {} {} {}", fmt::ptr(&reducer), fmt::join(values, ","), fmt::join(frame, ","),
-                                labels, group),
-                    [&] { return by_sparse_rows(graph, values, reducer, frame, labels, group); });
+TermId grouped(Graph& graph, Terms values, const Reducer& reducer, const Dims& removed, TermId labels, DimId group) {
+  graph.program().dims[group].has_fixed_size = true;
+  values.push_back(labels);
+  NodeAttributes attributes{.dims = removed, .into = {group}, .reducer = &reducer};
+  std::ranges::sort(attributes.dims);
+  auto types = totals_types(graph, values, reducer, replaced(graph.dims_of(values), removed, {group}));
+  return graph.add_node({&group_totals_primitive(), std::move(values), std::move(attributes), std::move(types)})[0];
+}
+
+// As in an elementwise function, the dims take the order of whichever has more.
+TermId beside_labels(const OpCall& call, TermId x) {
+  const Operand* by = call.keyword("by");
+  if (by == nullptr) return x;
+  Graph& graph = call.graph;
+  const Dims& labels = graph[labels_of(call, *by, x)].dims;
+  const auto is_named = [&](DimId dim) { return graph.program().dims[dim].is_named(); };
+  if (without(labels, graph[x].dims).empty()) return x;
+  if (!std::ranges::all_of(graph[x].dims, is_named)) x = graph.lined_up(x, labels);
+  const Dims& own = graph[x].dims;
+  return graph.broadcast(x, labels.size() > own.size() ? joined(labels, own) : joined(own, labels));
 }
 
 SpannedOperand over_groups(const OpCall& call, TermId x, const Dims& removed) {
   Graph& graph = call.graph;
   const Operand& by = call.required("by");
-  const Operand* name = call.keyword("into");
-  if (name == nullptr)
-    fail("by= needs a dim for the groups, as in {}(x, DIM, by=LABELS, into=NEW_DIM)", call.operation.name);
-  if (by.dim && !graph.program().find_array(by.name))
-    by.refuse(fmt::format("'{0}' is a dim, and by= takes labels, such as {0}.values or index({0}) // 10", by.name));
-  TermId labels = call.array_beside(x, by);
-  require_real(graph, labels, "by=");
-  const DimId group = call.new_dim(x, *name);
-  if (const Dims others = without(graph[labels].dims, graph[x].dims); !others.empty())
-    by.refuse(fmt::format("the labels have {}, which the value lacks", graph.program().names_of(others)));
+  TermId labels = labels_of(call, by, x);
+  const Operand& name = call.required("into");
+  const DimId group = call.new_dim(x, name);
   // Into a dim that `compress` or `block=` has made, integers are positions, as they are into one from `sizes`.
   const Dim::Making making = graph.program().dims[group].making;
   const bool are_values = are_coordinates(graph, labels) || is_inexact(graph[labels].type);
@@ -151,7 +259,7 @@ SpannedOperand over_groups(const OpCall& call, TermId x, const Dims& removed) {
     by.refuse(fmt::format(
         "these labels are coordinates, not positions from 0 along '{0}', so some could be lost; leave '{0}' out of "
         "'sizes', and it is made from them",
-        name->name));
+        name.name));
   } else if (is_inexact(graph[labels].type)) {
     by.refuse(
         fmt::format("labels are integers, and these are {}; write int64(floor(...))", name_of(graph[labels].type)));

@@ -87,7 +87,7 @@ void KernelCall::add_flat_loop(const Dims& split, const Dims& iterations) {
   constexpr Index kMostBlocks = 4096;
   // Less work than this is not worth handing to another of the CPU's threads.
   constexpr Index kGrain = 32768;
-  const bool is_gpu = graph_.target().is_gpu;
+  const bool is_gpu = lowering_.is_gpu();
   names_.insert(names_.begin(), "loop");
   values_.insert(values_.begin(), is_gpu ? "fx::FlatLoop{}" : "fx::FlatLoop{block, blocks}");
   add_step(split,
@@ -99,7 +99,7 @@ void KernelCall::add_flat_loop(const Dims& split, const Dims& iterations) {
 void KernelCall::add_cuda_kernel(const Dims& split, const GeneratedKernel::Threads& threads,
                                  Index dynamic_shared_bytes) {
   add_step(split, {.threads = threads, .is_cuda = true, .shared_bytes = dynamic_shared_bytes},
-           {graph_.target().is_gpu, threads.block});
+           {lowering_.is_gpu(), threads.block});
 }
 
 std::string KernelCall::pointer(ArrayId id, Intent intent, const std::string& element,
@@ -146,14 +146,15 @@ void KernelCall::add_step(const Dims& split, GeneratedKernel kernel, const Kerne
       fmt::format("fx::{}{}(\n    {});\n", name_,
                   template_arguments_.empty() ? "" : "<" + join(template_arguments_) + ">", join(arguments, ",\n    "));
   kernel.code = parameters_.kernel_text(form, call, include_kernel(name_) + definitions_);
-  graph_.call({.label = label_,
-               .action = std::move(kernel),
-               .args = parameters_.args(),
-               .split = {split.begin(), split.end()}});
+  lowering_.call({.label = label_,
+                  .action = std::move(kernel),
+                  .args = parameters_.args(),
+                  .split = {split.begin(), split.end()}});
 }
 
 Follower blocks_of(Graph& graph, DimId dim, Index length) {
-  const DimId blocks = graph.hidden_dim(ceil_div(graph.size_of({dim}), length));
+  const DimId blocks = graph.hidden_dim(ceil_div(graph.size_of({dim}), length),
+                                        fmt::format("blocks of {} along {}", length, graph.program().dims[dim].name));
   graph.program().dims[dim].has_fixed_size = graph.program().dims[blocks].has_fixed_size = true;
   return {dim, blocks, length};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/graph.hpp"
+#include "lower/lowering.hpp"
 #include "program/kernel_text.hpp"
 
 namespace ferry::detail::ops {
@@ -11,8 +11,8 @@ namespace ferry::detail::ops {
 class KernelCall {
  public:
   /// `label` is the operation's name in plans and traces.
-  KernelCall(Graph& graph, std::string name, std::string label)
-      : graph_(graph), name_(std::move(name)), label_(std::move(label)) {}
+  KernelCall(Lowering& lowering, std::string name, std::string label)
+      : lowering_(lowering), graph_(lowering.graph()), name_(std::move(name)), label_(std::move(label)) {}
 
   // Template arguments. Each different list is compiled by itself, so sizes should be arguments.
 
@@ -73,6 +73,7 @@ class KernelCall {
   void check_names() const;
   void add_step(const Dims& split, GeneratedKernel kernel, const KernelForm& form);
 
+  Lowering& lowering_;
   Graph& graph_;
   std::string name_;
   std::string label_;
@@ -85,7 +86,7 @@ class KernelCall {
   Strings values_;
 };
 
-/// A new dim that counts the blocks of `length` along `dim`. The last may be short.
+/// A dim that counts the blocks of `length` along `dim`. The last may be short.
 Follower blocks_of(Graph& graph, DimId dim, Index length);
 
 }  // namespace ferry::detail::ops

@@ -10,6 +10,7 @@
 #include "io/selection.hpp"
 #include "metadata/coordinates.hpp"
 #include "ops/algorithms/marked.hpp"
+#include "ops/algorithms/totals.hpp"
 #include "ops/host_evaluation.hpp"
 #include "ops/reducers.hpp"
 
@@ -35,8 +36,10 @@ void make_dim(Dim& dim, Index size, Dim::Making making, bool is_found, std::opti
 // Positions that are worked out from a stored array as they are read.
 TermId positions_from(Graph& graph, ArrayId base, const Dims& dims, std::function<SourcePtr(const SourcePtr&)> open) {
   for (const DimId dim : dims) graph.program().dims[dim].has_fixed_size = true;
-  return graph.load(graph.view(
-      DType::kInt64, dims, {{base}, [open = std::move(open)](const View::Sources& bases) { return open(bases[0]); }}));
+  const ArrayId id = graph.temporary(DType::kInt64, dims, "the positions");
+  graph.program().arrays[id].view = {{base},
+                                     [open = std::move(open)](const View::Sources& bases) { return open(bases[0]); }};
+  return graph.load(id);
 }
 
 // How often the mask holds in each of `slabs_of_mask`.
@@ -49,9 +52,10 @@ TermId counts_of_slabs(const Value& mask) {
   while (axis + 1 < slab.size() && slab[axis] == 1 && slab[axis + 1] < shape[axis + 1]) ++axis;
   const Dims within(mask.dims().begin() + static_cast<Index>(axis) + 1, mask.dims().end());
   const DimId dim = mask.dims()[axis];
-  const DimId slabs = graph.hidden_dim(ceil_div(shape[axis], slab[axis]));
-  const TermId counts = graph.grouped({mask.as(DType::kInt64)}, sum_reducer(), joined({dim}, within),
-                                      index_along(graph, dim) / slab[axis], slabs);
+  const DimId slabs =
+      graph.hidden_dim(ceil_div(shape[axis], slab[axis]), "slabs along " + graph.program().dims[dim].name);
+  const TermId counts = grouped(graph, {mask.as(DType::kInt64)}, sum_reducer(), joined({dim}, within),
+                                index_along(graph, dim) / slab[axis], slabs);
   return graph.reordered(counts, replaced(without(mask.dims(), within), {dim}, {slabs}));
 }
 
@@ -62,7 +66,7 @@ SourcePtr source_of(const std::vector<Number>& numbers, DType type) {
 SourcePtr first_contents_of(const Graph& graph, const Array& array) {
   if (array.view && array.view->bases.empty()) return array.view->open({});
   if (array.spec.role != Role::kInput) return nullptr;
-  if (const auto input = graph.target().inputs.find(array.name()); input != graph.target().inputs.end())
+  if (const auto input = graph.known().inputs.find(array.name()); input != graph.known().inputs.end())
     return narrowed(input->second, array.narrowing());
   if (array.stored) return nullptr;
   return tabulated({{std::ssize(array.values)}, array.type},
@@ -76,7 +80,9 @@ SourcePtr labels_on_host(const Graph& graph, TermId labels) {
   std::map<ArrayId, NumberReader> arrays;
   for (const TermId id : graph.closure({labels})) {
     const Term& term = graph[id];
-    if (!HostEvaluator::can_compute(term) || graph.program().has_trial_length(term.dims)) return nullptr;
+    if (!HostEvaluator::can_compute(term) || term.form == Term::Form::kResult ||
+        graph.program().has_trial_length(term.dims))
+      return nullptr;
     if (term.form != Term::Form::kLoad) continue;
     SourcePtr contents = first_contents_of(graph, graph.program().arrays[term.array]);
     if (!contents) return nullptr;
@@ -84,7 +90,8 @@ SourcePtr labels_on_host(const Graph& graph, TermId labels) {
   }
   HostEvaluator evaluator(graph, {labels});
   return tabulated({{count}, graph[labels].type}, [&](Index i) {
-    evaluator.evaluate([&](const Term& leaf) {
+    evaluator.evaluate([&](TermId id) {
+      const Term& leaf = graph[id];
       return leaf.form == Term::Form::kIndex ? Number{Integer{i}} : arrays.at(leaf.array)[leaf.dims.empty() ? 0 : i];
     });
     return evaluator[labels];
@@ -153,8 +160,7 @@ std::optional<Coordinates> coordinates_to_pass_on(const OpCall& call, DimId dim,
 
 // Labels that are some dim's coordinates pass their attributes on.
 Attributes attributes_of_labels(const Graph& graph, const Operand& operand, DimId dim) {
-  const bool are_values =
-      operand.node != nullptr && operand.node->type == ExprNode::Type::kAttribute && operand.node->text == "values";
+  const bool are_values = operand.coordinate_field == "values";
   const auto coordinates = are_values ? coordinates_of(graph, dim) : std::nullopt;
   return coordinates ? unpacked(*coordinates).attributes : Attributes{};
 }
@@ -162,13 +168,14 @@ Attributes attributes_of_labels(const Graph& graph, const Operand& operand, DimI
 // Those of the dim's coordinates that the labels are made of, such as `month`. None if anything else goes into them.
 Strings fields_in_labels(const Graph& graph, TermId labels) {
   const Program& program = graph.program();
-  const std::string start = program.dims[graph[labels].dims[0]].name + ".";
   std::set<std::string> fields;
   for (const TermId id : graph.closure({labels})) {
     const Term& term = graph[id];
     if (term.dims.empty() || term.form == Term::Form::kApply || term.form == Term::Form::kConstant) continue;
-    if (term.form != Term::Form::kLoad || !program.arrays[term.array].name().starts_with(start)) return {};
-    fields.insert(program.arrays[term.array].name().substr(start.size()));
+    if (term.form != Term::Form::kLoad) return {};
+    const auto& coordinate = program.arrays[term.array].coordinate;
+    if (!coordinate || coordinate->first != graph[labels].dims[0]) return {};
+    fields.insert(coordinate->second);
   }
   return {fields.begin(), fields.end()};
 }
@@ -186,7 +193,7 @@ Coordinates coordinates_at(Coordinates all, const SourcePtr& places) {
 std::optional<Coordinates> coordinates_of(const Graph& graph, DimId dim) {
   const std::string& name = graph.program().dims[dim].name;
   if (graph.program().coordinates.contains(name)) return graph.program().coordinates.at(name);
-  if (graph.target().coordinates.contains(name)) return graph.target().coordinates.at(name);
+  if (graph.known().coordinates.contains(name)) return graph.known().coordinates.at(name);
   return std::nullopt;
 }
 
@@ -250,7 +257,7 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
         return positions_among(base, values, mark);
       };
       if (!finding.arrays.empty()) return positions_from(graph, finding.arrays[0], dims, open);
-      return source ? given_array(graph, open(source), dims) : graph.index(dims[0]);
+      return source ? given_array(graph, open(source), dims, "the groups") : graph.index(dims[0]);
     };
     const bool is_new = program.dims[into].making == Dim::Making::kPending;
     if (finding.trial_length && is_new) {

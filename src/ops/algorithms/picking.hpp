@@ -13,6 +13,8 @@ struct Edges {
 
 /// From `mode=` and `fill=`.
 Edges edges_of(const OpCall& call);
+/// What a constant boundary gives beside `x`.
+Value fill_for(const Value& x, const Edges& edges);
 
 /// `x` at `index(dim) + distance`.
 TermId shifted(Graph& graph, TermId x, DimId dim, Index distance, const Edges& edges);
@@ -25,13 +27,17 @@ TermId picked(Graph& graph, TermId x, const Positions& positions, const Edges& e
 
 /// `x` at each of the neighbours in a box of `lengths` along `dims`, in C order. The first is `first[i]` away along
 /// each.
-std::vector<TermId> neighbours(Graph& graph, TermId x, const Dims& dims, const Shape& first, const Shape& lengths,
-                               const Edges& edges);
+Terms neighbours(Graph& graph, TermId x, const Dims& dims, const Shape& first, const Shape& lengths,
+                 const Edges& edges);
 
-/// The same as one value, with a dim for the box's length along each of `dims`.
+/// A dim for each of the `lengths` of a box along `dims`. `what` is `window`, say.
+Dims dims_of_box(Graph& graph, std::string_view what, const Dims& dims, const Shape& lengths);
+
+/// The neighbours as one value, with such dims.
 TermId neighbourhood(Graph& graph, TermId x, const Dims& dims, const Shape& first, const Dims& box, const Edges& edges);
 
 /// An array that is in no file of the job, and is there from the start.
-TermId given_array(Graph& graph, const std::shared_ptr<const Source>& source, const Dims& dims);
+TermId given_array(Graph& graph, const std::shared_ptr<const Source>& source, const Dims& dims,
+                   std::string_view what = "a value");
 
 }  // namespace ferry::detail::ops

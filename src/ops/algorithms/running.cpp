@@ -8,13 +8,13 @@ namespace {
 /// A kernel that sees its arrays as [outer, line, inner], and walks along strips of lines: see kernels/line_strip.cuh.
 class LineKernelCall : public KernelCall {
  public:
-  LineKernelCall(Graph& graph, const std::string& name, const std::string& label, const Reducer& reducer, DType type,
-                 const Dims& order, DimId dim)
-      : KernelCall(graph, name, label),
+  LineKernelCall(Lowering& lowering, const std::string& name, const std::string& label, const Reducer& reducer,
+                 DType type, const Dims& order, DimId dim)
+      : KernelCall(lowering, name, label),
         outer_(order.begin(), std::ranges::find(order, dim)),
         inner_(without(without(order, outer_), {dim})) {
     template_reducer(reducer, type);
-    template_number(graph.target().is_gpu || graph.size_of(inner_) == 1 ? 1 : 256);
+    template_number(lowering.is_gpu() || lowering.graph().size_of(inner_) == 1 ? 1 : 256);
   }
 
   /// Without `segments`, each line is one segment.
@@ -31,21 +31,24 @@ class LineKernelCall : public KernelCall {
   Dims inner_;
 };
 
-// A GPU needs many short blocks. On the CPU they let a line be cut.
-std::optional<Index> block_for_scan(const Graph& graph, DimId dim) {
-  if (graph.target().is_gpu && graph.size_of({dim}) > 64) return std::min<Index>(64, graph.most_together());
-  return graph.size_of({dim}) > std::min<Index>(1 << 16, graph.most_together())
-             ? std::optional(std::min<Index>(4096, graph.most_together()))
-             : std::nullopt;
-}
+// A GPU needs many short blocks. On the CPU they let a long line be cut.
+constexpr Index kGpuScanBlock = 64;
+constexpr Index kCpuScanBlock = 4096;
+constexpr Index kLongestCpuScan = Index{1} << 16U;
 
-// In blocks, the first kernel adds each one up, and the second starts from the running total of the blocks before.
-TermId scan_array(Graph& graph, ArrayId input, DimId dim, const Reducer& reducer, DType wide, DType type) {
-  const Dims order = graph.program().arrays[input].dims;
-  const auto block = block_for_scan(graph, dim);
+// A scan's node has the operand x, its one dim in `dims`, a `reducer`, and the `type` of its running total. In blocks,
+// the first kernel adds each one up, and the second starts from the running total of the blocks before.
+Terms scan_lines(const Site& site, std::optional<Index> block) {
+  Graph& graph = site.graph;
+  const Reducer& reducer = *site.attributes.reducer;
+  const DimId dim = site.attributes.dims[0];
+  const DType type = site.node.results[0].type;
+  const DType wide = site.attributes.type.value_or(type);
+  const Dims order = site.lowering.natural_order(site.operands);
+  const ArrayId input = site.lowering.stored(site.operands[0], order);
   const std::optional<Follower> blocks = block ? std::optional(blocks_of(graph, dim, *block)) : std::nullopt;
   const auto begin_sweep = [&](const std::string& name) {
-    LineKernelCall call(graph, name, "scan", reducer, wide, order, dim);
+    LineKernelCall call(site.lowering, name, "scan", reducer, wide, order, dim);
     if (blocks) call.follow(*blocks);
     return call;
   };
@@ -58,51 +61,76 @@ TermId scan_array(Graph& graph, ArrayId input, DimId dim, const Reducer& reducer
   std::optional<ArrayId> carried;
   if (blocks) {
     const Dims by_block = replaced(order, {dim}, {blocks->leader});
-    const ArrayId totals = graph.temporary(wide, by_block);
+    const ArrayId totals = graph.temporary(wide, by_block, "the blocks' totals");
     LineKernelCall first = begin_sweep("segment_totals");
     first.write("totals", totals);
     end_sweep(first);
     const Edges identity{Boundary::kConstant, graph.constant(to_number(reducer.identity(wide), wide), wide)};
-    carried = graph.stored(
-        shifted(graph, scan_array(graph, totals, blocks->leader, reducer, wide, wide), blocks->leader, -1, identity),
-        by_block);
+    const TermId running = scanned(graph, graph.load(totals), blocks->leader, reducer, wide, wide);
+    carried = site.lowering.stored(shifted(graph, running, blocks->leader, -1, identity), by_block);
   }
-  const ArrayId result = graph.temporary(type, order);
+  const ArrayId result = graph.temporary(type, order, "the running totals");
   LineKernelCall second = begin_sweep("scan");
   second.store("store", result);
   carried ? second.read("carried", *carried) : second.omit("carried");
   end_sweep(second);
-  return graph.load(result);
+  return {graph.load(result)};
+}
+
+Index scanned_length(const Site& site) { return site.graph.size_of(site.attributes.dims); }
+
+const HeavyPrimitive& scan_primitive() {
+  static const HeavyPrimitive primitive{
+      "scan",
+      {{.name = "each line in turn",
+        .suits =
+            [](const Site& site) {
+              return scanned_length(site) <= (site.machine.is_gpu() ? kGpuScanBlock : kLongestCpuScan);
+            },
+        .needs = [](const Site& site) { return TileNeeds{.elements = scanned_length(site)}; },
+        .work = [](const Site& site) { return site.sweep(2 * site.bytes_of(site.operands[0])); },
+        .lower = [](const Site& site) { return scan_lines(site, std::nullopt); }},
+       {.name = "two sweeps of blocks",
+        .work =
+            [](const Site& site) {
+              const double bytes = site.bytes_of(site.operands[0]);
+              return site.sweep(3 * bytes) + site.fetch(bytes);
+            },
+        .lower =
+            [](const Site& site) {
+              return scan_lines(site, std::min(site.machine.is_gpu() ? kGpuScanBlock : kCpuScanBlock,
+                                               site.machine.budget.elements_together()));
+            }}}};
+  return primitive;
 }
 
 }  // namespace
 
 TermId scanned(Graph& graph, TermId x, DimId dim, const Reducer& reducer, DType wide, DType type) {
   if (graph.size_of(graph[x].dims) == 0) return cast(graph, x, type);
-  return graph.once(fmt::format("scan {} {} {} {}", x, dim, reducer.name, name_of(type)), [&] {
-    return graph.reordered(scan_array(graph, graph.stored(x, graph.natural_order({x})), dim, reducer, wide, type),
-                           graph[x].dims);
-  });
+  return graph.add_node(
+      {&scan_primitive(), {x}, {.dims = {dim}, .reducer = &reducer, .type = wide}, {{type, graph[x].dims}}})[0];
 }
 
-TermId moving_totals(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& padded,
-                     const Dims& dims) {
+Terms moving_totals(Lowering& lowering, const Terms& values, const Reducer& reducer, const Dims& padded,
+                    const Dims& dims) {
+  Graph& graph = lowering.graph();
   const DType type = graph[values[0]].type;
-  Dims order = joined(graph.natural_order(values), padded);
-  std::optional<TermId> totals;
+  Dims order = joined(lowering.natural_order(values), padded);
+  Terms totals;
   for (std::size_t i = 0; i < dims.size(); ++i) {
     const Index window = graph.size_of({padded[i]}) - graph.size_of({dims[i]}) + 1;
-    LineKernelCall call(graph, "moving_totals", "window", reducer, type, order, padded[i]);
+    LineKernelCall call(lowering, "moving_totals", "window", reducer, type, order, padded[i]);
     const Follower blocks = blocks_of(graph, dims[i], window);
     call.follow(blocks);
     call.follow({padded[i], blocks.leader, window, window - 1});
-    const TermId next = graph.new_totals(reducer, type, replaced(order, {padded[i]}, {dims[i]}));
-    call.write_totals("totals", graph[next].array);
-    if (totals) {
-      call.load_total("load", graph[*totals].array);
+    const Terms next = lowering.new_totals(reducer, type, replaced(order, {padded[i]}, {dims[i]}));
+    call.write_totals("totals", graph[next[0]].array);
+    if (!totals.empty()) {
+      call.load_total("load", graph[totals[0]].array);
     } else {
       std::vector<ArrayId> inputs;
-      for (const TermId value : values) inputs.push_back(graph.stored(graph.broadcast(value, order), order));
+      for (const TermId value : values) inputs.push_back(lowering.stored(graph.broadcast(value, order), order));
       call.load_as_total("load", inputs);
     }
     call.length("length", {dims[i]});
@@ -110,9 +138,9 @@ TermId moving_totals(Graph& graph, const std::vector<TermId>& values, const Redu
     call.number("window", window);
     call.add_over_strips({blocks.leader});
     totals = next;
-    order = graph[next].dims;
+    order = graph[next[0]].dims;
   }
-  return *totals;
+  return totals;
 }
 
 }  // namespace ferry::detail::ops

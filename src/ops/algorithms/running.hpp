@@ -1,6 +1,7 @@
 // Totals that run along a dim.
 #pragma once
 
+#include "lower/lowering.hpp"
 #include "ops/algorithms/picking.hpp"
 
 namespace ferry::detail::ops {
@@ -9,10 +10,10 @@ namespace ferry::detail::ops {
 /// value.
 TermId scanned(Graph& graph, TermId x, DimId dim, const Reducer& reducer, DType wide, DType type);
 
-/// Totals over moving windows, as Graph::reduced gives them. Along each of `padded`, the values have a window's length
+/// The fields of totals over moving windows. Along each of `padded`, the values have a window's length
 /// less one beyond that of `dims`, which the result has in their place. The time does not depend on that length, and
 /// nothing is subtracted, so an infinity or a NaN stays in its own windows.
-TermId moving_totals(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& padded,
-                     const Dims& dims);
+Terms moving_totals(Lowering& lowering, const Terms& values, const Reducer& reducer, const Dims& padded,
+                    const Dims& dims);
 
 }  // namespace ferry::detail::ops

@@ -1,3 +1,5 @@
+// The node's operands are the keys, and perhaps their items. It has a result for each. Its `dims` are the line, and
+// `into` has the dim that takes their place.
 #include "ops/algorithms/sorting.hpp"
 
 #include <bit>
@@ -14,46 +16,50 @@ namespace {
 /// The keys' array, and then the items' if there are any. Their last dims are the line.
 using RecordArrays = std::vector<ArrayId>;
 
+// A GPU first merges so many single records, and then so many runs at a time.
+constexpr Index kFirstFan = 32;
+constexpr Index kLaterFan = 8;
+
 class Sorter {
  public:
   /// It sorts blocks of `span` along the last dims of its arrays, and gives arrays with `into` there.
-  Sorter(Graph& graph, Dims rows, DimId into, Index span)
-      : graph_(graph), rows_(std::move(rows)), into_(into), span_(span), split_(rows_) {
-    if (span >= graph.size_of({into})) return;
-    blocks_ = {blocks_of(graph, into, span)};
+  Sorter(Lowering& lowering, Dims rows, DimId into, Index span)
+      : lowering_(lowering), graph_(lowering.graph()), rows_(std::move(rows)), into_(into), span_(span), split_(rows_) {
+    if (span >= graph_.size_of({into})) return;
+    blocks_ = {blocks_of(graph_, into, span)};
     split_.push_back(blocks_[0].leader);
   }
 
   RecordArrays sort(RecordArrays records) {
-    if (!graph_.target().is_gpu) return on_host(records);
-    for (Index run = 1, fan = 32; run < span_ || run == 1; run *= std::exchange(fan, 8))
+    if (!lowering_.is_gpu()) return on_host(records);
+    for (Index run = 1, fan = kFirstFan; run < span_ || run == 1; run *= std::exchange(fan, kLaterFan))
       records = merged(records, run, fan);
     return records;
   }
 
  private:
-  RecordArrays like(RecordArrays records) {
-    for (ArrayId& id : records) id = graph_.temporary(graph_.program().arrays[id].type, joined(rows_, {into_}));
+  RecordArrays like(RecordArrays records, std::string_view what = "the sorted values") {
+    for (ArrayId& id : records) id = graph_.temporary(graph_.program().arrays[id].type, joined(rows_, {into_}), what);
     return records;
   }
 
   RecordArrays on_host(const RecordArrays& records) {
     RecordArrays result = like(records);
-    Step step = library_step(host_sort(graph_.program().arrays[records[0]].type), joined(result, like(records)),
-                             records, {rows_, {into_}}, split_);
+    Step step = library_step(host_sort(graph_.program().arrays[records[0]].type),
+                             joined(result, like(records, "a sort's workspace")), records, {rows_, {into_}}, split_);
     for (Argument& argument : step.args) {
       if (auto* array = std::get_if<ArrayArgument>(&argument.value))
         array->access = access_to(graph_.program().arrays[array->id], {}, blocks_);
     }
     step.args.push_back(number_argument(Integer{span_}));
-    graph_.call(std::move(step));
+    lowering_.call(std::move(step));
     return result;
   }
 
   RecordArrays merged(const RecordArrays& records, Index run, Index fan) {
     RecordArrays result = like(records);
     const bool has_items = records.size() == 2;
-    KernelCall call(graph_, "merge_runs", "sort");
+    KernelCall call(lowering_, "merge_runs", "sort");
     call.template_type(graph_.program().arrays[records.front()].type);
     call.template_type(graph_.program().arrays[records.back()].type);
     for (const Follower& follower : blocks_) call.follow(follower);
@@ -70,6 +76,7 @@ class Sorter {
     return result;
   }
 
+  Lowering& lowering_;
   Graph& graph_;
   Dims rows_;
   DimId into_;
@@ -78,28 +85,49 @@ class Sorter {
   std::vector<Follower> blocks_;
 };
 
-// Each round reads sorted runs as blocks that are in order among themselves, and sorts within those.
-RecordArrays sorted_in_rounds(Graph& graph, RecordArrays records, const Dims& rows, DimId dim) {
-  constexpr double kLargestFan = 512;
-  std::size_t record_bytes = 0;
-  for (const ArrayId id : records) record_bytes += size_of(graph.program().arrays[id].type);
-  // A worker holds a block about four times. A GPU's holds it once more for each merge.
-  const auto most = std::max<std::size_t>(4, graph.target().memory / (graph.target().is_gpu ? 32 : 12) / record_bytes);
-  const std::size_t round = std::bit_floor(most) / 4;  // So that blocks end where most files' chunks do.
-  const auto block = static_cast<Index>(most / round * round);
-  const auto blocks = static_cast<double>(ceil_div(graph.size_of({dim}), block));
-  const double rounds = std::max(1.0, std::ceil(std::log(blocks) / std::log(kLargestFan)));
-  const auto fan = static_cast<Index>(std::ceil(std::pow(blocks, 1 / rounds)));
-  Sorter sorter(graph, rows, dim, block);
-  records = sorter.sort(records);
-  for (Index run = block; run < graph.size_of({dim}); run *= fan) {
-    const ArrayId keys = records[0];
-    const auto open = [=](const View::Sources& bases) { return partitioned(bases[0], bases[1], {run, fan, block}); };
-    for (ArrayId& id : records)
-      id = graph.view(graph.program().arrays[id].type, joined(rows, {dim}), {{keys, id}, open});
-    records = sorter.sort(records);
+/// How a line that no tile holds is sorted.
+struct Rounds {
+  Index block = 0;  ///< The records that a tile sorts.
+  Index fan = 0;    ///< The runs that each round merges.
+  double count = 0;
+
+  Rounds(const MemoryBudget& budget, Index line, std::size_t record_bytes) {
+    constexpr double kLargestFan = 512;
+    const auto most = std::max<std::size_t>(4, budget.sort_block_bytes() / record_bytes);
+    const std::size_t unit = std::bit_floor(most) / 4;  // So that blocks end where most files' chunks do.
+    block = static_cast<Index>(most / unit * unit);
+    const auto blocks = static_cast<double>(ceil_div(line, block));
+    count = std::max(1.0, std::ceil(std::log(blocks) / std::log(kLargestFan)));
+    fan = static_cast<Index>(std::ceil(std::pow(blocks, 1 / count)));
   }
-  return records;
+};
+
+SortSize size_of_sort(const Site& site) {
+  const auto bytes = [&](TermId id) { return size_of(site.graph[id].type); };
+  return {static_cast<double>(site.graph.size_of(site.node.results[0].dims)), site.graph.size_of(site.attributes.dims),
+          bytes(site.operands[0]), site.operands.size() > 1 ? bytes(site.operands[1]) : 0};
+}
+
+// The CPU moves each record once for each byte of its key. In each of a GPU's merges, a record searches each run.
+Work work_within_tiles(const Site& site, const SortSize& size) {
+  const auto key_bytes = static_cast<double>(size.key_bytes);
+  const double moved = 2 * size.records * (key_bytes + static_cast<double>(size.item_bytes));
+  if (!site.machine.is_gpu()) return {.cached_bytes = moved * (key_bytes + 1)};
+  Work work;
+  for (Index run = 1, fan = kFirstFan; run < size.line || run == 1; run *= std::exchange(fan, kLaterFan)) {
+    const double probes = static_cast<double>(fan) * std::log2(2 * static_cast<double>(run));
+    work = work + site.sweep(moved) + Work{.cached_bytes = size.records * probes * key_bytes};
+  }
+  return work;
+}
+
+// In each round the host deals the records out, and tiles sort them again.
+Work work_in_rounds(const Site& site, SortSize size) {
+  const Rounds rounds(site.machine.budget, size.line, size.key_bytes + size.item_bytes);
+  const double bytes = size.records * static_cast<double>(size.key_bytes + size.item_bytes);
+  size.line = std::min(size.line, rounds.block);
+  const Work dealing{.lone_elements = size.records, .allocated_bytes = bytes};
+  return (work_within_tiles(site, size) + site.spill(bytes) + dealing) * (rounds.count + 1);
 }
 
 TermId flattened(Graph& graph, TermId x, const Dims& line, DimId into) {
@@ -111,67 +139,94 @@ TermId flattened(Graph& graph, TermId x, const Dims& line, DimId into) {
   return picked(graph, x, positions);
 }
 
+Terms loads_of(Graph& graph, RecordArrays records) {
+  for (ArrayId& id : records) id = graph.load(id);
+  return records;
+}
+
+Terms sort_within_tiles(const Site& site) {
+  const Dims& line = site.attributes.dims;
+  const Dims rows = without(site.lowering.natural_order(site.operands), line);
+  const Dims dims = joined(rows, line);
+  RecordArrays records;
+  for (const TermId id : site.operands) records.push_back(site.lowering.stored(site.graph.broadcast(id, dims), dims));
+  return loads_of(site.graph,
+                  Sorter(site.lowering, rows, site.attributes.into[0], site.graph.size_of(line)).sort(records));
+}
+
+// Each round reads sorted runs as blocks that are in order among themselves, and sorts within those.
+Terms sort_in_rounds(const Site& site) {
+  Graph& graph = site.graph;
+  const Dims& line = site.attributes.dims;
+  const DimId into = site.attributes.into[0];
+  const Dims rows = without(site.lowering.natural_order(site.operands), line);
+  const Dims dims = joined(rows, {into});
+  RecordArrays records;
+  for (const TermId id : site.operands)
+    records.push_back(site.lowering.stored(graph.broadcast(flattened(graph, id, line, into), dims), dims));
+  const SortSize size = size_of_sort(site);
+  const Rounds rounds(site.machine.budget, size.line, size.key_bytes + size.item_bytes);
+  Sorter sorter(site.lowering, rows, into, rounds.block);
+  records = sorter.sort(records);
+  for (Index run = rounds.block; run < size.line; run *= rounds.fan) {
+    const ArrayId keys = records[0];
+    const auto open = [=](const View::Sources& bases) {
+      return partitioned(bases[0], bases[1], {run, rounds.fan, rounds.block});
+    };
+    for (ArrayId& id : records) {
+      id = site.lowering.view(graph.program().arrays[id].type, dims, {{keys, id}, open},
+                              {run, rounds.fan, rounds.block}, "the merged runs");
+    }
+    records = sorter.sort(records);
+  }
+  return loads_of(graph, records);
+}
+
+constexpr Implementation within_tiles(std::string_view name, Devices devices) {
+  return {.name = name,
+          .devices = devices,
+          .needs = [](const Site& site) { return TileNeeds{.elements = site.graph.size_of(site.attributes.dims)}; },
+          .work = [](const Site& site) { return work_within_tiles(site, size_of_sort(site)); },
+          .lower = sort_within_tiles};
+}
+
+Terms sort_node(Graph& graph, const Terms& records, const Dims& line, DimId into) {
+  static const HeavyPrimitive primitive{
+      "sort",
+      {within_tiles("radix sort", Devices::kCpu),
+       within_tiles("merging by ranks", Devices::kGpu),
+       {.name = "merging sorted runs through storage",
+        .suits = [](const Site& site) { return !site.lowering.fits(site.attributes.dims); },
+        .work = [](const Site& site) { return work_in_rounds(site, size_of_sort(site)); },
+        .lower = sort_in_rounds}}};
+  for (const DimId dim : joined(line, {into})) graph.program().dims[dim].has_fixed_size = true;
+  HeavyNode node{&primitive, records, {.dims = line, .into = {into}}};
+  for (const TermId id : records)
+    node.results.push_back({graph[id].type, joined(without(graph.dims_of(records), line), {into})});
+  return graph.add_node(std::move(node));
+}
+
 }  // namespace
 
-Sorted sorted(Graph& graph, const Sorted& records, const Dims& line, DimId into) {
-  std::vector values{records.keys};
-  if (records.items) values.push_back(*records.items);
-  const Dims rows = without(graph.natural_order(values), line);
-  const bool fits = graph.fits(line);
-  for (const DimId dim : joined(line, {into})) graph.program().dims[dim].has_fixed_size = true;
-  const std::string key = fmt::format("sort {} {} {}", fmt::join(values, ","), fmt::join(line, ","), into);
-  RecordArrays arrays;
-  const TermId keys = graph.once(key, [&] {
-    for (const TermId id : values) {
-      const Dims dims = joined(rows, fits ? line : Dims{into});
-      arrays.push_back(graph.stored(graph.broadcast(fits ? id : flattened(graph, id, line, into), dims), dims));
-    }
-    arrays = fits ? Sorter(graph, rows, into, graph.size_of(line)).sort(arrays)
-                  : sorted_in_rounds(graph, arrays, rows, into);
-    return graph.load(arrays.front());
-  });
-  return {keys, records.items ? std::optional(graph.once(key + " items", [&] { return graph.load(arrays.back()); }))
-                              : std::nullopt};
+TermId sorted(Graph& graph, TermId keys, const Dims& line, DimId into) {
+  return sort_node(graph, {keys}, line, into)[0];
 }
 
-// Batcher's merge exchange (1968). Comparisons that no rank needs are never computed.
-std::vector<TermId> selected_by_network(Graph& graph, std::vector<TermId> keys, const std::vector<TermId>& ranks) {
-  const std::size_t count = keys.size();
-  for (std::size_t half = 1; half < count; half *= 2) {
-    for (std::size_t gap = half; gap > 0; gap /= 2) {
-      for (std::size_t i = gap % half; i + gap < count; ++i) {
-        if ((i - (gap % half)) / gap % 2 != 0 || i / (2 * half) != (i + gap) / (2 * half)) continue;
-        const std::vector pair{keys[i], keys[i + gap]};
-        keys[i] = apply(graph, "minimum", pair);
-        keys[i + gap] = apply(graph, "maximum", pair);
-      }
-    }
-  }
-  std::vector<TermId> found;
-  for (const TermId id : ranks) {
-    const Value rank(graph, id);
-    if (rank.term().form == Term::Form::kConstant) {
-      found.push_back(keys.at(static_cast<std::size_t>(to_double(rank.term().number))));
-      continue;
-    }
-    Value key(graph, keys[0]);
-    for (Index i = 1; i < std::ssize(keys); ++i) key = rank.equals(i).choose(Value(graph, keys[i]), key);
-    found.push_back(key);
-  }
-  return found;
+Sorted sorted_pairs(Graph& graph, TermId keys, TermId items, const Dims& line, DimId into) {
+  const Terms results = sort_node(graph, {keys, items}, line, into);
+  return {results[0], results[1]};
 }
 
-// A binary search without branches.
-Value rank_among(const Value& keys, DimId dim, const Value& key, bool or_equal) {
-  Graph& graph = keys.graph();
-  const TermId table = graph.materialised(keys);
-  Value rank = int64_value(graph, 0);
-  for (Index left = graph.size_of({dim}); left > 0; left /= 2) {
-    const Index step = (left + 1) / 2;
-    const Value other(graph, picked(graph, table, {{dim, rank + (step - 1)}}));
-    rank = (or_equal ? other <= key : other < key).choose(rank + step, rank);
-  }
-  return {graph, graph.broadcast(rank, joined(key.dims(), without(keys.dims(), {dim})))};
+DimId flattened_dim(Graph& graph, const Dims& line) {
+  if (line.size() == 1) return line[0];
+  Strings names;
+  for (const DimId dim : line) names.push_back(graph.program().dims[dim].name);
+  return graph.hidden_dim(graph.size_of(line), names.empty() ? "a line of one" : join(names, " and ") + " as one line");
+}
+
+Work work_of_sorting(const Site& site, const SortSize& size) {
+  return size.line <= site.machine.budget.elements_together() ? work_within_tiles(site, size)
+                                                              : work_in_rounds(site, size);
 }
 
 }  // namespace ferry::detail::ops

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/algorithms/picking.hpp"
+#include "ops/algorithms/totals.hpp"
 
 namespace ferry::detail::ops {
 
@@ -10,9 +11,9 @@ class Span {
   virtual ~Span() = default;
 
   /// The totals of `values`, which are elementwise functions of the operand.
-  [[nodiscard]] virtual TermId over(const std::vector<TermId>& values, const Reducer& reducer) const = 0;
+  [[nodiscard]] virtual TermId over(const Terms& values, const Reducer& reducer) const = 0;
   /// The keys that have each of `ranks` among the operand's `keys`, where there are any.
-  [[nodiscard]] virtual std::vector<TermId> ranked(TermId keys, const std::vector<TermId>& ranks) const = 0;
+  [[nodiscard]] virtual Terms ranked(TermId keys, const Terms& ranks) const = 0;
   /// How many elements are in each, unless that varies.
   [[nodiscard]] virtual std::optional<Index> size() const = 0;
   /// The same as an int64, in any case.
@@ -24,7 +25,7 @@ class Span {
 /// A reduction's call, as far as it is the same for all.
 struct SpannedOperand {
   std::unique_ptr<Span> span;
-  TermId x;     ///< It may stand for the user's, with other dims.
+  TermId x;     ///< It may have another type than the user's.
   Dims result;  ///< In order.
 };
 
@@ -34,8 +35,7 @@ SpannedOperand over_windows(const OpCall& call, TermId x, const Dims& dims, bool
 SpannedOperand over_blocks(const OpCall& call, TermId x, const Dims& dims);
 SpannedOperand over_groups(const OpCall& call, TermId x, const Dims& removed);
 
-/// Totals by `labels`, which are positions along `group`.
-TermId totals_by_group(Graph& graph, const std::vector<TermId>& values, const Reducer& reducer, const Dims& removed,
-                       TermId labels, DimId group);
+/// `x`, broadcast against the call's `by=`.
+TermId beside_labels(const OpCall& call, TermId x);
 
 }  // namespace ferry::detail::ops

@@ -7,6 +7,9 @@
 namespace ferry::detail::ops {
 namespace {
 
+// Positions that people write are short, and looking at a whole chain for each gather would take quadratic time.
+constexpr std::size_t kMostAffineTerms = 256;
+
 /// A constant, and a factor for the index of each of some dims.
 struct Affine {
   Integer constant = 0;
@@ -25,13 +28,14 @@ std::optional<Affine> combined(Affine a, Integer times, const Affine& b, Integer
 
 std::optional<Affine> affine_of(const Term& term, const std::vector<Affine>& operands) {
   if (term.form == Term::Form::kIndex) return Affine{0, {{term.dims[0], 1}}};
-  if (term.form == Term::Form::kConstant) return combined({*to_integer(term.number)}, 1, {}, 0);
-  if (term.form != Term::Form::kApply) return std::nullopt;
-  const auto is = [&](std::string_view function) { return term.primitive->code.starts_with(function); };
-  if (is("fx::negative(")) return combined(operands[0], -1, {}, 0);
-  if (is("fx::add(") || is("fx::subtract(")) return combined(operands[0], 1, operands[1], is("fx::add(") ? 1 : -1);
+  if (const auto whole = to_integer(term.number); whole && term.form == Term::Form::kConstant)
+    return combined({*whole}, 1, {}, 0);
+  const Opcode opcode = term.opcode();
+  if (opcode == Opcode::kNegative) return combined(operands[0], -1, {}, 0);
+  if (opcode == Opcode::kAdd) return combined(operands[0], 1, operands[1], 1);
+  if (opcode == Opcode::kSubtract) return combined(operands[0], 1, operands[1], -1);
   for (const std::size_t i : {0, 1}) {
-    if (is("fx::multiply(") && operands[i].factors.empty())
+    if (opcode == Opcode::kMultiply && operands[i].factors.empty())
       return combined(operands[1 - i], operands[i].constant, {}, 0);
   }
   return std::nullopt;
@@ -55,6 +59,10 @@ void describe_chunks(Program& program, ArrayId id, ArrayId base_id, const std::m
 }  // namespace
 
 std::optional<Stride> stride_of(const Graph& graph, TermId position) {
+  std::size_t count = 0;
+  graph.walk({&position, 1},
+             [&](TermId) { return ++count > kMostAffineTerms ? Graph::Next::kStop : Graph::Next::kOperands; });
+  if (count > kMostAffineTerms) return std::nullopt;
   std::map<TermId, Affine> known;
   for (const TermId id : graph.closure({position})) {
     std::vector<Affine> operands;
@@ -73,30 +81,30 @@ std::optional<Stride> stride_of(const Graph& graph, TermId position) {
                 dims};
 }
 
-ArrayId strided_view(Graph& graph, ArrayId base, DimId dim, const Stride& stride, Boundary boundary) {
-  const std::string key = fmt::format("stride {} {} {} {} {} {}", base, dim, stride.start, stride.step,
-                                      fmt::join(stride.dims, ","), static_cast<int>(boundary));
-  const auto make = [&] {
-    const Array array = graph.program().arrays[base];
-    const auto axis = static_cast<std::size_t>(std::ranges::find(array.dims, dim) - array.dims.begin());
-    Shape lengths;
-    for (const DimId own : stride.dims) lengths.push_back(graph.size_of({own}));
-    const PaddedRange range{stride.start, stride.step, volume(lengths), boundary};
-    const auto open = [=](const View::Sources& bases) {
-      const SourcePtr source = padded(bases[0], axis, range);
-      return lengths.empty()       ? selected(source, axis, {.count = 1, .dropped = true})
-             : lengths.size() == 1 ? source
-                                   : with_axis_split(source, axis, lengths[0], lengths[1]);
-    };
-    const ArrayId view = graph.view(array.type, replaced(array.dims, {dim}, stride.dims), {{base}, open});
-    describe_chunks(graph.program(), view, base,
-                    stride.dims.size() == 1 ? std::map{std::pair{dim, stride.dims[0]}} : std::map<DimId, DimId>{});
-    return graph.load(view);
+ArrayId strided_view(Lowering& lowering, ArrayId base, DimId dim, const Stride& stride, Boundary boundary) {
+  Graph& graph = lowering.graph();
+  const Array array = graph.program().arrays[base];
+  const auto axis = static_cast<std::size_t>(std::ranges::find(array.dims, dim) - array.dims.begin());
+  Shape lengths;
+  for (const DimId own : stride.dims) lengths.push_back(graph.size_of({own}));
+  const PaddedRange range{stride.start, stride.step, volume(lengths), boundary};
+  const auto open = [=](const View::Sources& bases) {
+    const SourcePtr source = padded(bases[0], axis, range);
+    return lengths.empty()       ? selected(source, axis, {.count = 1, .dropped = true})
+           : lengths.size() == 1 ? source
+                                 : with_axis_split(source, axis, lengths[0], lengths[1]);
   };
-  return graph[graph.once(key, make)].array;
+  const ArrayId view =
+      lowering.view(array.type, replaced(array.dims, {dim}, stride.dims), {{base}, open},
+                    {static_cast<Index>(axis), stride.start, stride.step, static_cast<Index>(boundary)},
+                    "the shifted or sliced values");
+  describe_chunks(graph.program(), view, base,
+                  stride.dims.size() == 1 ? std::map{std::pair{dim, stride.dims[0]}} : std::map<DimId, DimId>{});
+  return view;
 }
 
-ArrayId gathered_view(Graph& graph, ArrayId base, Positions positions) {
+ArrayId gathered_view(Lowering& lowering, ArrayId base, const Positions& positions) {
+  Graph& graph = lowering.graph();
   const Array array = graph.program().arrays[base];
   Dims dims;
   for (const auto& entry : positions) dims = joined(dims, graph[entry.second].dims);
@@ -113,18 +121,17 @@ ArrayId gathered_view(Graph& graph, ArrayId base, Positions positions) {
     axes.push_back(axis);
     removed.push_back(dim);
   }
-  dims = graph.natural_order({*place});
-  const ArrayId places = graph.stored(*place, dims);
-  const auto make = [&] {
-    const auto most_bytes = static_cast<std::size_t>(std::min<Index>(kConversionBytes, graph.most_together() * 4));
-    const auto open = [=](const View::Sources& bases) { return gathered(bases[0], axes, bases[1], most_bytes); };
-    const Dims before(array.dims.begin(), array.dims.begin() + static_cast<Index>(axes.front()));
-    const ArrayId view =
-        graph.view(array.type, joined(joined(before, dims), without(array.dims, removed)), {{base, places}, open});
-    describe_chunks(graph.program(), view, base, {});
-    return graph.load(view);
-  };
-  return graph[graph.once(fmt::format("gather {} {} {}", base, places, fmt::join(axes, ",")), make)].array;
+  if (!place) return base;
+  dims = lowering.natural_order({*place});
+  const ArrayId places = lowering.stored(*place, dims);
+  const auto most_bytes =
+      std::clamp<std::size_t>(lowering.machine().budget.window_bytes(), kMaxElementBytes, kConversionBytes);
+  const auto open = [=](const View::Sources& bases) { return gathered(bases[0], axes, bases[1], most_bytes); };
+  const Dims before(array.dims.begin(), array.dims.begin() + static_cast<Index>(axes.front()));
+  const ArrayId view = lowering.view(array.type, joined(joined(before, dims), without(array.dims, removed)),
+                                     {{base, places}, open}, {axes.begin(), axes.end()}, "the gathered values");
+  describe_chunks(graph.program(), view, base, {});
+  return view;
 }
 
 }  // namespace ferry::detail::ops

@@ -1,5 +1,7 @@
 // convolve, as in scipy.ndimage.
+#include "lower/lowering.hpp"
 #include "ops/algorithms/picking.hpp"
+#include "ops/algorithms/totals.hpp"
 #include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
@@ -11,6 +13,78 @@ constexpr Index kFewWeights = 49;
 // As in SciPy, an element whose weight is 0 plays no part, even if it is NaN.
 Value product(const Value& x, const Value& weight) {
   return is_inexact(x.type()) ? weight.equals(0).choose(0, x * weight) : x * weight;
+}
+
+/// The node's operands are x, the weights and the fill. It works along `dims`, and has a `boundary`.
+struct Convolution {
+  explicit Convolution(const Site& site)
+      : graph(site.graph),
+        weights(site.lowering.materialised(site.operands[1])),
+        edges{site.attributes.boundary, site.operands[2]},
+        wide(site.node.results[0].type) {
+    for (const DimId dim : graph[site.operands[1]].dims)
+      first.push_back(-((lengths.emplace_back(graph.size_of({dim})) - 1) / 2));
+  }
+
+  /// That for the neighbour that is `within(i)` from the first along each dim.
+  template <class Within>
+  [[nodiscard]] Value weight(const Within& within) const {
+    Positions positions;
+    for (std::size_t i = 0; i < lengths.size(); ++i)
+      positions.emplace_back(graph[weights].dims[i], int64_value(graph, lengths[i] - 1) - within(i));
+    return Value(graph, picked(graph, weights, positions)).as(wide);
+  }
+
+  Graph& graph;
+  TermId weights;
+  Edges edges;
+  DType wide;
+  Shape lengths;
+  Shape first;
+};
+
+Terms convolve_by_terms(const Site& site) {
+  const Convolution c(site);
+  const TermId x = site.lowering.materialised(site.operands[0]);
+  const Terms elements = neighbours(c.graph, x, site.attributes.dims, c.first, c.lengths, c.edges);
+  const auto term = [&](Index number) {
+    return product(Value(c.graph, elements[number]).as(c.wide),
+                   c.weight([&](std::size_t i) { return position_in(Box::whole(c.lengths), number)[i]; }));
+  };
+  Value total = term(0);
+  for (Index number = 1; number < volume(c.lengths); ++number) total = total + term(number);
+  return {total};
+}
+
+Terms convolve_by_reducing(const Site& site) {
+  const Convolution c(site);
+  const Dims& dims = site.attributes.dims;
+  const Dims box = dims_of_box(c.graph, "window", dims, c.lengths);
+  const Value x(c.graph, neighbourhood(c.graph, site.operands[0], dims, c.first, box, c.edges));
+  const TermId weights =
+      site.lowering.materialised(c.weight([&](std::size_t i) { return index_along(c.graph, box[i]); }));
+  return {reduced(c.graph, {product(x.as(c.wide), {c.graph, weights})}, sum_reducer(), box)};
+}
+
+Work work_of_products(const Site& site) {
+  return {.float64_operations = 2 * site.elements_of(site.operands[0]) * site.elements_of(site.operands[1])};
+}
+
+const HeavyPrimitive& convolution_primitive() {
+  static const HeavyPrimitive primitive{
+      "convolution",
+      {{.name = "a term for each weight",
+        .suits = [](const Site& site) { return site.graph.size_of(site.graph[site.operands[1]].dims) <= kFewWeights; },
+        .work = work_of_products,
+        .lower = convolve_by_terms},
+       {.name = "reducing the gathered elements",
+        .work =
+            [](const Site& site) {
+              return work_of_products(site) +
+                     site.sweep(site.bytes_of(site.operands[0]) * site.elements_of(site.operands[1]));
+            },
+        .lower = convolve_by_reducing}}};
+  return primitive;
 }
 
 TermId convolve(const OpCall& call) {
@@ -29,34 +103,14 @@ TermId convolve(const OpCall& call) {
                      : kind_of(common) == Kind::kUnsigned ? DType::kUint64
                                                           : DType::kInt64;
   const DType type = is_inexact(common) ? common : wide;
+  // The weights' dims are matched in their order.
+  if (graph.program().has_reordered) graph.program().corrections.insert(Correction::kDimOrder);
   if (graph.size_of(x.dims()) == 0) return x.as(type);
-  Shape lengths;
-  Shape first;
-  for (const DimId dim : weights.dims()) first.push_back(-((lengths.emplace_back(graph.size_of({dim})) - 1) / 2));
-  // The weight for the neighbour that is `within(i)` from the first along each dim.
-  const auto weight = [&](const auto& within) {
-    Positions positions;
-    for (std::size_t i = 0; i < dims.size(); ++i)
-      positions.emplace_back(weights.dims()[i], int64_value(graph, lengths[i] - 1) - within(i));
-    return Value(graph, picked(graph, graph.materialised(weights), positions)).as(wide);
-  };
-  std::optional<Value> total;
-  if (volume(lengths) <= kFewWeights) {
-    const std::vector<TermId> elements = neighbours(graph, x, dims, first, lengths, edges);
-    for (Index number = 0; number < volume(lengths); ++number) {
-      const Value next = product(Value(graph, elements[number]).as(wide),
-                                 weight([&](std::size_t i) { return position_in(Box::whole(lengths), number)[i]; }));
-      total = total ? *total + next : next;
-    }
-  } else {
-    Dims box;
-    for (const Index length : lengths) box.push_back(graph.hidden_dim(length));
-    const Value products =
-        product(Value(graph, neighbourhood(graph, x, dims, first, box, edges)).as(wide),
-                {graph, graph.materialised(weight([&](std::size_t i) { return index_along(graph, box[i]); }))});
-    total = Value(graph, graph.reduced({products}, sum_reducer(), box));
-  }
-  return graph.reordered(total->as(type), x.dims());
+  const Terms totals = graph.add_node({&convolution_primitive(),
+                                       {x, weights, fill_for(x, edges)},
+                                       {.dims = dims, .boundary = edges.boundary},
+                                       {{wide, x.dims()}}});
+  return cast(graph, totals[0], type);
 }
 
 }  // namespace

@@ -13,26 +13,30 @@ constexpr unsigned kNumbers = kReals | kComplexes;
 constexpr unsigned kAll = kBools | kNumbers;
 
 constexpr std::array kFunctions{
-    FERRY_FUNCTION("add", 2, kAll, kCommon, kSame, 1, fx::add(_1, _2)),
-    FERRY_FUNCTION("multiply", 2, kAll, kCommon, kSame, 1, fx::multiply(_1, _2)),
-    FERRY_FUNCTION("minimum", 2, kAll, kCommon, kSame, 1, fx::minimum(_1, _2)),
-    FERRY_FUNCTION("maximum", 2, kAll, kCommon, kSame, 1, fx::maximum(_1, _2)),
+    FERRY_FUNCTION("add", 2, kAll, kCommon, kSame, 1, fx::add(_1, _2)).is(Opcode::kAdd),
+    FERRY_FUNCTION("multiply", 2, kAll, kCommon, kSame, 1, fx::multiply(_1, _2)).is(Opcode::kMultiply),
+    FERRY_FUNCTION("minimum", 2, kAll, kCommon, kSame, 1, fx::minimum(_1, _2)).is(Opcode::kMinimum),
+    FERRY_FUNCTION("maximum", 2, kAll, kCommon, kSame, 1, fx::maximum(_1, _2)).is(Opcode::kMaximum),
     FERRY_FUNCTION("fmin", 2, kAll, kCommon, kSame, 1, fx::fmin(_1, _2)),
     FERRY_FUNCTION("fmax", 2, kAll, kCommon, kSame, 1, fx::fmax(_1, _2)),
-    FERRY_FUNCTION("subtract", 2, kNumbers, kCommon, kSame, 1, fx::subtract(_1, _2)),
-    FERRY_FUNCTION("negative", 1, kNumbers, kCommon, kSame, 1, fx::negative(_1)),
+    FERRY_FUNCTION("subtract", 2, kNumbers, kCommon, kSame, 1, fx::subtract(_1, _2)).is(Opcode::kSubtract),
+    FERRY_FUNCTION("negative", 1, kNumbers, kCommon, kSame, 1, fx::negative(_1)).is(Opcode::kNegative),
     FERRY_FUNCTION("positive", 1, kNumbers, kCommon, kSame, 1, fx::positive(_1)),
-    FERRY_FUNCTION("sign", 1, kNumbers, kCommon, kSame, 1, fx::sign(_1)),
+    FERRY_FUNCTION("sign", 1, kNumbers, kCommon, kSame, 1, fx::sign(_1)).by_hypot(kComplexes),
     FERRY_FUNCTION("divide", 2, kInexacts, kQuotient, kSame, 8, fx::divide(_1, _2)),
-    FERRY_FUNCTION("floor_divide", 2, kReals, kAtLeastInt8, kSame, 8, fx::floor_divide(_1, _2)),
-    FERRY_FUNCTION("remainder", 2, kReals, kAtLeastInt8, kSame, 8, fx::remainder(_1, _2)),
+    FERRY_FUNCTION("floor_divide", 2, kReals, kAtLeastInt8, kSame, 8, fx::floor_divide(_1, _2))
+        .is(Opcode::kFloorDivide),
+    FERRY_FUNCTION("remainder", 2, kReals, kAtLeastInt8, kSame, 8, fx::remainder(_1, _2)).is(Opcode::kRemainder),
     FERRY_FUNCTION("fmod", 2, kReals, kAtLeastInt8, kSame, 8, fx::fmod(_1, _2)),
-    FERRY_FUNCTION("power", 2, kNumbers, kAtLeastInt8, kSame, 8, fx::power(_1, _2)),
+    FERRY_FUNCTION("power", 2, kNumbers, kAtLeastInt8, kSame, 8, fx::power(_1, _2))
+        .is(Opcode::kPower)
+        .by_hypot(kComplexes),
     FERRY_FUNCTION("left_shift", 2, kIntegers, kAtLeastInt8, kSame, 1, fx::left_shift(_1, _2)),
-    FERRY_FUNCTION("right_shift", 2, kIntegers, kAtLeastInt8, kSame, 1, fx::right_shift(_1, _2)),
-    FERRY_FUNCTION("bitwise_and", 2, kBits, kCommon, kSame, 1, fx::bitwise_and(_1, _2)),
-    FERRY_FUNCTION("bitwise_or", 2, kBits, kCommon, kSame, 1, fx::bitwise_or(_1, _2)),
-    FERRY_FUNCTION("bitwise_xor", 2, kBits, kCommon, kSame, 1, fx::bitwise_xor(_1, _2)),
+    FERRY_FUNCTION("right_shift", 2, kIntegers, kAtLeastInt8, kSame, 1, fx::right_shift(_1, _2))
+        .is(Opcode::kRightShift),
+    FERRY_FUNCTION("bitwise_and", 2, kBits, kCommon, kSame, 1, fx::bitwise_and(_1, _2)).is(Opcode::kBitwiseAnd),
+    FERRY_FUNCTION("bitwise_or", 2, kBits, kCommon, kSame, 1, fx::bitwise_or(_1, _2)).is(Opcode::kBitwiseOr),
+    FERRY_FUNCTION("bitwise_xor", 2, kBits, kCommon, kSame, 1, fx::bitwise_xor(_1, _2)).is(Opcode::kBitwiseXor),
     FERRY_FUNCTION("invert", 1, kBits, kCommon, kSame, 1, fx::invert(_1)),
     FERRY_FUNCTION("equal", 2, kAll, kCommon, kBool, 1, fx::equal(_1, _2)),
     FERRY_FUNCTION("not_equal", 2, kAll, kCommon, kBool, 1, fx::not_equal(_1, _2)),
@@ -48,7 +52,7 @@ constexpr std::array kFunctions{
     FERRY_FUNCTION("isinf", 1, kInexacts, kInexact, kBool, 1, fx::isinf(_1)),
     FERRY_FUNCTION("isfinite", 1, kInexacts, kInexact, kBool, 1, fx::isfinite(_1)),
     FERRY_FUNCTION("signbit", 1, kFloats, kInexact, kBool, 1, fx::signbit(_1)),
-    FERRY_FUNCTION("absolute", 1, kAll, kCommon, kReal, 1, fx::absolute(_1)),
+    FERRY_FUNCTION("absolute", 1, kAll, kCommon, kReal, 1, fx::absolute(_1)).is(Opcode::kAbsolute).by_hypot(kComplexes),
     FERRY_FUNCTION("real", 1, kAll, kCommon, kReal, 1, fx::real(_1)),
     FERRY_FUNCTION("imag", 1, kAll, kCommon, kReal, 1, fx::imag(_1)),
     FERRY_FUNCTION("square", 1, kNumbers, kAtLeastInt8, kSame, 1, fx::square(_1)),
@@ -61,12 +65,12 @@ constexpr std::array kFunctions{
     FERRY_FUNCTION("degrees", 1, kFloats, kInexact, kSame, 1, fx::degrees(_1)),
     FERRY_FUNCTION("radians", 1, kFloats, kInexact, kSame, 1, fx::radians(_1)),
     FERRY_FUNCTION("copysign", 2, kFloats, kInexact, kSame, 1, fx::copysign(_1, _2)),
-    FERRY_FUNCTION("angle", 1, kInexacts, kInexact, kReal, 8, fx::angle(_1)),
-    FERRY_FUNCTION("sqrt", 1, kInexacts, kInexact, kSame, 8, fx::sqrt(_1)),
+    FERRY_FUNCTION("angle", 1, kInexacts, kInexact, kReal, 8, fx::angle(_1)).is(Opcode::kAngle),
+    FERRY_FUNCTION("sqrt", 1, kInexacts, kInexact, kSame, 8, fx::sqrt(_1)).by_hypot(kComplexes),
     FERRY_FUNCTION("exp", 1, kInexacts, kInexact, kSame, 8, fx::exp(_1)),
-    FERRY_FUNCTION("log", 1, kInexacts, kInexact, kSame, 8, fx::log(_1)),
-    FERRY_FUNCTION("log2", 1, kInexacts, kInexact, kSame, 8, fx::log2(_1)),
-    FERRY_FUNCTION("log10", 1, kInexacts, kInexact, kSame, 8, fx::log10(_1)),
+    FERRY_FUNCTION("log", 1, kInexacts, kInexact, kSame, 8, fx::log(_1)).by_hypot(kComplexes),
+    FERRY_FUNCTION("log2", 1, kInexacts, kInexact, kSame, 8, fx::log2(_1)).by_hypot(kComplexes),
+    FERRY_FUNCTION("log10", 1, kInexacts, kInexact, kSame, 8, fx::log10(_1)).by_hypot(kComplexes),
     FERRY_FUNCTION("sin", 1, kInexacts, kInexact, kSame, 8, fx::sin(_1)),
     FERRY_FUNCTION("cos", 1, kInexacts, kInexact, kSame, 8, fx::cos(_1)),
     FERRY_FUNCTION("tan", 1, kInexacts, kInexact, kSame, 8, fx::tan(_1)),
@@ -86,7 +90,7 @@ constexpr std::array kFunctions{
     FERRY_FUNCTION("erf", 1, kFloats, kInexact, kSame, 8, fx::erf(_1)),
     FERRY_FUNCTION("erfc", 1, kFloats, kInexact, kSame, 8, fx::erfc(_1)),
     FERRY_FUNCTION("arctan2", 2, kFloats, kInexact, kSame, 8, fx::arctan2(_1, _2)),
-    FERRY_FUNCTION("hypot", 2, kFloats, kInexact, kSame, 8, fx::hypot(_1, _2)),
+    FERRY_FUNCTION("hypot", 2, kFloats, kInexact, kSame, 8, fx::hypot(_1, _2)).by_hypot(kFloats),
 };
 
 const std::map<std::string_view, std::string>& aliases() {
@@ -97,9 +101,12 @@ const std::map<std::string_view, std::string>& aliases() {
   return names;
 }
 
-constexpr Primitive kWhere{"fx::where(_1, _2, _3)", 1, [](DType, std::span<const Number> operands) {
-                             return operands[to_double(operands[0]) != 0 ? 1 : 2];
-                           }};
+constexpr Primitive kWhere{
+    "fx::where(_1, _2, _3)",
+    1,
+    [](DType, std::span<const Number> operands) { return operands[to_double(operands[0]) != 0 ? 1 : 2]; },
+    {},
+    Opcode::kWhere};
 
 TermId where(Graph& graph, const std::vector<TermId>& operands) {
   const DType type = common_type(graph, {operands[1], operands[2]});

@@ -1,9 +1,13 @@
 // Fourier transforms, and their frequencies.
 #include "ops/libraries/fft.hpp"
+#include "lower/lowering.hpp"
 #include "ops/value.hpp"
 
 namespace ferry::detail::ops {
 namespace {
+
+constexpr std::array kTransforms{Transform{"fft", false, false}, Transform{"ifft", true, false},
+                                 Transform{"rfft", false, true}, Transform{"irfft", true, true}};
 
 Index transform_length(const Transform& transform, const Dim& signal, const Dim& spectrum) {
   const Index least = transform.bins(signal.size);
@@ -15,67 +19,118 @@ Index transform_length(const Transform& transform, const Dim& signal, const Dim&
   return !transform.is_real ? spectrum.size : spectrum.size == least ? signal.size : 2 * (spectrum.size - 1);
 }
 
-/// One dim of a transform.
+/// A node, which transforms its operand along one dim. That is in `dims`, and the new one in `into`. Its `numbers` are
+/// the transform's length and its place in kTransforms, and its `type` is the spectrum's.
 struct Along {
+  explicit Along(const Site& site)
+      : length(site.attributes.numbers[0]),
+        transform(kTransforms.at(static_cast<std::size_t>(site.attributes.numbers[1]))),
+        type(site.attributes.type.value_or(DType::kComplex128)),
+        result_type(site.node.results[0].type),
+        from(site.attributes.dims[0]),
+        to(site.attributes.into[0]) {}
+
+  /// The signal, at the length of the transform.
+  [[nodiscard]] DimId padded(Graph& graph) const {
+    return graph.hidden_dim(length,
+                            "the transform along " + graph.program().dims[transform.is_inverse ? to : from].name);
+  }
+
+  Index length;
   Transform transform;
-  DType type;  ///< Of the spectrum.
+  DType type;
+  DType result_type;
   DimId from;
   DimId to;
-  DimId padded;  ///< The signal, at the length of the transform.
-
-  [[nodiscard]] DType result_type() const { return transform.is_inverse ? transform.signal_type(type) : type; }
 };
 
-// The CPU takes the operand in the order that it has.
-TermId strided(Graph& graph, TermId value, const Along& along) {
-  const Dims order = graph.natural_order({value});
+// It takes the operand in the order that it has, a few lines at a time.
+Terms transform_strided(const Site& site) {
+  constexpr Index kMostLines = 16;
+  constexpr Index kCachedElements = Index{1} << 19U;
+  Graph& graph = site.graph;
+  const Along along(site);
+  const Dims order = site.lowering.natural_order(site.operands);
   const auto place = std::ranges::find(order, along.from);
   const Dims outer(order.begin(), place);
   const Dims inner(place + 1, order.end());
-  const Index length = graph.size_of({along.padded});
-  const Index lines =
-      std::min({Index{16}, graph.size_of(inner), std::min(graph.most_together(), Index{1} << 19U) / length});
+  const Index lines = std::min({kMostLines, graph.size_of(inner),
+                                std::min(site.machine.budget.elements_together(), kCachedElements) / along.length});
   const DimId room =
-      graph.hidden_dim(strided_fft_room(along.transform.bins(length), std::max<Index>(1, lines), along.type));
-  const ArrayId input = graph.stored(value, order);
-  const std::vector outputs{graph.temporary(along.result_type(), joined(joined(outer, {along.to}), inner)),
-                            graph.temporary(along.type, {room})};
+      graph.hidden_dim(strided_fft_room(along.transform.bins(along.length), std::max<Index>(1, lines), along.type),
+                       "a transform's workspace");
+  const ArrayId input = site.lowering.stored(site.operands[0], order);
+  const std::vector outputs{
+      graph.temporary(along.result_type, joined(joined(outer, {along.to}), inner), "the transform"),
+      graph.temporary(along.type, {room}, "a transform's workspace")};
   const auto make = [=](Device&) { return make_strided_fft(along.transform, along.type); };
-  graph.call(library_step({along.transform.name, along.type, make}, outputs, {input},
-                          {outer, inner, {along.from}, {along.to}, {along.padded}, {room}}, joined(outer, inner)));
-  return graph.load(outputs[0]);
+  site.lowering.call(library_step({along.transform.name, along.type, make}, outputs, {input},
+                                  {outer, inner, {along.from}, {along.to}, {along.padded(graph)}, {room}},
+                                  joined(outer, inner)));
+  return {graph.load(outputs[0])};
 }
 
 // The routine gets the result, a workspace for the padded signal, one for the spectrum, and the operand.
-TermId by_rows(Graph& graph, TermId value, const Dims& rows, const Along& along) {
+Terms transform_rows(const Site& site) {
+  Graph& graph = site.graph;
+  const Along along(site);
   const Transform transform = along.transform;
   const DType type = along.type;
+  const DimId line = along.padded(graph);
+  TermId value = site.operands[0];
+  const Dims rows = without(graph[value].dims, {along.from});
   const auto [signal, spectrum] =
       transform.is_inverse ? std::pair(along.to, along.from) : std::pair(along.from, along.to);
-  const Index length = graph.size_of({along.padded});
   if (transform.is_inverse && transform.is_real) {
     // NumPy ignores the imaginary parts that a real signal's spectrum cannot have. For cuFFT they must be zero.
     const Value twice = index_along(graph, along.from) * 2;
-    const Value whole = size_value(graph, {along.padded});
-    // A remainder is expensive enough to be stored, in a pass of its own.
-    const TermId is_complex_bin = graph.program().revision >= 3 ? (twice > 0) & (twice < whole) : twice % whole;
+    const TermId is_complex_bin = (twice > 0) & (twice < size_value(graph, {line}));
     value = apply(graph, "where", {is_complex_bin, value, apply(graph, "real", {value})});
   }
-  const Dims padded = joined(rows, {along.padded});
-  const ArrayId input = graph.stored(value, joined(rows, {along.from}));
-  const std::vector outputs{graph.temporary(along.result_type(), joined(rows, {along.to})),
-                            graph.temporary(transform.signal_type(type), padded),
-                            graph.temporary(type, transform.is_inverse ? joined(rows, {spectrum}) : rows)};
+  const Dims padded = joined(rows, {line});
+  const ArrayId input = site.lowering.stored(value, joined(rows, {along.from}));
+  const std::vector outputs{
+      graph.temporary(along.result_type, joined(rows, {along.to}), "the transform"),
+      graph.temporary(transform.signal_type(type), padded, "a transform's workspace"),
+      graph.temporary(type, transform.is_inverse ? joined(rows, {spectrum}) : rows, "a transform's workspace")};
   const auto make = [=](Device& device) {
     return device.target().is_cuda() ? make_cuda_fft(transform, type, device) : make_host_fft(transform, type);
   };
-  graph.call(library_step({transform.name,
-                           type,
-                           make,
-                           {0, padded, workspace_per_element(length, type), kMaxFftWorkspace},
-                           graph.target().is_gpu},
-                          outputs, {input}, {rows, {signal}, {along.padded}, {spectrum}}, rows));
-  return graph.load(outputs[0]);
+  site.lowering.call(library_step({transform.name,
+                                   type,
+                                   make,
+                                   {0, padded, workspace_per_element(along.length, type), kMaxFftWorkspace},
+                                   site.machine.is_gpu()},
+                                  outputs, {input}, {rows, {signal}, {line}, {spectrum}}, rows));
+  const TermId result = graph.load(outputs[0]);
+  if (!transform.is_inverse) return {result};
+  return {apply(graph, "multiply", {result, python_number(graph, 1.0 / static_cast<double>(along.length), false)})};
+}
+
+TileNeeds needs_of_transform(const Site& site) { return {.elements = Along(site).length}; }
+
+// Whole rows cost a copy that transposes them, and another that pads them.
+Work work_of_rows(const Site& site) { return site.sweep(6 * site.bytes_of(site.operands[0])); }
+
+const HeavyPrimitive& fft_primitive() {
+  static const HeavyPrimitive primitive{
+      "FFT",
+      {{.name = "lines through a small buffer",
+        .devices = Devices::kCpu,
+        .needs = needs_of_transform,
+        .work = [](const Site& site) { return site.sweep(2 * site.bytes_of(site.operands[0])); },
+        .lower = transform_strided},
+       {.name = "whole rows",
+        .devices = Devices::kCpu,
+        .needs = needs_of_transform,
+        .work = work_of_rows,
+        .lower = transform_rows},
+       {.name = "cuFFT",
+        .devices = Devices::kGpu,
+        .needs = needs_of_transform,
+        .work = work_of_rows,
+        .lower = transform_rows}}};
+  return primitive;
 }
 
 TermId transformed(const Transform& transform, Graph& graph, TermId value, DimId from, DimId to) {
@@ -91,12 +146,11 @@ TermId transformed(const Transform& transform, Graph& graph, TermId value, DimId
   std::ranges::replace(dims, from, to);
 
   value = cast(graph, value, transform.is_inverse ? type : transform.signal_type(type));
-  const Along along{transform, type, from, to, graph.hidden_dim(length)};
-  if (!graph.target().is_gpu && graph.program().revision >= 3 && graph.fits({along.padded}))
-    return graph.reordered(strided(graph, value, along), dims);
-  const TermId result = graph.reordered(by_rows(graph, value, without(operand.dims, {from}), along), dims);
-  if (!transform.is_inverse) return result;
-  return apply(graph, "multiply", {result, python_number(graph, 1.0 / static_cast<double>(length), false)});
+  const Index kind = (transform.is_real ? 2 : 0) + (transform.is_inverse ? 1 : 0);
+  return graph.add_node({&fft_primitive(),
+                         {value},
+                         {.dims = {from}, .into = {to}, .numbers = {length, kind}, .type = type},
+                         {{transform.is_inverse ? transform.signal_type(type) : type, dims}}})[0];
 }
 
 // One dim at a time. The real transform is along the last, and is next to the real signal.
@@ -112,7 +166,7 @@ TermId along_dims(const Transform& transform, const OpCall& call) {
     const std::size_t i = transform.is_inverse ? count : from.size() - 1 - count;
     const DimId dim = call.dim_of(value, from[i]);
     if (contains(done, dim)) from[i].refuse(fmt::format("'{}' appears twice", from[i].name));
-    const Transform complex{transform.is_inverse ? "ifft" : "fft", transform.is_inverse, false};
+    const Transform& complex = kTransforms.at(transform.is_inverse ? 1 : 0);
     const Transform& one = i + 1 == from.size() ? transform : complex;
     value = transformed(one, call.graph, value, dim, done.emplace_back(call.dim(to[i])));
   }
@@ -139,8 +193,7 @@ TermId rfftfreq(const OpCall& call) {
 }  // namespace
 
 void add_fft(Registry& registry) {
-  for (const Transform transform :
-       {Transform{"fft", false, false}, {"ifft", true, false}, {"rfft", false, true}, {"irfft", true, true}}) {
+  for (const Transform& transform : kTransforms) {
     registry.push_back({.name = transform.name,
                         .usage = fmt::format("{}(x, DIM, NEW_DIM)", transform.name),
                         .build = [transform](const OpCall& call) { return along_dims(transform, call); },

@@ -12,8 +12,8 @@ std::pair<Value, Value> range_of(const OpCall& call, const Value& x, const Dims&
   const Operand* range = call.keyword("range");
   if (range == nullptr) {
     const Value wide = x.as(DType::kFloat64);
-    return {{graph, graph.reduced({wide}, min_reducer(), removed)},
-            {graph, graph.reduced({wide}, max_reducer(), removed)}};
+    return {{graph, reduced(graph, {wide}, min_reducer(), removed)},
+            {graph, reduced(graph, {wide}, max_reducer(), removed)}};
   }
   if (range->items.size() != 2) range->refuse("range= takes two ends, as in range=(0, 1)");
   const std::pair<Value, Value> ends{{graph, call.value(range->items[0])}, {graph, call.value(range->items[1])}};
@@ -62,9 +62,8 @@ TermId histogram(const OpCall& call) {
   const Operand* given = call.keyword("weights");
   const Value weights = given == nullptr ? int64_value(graph, 1) : Value(graph, call.array_beside(x, *given));
   const DType type = weights.type() == DType::kBool ? DType::kInt64 : weights.type();
-  const TermId totals =
-      totals_by_group(graph, {weights.as(is_inexact(type) ? promote(type, DType::kFloat64) : DType::kInt64)},
-                      sum_reducer(), removed, bin_of(x, low, high, bins), bins);
+  const TermId totals = grouped(graph, {weights.as(is_inexact(type) ? promote(type, DType::kFloat64) : DType::kInt64)},
+                                sum_reducer(), removed, bin_of(x, low, high, bins), bins);
   return graph.reordered(cast(graph, totals,
                               is_inexact(type)                   ? type
                               : kind_of(type) == Kind::kUnsigned ? DType::kUint64

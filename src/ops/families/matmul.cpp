@@ -2,6 +2,7 @@
 #include <array>
 
 #include "compile/toolkit.hpp"
+#include "lower/lowering.hpp"
 #include "ops/conversion.hpp"
 #include "ops/libraries/maths_library.hpp"
 #include "ops/registry.hpp"
@@ -101,10 +102,15 @@ class CudaMatmul final : public Routine {
 };
 #endif
 
-std::unique_ptr<Routine> make_matmul(DType type, [[maybe_unused]] Device& device) {
+std::unique_ptr<Routine> make_cuda_matmul([[maybe_unused]] DType type, [[maybe_unused]] Device& device) {
 #ifdef FERRY_HAS_CUDA
-  if (device.target().is_cuda()) return std::make_unique<CudaMatmul>(type, device);
+  return std::make_unique<CudaMatmul>(type, device);
+#else
+  fail("this ferry was built without CUDA");
 #endif
+}
+
+std::unique_ptr<Routine> make_host_matmul(DType type, Device& /*device*/) {
   try {
     return std::make_unique<HostMatmul>(type, MathsLibrary("FERRY_BLAS", {"libopenblas.so.0", "libblas.so.3"}));
   } catch (const Error& error) {
@@ -112,7 +118,59 @@ std::unique_ptr<Routine> make_matmul(DType type, [[maybe_unused]] Device& device
   }
 }
 
-// c[batch, m, n] = a[batch, m, k] b[batch, k, n]. A dim that both have, other than k, is part of the batch.
+// c[batch, m, n] = a[batch, m, k] b[batch, k, n]. A dim that both have, other than the node's `dims` k, is part of the
+// batch.
+Terms by_gemm(const Site& site, std::unique_ptr<Routine> (*make)(DType, Device&), std::size_t workspace) {
+  Graph& graph = site.graph;
+  const DType type = site.node.results[0].type;
+  const Dims& k = site.attributes.dims;
+  const Dims& a = graph[site.operands[0]].dims;
+  const Dims& b = graph[site.operands[1]].dims;
+  const Dims m = without(a, b);
+  const Dims n = without(b, a);
+  const Dims batch = without(without(a, m), k);
+  const Dims result = joined(joined(batch, m), n);
+  const std::vector inputs{site.lowering.stored(site.operands[0], joined(joined(batch, m), k)),
+                           site.lowering.stored(site.operands[1], joined(joined(batch, k), n))};
+  const ArrayId product = graph.temporary(type, result, "the matrix product");
+  Step step = library_step({"matmul", type, [=](Device& device) { return make(type, device); }, {workspace}, true},
+                           {product}, inputs, {batch, m, n, k}, result);
+  for (const Dims* side : {&m, &n}) {
+    if (!side->empty()) step.grain[side->back()] = 512;
+  }
+  site.lowering.call(std::move(step));
+  return {graph.load(product)};
+}
+
+TileNeeds needs_of_gemm(const Site& site) {
+  return {.elements = site.graph.size_of(site.attributes.dims),
+          .workspace_bytes = site.machine.is_gpu() ? kCublasWorkspace : 0};
+}
+
+Work work_of_gemm(const Site& site) {
+  const double operations = 2 * static_cast<double>(site.graph.size_of(site.graph.dims_of(site.operands)));
+  const DType type = site.node.results[0].type;
+  const Work work = real_type(type) == DType::kFloat32 ? Work{.float32_operations = operations}
+                                                       : Work{.float64_operations = operations};
+  return work * (is_complex(type) ? 4 : 1);
+}
+
+const HeavyPrimitive& matmul_primitive() {
+  static const HeavyPrimitive primitive{
+      "matmul",
+      {{.name = "BLAS",
+        .devices = Devices::kCpu,
+        .needs = needs_of_gemm,
+        .work = work_of_gemm,
+        .lower = [](const Site& site) { return by_gemm(site, make_host_matmul, 0); }},
+       {.name = "cuBLAS",
+        .devices = Devices::kGpu,
+        .needs = needs_of_gemm,
+        .work = work_of_gemm,
+        .lower = [](const Site& site) { return by_gemm(site, make_cuda_matmul, kCublasWorkspace); }}}};
+  return primitive;
+}
+
 TermId matmul(const OpCall& call) {
   call.expect(3, SIZE_MAX);
   Graph& graph = call.graph;
@@ -124,25 +182,12 @@ TermId matmul(const OpCall& call) {
     const auto wide = [&](TermId id) { return cast(graph, id, type == DType::kFloat16 ? DType::kFloat32 : type); };
     std::vector operands{Operand::of(apply(graph, "multiply", {wide(values[0]), wide(values[1])}))};
     for (const DimId dim : k) operands.push_back(Operand::of_dim(dim));
-    return cast(graph, build(graph, "sum", operands), type);
+    return cast(graph, build(graph, "sum", operands).one(), type);
   }
-  const Dims& a = graph[values[0]].dims;
-  const Dims& b = graph[values[1]].dims;
-  const Dims m = without(a, b);
-  const Dims n = without(b, a);
-  const Dims batch = without(without(a, m), k);
-  const Dims result = joined(joined(batch, m), n);
-  const std::vector inputs{graph.stored(cast(graph, values[0], type), joined(joined(batch, m), k)),
-                           graph.stored(cast(graph, values[1], type), joined(joined(batch, k), n))};
-  const ArrayId product = graph.temporary(type, result);
-  Step step = library_step(
-      {"matmul", type, [type](Device& device) { return make_matmul(type, device); }, {kCublasWorkspace}, true},
-      {product}, inputs, {batch, m, n, k}, result);
-  for (const Dims* side : {&m, &n}) {
-    if (!side->empty()) step.grain[side->back()] = 512;
-  }
-  graph.call(std::move(step));
-  return graph.reordered(graph.load(product), without(joined(a, b), k));
+  return graph.add_node({&matmul_primitive(),
+                         {cast(graph, values[0], type), cast(graph, values[1], type)},
+                         {.dims = k},
+                         {{type, without(graph.dims_of(values), k)}}})[0];
 }
 
 }  // namespace

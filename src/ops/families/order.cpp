@@ -1,6 +1,7 @@
 // sort, argsort, searchsorted, and the positions of extremes.
 #include "ops/algorithms/picking.hpp"
 #include "ops/algorithms/sorting.hpp"
+#include "ops/algorithms/totals.hpp"
 #include "ops/checks.hpp"
 #include "ops/shared_code.hpp"
 
@@ -26,20 +27,20 @@ std::pair<Value, DimId> line_of(const OpCall& call) {
 }
 
 // A tag is the complement of the index, so the first wins, and the total of nothing gives -1.
-TermId place_of_extreme(const OpCall& call) {
+TermId place_of_extreme(const OpCall& call, bool is_least, bool skips_nans) {
   static const Reducer greatest = reducer_from<Greatest>("position", DType::kUint64);
   const auto [x, dim] = line_of(call);
   Graph& graph = call.graph;
   const std::string& name = call.operation.name;
   if (graph.size_of({dim}) == 0)
     fail("there is no {} of nothing, and {} is empty", name, graph.program().names_of({dim}));
-  Value key = (name.ends_with("min") ? ~key_for_ties(x) : key_for_ties(x)).as(DType::kUint64);
+  Value key = (is_least ? ~key_for_ties(x) : key_for_ties(x)).as(DType::kUint64);
   Value tag = (~index_along(graph, dim)).as(DType::kUint64);
   if (is_inexact(x.type())) {
-    key = x.call("isnan").choose(name.starts_with("nan") ? Integer{0} : Integer{UINT64_MAX}, key);
-    if (name.starts_with("nan")) tag = x.call("isnan").choose(0, tag);
+    key = x.call("isnan").choose(skips_nans ? Integer{0} : Integer{UINT64_MAX}, key);
+    if (skips_nans) tag = x.call("isnan").choose(0, tag);
   }
-  const Value found(graph, graph.field(graph.reduced({key, tag}, greatest, {dim}), 1));
+  const Value found(graph, reduced_fields(graph, {key, tag}, greatest, {dim})[1]);
   const Value place = ~found.as(DType::kInt64);
   const Operand* all_nan = call.keyword("all_nan");
   if (all_nan != nullptr && call.choice(*all_nan, {"mark", "fail"}) == 1 && is_inexact(x.type()))
@@ -51,14 +52,14 @@ TermId sort(const OpCall& call) {
   const auto [x, dim] = line_of(call);
   Graph& graph = call.graph;
   if (graph.size_of(x.dims()) == 0) return x;
-  return graph.reordered(value_of({graph, sorted(graph, {key_of(x)}, {dim}, dim).keys}, x.type()), x.dims());
+  return graph.reordered(value_of({graph, sorted(graph, key_of(x), {dim}, dim)}, x.type()), x.dims());
 }
 
 TermId argsort(const OpCall& call) {
   const auto [x, dim] = line_of(call);
   Graph& graph = call.graph;
   if (graph.size_of(x.dims()) == 0) return graph.broadcast(graph.index(dim), x.dims());
-  return graph.reordered(*sorted(graph, {key_for_ties(x), graph.index(dim)}, {dim}, dim).items, x.dims());
+  return graph.reordered(sorted_pairs(graph, key_for_ties(x), graph.index(dim), {dim}, dim).items, x.dims());
 }
 
 TermId searchsorted(const OpCall& call) {
@@ -79,9 +80,14 @@ TermId searchsorted(const OpCall& call) {
 }  // namespace
 
 void add_order(Registry& registry) {
-  for (const std::string name : {"argmin", "argmax"}) registry.push_back({name, name + "(x, DIM)", place_of_extreme});
-  for (const std::string name : {"nanargmin", "nanargmax"})
-    registry.push_back({name, name + "(x, DIM, all_nan=\"mark\")", place_of_extreme, false, {"all_nan"}});
+  for (const bool is_least : {true, false}) {
+    const std::string name = is_least ? "argmin" : "argmax";
+    const auto place = [=](bool skips_nans) {
+      return [=](const OpCall& call) { return place_of_extreme(call, is_least, skips_nans); };
+    };
+    registry.push_back({name, name + "(x, DIM)", place(false)});
+    registry.push_back({"nan" + name, "nan" + name + "(x, DIM, all_nan=\"mark\")", place(true), false, {"all_nan"}});
+  }
   registry.push_back({"sort", "sort(x, DIM)", sort});
   registry.push_back({"argsort", "argsort(x, DIM)", argsort});
   registry.push_back({"searchsorted", "searchsorted(edges, x, side=\"left\")", searchsorted, false, {"side"}});

@@ -41,6 +41,16 @@ TermId flip(const OpCall& call) {
   return picked(graph, x, positions);
 }
 
+Directions flipped_directions(const OpCall& call) {
+  Directions all = merged_directions(call.operands);
+  for (auto& [dim, direction] : all) {
+    const bool is_flipped = call.operands.size() == 1 || contains(call.dims_of(call.value(call.operands[0]), 1), dim);
+    if (is_flipped && direction != Direction::kMixed)
+      direction = direction == Direction::kForward ? Direction::kReversed : Direction::kForward;
+  }
+  return all;
+}
+
 }  // namespace
 
 void add_positions(Registry& registry) {
@@ -48,7 +58,7 @@ void add_positions(Registry& registry) {
   registry.push_back({"broadcast", "broadcast(x, DIM, ...)", broadcast});
   registry.push_back({"shift", "shift(x, DIM, DISTANCE)", shift, false, {"mode", "fill"}});
   registry.push_back({"roll", "roll(x, DIM, DISTANCE)", roll});
-  registry.push_back({"flip", "flip(x, DIM, ...)", flip});
+  registry.push_back({.name = "flip", .usage = "flip(x, DIM, ...)", .build = flip, .directions = flipped_directions});
 }
 
 }  // namespace ferry::detail::ops

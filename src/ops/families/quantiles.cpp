@@ -16,7 +16,7 @@ struct Bracket {
   bool is_one = false;
 };
 
-Bracket bracket(const Reduction& r, const Value& x, const Value& q, bool skips_nans) {
+Bracket bracket(const Reduction& r, const Value& x, const Value& q, bool skips_nans, bool is_median) {
   Graph& graph = x.graph();
   const bool has_nans = is_inexact(x.type());
   const auto size = skips_nans && has_nans ? std::nullopt : r.span().size();
@@ -43,7 +43,7 @@ Bracket bracket(const Reduction& r, const Value& x, const Value& q, bool skips_n
     weight = place - low;
     is_valid = is_valid & is_fraction;
   }
-  const bool is_one = r.call().operation.name.ends_with("median") && size && *size % 2 == 1;
+  const bool is_one = is_median && size && *size % 2 == 1;
   if (is_one) ranks.pop_back();
   const std::vector<TermId> keys = r.span().ranked(key_of(x), ranks);
   return {value_of(r.value(keys.front()), x.type()), value_of(r.value(keys.back()), x.type()), *weight, is_valid,
@@ -57,7 +57,7 @@ Value nan_of(const Reduction& r, DType type) { return r.value(r.number(NAN)).as(
 TermId median(const Reduction& r, const Value& x, bool skips_nans) {
   const DType type = type_of_mean(x.type());
   if (r.span().size() == 0) return nan_of(r, type);
-  const Bracket two = bracket(r, x, r.value(r.number(0.5)), skips_nans);
+  const Bracket two = bracket(r, x, r.value(r.number(0.5)), skips_nans, true);
   const Value low = two.low.as(type);
   const Value middle =
       two.is_one ? low : two.weight.equals(0).choose(low, ((two.low.as(DType::kFloat64) + two.high) / 2.0).as(type));
@@ -70,8 +70,7 @@ Value fraction_of(const Reduction& r, const Value& x) {
   if (operand.dim && !program.find_array(operand.name))
     operand.refuse("q comes before the dims, as in " + r.call().operation.usage);
   const Value q = r.value(r.call().value(operand));
-  if (q.dims().size() > 1 || is_complex(q.type()) ||
-      !among(q.dims(), r.call().graph[r.call().value(r.call().operands[0])].dims).empty())
+  if (q.dims().size() > 1 || is_complex(q.type()) || !among(q.dims(), x.dims()).empty())
     operand.refuse("q is a number, or an array with one dim of its own");
   std::vector<Number> known;
   if (q.term().form == Term::Form::kConstant) known.push_back(q.term().number);
@@ -90,7 +89,7 @@ TermId quantile(const Reduction& r, const Value& x, bool skips_nans) {
   const Value q = fraction_of(r, x);
   const DType type = is_inexact(x.type()) ? common_type(x.graph(), {x, q}) : DType::kFloat64;
   if (r.span().size() == 0) return x.graph().broadcast(nan_of(r, type), q.dims());
-  const Bracket two = bracket(r, x, q, skips_nans);
+  const Bracket two = bracket(r, x, q, skips_nans, false);
   const Value low = two.low.as(DType::kFloat64);
   if (!is_inexact(q.type())) return two.is_valid.choose(low, NAN).as(type);
   const Value high = two.high.as(DType::kFloat64);
@@ -99,17 +98,21 @@ TermId quantile(const Reduction& r, const Value& x, bool skips_nans) {
   return two.is_valid.choose(between, NAN).as(type);
 }
 
+Operation ranking(const std::string& name, TermId (*rule)(const Reduction&, const Value&, bool), bool skips_nans,
+                  const std::string& parameter) {
+  const auto of = [=](const Reduction& r, TermId x) {
+    require_real(r.call().graph, x, name);
+    return rule(r, r.value(x), skips_nans);
+  };
+  return reduction(name, of, {.parameter = parameter, .is_ranked = true});
+}
+
 }  // namespace
 
 void add_quantiles(Registry& registry) {
-  for (const std::string name : {"median", "nanmedian", "quantile", "nanquantile"}) {
-    const bool is_median = name.ends_with("median");
-    const auto of = [=](const Reduction& r, TermId x) {
-      require_real(r.call().graph, x, name);
-      return (is_median ? median : quantile)(r, r.value(x), name.starts_with("nan"));
-    };
-    registry.push_back(reduction(name, of, {.parameter = is_median ? "" : "q", .is_ranked = true}));
-  }
+  registry.insert(registry.end(),
+                  {ranking("median", median, false, ""), ranking("nanmedian", median, true, ""),
+                   ranking("quantile", quantile, false, "q"), ranking("nanquantile", quantile, true, "q")});
 }
 
 }  // namespace ferry::detail::ops

@@ -42,20 +42,20 @@ TermId poisson(const OpCall& call) {
   return call.graph.reordered(call.graph.apply(DType::kInt64, kPoisson, operands), mean.dims());
 }
 
+Operation drawing(const std::string& name, const std::string& operands, std::function<Results(const OpCall&)> build) {
+  return {.name = name,
+          .usage = fmt::format("{}({}, seed=N)", name, operands),
+          .build = std::move(build),
+          .keywords = {"seed"},
+          .draws_numbers = true};
+}
+
 }  // namespace
 
 void add_random(Registry& registry) {
-  registry.push_back({"random",
-                      "random(DIM, ..., seed=N)",
-                      [](const OpCall& call) { return over_new_dims(call, kRandom); },
-                      false,
-                      {"seed"}});
-  registry.push_back({"normal",
-                      "normal(DIM, ..., seed=N)",
-                      [](const OpCall& call) { return over_new_dims(call, kNormal); },
-                      false,
-                      {"seed"}});
-  registry.push_back({"poisson", "poisson(mean, seed=N)", poisson, false, {"seed"}});
+  registry.push_back(drawing("random", "DIM, ...", [](const OpCall& call) { return over_new_dims(call, kRandom); }));
+  registry.push_back(drawing("normal", "DIM, ...", [](const OpCall& call) { return over_new_dims(call, kNormal); }));
+  registry.push_back(drawing("poisson", "mean", poisson));
 }
 
 }  // namespace ferry::detail::ops

@@ -23,10 +23,9 @@ TermId running_product(const Value& x, DimId dim) {
   return cast(graph, graph.apply(DType::kFloat64, kValue, {products}), x.type());
 }
 
-TermId scan(const OpCall& call) {
+TermId scan(const OpCall& call, bool is_sum) {
   const auto [x, dim] = call.along_one_dim();
   const DType type = call.graph[x].type;
-  const bool is_sum = call.operation.name == "cumsum";
   if (!is_sum && kind_of(type) == Kind::kFloat) return running_product({call.graph, x}, dim);
   const DType wide = is_inexact(type)                   ? promote(type, DType::kFloat64)
                      : kind_of(type) == Kind::kUnsigned ? DType::kUint64
@@ -37,8 +36,8 @@ TermId scan(const OpCall& call) {
 }  // namespace
 
 void add_scans(Registry& registry) {
-  registry.push_back({"cumsum", "cumsum(x, DIM)", scan});
-  registry.push_back({"cumprod", "cumprod(x, DIM)", scan});
+  registry.push_back({"cumsum", "cumsum(x, DIM)", [](const OpCall& call) { return scan(call, true); }});
+  registry.push_back({"cumprod", "cumprod(x, DIM)", [](const OpCall& call) { return scan(call, false); }});
 }
 
 }  // namespace ferry::detail::ops

@@ -132,10 +132,10 @@ Value positions_by_value(const Value& coordinates, const Value& wanted) {
   const DimId dim = coordinates.dims()[0];
   const Value key = key_for_ties(wanted);
   if (graph.size_of({dim}) == 0) return key.as(DType::kInt64);
-  const Sorted table = sorted(graph, {key_for_ties(coordinates), graph.index(dim)}, {dim}, dim);
+  const Sorted table = sorted_pairs(graph, key_for_ties(coordinates), graph.index(dim), {dim}, dim);
   const Positions rank{{dim, rank_among({graph, table.keys}, dim, key, false)}};
   return key.equals(Value(graph, picked(graph, table.keys, rank)))
-      .choose(Value(graph, picked(graph, *table.items, rank)), -1);
+      .choose(Value(graph, picked(graph, table.items, rank)), -1);
 }
 
 bool has_meridians(const Graph& graph, DimId dim) {
@@ -182,6 +182,33 @@ TermId sel(const OpCall& call) {
   return missing.blanked(picked(graph, x, positions, {Boundary::kConstant, nothing}), nothing);
 }
 
+// What picks from a dim decides how the result runs along it. `is_list` says whether positions along that same dim
+// reorder it.
+template <class IsList>
+Directions picked_directions(const OpCall& call, const IsList& is_list) {
+  Directions all = merged_directions(call.operands);
+  for (const Operand& given : call.keywords) {
+    if (given.keyword_dim) all.erase(*given.keyword_dim);
+    merge_directions(all, merged_directions({&given, 1}));
+    if (given.keyword_dim && given.value && is_list(given) &&
+        call.graph[call.value(given)].dims == Dims{*given.keyword_dim})
+      all[*given.keyword_dim] = Direction::kMixed;
+  }
+  return all;
+}
+
+Directions taken_directions(const OpCall& call) {
+  return picked_directions(call, [](const Operand&) { return true; });
+}
+
+Directions interpolated_directions(const OpCall& call) {
+  return picked_directions(call, [](const Operand&) { return false; });
+}
+
+Directions selected_directions(const OpCall& call) {
+  return picked_directions(call, [](const Operand& given) { return given.coordinate_field.empty(); });
+}
+
 TermId compress(const OpCall& call) {
   call.expect(1, SIZE_MAX);
   Graph& graph = call.graph;
@@ -190,6 +217,9 @@ TermId compress(const OpCall& call) {
   const TermId condition = cast(graph, call.array_beside(x, where), DType::kBool);
   const TermId both = graph.broadcast(x, joined(graph[x].dims, graph[condition].dims));
   const Dims dims = call.operands.size() == 1 ? graph[condition].dims : call.dims_of(both, 1);
+  // Without a list of dims, it goes by the order of the condition's.
+  if (call.operands.size() == 1 && graph.program().has_reordered)
+    graph.program().corrections.insert(Correction::kDimOrder);
   if (const Dims others = without(graph[condition].dims, dims); !others.empty())
     where.refuse(fmt::format("the condition has {}, so list that among the dims, or reduce over it",
                              graph.program().names_of(others)));
@@ -208,9 +238,23 @@ TermId compress(const OpCall& call) {
 }  // namespace
 
 void add_take(Registry& registry) {
-  registry.push_back({"take", "take(x, DIM=POSITIONS, ...)", take, false, {"mode", "fill"}, true});
-  registry.push_back({"interp", "interp(x, DIM=POSITIONS, ...)", interp, false, {"mode", "fill"}, true});
-  registry.push_back({"sel", "sel(x, DIM=COORDINATES, ...)", sel, false, {}, true});
+  registry.push_back({.name = "take",
+                      .usage = "take(x, DIM=POSITIONS, ...)",
+                      .build = take,
+                      .keywords = {"mode", "fill"},
+                      .takes_dims_as_keywords = true,
+                      .directions = taken_directions});
+  registry.push_back({.name = "interp",
+                      .usage = "interp(x, DIM=POSITIONS, ...)",
+                      .build = interp,
+                      .keywords = {"mode", "fill"},
+                      .takes_dims_as_keywords = true,
+                      .directions = interpolated_directions});
+  registry.push_back({.name = "sel",
+                      .usage = "sel(x, DIM=COORDINATES, ...)",
+                      .build = sel,
+                      .takes_dims_as_keywords = true,
+                      .directions = selected_directions});
   registry.push_back(
       {"compress", "compress(x, DIM, ..., where=CONDITION, into=NEW_DIM)", compress, false, {"where", "into"}});
 }

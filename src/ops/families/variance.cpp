@@ -37,20 +37,21 @@ TermId variance(const Reduction& r, TermId x, std::optional<TermId> counts) {
   return r.value(r.field(totals, 2)) / freedom;
 }
 
+Operation spread(const std::string& name, bool skips_nans, bool is_root) {
+  const auto of = [=](const Reduction& r, TermId x) {
+    const DType type = r.type_of(x);
+    const TermId squared = variance(
+        r, x, skips_nans && is_inexact(type) ? std::optional<TermId>(~r.value(x).call("isnan")) : std::nullopt);
+    return r.cast(is_root ? r.apply("sqrt", {squared}) : squared, is_inexact(type) ? real_type(type) : DType::kFloat64);
+  };
+  return reduction(name, of, {.keywords = {"ddof"}});
+}
+
 }  // namespace
 
 void add_variance(Registry& registry) {
-  for (const std::string name : {"var", "std", "nanvar", "nanstd"}) {
-    const auto of = [name](const Reduction& r, TermId x) {
-      const DType type = r.type_of(x);
-      const bool skips_nans = name.starts_with("nan") && is_inexact(type);
-      const TermId spread =
-          variance(r, x, skips_nans ? std::optional<TermId>(~r.value(x).call("isnan")) : std::nullopt);
-      return r.cast(name.ends_with("std") ? r.apply("sqrt", {spread}) : spread,
-                    is_inexact(type) ? real_type(type) : DType::kFloat64);
-    };
-    registry.push_back(reduction(name, of, {.keywords = {"ddof"}}));
-  }
+  registry.insert(registry.end(), {spread("var", false, false), spread("std", false, true),
+                                   spread("nanvar", true, false), spread("nanstd", true, true)});
 }
 
 }  // namespace ferry::detail::ops

@@ -82,9 +82,8 @@ Program JobFixture::program() const {
   const Inputs opened = open_fixture_inputs(*this, job);
   std::map<std::string, DatasetInfo> stored;
   for (const auto& [name, source] : opened.sources) stored[name] = source->info();
-  FormulaTarget target{.is_gpu = machine.is_gpu, .memory = machine.nominal.budget.bytes(), .inputs = opened.sources};
-  target.coordinates = opened.coordinates;
-  for (const auto& [name, origin] : opened.origins) target.attributes[name] = origin.attributes;
+  FormulaTarget target{machine.nominal, {.inputs = opened.sources, .coordinates = opened.coordinates}};
+  for (const auto& [name, origin] : opened.origins) target.known.attributes[name] = origin.attributes;
 
   Program bound = bind_job(job, stored, target);
   std::vector<Callee> callees;
