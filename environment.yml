@@ -17,8 +17,6 @@ dependencies:
   - blosc
   - cli11
   - dlpack
-  - eigen # For its copy of KISS FFT.
-  - fftw
   - fmt
   - isa-l
   - libblas

@@ -52,20 +52,6 @@ function(ferry_find_headers name header)
 endfunction()
 ferry_find_headers(dlpack dlpack/dlpack.h)
 
-# Eigen has a copy of KISS FFT, and is packaged in more places.
-find_path(FERRY_kissfft_INCLUDE_DIR kissfft/kissfft.hh)
-if(FERRY_kissfft_INCLUDE_DIR)
-  ferry_find_headers(kissfft kissfft/kissfft.hh)
-else()
-  find_package(Eigen3 CONFIG QUIET)
-  if(NOT Eigen3_FOUND)
-    message(FATAL_ERROR "ferry needs KISS FFT or Eigen; put one of them on CMAKE_PREFIX_PATH")
-  endif()
-  add_library(ferry_dep::kissfft INTERFACE IMPORTED)
-  target_link_libraries(ferry_dep::kissfft INTERFACE Eigen3::Eigen)
-  target_compile_definitions(ferry_dep::kissfft INTERFACE FERRY_KISSFFT_FROM_EIGEN)
-endif()
-
 # Only the Toolkit's headers are used. Its libraries and the driver are loaded at run time.
 if(FERRY_CUDA)
   find_package(CUDAToolkit 12 QUIET)

@@ -29,9 +29,11 @@ target_include_directories(ferry_formats PRIVATE ${FERRY_netcdf_INCLUDE_DIR})
 target_compile_definitions(ferry_formats PRIVATE FERRY_NETCDF_LIBRARY="${netcdf_file}")
 ferry_module(compile USES job PRIVATE ${json} ${cuda_headers} EXCLUDE ${not_built})
 ferry_module(device USES compile trace PRIVATE Boost::context ferry_dep::ffi ${cuda_headers} EXCLUDE ${not_built})
-ferry_module(ops USES device lower metadata PRIVATE ferry_dep::kissfft ${cuda_headers})
+ferry_module(ops USES device lower metadata PRIVATE ${cuda_headers})
 target_include_directories(ferry_ops SYSTEM PUBLIC compile/runtime/common)
-target_compile_options(ferry_ops PRIVATE -ftree-vectorize -fcx-limited-range) # For totals, and KISS FFT's products.
+# The first is for totals. The others are for the FFT, whose bits must not depend on whether the processor can fuse
+# products, and whose functions of wide vectors are all inlined.
+target_compile_options(ferry_ops PRIVATE -ftree-vectorize -fcx-limited-range -ffp-contract=off -Wno-psabi)
 ferry_module(codegen USES lower)
 ferry_module(bind USES codegen formats ops)
 ferry_module(lazy USES bind)
@@ -70,6 +72,10 @@ add_custom_command(OUTPUT embedded_runtime.cpp
   DEPENDS ${runtime_headers} core/half.hpp ${PROJECT_SOURCE_DIR}/cmake/EmbedRuntime.cmake
   VERBATIM)
 target_sources(ferry_compile PRIVATE embedded_runtime.cpp)
+
+if(FERRY_TESTS)
+  include(${PROJECT_SOURCE_DIR}/cmake/KernelFiles.cmake)
+endif()
 
 add_executable(ferry_command cli/main.cpp)
 target_link_libraries(ferry_command PRIVATE ferry_cli ferry_warnings)
