@@ -2,6 +2,7 @@
 
 #include "bind/bind.hpp"
 #include "bind/dim_order.hpp"
+#include "bind/kept_values.hpp"
 #include "bind/output_packing.hpp"
 #include "codegen/lower.hpp"
 #include "core/promotion.hpp"
@@ -157,23 +158,60 @@ void FormulaBinder::translate(const ComputeSpec& statement) {
     std::ranges::move(checks, std::back_inserter(checks_));
   }
   assigned_by_[id] = &graph_.assignment();
+  needed_until_[id] = last_needed_[next_].value_or(0);
   program_.arrays[id].directions = translated_.directions;
 }
 
+// The values that later statements need, and those that the waiting one does beside its search.
+Terms FormulaBinder::live_values() {
+  std::erase_if(needed_until_, [&](const auto& entry) { return entry.second <= next_; });
+  Terms live;
+  for (const auto& entry : needed_until_) live.push_back(assigned_.at(entry.first));
+  add_live_values(run_.statements[next_]->value.root, live);
+  return live;
+}
+
+void FormulaBinder::add_live_values(const ExprNode& node, Terms& live) const {
+  if (&node == search_.operand) return;
+  if (const auto term = translator_ ? translator_->term_so_far(node) : std::nullopt) return live.push_back(*term);
+  const auto array = node.type == ExprNode::Type::kName ? program_.find_array(node.text) : std::nullopt;
+  if (array && assigned_.contains(*array)) live.push_back(assigned_.at(*array));
+  for (const ExprNode& operand : node.operands) add_live_values(operand, live);
+}
+
+// The job's arrays are kept for all of the run, so any term can still be computed, whatever else is dropped.
 SearchStage FormulaBinder::lower_search() {
   SearchStage stage{.find = {search_.dim, search_.bound}, .number = run_.statements[0]->number};
-  std::vector<codegen::Output> stores;
+  const Assignment assignment = graph_.assignment();
+  std::vector<codegen::Output> outputs;
+  const auto store = [&](TermId term, std::string_view what) {
+    outputs.push_back({graph_.temporary(graph_[term].type, graph_[term].dims, what), term, graph_.assignment()});
+    return outputs.back().array;
+  };
+  std::set<TermId> asked;
   for (const LengthSearch::Value& value : search_.values) {
-    const ArrayId id = stage.arrays.emplace_back(
-        graph_.temporary(graph_[value.term].type, graph_[value.term].dims, "what gives a length"));
-    stores.push_back({id, value.term, graph_.assignment()});
+    const ArrayId id = stage.arrays.emplace_back(store(value.term, value.what));
     if (value.is_read) stage.read_by_binding.insert(id);
     searched_.insert(id);
+    asked.insert(value.term);
   }
   std::ranges::move(graph_.take_checks(), std::back_inserter(checks_));
-  stage.steps = blame(graph_.assignment().place,
-                      [&] { return codegen::lower(graph_, machine_, stores, std::exchange(checks_, {})); });
+  Terms wanted(asked.begin(), asked.end());
+  for (const CheckedTotal& check : checks_) wanted.push_back(check.total);
+  const KeptValues kept = choose_kept_values(graph_, std::move(wanted), live_values(), computed_, asked);
+  for (const TermId term : kept.to_store) {
+    graph_.resume(graph_.assignment_of(term));
+    store(term, "a kept value");
+  }
+  stage.steps = blame(assignment.place,
+                      [&] { return codegen::lower(graph_, machine_, outputs, std::exchange(checks_, {}), computed_); });
+
+  std::erase_if(computed_, [&](const auto& entry) {
+    return !kept.held.contains(entry.first) && !searched_.contains(entry.second);
+  });
+  for (const codegen::Output& output : outputs) computed_[output.value] = output.array;
   stage.kept = searched_;
+  for (const auto& entry : computed_) stage.kept.insert(entry.second);
   return stage;
 }
 
@@ -184,7 +222,8 @@ std::vector<Step> FormulaBinder::lower() {
   for (const auto& [id, value] : assigned_) {
     if (results_.contains(program_.arrays[id].name())) results.push_back({id, value, *assigned_by_[id]});
   }
-  return blame(run_.statements[0]->value.place, [&] { return codegen::lower(graph_, machine_, results, checks_); });
+  return blame(run_.statements[0]->value.place,
+               [&] { return codegen::lower(graph_, machine_, results, checks_, computed_); });
 }
 
 }  // namespace ferry::detail

@@ -47,6 +47,8 @@ class FormulaBinder {
  private:
   void find_needs();
   void translate(const ComputeSpec& statement);
+  [[nodiscard]] Terms live_values();
+  void add_live_values(const ExprNode& node, Terms& live) const;
 
   Program& program_;
   ComputeRun run_;
@@ -67,9 +69,11 @@ class FormulaBinder {
   Translated translated_;
   std::map<ArrayId, TermId> assigned_;
   std::unordered_map<ArrayId, const Assignment*> assigned_by_;
-  std::vector<CheckedTotal> checks_;  // Those that are needed, and not yet lowered.
+  std::map<ArrayId, std::size_t> needed_until_;  // The last statement that needs each assigned value.
+  std::vector<CheckedTotal> checks_;             // Those that are needed, and not yet lowered.
   LengthSearch search_;
-  std::set<ArrayId> searched_;  // The arrays of its searches so far.
+  std::set<ArrayId> searched_;          // The arrays of its searches so far.
+  std::map<TermId, ArrayId> computed_;  // What earlier segments have stored and kept.
 };
 
 }  // namespace ferry::detail

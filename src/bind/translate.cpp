@@ -92,6 +92,11 @@ Terms Translator::terms(const ExprNode& node, std::size_t count) {
   return terms(node);
 }
 
+std::optional<TermId> Translator::term_so_far(const ExprNode& node) const {
+  const auto found = notes_.find(&node);
+  return found == notes_.end() ? std::nullopt : found->second.operand;
+}
+
 Directions Translator::directions(const ExprNode& node) const {
   const auto found = notes_.find(&node);
   return found == notes_.end() ? Directions{} : found->second.directions;

@@ -18,6 +18,8 @@ class Translator {
   Terms terms(const ExprNode& node);
   /// The same, for so many names on the left.
   Terms terms(const ExprNode& node, std::size_t count);
+  /// Of an operand that has been translated, also if the formula as a whole has stopped at a LengthSearch.
+  [[nodiscard]] std::optional<TermId> term_so_far(const ExprNode& node) const;
   /// These two are of a node that has been translated.
   [[nodiscard]] Directions directions(const ExprNode& node) const;
   /// Its dims in the order in which they first appear, if that is not their order. See Correction::kDimOrder.

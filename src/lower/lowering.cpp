@@ -15,6 +15,10 @@ constexpr int kMostViews = 8;
 
 void Lowering::take_as_computed(TermId id, ArrayId array) {
   set_lowered(id, lowered(graph_.reordered(graph_.load(array), graph_[id].dims)));
+  // The same result may also appear with its dims renamed or in another order.
+  const Term& term = graph_[id];
+  if (term.form == Term::Form::kResult && std::ranges::equal(graph_.node_of(id).results[term.result].dims, term.along))
+    computed_results_[{term.node, term.result}] = lowered_[id];
 }
 
 TermId Lowering::lowered(TermId id) {
@@ -39,7 +43,9 @@ void Lowering::lower_all(std::span<const TermId> roots) {
   graph_.walk(roots, [&](TermId id) {
     if (is_lowered(id)) return Graph::Next::kSkip;
     pending.push_back(id);
-    return Graph::Next::kOperandsAndNode;
+    const Term& term = graph_[id];
+    const bool is_computed = term.form == Term::Form::kResult && computed_results_.contains({term.node, term.result});
+    return is_computed ? Graph::Next::kSkip : Graph::Next::kOperandsAndNode;
   });
   std::ranges::sort(pending);
   const Assignment& before = graph_.assignment();
@@ -105,8 +111,10 @@ KernelSize Lowering::make_small(Terms& ids) {
 TermId Lowering::lower_result(TermId id) {
   const Term& term = graph_[id];
   const HeavyNode& node = graph_.node_of(id);
-  if (!results_.contains(term.node)) results_.emplace(term.node, lower_node(node));
-  const TermId given = results_.at(term.node)[term.result];
+  const auto computed = computed_results_.find({term.node, term.result});
+  if (computed == computed_results_.end() && !results_.contains(term.node))
+    results_.emplace(term.node, lower_node(node));
+  const TermId given = computed != computed_results_.end() ? computed->second : results_.at(term.node)[term.result];
   Graph::Renaming names;
   for (std::size_t axis = 0; axis < term.along.size(); ++axis) {
     if (const DimId dim = node.results[term.result].dims[axis]; term.along[axis] != dim) names[dim] = term.along[axis];

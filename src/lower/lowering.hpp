@@ -88,6 +88,7 @@ class Lowering {
   Terms lowered_;  // For each term.
   LoopFacts facts_{graph_};
   std::unordered_map<NodeId, Terms> results_;
+  std::map<std::pair<NodeId, std::size_t>, TermId> computed_results_;
   std::vector<Choice> choices_;  // Those that are being carried out.
   std::unordered_map<TermId, Choice> choices_behind_;
   std::deque<Task> tasks_;

@@ -16,6 +16,7 @@ class Source;
 struct LengthSearch {
   struct Value {
     TermId term = 0;
+    std::string_view what;  ///< Its name in plans.
     /// Whether the operation reads it while it is bound. It is then kept to the end, for a resumed run to read.
     bool is_read = false;
   };

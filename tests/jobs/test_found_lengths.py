@@ -167,7 +167,7 @@ def test_rounds_of_other_lengths_need_no_other_kernels(ferry):
     entries = []
     for rounds in (2, 12):
         ferry.call("run", "job.yaml", "--set", f"rounds={rounds}", "--overwrite", env={"FERRY_CACHE_DIR": "cache"})
-        entries.append(len(list((ferry.folder / "cache").rglob("*.so"))))
+        entries.append(len(list((ferry.folder / "cache").rglob("binary"))))
     assert entries[0] == entries[1] > 0
 
 

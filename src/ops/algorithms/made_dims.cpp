@@ -250,7 +250,9 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
     const Index bound =
         std::min(volume(program.bounds_of(dims)), size_of(type) <= 2 ? Index{1} << (8 * size_of(type)) : INT64_MAX);
     LengthAnswer finding;
-    if (!source) finding = answer_to(graph, [&] { return LengthSearch{into, bound, {{labels, true}}, operand.node}; });
+    if (!source)
+      finding =
+          answer_to(graph, [&] { return LengthSearch{into, bound, {{labels, "the labels", true}}, operand.node}; });
     if (!finding.contents.empty()) source = finding.contents[0];
     const auto positions = [&](std::vector<Number> values) -> TermId {
       const auto open = [values = std::move(values), mark](const SourcePtr& base) {
@@ -296,7 +298,10 @@ TermId places_where(const OpCall& call, const Operand& operand, TermId condition
     const Index bound = volume(program.bounds_of(dims));
     const LengthAnswer finding = answer_to(graph, [&] {
       const bool picks_coordinates = is_new && dims.size() == 1 && coordinates_of(graph, dims[0]);
-      return LengthSearch{into, bound, {{mask, picks_coordinates}, {counts_of_slabs(mask), true}}, operand.node};
+      return LengthSearch{into,
+                          bound,
+                          {{mask, "the condition", picks_coordinates}, {counts_of_slabs(mask), "the counts", true}},
+                          operand.node};
     });
     if (finding.trial_length) {
       if (is_new)
