@@ -65,6 +65,7 @@ void ArrayVersions::begin_segment(std::vector<SourcePtr> contents, const Shape& 
   const Segment& segment = program_.segment;
   state_.path = path;
   bindings_.contents = std::move(contents);
+  views_ = views_by_base(program_);
   std::erase_if(versions_, [&](const auto& entry) {
     const auto& [id, version] = entry;
     return !segment.inherited.contains(id) || segment.stale.contains(id) ||
