@@ -54,7 +54,7 @@ std::vector<Typed> results_of(const FormPtr& form, const Nodes& operands, const 
     for (const int axis : axes[i]) {
       if (axis != kNoAxis) array.dims.push_back(axis);
     }
-    array.shape = array.box_in(program.everything()).size;
+    array.shape = program.shape_of(array.dims);
     leaves.push_back({.type = ExprNode::Type::kName, .text = array.name()});
     program.arrays.push_back(std::move(array));
   }
