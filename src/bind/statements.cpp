@@ -45,6 +45,13 @@ StatementBinder::StatementBinder(Program& program, const Job& job, const Formula
       note_mentions({.type = ExprNode::Type::kName, .text = constant.second.value}, kernel.number);
   }
   for (const auto& mention : mentions_) named_by_kernels_.insert(mention.first);
+  // A program's job may have a million steps, and an Array is slow to move.
+  const std::size_t names = program_.arrays.size() + job.steps.size();
+  program_.arrays.reserve(2 * names);
+  program_.names.arrays.reserve(names);
+  mentions_.reserve(names);
+  last_mentions_.reserve(names);
+  named_by_formulas_.reserve(names);
   declare_targets(job.steps);
 }
 
@@ -163,8 +170,9 @@ void StatementBinder::pass_directions_on(const KernelSpec& kernel) {
 
 ComputeRun StatementBinder::take_run(Position& spec, Position end, bool is_in_loop,
                                      std::optional<ArrayId> round) const {
+  const auto is_no_formula = [](const StepSpec& step) { return !std::holds_alternative<ComputeSpec>(step); };
   ComputeRun run{{}, {}, is_in_loop, named_by_kernels_, named_by_formulas_, round};
-  Counts inside;
+  Counts inside(static_cast<std::size_t>(std::find_if(spec, end, is_no_formula) - spec));
   for (; spec != end && std::holds_alternative<ComputeSpec>(*spec); ++spec) {
     for_each_node(run.statements.emplace_back(&std::get<ComputeSpec>(*spec))->value.root, [&](const ExprNode& node) {
       if (node.type == ExprNode::Type::kName) ++inside[node.text];
@@ -187,9 +195,11 @@ void StatementBinder::bind_run(ComputeRun run, bool is_run, std::vector<Statemen
 }
 
 void StatementBinder::add(std::vector<Step> steps, std::vector<Statement>& statements) {
-  for (Step& step : steps) {
-    statements.emplace_back(program_.steps.size());
-    program_.steps.push_back(std::move(step));
+  for (std::size_t i = 0; i < steps.size(); ++i) statements.emplace_back(program_.steps.size() + i);
+  if (program_.steps.empty()) {
+    program_.steps = std::move(steps);
+  } else {
+    std::ranges::move(steps, std::back_inserter(program_.steps));
   }
 }
 

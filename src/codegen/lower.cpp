@@ -30,7 +30,10 @@ Strings implementations_in(const Lowering& lowering, const Fusion& fusion, const
   return names;
 }
 
-Step step_of(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion) {
+/// By their nests' signatures.
+using KnownKernels = std::unordered_map<std::string, GeneratedKernel>;
+
+Step step_of(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion, KnownKernels& kernels) {
   if (const Step* own = fusion.tasks[0]->step()) {
     Step step = *own;
     for (Argument& argument : step.args) {
@@ -40,8 +43,10 @@ Step step_of(const Lowering& lowering, const Schedule& schedule, const Fusion& f
     return step;
   }
   const Nest nest(lowering, schedule, fusion);
+  const auto [kernel, is_new] = kernels.try_emplace(nest.signature());
+  if (is_new) kernel->second = lowering.is_gpu() ? generate_for_gpu(nest) : generate_for_cpu(nest);
   Step step{.label = "compute",
-            .action = lowering.is_gpu() ? generate_for_gpu(nest) : generate_for_cpu(nest),
+            .action = kernel->second,
             .args = nest.parameters.args(),
             .split = {nest.split.begin(), nest.split.end()}};
   step.implementations = implementations_in(lowering, fusion, nest.terms());
@@ -77,11 +82,12 @@ std::vector<Step> lower(Graph& graph, const NominalMachine& machine, const std::
     if (!array.view) continue;
     for (ArrayId& base : array.view->bases) base = scheduled.array(base);
   }
+  KnownKernels kernels;
   std::vector<Step> steps;
   steps.reserve(scheduled.fusions.size());
   for (const Fusion& fusion : scheduled.fusions) {
     const Place& place = fusion.tasks[0]->assignment->place;
-    Step& step = steps.emplace_back(blame(place, [&] { return step_of(lowering, scheduled, fusion); }));
+    Step& step = steps.emplace_back(blame(place, [&] { return step_of(lowering, scheduled, fusion, kernels); }));
     step.label = label_of(fusion, step.label);
     step.place = place;
     step.summarise(arrays);

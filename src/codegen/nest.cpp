@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -43,6 +45,36 @@ Along along_of(const Program& program, const Store& store) {
   return along;
 }
 
+/// Values as bytes, from which they could be read back.
+class Signer {
+ public:
+  template <class... Values>
+  void add(const Values&... values) {
+    (add_one(values), ...);
+  }
+  std::string bytes;
+
+ private:
+  template <class Scalar>
+  void add_one(const Scalar& value) {
+    static_assert(std::is_scalar_v<Scalar> || std::is_same_v<Scalar, Integer>);
+    bytes.append(std::bit_cast<std::array<char, sizeof(Scalar)>>(value).data(), sizeof(Scalar));
+  }
+  template <class Item>
+  void add_one(const std::vector<Item>& items) {
+    add(items.size());
+    for (const Item& item : items) add_one(item);
+  }
+  void add_one(const std::string& text) {
+    add(text.size());
+    bytes += text;
+  }
+  void add_one(const Shift& shift) { add(shift.axis, shift.distance, shift.boundary); }
+  void add_one(const Nest::Indexing& access) {
+    add(access.pointer, access.element, access.loops, access.shifts, access.picked, access.element_bytes);
+  }
+};
+
 }  // namespace
 
 Nest::Nest(const Lowering& lowering, const Schedule& schedule, const Fusion& fusion)
@@ -82,6 +114,24 @@ void Nest::order_terms(const LoopFacts& facts, const Terms& values) {
     place(id);
   }
   std::ranges::for_each(values, place);
+}
+
+std::string Nest::signature() const {
+  Signer signer;
+  signer.add(loops, definitions, terms_.size(), outputs.size(), whole_dims_.size());
+  for (std::size_t i = 0; i < terms_.size(); ++i) {
+    const Term& term = graph_[terms_[i]];
+    signer.add(term.form, term.type, term.primitive, term.literal, term.operands.size());
+    for (const TermId operand : term.operands) signer.add(place_of(operand));
+    if (term.form == Term::Form::kLoad) signer.add(loads.at(i), term.field.value_or(-1));
+    if (term.form == Term::Form::kIndex) signer.add(term.dims);
+    if (term.form == Term::Form::kConstant && term.literal)
+      std::visit([&](auto number) { signer.add(term.number.index(), number); }, term.number);
+  }
+  for (const Output& output : outputs) signer.add(output.access, output.values, output.reducer);
+  if (grouping)
+    signer.add(grouping->label, grouping->kept, grouping->kept_size, grouping->count, grouping->is_counting);
+  return std::move(signer.bytes);
 }
 
 void Nest::define(std::string_view text) {

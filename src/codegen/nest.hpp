@@ -51,6 +51,9 @@ class Nest {
   };
   std::optional<Grouping> grouping;
 
+  /// All that its kernel depends on. It is much quicker to make than the kernel, which the rounds of a loop share.
+  [[nodiscard]] std::string signature() const;
+
   [[nodiscard]] std::vector<std::size_t> all_loops() const;
   [[nodiscard]] std::size_t inner() const { return loops.size() - 1; }
   /// In the order in which the kernel computes them.

@@ -114,7 +114,7 @@ def test_plans_traces_and_errors_have_no_invented_names(each):
     each.run(text, "--memory", "512KiB", "--trace", "trace.json")
     shown = [(each.folder / "trace.json").read_text()]
     for flags in ([], ["--json"], ["--memory", "512KiB"], ["--memory", "512KiB", "--json"]):
-        shown.append(each.call("check", "job.yaml", "--device", each.device, *flags).stdout)
+        shown.append(each.call("check", "job.yaml", *flags).stdout)
     assert "the sorted values within 'order_of'" in shown[-2] and "blocks of " in shown[-2]
     shown.append(
         each.error(names_job(each, ["reductions"]).replace("=99", "=99999"), "--memory", "512KiB", "--overwrite")
