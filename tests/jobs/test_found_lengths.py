@@ -10,6 +10,8 @@ import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
+from conftest import DEVICES, GPU
+
 SCALE = """
 x-scale: &scale
   kernel: scale
@@ -84,11 +86,12 @@ def assert_same(found, expected):
         assert_array_equal(found[name], values, err_msg=name)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("each", "seed"), [*((DEVICES[0], seed) for seed in (0, 1, 2)), (GPU, 3)], indirect=["each"])
 def test_each_round_finds_its_own_length(each, seed):
     draw, expected = draw_rounds(each, seed)
-    tiles = [word for dim in ("h", "kept", "fewer") for word in ("--tile", f"{dim}={draw.integers(3, 9)}")]
-    assert_same(each.run(ROUNDS, *tiles, ranks=[0, 2, 3][seed]), expected)
+    least = 3 if each.device == "cpu" else 60  # Each launch on the stand-in is slow.
+    tiles = [word for dim in ("h", "kept", "fewer") for word in ("--tile", f"{dim}={least + draw.integers(6)}")]
+    assert_same(each.run(ROUNDS, *tiles, ranks=[0, 2, 3][seed % 3]), expected)
     assert "up to date" in each.call("run", "job.yaml").stdout
     assert each.files() == ["in.h5", "job.yaml", "out.h5", "report.json"]
 
