@@ -44,7 +44,7 @@ struct LongSession {
     const Job job =
         parse_job("inputs: {x: {file: none, dims: [n]}}\noutputs: {z: {file: none}}\nsteps: [compute: z = x - min(x)]",
                   "job.yaml");
-    Program program = bind_job(job, {{"x", {{static_cast<Index>(count)}, DType::kInt32}}}, {session.machine().is_gpu});
+    Program program = bind_job(job, {{"x", {{static_cast<Index>(count)}, DType::kInt32}}}, {session.machine().nominal});
     program.tile[0] = {10};
     return program;
   }
