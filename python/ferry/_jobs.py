@@ -160,7 +160,7 @@ def check(
         if not any(names):
             raise ValueError("there is nothing to plan, since no array has an element")
         task, lines = program.perform("check", flags)
-        fields = _reworded(json.loads(task.json())["jobs"][0], program)
+        fields = _reworded(json.loads(task.json())["jobs"][0], program) | {"name": "lazy arrays"}
     return Plan(fields, "\n".join(lines).rstrip().removeprefix("<job>: "))
 
 
