@@ -11,6 +11,18 @@ constexpr Index kMostRecomputed = 16;
 constexpr std::size_t kMostShifts = 16;
 constexpr int kMostViews = 8;
 
+int newest_level(const LoopFacts::Facts& facts) {
+  const auto levels = std::span(facts.levels).first(facts.level_count);
+  return levels.empty() ? 0 : std::ranges::max(levels);
+}
+
+// In a loop that has been written out, a long chain is cut where it meets the next pass's result. Then all rounds have
+// the same kernels, whereas cuts by depth alone would fall elsewhere in each.
+bool ends_a_round(const LoopFacts::Facts& operand, int level_of_user) {
+  return level_of_user >= static_cast<int>(LoopFacts::kMostLevels) && operand.depth >= kDeepestChain / 4 &&
+         newest_level(operand) < level_of_user;
+}
+
 }  // namespace
 
 void Lowering::take_as_computed(TermId id, ArrayId array) {
@@ -71,9 +83,11 @@ bool Lowering::is_worth_storing(TermId operand, const Term& user) const {
 TermId Lowering::lower_elementwise(TermId id) {
   const Term& term = graph_[id];
   Terms operands = term.operands;
+  int level = 0;
+  for (const TermId operand : operands) level = std::max(level, newest_level(facts_[lowered_[operand]]));
   for (TermId& operand : operands) {
     operand = lowered_[operand];
-    if (is_worth_storing(operand, term)) operand = materialised(operand);
+    if (is_worth_storing(operand, term) || ends_a_round(facts_[operand], level)) operand = materialised(operand);
   }
   Dims picked;
   for (const std::size_t axis : term.picks) picked.push_back(program_.arrays[term.array].dims[axis]);
