@@ -106,7 +106,10 @@ class EarlierPlan {
       text += "\n";
     });
     for (const auto& save : plan_.saves) text += slabs_in_format_1(program_.arrays[save.first]) + "\n";
-    for (const ArrayId id : arrays_) text += program_.arrays[id].name() + ",";
+    for (std::size_t number = 0; number < arrays_.size(); ++number) {
+      const Array& array = program_.arrays[arrays_[number]];
+      text += array.temporary_of ? fmt::format("{}#{},", *array.temporary_of, number) : array.name() + ",";
+    }
     return digest(text);
   }
 
@@ -222,9 +225,10 @@ Checkpoint parse_earlier_checkpoint(std::string_view text) {
 }
 
 Migration migrated(const Checkpoint& earlier, const Program& program, const Plan& plan) {
-  const std::optional<Checkpoint> now =
-      earlier.is_last ? completed(earlier, program, plan) : EarlierPlan(earlier, program, plan).checkpoint();
-  if (!now) return {.why_not = "an earlier ferry began it with another plan"};
+  std::optional<Checkpoint> now;
+  if (program.segment.is_last)  // The releases found lengths in jobs of their own.
+    now = earlier.is_last ? completed(earlier, program, plan) : EarlierPlan(earlier, program, plan).checkpoint();
+  if (!now) return {.why_not = std::string(kEarlierPlan)};
   if (!has_left_a_loop(plan, now->position.front())) return {now};
   return {.why_not =
               fmt::format("ferry has corrected {}, and it is past such a loop", subject_of(Correction::kUntilNotMet))};

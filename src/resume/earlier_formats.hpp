@@ -7,6 +7,9 @@
 
 namespace ferry::detail {
 
+/// Why such work is not kept.
+inline constexpr std::string_view kEarlierPlan = "an earlier ferry began it with another plan";
+
 /// `text` is a line's JSON.
 Checkpoint parse_earlier_checkpoint(std::string_view text);
 

@@ -22,7 +22,7 @@ void from_json(const nlohmann::json& json, ArrayForm& form) {
   if (!type) fail("the journal names an unknown type");
   form = {*type, json.at("dims"), json.at("shape")};
 }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanRecord, digest, sums, outputs, coupled)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlanRecord, digest, sums, outputs, coupled, follows_inexact_steps)
 void to_json(nlohmann::json& json, const BoxSet& set) { json = set.boxes; }
 void from_json(const nlohmann::json& json, BoxSet& set) { json.get_to(set.boxes); }
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, run, device, settings, plan, path, position, tiling, done, results,
@@ -52,6 +52,7 @@ std::string journal_line(const Checkpoint& checkpoint) {
   nlohmann::json json = checkpoint;
   json["lengths"] = checkpoint.work.lengths;
   json["checksums"] = checkpoint.work.checksums;
+  json["layouts"] = checkpoint.work.layouts;
   json["imported"] = checkpoint.work.imported;
   if (checkpoint.first_step) json["first_step"] = *checkpoint.first_step;
   return line_of(json);
@@ -62,6 +63,7 @@ Checkpoint parse_checkpoint(std::string_view line) {
   auto checkpoint = json.get<Checkpoint>();
   json.at("lengths").get_to(checkpoint.work.lengths);
   json.at("checksums").get_to(checkpoint.work.checksums);
+  json.at("layouts").get_to(checkpoint.work.layouts);
   json.at("imported").get_to(checkpoint.work.imported);
   if (json.contains("first_step")) checkpoint.first_step = json["first_step"].get<StepId>();
   return checkpoint;

@@ -25,6 +25,8 @@ struct WorkDone {
   WorkLengths lengths;
   /// Of what has been written to each dataset, by the output's number, if its writer wants those.
   std::map<std::size_t, std::vector<std::uint64_t>> checksums;
+  /// The type, shape and chunks of each dataset, once the files have been created. Earlier formats have none.
+  Strings layouts;
   FileVersions imported;  ///< The modules that Python steps have used.
 };
 
@@ -32,8 +34,9 @@ struct WorkDone {
 struct PlanRecord {
   std::string digest;             ///< Of all that gives positions, saved arrays and partial totals their meaning.
   std::map<StepId, Tiling> sums;  ///< The tiles of each pass with a floating-point sum, by its first step.
-  std::map<ArrayId, std::string> outputs;  ///< The name, type, shape and chunks of each, which any plan can look for.
+  std::map<ArrayId, std::string> outputs;  ///< Their names, by which another plan finds them.
   std::set<ArrayId> coupled;               ///< As `coupled_outputs` gives them.
+  bool follows_inexact_steps = false;      ///< Whether a found length depends on rounding, or on a user's step.
 };
 
 /// Everything that it names has been synced.

@@ -22,8 +22,9 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, missing);
 }
 
-bool has_journal(const OutputFile& file) {
-  return is_there(journal_path(file, false)) || is_there(journal_path(file, true));
+bool has_work_on_record(const OutputFile& file) {
+  return is_there(journal_path(file, false)) || is_there(journal_path(file, true)) ||
+         is_there(earlier_found_folder(file.path));
 }
 
 // An output has a lock and its data; with chunks also a list of those, and each dataset's pieces.
@@ -53,7 +54,7 @@ bool has_provenance(const fs::path& path) {
 // A run's lock outlasts its work, unless a user removes it. The work is looked for last, in case a run is starting.
 void check_name_of_work(const OutputFile& file) {
   const fs::path work = partial_path(file.path);
-  if (is_there(partial_path(file.path, ".lock")) || has_journal(file) || !is_there(work) || has_provenance(work))
+  if (is_there(partial_path(file.path, ".lock")) || has_work_on_record(file) || !is_there(work) || has_provenance(work))
     return;
   refuse(file.name.place,
          "'{}.partial' is in the way, and is no work that ferry can resume; move it away, or pass --overwrite",
@@ -82,7 +83,7 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
   for (const OutputFile& file : files_) existing_.emplace_back(file, context);
   // Before anything is created, so that it works in a folder that cannot be written.
   if (up_to_date_ = hold_result();
-      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !has_journal(files_[0]))
+      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !has_work_on_record(files_[0]))
     return;
   check_open_files(program, files_);
   if (replace_ == Replace::kNever || replace_ == Replace::kIfChanged) std::ranges::for_each(files_, check_name_of_work);
@@ -184,7 +185,7 @@ std::optional<Provenance> Lease::amended(const FileVersions& imported) const {
 void Lease::find_work() {
   const auto again = read_journal(journal_path(files_[0], true));
   is_again_ = again && again->checkpoint;
-  if (!is_again_ && has_journal(files_[0])) remove_work(true);
+  if (!is_again_ && has_work_on_record(files_[0])) remove_work(true);
 }
 
 void Lease::look_at_journals() {
@@ -203,6 +204,7 @@ void Lease::look_at_journals() {
     return start_again(change->text + " since it was started");
   }
   if (up_to_date_) return;
+  if (!is_again_ && is_there(earlier_found_folder(files_[0].path))) return set_aside(std::string(kEarlierPlan));
   if (!journals[0] || !journals[0]->checkpoint) {
     if (journals[0] || is_there(scratch())) remove_work(is_again_);
     return;

@@ -1,5 +1,7 @@
 #include "resume/outputs.hpp"
 
+#include <fmt/ranges.h>
+
 #include <nlohmann/json.hpp>
 #include "cluster/shares.hpp"
 #include "formats/format.hpp"
@@ -9,6 +11,19 @@
 namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkDone, lengths, checksums, imported)
+
+namespace {
+
+Strings layouts_of(const std::vector<OutputFile>& files) {
+  Strings layouts;
+  for (const OutputFile& file : files) {
+    for (const OutputDataset& dataset : file.layout.datasets)
+      layouts.push_back(fmt::format("{} {} {}", name_of(dataset.info.type), dataset.info.shape, dataset.info.chunk));
+  }
+  return layouts;
+}
+
+}  // namespace
 
 Outputs::Outputs(Lease* lease, const std::optional<Checkpoint>& resumed, std::function<FileVersions()> imported,
                  const Session& session)
@@ -21,9 +36,14 @@ Outputs::Outputs(Lease* lease, const std::optional<Checkpoint>& resumed, std::fu
   if (resumed) work_ = resumed->work;
 }
 
+bool Outputs::may_open(const std::vector<OutputFile>& files) const {
+  return work_.layouts.empty() || work_.layouts == layouts_of(files);
+}
+
 void Outputs::open(const std::vector<OutputFile>& files, const CancelToken& cancel) {
   held_back_bytes_ = held_back_share(session_.machine().host_bytes, files.size());
   const bool resumed = !work_.lengths.empty();
+  work_.layouts = layouts_of(files);
   const bool is_again = world_.value_on_first([&] { return lease_->is_again(); });
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];

@@ -20,6 +20,9 @@ class Outputs {
   /// that finds lengths makes checkpoints before it knows them.
   void open(const std::vector<OutputFile>& files, const CancelToken& cancel);
 
+  /// False if the work has begun them with other types, shapes or chunks.
+  [[nodiscard]] bool may_open(const std::vector<OutputFile>& files) const;
+
   /// None for an output that an earlier run has published.
   [[nodiscard]] const std::map<ArrayId, Sink*>& sinks() const { return sinks_; }
 

@@ -67,6 +67,14 @@ std::string digest_of_plan(const Program& program, const Plan& plan) {
   return digest(text);
 }
 
+// Whether it gives the same bits under any plan.
+bool is_exact(const Program& program, const Step& step) {
+  return step.spec() == nullptr && step.as<LibraryCall>() == nullptr &&
+         std::ranges::none_of(step.reduce, [&](const auto& total) {
+           return total.second->needs_fixed_order(program.arrays[total.first].type);
+         });
+}
+
 // Follows the values that a second run might not repeat.
 class Unrepeatable {
  public:
@@ -135,15 +143,20 @@ std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, cons
   return values.coupled();
 }
 
-PlanRecord record_of(const Program& program, const Plan& plan) {
+PlanRecord record_of(const Program& program, const Plan& plan, const PlanRecord& before) {
   PlanRecord record{.digest = digest_of_plan(program, plan), .coupled = coupled_outputs(program, plan)};
   for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
     if (pass.fixed_order) record.sums[pass.steps.front()] = pass.tiling;
   });
-  for (const auto& save : plan.saves) {
-    const Array& array = program.arrays[save.first];
-    record.outputs[save.first] =
-        fmt::format("{} {} {} {}", array.name(), name_of(array.stored_type()), array.shape, array.chunk);
+  for (ArrayId id = 0; id < program.arrays.size(); ++id) {
+    if (program.arrays[id].spec.role == Role::kOutput) record.outputs[id] = program.arrays[id].name();
+  }
+  // Before a length is found, even rounding may change where a condition holds, and so move every later element.
+  const auto is_inexact_step = [&](const Step& step) { return !is_exact(program, step); };
+  record.follows_inexact_steps =
+      before.follows_inexact_steps || (!program.segment.is_last && std::ranges::any_of(program.steps, is_inexact_step));
+  if (record.follows_inexact_steps) {
+    for (const auto& output : record.outputs) record.coupled.insert(output.first);
   }
   return record;
 }

@@ -5,7 +5,8 @@
 
 namespace ferry::detail {
 
-PlanRecord record_of(const Program& program, const Plan& plan);
+/// `before` is the record of the job's previous segment, or an earlier one of this segment.
+PlanRecord record_of(const Program& program, const Plan& plan, const PlanRecord& before = {});
 
 /// The outputs that must all come from one run of the steps behind them. A user's step may give other values each time,
 /// and a loop may turn a sum's rounding into another number of rounds. That does no harm while such values stay within

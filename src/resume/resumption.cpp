@@ -36,14 +36,15 @@ Resumption keep_boxes(const Checkpoint& last, const Program& program, const Plan
                       const std::string& why) {
   if (would_mix(last.plan.coupled, last)) return refuse_to_mix(why);
   Checkpoint start = last;
+  const bool is_at_end = last.is_last && last.path.empty();
   const Index end = std::ssize(plan.stages) + std::ssize(program.arrays);
   static_cast<RunState&>(start) = {
-      .run = last.run, .position = {last.is_last ? end : 0}, .superseded = last.scratch_files()};
+      .run = last.run, .position = {is_at_end ? end : 0}, .superseded = last.scratch_files()};
   std::map<std::string, ArrayId> ids;
   for (const auto& [id, output] : record.outputs) ids[output] = id;
   for (const auto& [old, output] : last.plan.outputs) {
     const auto id = ids.find(output);
-    if (id == ids.end()) return {.why = why + ", and an output now has another shape"};
+    if (id == ids.end()) return {.why = why + ", and it has other outputs"};
     if (last.finished.contains(old)) start.finished.insert(id->second);
     if (last.boxes.contains(old)) start.boxes[id->second] = last.boxes.at(old);
   }

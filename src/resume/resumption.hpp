@@ -11,7 +11,7 @@ struct Resumption {
   enum class Kept {
     kTiles,    ///< Everything: the plan is the same, and so are the result's bits.
     kPasses,   ///< The passes are the same, and their tiles are not. Earlier passes stay, and so do finished boxes.
-    kBoxes,    ///< Only what has been written to the outputs.
+    kBoxes,    ///< Only what has been written to the outputs. A job that finds lengths finds them again.
     kNothing,  ///< Not even that.
   };
   Kept kept = Kept::kNothing;

@@ -11,7 +11,7 @@ fs::path JobRun::scratch_beside_outputs() const {
   return world_.on_first([&] { return lease_ ? lease_->scratch().string() : ""; });
 }
 
-void JobRun::execute(const std::optional<Checkpoint>& resumed) {
+bool JobRun::execute(const std::optional<Checkpoint>& resumed) {
   // What an earlier ferry has written of it holds NaN, and has no attribute for a mark.
   const bool keeps_nan = resumed && world_.value_on_first([&] { return lease_->begun_with().corrections; }) <
                                         static_cast<int>(Correction::kPackedOutput);
@@ -28,6 +28,7 @@ void JobRun::execute(const std::optional<Checkpoint>& resumed) {
   };
   try {
     run_earlier_segments(versions, &checkpointer);
+    if (!outputs.may_open(prepared_.outputs)) return false;
     world_.agree([&] {
       if (lease == nullptr || !finds_lengths()) return;
       check_outputs(prepared_);
@@ -53,6 +54,7 @@ void JobRun::execute(const std::optional<Checkpoint>& resumed) {
   report_.has_progressed = true;
   report_.outcome = JobReport::Outcome::kDone;
   if (memory && !resumed) memory->finish(report_.outputs);
+  return true;
 }
 
 void JobRun::execute_in_memory() {
@@ -88,7 +90,13 @@ void JobRun::run_segment(ArrayVersions& versions, Checkpointer* checkpointer) {
   };
   stop_if_all_are_tested();
   if (!loaded_) fail("the segment's code is not loaded");
-  Engine engine(plan_, *loaded_, session_, versions, cancel_, checkpointer, std::exchange(resume_at_, {}));
+  RunState start = std::exchange(resume_at_, {});
+  if (start.position.empty()) {  // Another plan may have written a part of the outputs.
+    start.finished = versions.state().finished;
+    start.boxes = versions.state().boxes;
+    report_.tiles_resumed += SkippedWork(program, plan_, start).tile_count();
+  }
+  Engine engine(plan_, *loaded_, session_, versions, cancel_, checkpointer, start);
   const std::shared_ptr<void> counting(nullptr, [&](void*) { statistics_.add(engine.statistics()); });
   engine.run([&](const auto&... start) {
     const bool may_start = tests.before(start...);

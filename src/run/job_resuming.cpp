@@ -1,5 +1,6 @@
 // Taking hold of a job's outputs, and going on from the work that is there.
 #include "resume/earlier_formats.hpp"
+#include "resume/plan_record.hpp"
 #include "resume/resumption.hpp"
 #include "run/check_outputs.hpp"
 #include "run/job_run.hpp"
@@ -45,34 +46,43 @@ Lease::State JobRun::take_lease() {
 
 std::string JobRun::device_name() const { return session_.machine().is_gpu ? "cuda" : "cpu"; }
 
-std::optional<Checkpoint> JobRun::resume() {
-  using Kept = Resumption::Kept;
-  const Program& program = prepared_.program;
-  start_.device = device_name();
-  start_.settings = settings_of(session_.options());
-  const std::string line = world_.on_first([&] { return lease_ ? last_checkpoint(*lease_, program, plan_) : ""; });
-  const Checkpoint last = line.empty() ? Checkpoint{} : parse_checkpoint(line);
-  const bool is_reached = reach_segment(last);
-  Resumption resumption{.why = "what it had found for compress or by= does not suit this plan"};
+void JobRun::begin_again(const std::string& why) {
   world_.agree([&] {
-    if (!line.empty() && is_reached) resumption = resumption_of(last, program, plan_, start_.settings);
-    // Other passes would have to find the lengths again, and a condition may then hold elsewhere.
-    if (resumption.kept == Kept::kBoxes && !last.path.empty()) resumption = {.why = resumption.why};
-    if (!lease_ || resumption.kept != Kept::kNothing) return;
-    if (!line.empty()) lease_->set_aside(resumption.why);
+    if (!lease_) return;
+    if (lease_->checkpoint()) lease_->set_aside(why);
     if (lease_->why_set_aside().empty()) return;
-    check_new_outputs(prepared_);
+    if (!finds_lengths()) check_new_outputs(prepared_);
     log_.info(
         fmt::format("ferry: computing the unfinished work on '{}' again, because {}. The old work stays on disk "
                     "until the output is complete",
                     prepared_.outputs[0].name.value, lease_->why_set_aside()));
   });
+  if (!prepared_.program.segment.is_first) begin_segments();
+  report_.tiles_resumed = 0;
+  start_ = {};
+  start_.device = device_name();
+  start_.settings = settings_of(session_.options());
+  start_.plan = record_of(prepared_.program, plan_);
+}
+
+std::optional<Checkpoint> JobRun::resume() {
+  using Kept = Resumption::Kept;
+  const Program& program = prepared_.program;
+  const std::string line = world_.on_first([&] { return lease_ ? last_checkpoint(*lease_, program, plan_) : ""; });
+  Resumption resumption;
+  if (!line.empty()) {
+    Checkpoint last = parse_checkpoint(line);
+    if (!reach_segment(last)) last.plan.digest.clear();
+    world_.agree([&] { resumption = resumption_of(last, program, plan_, settings_of(session_.options())); });
+  }
   if (resumption.kept == Kept::kNothing) {
-    if (is_reached && !last.path.empty()) begin_segments();
+    begin_again(resumption.why);
     return std::nullopt;
   }
+  if (resumption.kept == Kept::kBoxes && !program.segment.is_first) begin_segments();
   if (resumption.plan) plan_ = std::move(*resumption.plan);
   start_ = std::move(resumption.start);
+  start_.plan = record_of(program, plan_, resumption.kept == Kept::kBoxes ? PlanRecord{} : start_.plan);
   report_.tiles_resumed += SkippedWork(program, plan_, start_).tile_count();
   if (resumption.kept != Kept::kTiles) {
     log_.info(fmt::format(

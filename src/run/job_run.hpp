@@ -38,6 +38,8 @@ class JobRun {
   [[nodiscard]] std::string device_name() const;
   // Sets `start_`, and the plan that goes on from there. Gives nothing if no earlier work is kept.
   std::optional<Checkpoint> resume();
+  // Sets the lease's work aside, if it has any, and goes back to the job's start.
+  void begin_again(const std::string& why);
 
   // In job_preparation.cpp.
 
@@ -75,7 +77,8 @@ class JobRun {
   struct AllTested {};
 
   [[nodiscard]] fs::path scratch_beside_outputs() const;
-  void execute(const std::optional<Checkpoint>& resumed);
+  // False if the outputs turn out not to fit the resumed work.
+  bool execute(const std::optional<Checkpoint>& resumed);
   // For the outputs that have no file.
   void execute_in_memory();
   void run_segment(ArrayVersions& versions, Checkpointer* checkpointer);

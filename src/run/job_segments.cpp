@@ -62,7 +62,7 @@ void JobRun::run_earlier_segments(ArrayVersions& versions, JournalWriter* journa
   const auto move_on = [&] {
     prepare_segment();
     versions.begin_segment(prepared_.contents, binder_->path(), peak_host_bytes(plan_));
-    if (journal != nullptr) journal->set_plan(record_of(prepared_.program, plan_));
+    if (journal != nullptr) journal->set_plan(start_.plan = record_of(prepared_.program, plan_, start_.plan));
     warn_of_plan();
   };
   const bool has_earlier = !prepared_.program.segment.is_last;

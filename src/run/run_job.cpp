@@ -3,7 +3,6 @@
 #include "formats/format.hpp"
 #include "formats/writing/series.hpp"
 #include "promise/verdicts.hpp"
-#include "resume/plan_record.hpp"
 #include "run/check_outputs.hpp"
 #include "run/job_run.hpp"
 #include "run/provenance.hpp"
@@ -86,10 +85,12 @@ bool JobRun::run_planned(const Job& job) {
     return false;
   }
   begin_segments();
-  const std::optional<Checkpoint> resumed = resume();
-  start_.plan = record_of(prepared_.program, plan_);
+  std::optional<Checkpoint> resumed = resume();
   warn_of_plan();
-  execute(resumed);
+  if (!execute(resumed)) {
+    begin_again("an output now has another shape or other chunks");
+    execute(resumed = std::nullopt);
+  }
   // The output of work that an earlier ferry began records only that one's corrections.
   if (has_until && resumed && world_.is_first()) remember_verdict(until_key());
   note_output_files();

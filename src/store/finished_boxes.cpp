@@ -93,9 +93,13 @@ TileSet tiles_within(const Array& array, const Tiling& tiling, const BoxSet& box
 }
 
 SkippedWork::SkippedWork(const Program& program, const Plan& plan, const RunState& start) : tile_count_(start.tiles) {
-  if (start.position.empty()) return;
+  if (!program.segment.is_last || (start.finished.empty() && start.boxes.empty())) {
+    if (start.first_step) tile_count_ += start.done.count();
+    return;
+  }
+  const Index first = start.position.empty() ? 0 : start.position.front();
   std::set<ArrayId> for_any_output;
-  std::set<ArrayId> still_needed;
+  std::set<ArrayId> still_needed = program.segment.kept;
   for (const auto& [id, save] : plan.saves) {
     for_any_output.insert(id);
     if (start.finished.contains(id)) continue;
@@ -103,20 +107,20 @@ SkippedWork::SkippedWork(const Program& program, const Plan& plan, const RunStat
     tiles_[&save] = finished_tiles(program, save, start);
   }
   bool has_later_work = false;
-  for (Index i = std::ssize(plan.stages); i-- > start.position.front();) {
+  for (Index i = std::ssize(plan.stages); i-- > first;) {
     const Stage& stage = plan.stages[static_cast<std::size_t>(i)];
     StageUses uses;
     uses.add(program, stage);
     // A stage that leads to no output is there to check something, and a check may concern a later stage's values.
     const bool must_run = !uses.writes_any_of(for_any_output) || (uses.has_checks && has_later_work);
-    const bool is_under_way = i == start.position.front() && (start.position.size() > 1 || start.done.count() > 0);
+    const bool is_under_way = i == first && (start.position.size() > 1 || start.done.count() > 0);
     const bool is_needed = must_run || is_under_way || uses.writes_any_of(still_needed);
     for_any_output.insert(uses.read.begin(), uses.read.end());
     if (is_needed) still_needed.merge(uses.read);
     if (!is_needed) stages_.insert(&stage);
     has_later_work = has_later_work || is_needed;
 
-    TileSet spared = i == start.position.front() ? start.done : TileSet{};
+    TileSet spared = i == first ? start.done : TileSet{};
     if (const auto* pass = std::get_if<Pass>(&stage)) {
       if (!is_needed) spared.add({0, pass->tiling.count()});
       if (is_needed && !must_run) spared.add(tiles_[pass] = finished_tiles(program, *pass, start));

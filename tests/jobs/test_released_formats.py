@@ -305,6 +305,23 @@ def test_a_releases_tiles_are_kept_with_other_flags_and_across_stops(today, case
     case.check(today)
 
 
+@pytest.mark.parametrize("run", ["064c188/stopped/cpu/found"])
+@pytest.mark.parametrize("has_begun_the_output", [True, False])
+def test_what_a_release_had_found_stays_until_the_output_is_complete(today, case, faults, has_begun_the_output):
+    for path in [] if has_begun_the_output else today.folder.glob("out.h5.partial*"):
+        if path.suffix != ".found":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    before = old_work(today)
+    assert any(path.parent.suffix == ".found" for path in before)
+    for how, status in [("full", 1), (int(signal.SIGUSR1), 75)]:
+        assert (
+            "old work stays on disk" in today.call("run", "job.yaml", env=fault(faults, how, 2), status=status).stdout
+        )
+        assert before.items() <= old_work(today).items()
+    today.call("run", "job.yaml")
+    case.check(today)
+
+
 @runs("tuned")
 def test_a_tuning_file_gives_its_best_variant(today):
     tuning.rename_device(today.folder, tuning.THIS_PROCESSOR, tuning.processor())

@@ -39,16 +39,16 @@ class NetcdfCase(Case):
 NAMES = ("contiguous", "compressed", "straddling", "sum", "passes", "resident", "zarr", "tiff", "series", "png")
 JOBS = {name: CASES[name] for name in NAMES} | {
     "netcdf": NetcdfCase(NETCDF, counting, lambda x: {"z": 3 * x, "y": x / 2}),
-    "found": Case(FOUND, counting, lambda x: {"y": x + 1, "z": (x - x.min(0))[:, x.max(0) % 3 > 0]}),
+    "two_found": Case(FOUND, counting, lambda x: {"y": x + 1, "z": (x - x.min(0))[:, x.max(0) % 3 > 0]}),
 }
 
 
-def as_if_another_ferry_planned_it(folder):
+def as_if_another_ferry_planned_it(folder, **changes):
     for journal in folder.glob("*.journal"):
         header, *lines = journal.read_text(errors="replace").split("\n")
         for i, line in enumerate(lines):
             if line[:32] == xxhash.xxh3_128_hexdigest(line[33:].encode()):
-                checkpoint = json.loads(line[33:])
+                checkpoint = json.loads(line[33:]) | changes
                 checkpoint["plan"]["digest"] = "another"
                 text = json.dumps(checkpoint)
                 lines[i] = f"{xxhash.xxh3_128_hexdigest(text.encode())} {text}"
@@ -163,6 +163,30 @@ def test_a_loops_rounds_stay_with_another_memory(ferry, faults):
     ferry.call("run", "job.yaml", "--memory", "8MiB", "--tile", "h=9", "--report", "report.json")
     assert ferry.report()["tiles_resumed"] == last["tiles"]
     case.check(ferry)
+
+
+@pytest.mark.parametrize(
+    ("condition", "changes", "is_kept"),
+    [("max(x, h)", {}, True), ("sum(x / 24, h) + 230", {}, False), ("max(x, h)", {"layouts": ["others"]}, False)],
+    ids=["exact", "rounded", "another shape"],
+)
+def test_boxes_stay_while_a_length_is_found_again_if_it_must_be_the_same(ferry, faults, condition, changes, is_kept):
+    job = f"""
+tile: {{h: 2}}
+outputs: {{z: {{file: out.h5, compression: gzip, chunks: [5, 3]}}}}
+steps: [compute: "z = compress(x, w, where={condition} > 467.5, into=kept)"]
+"""
+    case = Case(job, counting, lambda x: {"z": x[:, 8:]})
+    case.write(ferry)
+    run_until(ferry, faults, lambda last: last["boxes"] and last["done"]["ranges"][0]["last"] > 2)
+    as_if_another_ferry_planned_it(ferry.folder, **changes)
+    if is_kept:  # The boxes must outlast checkpoints that are made before the length is known.
+        ferry.call("run", "job.yaml", env=fault(faults, int(signal.SIGUSR1), 1), status=75)
+    said = ferry.call("run", "job.yaml", "--tile", "h=3", "--report", "report.json").stdout
+    assert ("old work stays" not in said) == is_kept
+    assert not is_kept or ferry.report()["tiles_resumed"] > 0
+    case.check(ferry)
+    assert "is up to date" in ferry.call("run", "job.yaml").stdout
 
 
 def test_another_device_is_refused_and_the_work_kept(ferry, faults):

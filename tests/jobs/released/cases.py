@@ -72,7 +72,7 @@ class Case:
     @property
     def has_temporaries(self):
         """Today's plan may number or fill those in another way."""
-        return "sum(" in self.job
+        return "sum(" in self.job or "compress(" in self.job
 
     def is_corrected(self, program):
         """Whether that came after the release whose files the program finds."""
@@ -289,6 +289,16 @@ steps: [compute: z = uint16(x)]
 """,
         counting,
         lambda x: {"z": x.astype("u2")},
+        is_hdf5=False,
+    ),
+    "found": Case(
+        """
+tile: {h: 2}
+outputs: {z: {file: out.h5}}
+steps: [compute: "z = compress(x, w, where=max(x, h) % 3 > 0, into=kept)"]
+""",
+        counting,
+        lambda x: {"z": x[:, x.max(0) % 3 > 0]},
         is_hdf5=False,
     ),
     # In the rest the release chooses the tiles, so the arrays are large enough for several on a GPU.

@@ -75,7 +75,7 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_comes_back_as_it_was) {
   written.device = "cuda";
   written.settings = "--tile h=\xff";
   written.plan = {"digest", {{4, tiling}}, {{6, "z"}}, {5, 6}};
-  written.work = {{{0, {{"", 100}}}}, {{0, {UINT64_MAX}}}, {{"module.py", "1"}}};
+  written.work = {{{0, {{"", 100}}}}, {{0, {UINT64_MAX}}}, {"uint32"}, {{"module.py", "1"}}};
   const Checkpoint found = last_of(journal_line(JournalHeader{}) + journal_line(written));
   BOOST_TEST((found.run == 2 && found.position == Shape{1, 7, 0} && found.first_step == 4U && found.tiles == 40));
   BOOST_TEST((found.tiling == tiling && found.arrays.at(1).tiling == tiling && found.plan.sums.at(4) == tiling));
@@ -85,7 +85,7 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_comes_back_as_it_was) {
   BOOST_TEST((found.device == "cuda" && found.settings == written.settings));
   BOOST_TEST((found.plan.digest == "digest" && found.plan.outputs.at(6) == "z" && found.plan.coupled.size() == 2));
   BOOST_TEST((found.work.lengths == written.work.lengths && found.work.checksums == written.work.checksums &&
-              found.work.imported == written.work.imported));
+              found.work.imported == written.work.imported && found.work.layouts == written.work.layouts));
 }
 
 BOOST_AUTO_TEST_CASE(a_line_that_is_torn_anywhere_costs_only_itself) {

@@ -107,13 +107,6 @@ BOOST_AUTO_TEST_CASE(a_users_values_are_not_mixed_with_a_total_of_other_ones) {
   BOOST_TEST((kept_of({"compute: z = x", "compute: y = sum(z)"}) == std::pair(Kept::kPasses, Kept::kBoxes)));
 }
 
-BOOST_AUTO_TEST_CASE(an_output_with_other_chunks_keeps_nothing) {
-  PlannedJob job = job_of({"compute: z = x"});
-  const Checkpoint last = of_another_ferry(half_way(job));
-  job.program.arrays[job.program.array_named({"z"})].chunk = {2, 2};
-  BOOST_TEST((resumed(last, job).kept == Kept::kNothing));
-}
-
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ferry::detail::resumption_test
