@@ -30,7 +30,7 @@ outputs: {z: {file: g}})",
     unless_refused([&] { evaluate(expr, [](const Expr&, const ExprNode&) { return Integer{7}; }); });
     Job job = arrays;
     job.steps = {ComputeSpec{1, {"z", expr.place}, expr}};
-    bind_job(job, stored, {size % 2 == 0});
+    bind_job(job, stored, {NominalMachine(size % 2 == 0 ? gpu_profile("", 90) : cpu_profile(), SIZE_MAX)});
   });
   return 0;
 }

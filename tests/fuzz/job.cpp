@@ -16,7 +16,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::map<std::string, DatasetInfo> stored;
     for (const ArraySpec& array : job.arrays)
       stored[array.name.value].shape.resize(array.dims ? array.dims->value.size() : 1, 40);
-    Program program = bind_job(job, stored, {false, 1U << 20U});
+    const NominalMachine nominal(size % 2 == 0 ? gpu_profile("", 90) : cpu_profile(), 1U << 20U);
+    Program program = bind_job(job, stored, {nominal});
     std::vector<Callee> callees;
     for (const Step& step : program.steps) {
       Signature& signature = callees.emplace_back().signature;
@@ -29,7 +30,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     bind_steps(program, callees);
     bind_tile(program, job.tile);
-    const NominalMachine nominal(size % 2 == 0 ? gpu_profile("", 90) : cpu_profile(), 1U << 20U);
     make_plan(program,
               {.nominal = nominal, .ranks = 3, .workers = 2, .host_bytes = 1U << 20U, .device_bytes = 1U << 20U});
   } catch (const Error& error) {
