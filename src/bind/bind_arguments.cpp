@@ -94,7 +94,7 @@ class ArgumentBinder {
           parameter_.bytes, array.name(), array.element_length()));
     }
     if (mismatch == Mismatch::kVectorLength) {
-      reject(fmt::format("which takes {} elements at a time, but '{}' has {}", parameter_.lanes(array.type),
+      reject(fmt::format("which takes {} elements at a time, but '{}' has {}", parameter_.vector_width(array.type),
                          array.name(), volume(array.shape)));
     }
     if (mismatch) {

@@ -2,6 +2,7 @@
 
 #include "bind/dim_order.hpp"
 #include "core/calendar.hpp"
+#include "expr/ufuncs.hpp"
 #include "metadata/coordinates.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/conversion.hpp"
@@ -12,46 +13,6 @@ namespace ferry::detail {
 namespace {
 
 using Syntax = ExprNode::Type;
-
-struct Operator {
-  /// Whether Python's gives a bool.
-  enum class Truth { kNever, kAlways, kOfTruths };
-
-  std::string_view function;
-  Truth truth = Truth::kNever;
-  std::string_view of_stored_truths;  ///< The function for those, if it is another.
-};
-
-const Operator& operator_of(const ExprNode& node) {
-  using enum Operator::Truth;
-  using Operators = std::map<std::string_view, Operator>;
-  // Inverting the bits of booleans that are stored as bytes would make them all true.
-  static const Operators unary{{"-", {"negative"}},
-                               {"+", {"positive"}},
-                               {"~", {"invert", kNever, "logical_not"}},
-                               {"not", {"logical_not", kAlways}}};
-  static const Operators binary{{"+", {"add"}},
-                                {"-", {"subtract"}},
-                                {"*", {"multiply"}},
-                                {"/", {"divide"}},
-                                {"//", {"floor_divide"}},
-                                {"%", {"remainder"}},
-                                {"**", {"power"}},
-                                {"<<", {"left_shift"}},
-                                {">>", {"right_shift"}},
-                                {"&", {"bitwise_and", kOfTruths}},
-                                {"|", {"bitwise_or", kOfTruths}},
-                                {"^", {"bitwise_xor", kOfTruths}},
-                                {"==", {"equal", kAlways}},
-                                {"!=", {"not_equal", kAlways}},
-                                {"<", {"less", kAlways}},
-                                {"<=", {"less_equal", kAlways}},
-                                {">", {"greater", kAlways}},
-                                {">=", {"greater_equal", kAlways}},
-                                {"and", {"logical_and", kOfTruths}},
-                                {"or", {"logical_or", kOfTruths}}};
-  return (node.type == Syntax::kUnary ? unary : binary).at(node.text);
-}
 
 const ExprNode& without_keyword(const ExprNode& node) {
   return node.type == Syntax::kKeyword ? node.operands[0] : node;
@@ -216,18 +177,21 @@ TermId Translator::apply_operator(const ExprNode& node, const Terms& operands) {
   const auto all_are = [&](auto has) {
     return std::ranges::all_of(operands, [&](TermId id) { return has(graph_[id]); });
   };
-  const Operator& written = operator_of(node);
-  std::string_view function = written.function;
-  if (!written.of_stored_truths.empty() && ops::is_stored_truth(graph_, operands[0])) {
-    function = written.of_stored_truths;
+  const Ufunc& written = ufunc_of_operator(node.text, operands.size());
+  std::string_view function = written.name;
+  // Inverting the bits of booleans that are stored as bytes would make them all true.
+  if (written.primitive.opcode == Opcode::kInvert && ops::is_stored_truth(graph_, operands[0])) {
+    function = "logical_not";
     program_.corrections.insert(Correction::kUnpackingByDefault);
   }
   if (all_are([](const Term& term) { return term.weak && term.form == Term::Form::kConstant; })) {
     ExprNode folded{.type = node.type, .text = node.text, .offset = node.offset};
     for (const TermId id : operands) folded.operands.push_back({.number = graph_[id].number});
-    const bool is_truth = written.truth == Operator::Truth::kAlways ||
-                          (written.truth == Operator::Truth::kOfTruths &&
-                           all_are([](const Term& term) { return term.type == DType::kBool; }));
+    // In Python `not` always gives a bool, and the binary operators that take no floats do for two bools.
+    const bool keeps_truths = written.arity == 2 && (written.kinds & (kBools | kFloats)) == kBools;
+    const bool is_truth = written.giving == Giving::kBool ||
+                          (written.computing == Computing::kTruth && written.arity == 1) ||
+                          (keeps_truths && all_are([](const Term& term) { return term.type == DType::kBool; }));
     return ops::python_number(graph_, evaluate({expr_.source, expr_.place, folded}, {}),
                               all_are([](const Term& term) { return term.literal; }), is_truth);
   }
@@ -281,9 +245,9 @@ Terms Translator::results_of(const ExprNode& call) {
   std::vector<ops::Operand> operands;
   operands.reserve(call.operands.size());
   for (const ExprNode& given : call.operands) operands.push_back(operand(given));
+  const bool is_elementwise = ops::find_operation(graph_, call.text, operands).is_elementwise;
   Directions all;
   Terms results = ops::build(graph_, call.text, std::move(operands), &all).values;
-  const bool is_elementwise = ops::find_operation(call.text).is_elementwise;
   if (is_elementwise) {
     Terms values;
     for (const ExprNode& given : call.operands) values.push_back(once(given));

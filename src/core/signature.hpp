@@ -29,7 +29,7 @@ struct Parameter {
            size_of(element) == 2 * size_of(*type) && bytes % size_of(element) == 0;
   }
   /// How many elements of `element` one pointed-to object covers: 4 for `float4*` and float32.
-  [[nodiscard]] std::size_t lanes(DType element) const { return bytes == 0 ? 1 : bytes / size_of(element); }
+  [[nodiscard]] std::size_t vector_width(DType element) const { return bytes == 0 ? 1 : bytes / size_of(element); }
 };
 
 using Signature = std::vector<Parameter>;

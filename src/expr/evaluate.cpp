@@ -2,39 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numbers>
 
 #include "core/element.hpp"
 #include "core/promotion.hpp"
 #include "core/text.hpp"
+#include "expr/ufuncs.hpp"
 
 namespace ferry::detail {
 namespace {
 
 using Type = ExprNode::Type;
 
-const std::map<std::string, double (*)(double), std::less<>>& real_functions() {
-  static const std::map<std::string, double (*)(double), std::less<>> functions{
-      {"sqrt", std::sqrt},
-      {"exp", std::exp},
-      {"log", std::log},
-      {"log2", std::log2},
-      {"log10", std::log10},
-      {"sin", std::sin},
-      {"cos", std::cos},
-      {"tan", std::tan},
-      {"floor", std::floor},
-      {"ceil", std::ceil},
-      {"isnan", [](double x) { return std::isnan(x) ? 1.0 : 0.0; }},
-      {"isinf", [](double x) { return std::isinf(x) ? 1.0 : 0.0; }},
-      {"isfinite", [](double x) { return std::isfinite(x) ? 1.0 : 0.0; }},
-  };
-  return functions;
-}
-
 template <class T>
-std::optional<Number> compare(const std::string& op, T a, T b) {
+std::optional<Number> compare(std::string_view op, T a, T b) {
   if (op == "<") return Integer{a < b};
   if (op == "<=") return Integer{a <= b};
   if (op == ">") return Integer{a > b};
@@ -53,7 +34,7 @@ class Evaluator {
     if (node.type == Type::kImaginary) expr_.refuse_at(node.offset, "only a compute step can have a complex number");
     if (node.type == Type::kKeyword) expr_.refuse_at(node.offset, "only a compute step's arguments can have names");
     if (node.type == Type::kTuple || node.type == Type::kWord) expr_.refuse_at(node.offset, "a number is needed here");
-    if (node.type == Type::kUnary) return unary(node);
+    if (node.type == Type::kUnary) return unary(node, node.text, value(node.operands[0]));
     if (node.type == Type::kBinary) return binary(node);
     if (node.type == Type::kCall) return call(node);
     return lookup_(expr_, node);
@@ -73,11 +54,10 @@ class Evaluator {
     return bounded(node, product, overflowed);
   }
 
-  [[nodiscard]] Number unary(const ExprNode& node) const {
-    const Number operand = value(node.operands[0]);
-    if (node.text == "+") return operand;
-    if (node.text == "not") return Integer{to_double(operand) == 0};
-    if (node.text == "-") return std::visit([](auto x) { return Number{-x}; }, operand);
+  [[nodiscard]] Number unary(const ExprNode& node, std::string_view op, const Number& operand) const {
+    if (op == "+") return operand;
+    if (op == "not") return Integer{to_double(operand) == 0};
+    if (op == "-") return std::visit([](auto x) { return Number{-x}; }, operand);
     if (std::holds_alternative<double>(operand)) expr_.refuse_at(node.offset, "'~' needs an integer");
     return ~std::get<Integer>(operand);
   }
@@ -86,15 +66,18 @@ class Evaluator {
     const std::string& op = node.text;
     const Number a = value(node.operands[0]);
     if (op == "and" || op == "or") return (to_double(a) != 0) == (op == "or") ? a : value(node.operands[1]);
-    const Number b = value(node.operands[1]);
+    return binary(node, op, a, value(node.operands[1]));
+  }
+
+  [[nodiscard]] Number binary(const ExprNode& node, std::string_view op, const Number& a, const Number& b) const {
     if ((op == "/" || op == "//" || op == "%") && to_double(b) == 0) expr_.refuse_at(node.offset, "division by zero");
     const bool whole = std::holds_alternative<Integer>(a) && std::holds_alternative<Integer>(b) && op != "/" &&
                        (op != "**" || to_double(b) >= 0);
-    return whole ? integers(node, std::get<Integer>(a), std::get<Integer>(b)) : reals(node, to_double(a), to_double(b));
+    return whole ? integers(node, op, std::get<Integer>(a), std::get<Integer>(b))
+                 : reals(node, op, to_double(a), to_double(b));
   }
 
-  [[nodiscard]] Number integers(const ExprNode& node, Integer a, Integer b) const {
-    const std::string& op = node.text;
+  [[nodiscard]] Number integers(const ExprNode& node, std::string_view op, Integer a, Integer b) const {
     if (const auto truth = compare(op, a, b)) return *truth;
     if (op == "+") return bounded(node, a + b);
     if (op == "-") return bounded(node, a - b);
@@ -118,8 +101,7 @@ class Evaluator {
     return op == ">>" ? a >> b : multiply(node, a, Integer{1} << b);
   }
 
-  [[nodiscard]] Number reals(const ExprNode& node, double a, double b) const {
-    const std::string& op = node.text;
+  [[nodiscard]] Number reals(const ExprNode& node, std::string_view op, double a, double b) const {
     if (const auto truth = compare(op, a, b)) return *truth;
     if (op == "+") return a + b;
     if (op == "-") return a - b;
@@ -147,34 +129,83 @@ class Evaluator {
   }
 
   [[nodiscard]] Number call(const ExprNode& node) const {
-    const std::string& name = node.text;
+    const std::vector<ExprNode>& operands = node.operands;
+    if (const auto type = find_dtype(node.text); type && !is_complex(*type)) {
+      if (operands.size() != 1)
+        expr_.refuse_at(node.offset, fmt::format("{} takes 1 argument, not {}", node.text, operands.size()));
+      return converted(node, value(operands[0]), *type);
+    }
+    const Ufunc& function = function_of(node);
+    // As with `and`, what is not chosen may divide by zero.
+    if (function.primitive.opcode == Opcode::kWhere) return value(operands[to_double(value(operands[0])) != 0 ? 1 : 2]);
     std::vector<Number> values;
-    values.reserve(node.operands.size());
-    for (const ExprNode& operand : node.operands) values.push_back(value(operand));
+    values.reserve(operands.size());
+    for (const ExprNode& operand : operands) values.push_back(value(operand));
+    if (const auto exact = exactly(node, function, values)) return *exact;
+    return as_a_formula_would(node, function, values);
+  }
+
+  [[nodiscard]] const Ufunc& function_of(const ExprNode& call) const {
+    const Ufunc* function = find_ufunc(call.text);
+    if (function == nullptr) {
+      Strings known{"min", "max", "abs", "float32"};
+      for (const Ufunc& each : ufuncs()) known.emplace_back(each.name);
+      const std::string hint = suggest(call.text, known);
+      expr_.refuse_at(call.offset,
+                      fmt::format("unknown function '{}'{}", call.text,
+                                  hint.empty() ? "; only elementwise ones of real numbers work here" : hint));
+    }
+    try {
+      function->require_operands(call.text, call.operands.size());
+    } catch (const Error& error) {
+      expr_.refuse_at(call.offset, error.message());
+    }
+    return *function;
+  }
+
+  // For the functions whose integers could be too large for a formula's types.
+  [[nodiscard]] std::optional<Number> exactly(const ExprNode& node, const Ufunc& function,
+                                              const std::vector<Number>& values) const {
+    if (!function.symbol.empty() && function.computing != Computing::kTruth) {
+      return function.arity == 1 ? unary(node, function.symbol, values[0])
+                                 : binary(node, function.symbol, values[0], values[1]);
+    }
+    const Opcode opcode = function.primitive.opcode;
+    if (opcode == Opcode::kMinimum || opcode == Opcode::kMaximum) return extreme(values, opcode);
+    if (opcode == Opcode::kClip)
+      return extreme({extreme({values[0], values[1]}, Opcode::kMaximum), values[2]}, Opcode::kMinimum);
+    const Integer* whole = std::get_if<Integer>(values.data());
+    if (whole != nullptr && opcode == Opcode::kAbsolute) return *whole < 0 ? -*whole : *whole;
+    if (whole != nullptr && opcode == Opcode::kSquare) return multiply(node, *whole, *whole);
+    if (whole != nullptr && opcode == Opcode::kRounding) return *whole;
+    return std::nullopt;
+  }
+
+  static Number extreme(const std::vector<Number>& values, Opcode which) {
+    if (std::ranges::any_of(values, [](const Number& each) { return std::isnan(to_double(each)); }))
+      return std::nan("");
     const auto below = [](const Number& a, const Number& b) {
       return a.index() == b.index() ? a < b : to_double(a) < to_double(b);
     };
-    if (name == "min" || name == "max" || name == "minimum" || name == "maximum") {
-      if (values.size() < 2) expr_.refuse_at(node.offset, fmt::format("{} takes two or more values", name));
-      // NumPy's pass a NaN on. Python's keep whichever comes first.
-      if (name.ends_with("imum") &&
-          std::ranges::any_of(values, [](const Number& n) { return std::isnan(to_double(n)); }))
-        return std::nan("");
-      return name.starts_with("min") ? *std::min_element(values.begin(), values.end(), below)
-                                     : *std::max_element(values.begin(), values.end(), below);
+    return which == Opcode::kMinimum ? std::ranges::min(values, below) : std::ranges::max(values, below);
+  }
+
+  [[nodiscard]] Number as_a_formula_would(const ExprNode& node, const Ufunc& function,
+                                          const std::vector<Number>& values) const {
+    const auto is_whole = [](const Number& each) { return std::holds_alternative<Integer>(each); };
+    const bool in_integers = (function.kinds & kIntegers) != 0 && std::ranges::all_of(values, is_whole);
+    const DType type = function.computing == Computing::kTruth ? DType::kBool
+                       : in_integers                           ? DType::kInt64
+                                                               : DType::kFloat64;
+    if ((function.kinds & kinds_of(type)) == 0)
+      expr_.refuse_at(node.offset, fmt::format("{} needs integers", node.text));
+    for (const Number& each : values) {
+      if (in_integers && !to_element(each, type))
+        expr_.refuse_at(node.offset, fmt::format("{} is too large for {}", to_string(each), node.text));
     }
-    const auto function = real_functions().find(name);
-    const auto type = find_dtype(name);
-    if (function == real_functions().end() && name != "abs" && (!type || is_complex(*type))) {
-      Strings known{"min", "max", "abs", "float32"};
-      for (const auto& entry : real_functions()) known.push_back(entry.first);
-      expr_.refuse_at(node.offset, fmt::format("unknown function '{}'{}", name, suggest(name, known)));
-    }
-    if (values.size() != 1) expr_.refuse_at(node.offset, fmt::format("{} takes one value", name));
-    if (type) return converted(node, values[0], *type);
-    if (name == "abs") return std::visit([](auto x) { return Number{x < 0 ? -x : x}; }, values[0]);
-    const Number result = function->second(to_double(values[0]));
-    const auto whole = name == "floor" || name == "ceil" || name.starts_with("is") ? to_integer(result) : std::nullopt;
+    const Number result = function.primitive.evaluate(type, values);
+    // As in Python, what has been rounded is an integer.
+    const auto whole = function.primitive.opcode == Opcode::kRounding ? to_integer(result) : std::nullopt;
     return whole ? Number{*whole} : result;
   }
 

@@ -1,4 +1,5 @@
-// Scalar expressions, with Python's arithmetic: `/` is true division, and `//` and `%` round down.
+// Scalar expressions, with Python's arithmetic: `/` is true division, and `//` and `%` round down. Their functions
+// are those of expr/ufuncs.hpp.
 #pragma once
 
 #include <functional>

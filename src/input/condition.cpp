@@ -38,13 +38,13 @@ class Condition::Reader final : public Translator {
   }
 
   TermId operation(const ExprNode& node) override {
-    condition_.minds_odd_values_ |= node.text == "//";
+    condition_.has_corrected_nan_rule_ |= node.text == "//";
     return Translator::operation(node);
   }
 
   TermId call(const ExprNode& node) override {
     const std::string& function = node.text;
-    condition_.minds_odd_values_ |= function == "minimum" || function == "maximum";
+    condition_.has_corrected_nan_rule_ |= function == "minimum" || function == "maximum";
     if (ops::find_operation(function).is_elementwise || function == "index") return Translator::call(node);
     const auto is_keyword = [](const ExprNode& operand) { return operand.type == ExprNode::Type::kKeyword; };
     if (!is_plain_reduction(function) || std::ranges::any_of(node.operands, is_keyword)) {
@@ -53,13 +53,6 @@ class Condition::Reader final : public Translator {
           "such as sum, mean, min and max over the whole dim. For this {}, use compress in a compute step",
           function);
     }
-    const auto is_value = [&](const ExprNode& operand) {
-      return operand.type != ExprNode::Type::kName || !program_.find_dim(operand.text);
-    };
-    if ((function == "min" || function == "max") && node.operands.size() > 1 &&
-        std::any_of(node.operands.begin() + 1, node.operands.end(), is_value))
-      fail("{0}(x) is taken over the whole dim, as in any formula; write {0}imum(a, b) to compare two values",
-           function);
     return Translator::call(node);
   }
 
@@ -95,14 +88,14 @@ bool Condition::for_each_row(TermId term, const Totals& totals, const CancelToke
     if (const Shape& chunk = sources_[part.array]->info().chunk; !chunk.empty()) block = round_up(block, chunk[0]);
   }
 
-  bool has_odd_values = false;
+  bool has_non_finite = false;
   Index row = 0;
   const std::function<Number(TermId)> element = [&](TermId id) -> Number {
     const Term& leaf = graph_[id];
     if (leaf.form == Term::Form::kIndex) return Integer{row};
     if (leaf.dims.empty()) return totals.at(id);
     const Number value = number_at(data.at(leaf.array).data(), leaf.type, static_cast<std::size_t>(row % block));
-    has_odd_values |= !std::isfinite(to_double(value));
+    has_non_finite |= !std::isfinite(to_double(value));
     return value;
   };
   for (const Index rows = graph_.size_of(graph_[term].dims); row < rows; ++row) {
@@ -115,7 +108,7 @@ bool Condition::for_each_row(TermId term, const Totals& totals, const CancelToke
     evaluator.evaluate(element);
     visit(row, evaluator[term]);
   }
-  return has_odd_values;
+  return has_non_finite;
 }
 
 FoundRows Condition::matches(const CancelToken& cancel) const {
@@ -142,10 +135,10 @@ FoundRows Condition::matches(const CancelToken& cancel) const {
     totals[id] = to_number(total, term.type);
   }
   std::vector<std::uint64_t> words(static_cast<std::size_t>(ceil_div(size_, Mask::kWordBits)));
-  const bool has_odd_values = for_each_row(root_, totals, cancel, [&](Index row, const Number& value) {
+  const bool has_non_finite = for_each_row(root_, totals, cancel, [&](Index row, const Number& value) {
     if (to_double(value) != 0) words[row / Mask::kWordBits] |= std::uint64_t{1} << (row % Mask::kWordBits);
   });
-  return {std::make_shared<Mask>(std::move(words)), has_odd_values};
+  return {std::make_shared<Mask>(std::move(words)), has_non_finite};
 }
 
 }  // namespace ferry::detail

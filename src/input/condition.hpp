@@ -21,7 +21,7 @@ class Condition {
             const std::map<std::string, std::string, std::less<>>& params);
 
   /// Whether it has an operation whose rule for NaN or infinity is Correction::kNanInCondition.
-  [[nodiscard]] bool minds_odd_values() const { return minds_odd_values_; }
+  [[nodiscard]] bool has_corrected_nan_rule() const { return has_corrected_nan_rule_; }
   [[nodiscard]] FoundRows matches(const CancelToken& cancel) const;
 
  private:
@@ -38,7 +38,7 @@ class Condition {
   Program program_;
   Graph graph_{program_};
   TermId root_ = 0;
-  bool minds_odd_values_ = false;
+  bool has_corrected_nan_rule_ = false;
 };
 
 }  // namespace ferry::detail

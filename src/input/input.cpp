@@ -5,6 +5,7 @@
 #include "expr/evaluate.hpp"
 #include "input/absent_parts.hpp"
 #include "input/coordinates.hpp"
+#include "input/extremes_of_values.hpp"
 #include "input/integer_uses.hpp"
 #include "input/microscopes.hpp"
 #include "input/packed_outputs.hpp"
@@ -117,6 +118,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
                    Completeness completeness) {
   Inputs all{.manifest = std::move(manifest)};
   std::map<std::string, Input> unsliced = open_unsliced(job, planned, all);
+  rename_extremes_of_values(job, unsliced);
   refuse_unpacking_by_hand(job, all);
   settle_packing(job, unsliced, find_callees, all);
   if (keep_integers(job, unsliced, find_callees, all)) {

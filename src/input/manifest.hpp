@@ -49,7 +49,7 @@ struct FoundOrder {
 /// The indices that a slice's condition keeps.
 struct FoundRows {
   std::shared_ptr<const Mask> mask;
-  bool has_odd_values = false;  ///< Whether it met NaN or infinity.
+  bool has_non_finite = false;  ///< Whether it met NaN or infinity.
 };
 
 /// What the file system has answered about a job's files. Each question is asked once, by one rank, and the others get

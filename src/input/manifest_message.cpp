@@ -101,7 +101,7 @@ std::string Manifest::encode() const {
   }
   for (const auto& [key, rows] : rows_)
     all["rows"].push_back(
-        Json::array({key, text_of(std::as_bytes(std::span(rows.mask->words()))), rows.has_odd_values}));
+        Json::array({key, text_of(std::as_bytes(std::span(rows.mask->words()))), rows.has_non_finite}));
   std::string bytes;
   Json::to_cbor(all, bytes);
   return bytes;

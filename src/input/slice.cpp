@@ -41,7 +41,8 @@ class Slicer {
       const Condition condition(expr, columns_, dim_.value, size_, numbers(), job_.params);
       const FoundRows& rows =
           all_.manifest.rows(spec_.name.value, dim_.value, [&] { return condition.matches(all_.manifest.cancel()); });
-      if (rows.has_odd_values && condition.minds_odd_values()) all_.corrections.insert(Correction::kNanInCondition);
+      if (rows.has_non_finite && condition.has_corrected_nan_rule())
+        all_.corrections.insert(Correction::kNanInCondition);
       return Picks::of(rows.mask);
     }
     const Index index = whole(expr);

@@ -19,7 +19,7 @@ constexpr Primitive kOrderOfIntegers{
     }};
 
 // NumPy compares any two integers exactly, even where no type holds both.
-std::optional<TermId> compare_integers(Graph& graph, const Function& function, std::vector<TermId> operands,
+std::optional<TermId> compare_integers(Graph& graph, const Ufunc& function, std::vector<TermId> operands,
                                        DType common) {
   bool fits = is_integer(common);
   for (TermId& id : operands) {
@@ -51,7 +51,7 @@ std::optional<TermId> constant_power(Graph& graph, TermId base, const Term& expo
 
 }  // namespace
 
-TermId apply_function(Graph& graph, const Function& function, std::vector<TermId> operands) {
+TermId apply_function(Graph& graph, const Ufunc& function, std::vector<TermId> operands) {
   const std::string_view name = function.name;
   if (function.primitive.opcode == Opcode::kAngle && graph[operands[0]].type == DType::kBool)
     operands[0] = cast(graph, operands[0], DType::kFloat64);

@@ -1,5 +1,7 @@
 #include "ops/registry.hpp"
 
+#include "expr/ufuncs.hpp"
+
 namespace ferry::detail::ops {
 
 namespace {
@@ -87,8 +89,27 @@ const Operation& find_operation(std::string_view name) {
   fail("unknown function '{}'{}", name, form.empty() ? suggest(name, known) : form);
 }
 
+const Operation& find_operation(const Graph& graph, std::string_view name, std::span<const Operand> operands) {
+  const Ufunc* function = find_ufunc(name);
+  const auto is_value = [](const Operand& given) { return given.keyword.empty() && given.value; };
+  if (function == nullptr || function->reduction != name || operands.size() < 2 ||
+      !std::ranges::all_of(operands, is_value))
+    return find_operation(name);
+  // A number has no dim to reduce, so in `min(4, n)` the dim is its length, as it is in a scalar expression.
+  if (const Term& first = graph[operands[0].value()]; first.weak && first.dims.empty())
+    return find_operation(function->name);
+  if (std::ranges::any_of(operands.subspan(1), [](const Operand& given) { return given.dim.has_value(); }))
+    return find_operation(name);
+  // The reduction refuses `max(x, 0)`, which NumPy would take along an axis.
+  const TermId second = operands[1].value();
+  const bool is_ambiguous = operands.size() == 2 && !graph[operands[0].value()].dims.empty() && graph[second].weak &&
+                            graph[second].form == Term::Form::kConstant && graph[second].literal &&
+                            could_be_an_axis(graph[second].number);
+  return find_operation(is_ambiguous ? name : function->name);
+}
+
 Results build(Graph& graph, std::string_view name, std::vector<Operand> operands, Directions* directions) {
-  const Operation& operation = find_operation(name);
+  const Operation& operation = find_operation(graph, name, operands);
   OpCall call{graph, operation, std::move(operands)};
   const auto is_keyword = [](const Operand& given) { return !given.keyword.empty(); };
   std::ranges::copy_if(call.operands, std::back_inserter(call.keywords), is_keyword);

@@ -14,6 +14,8 @@ void add_families(Registry& registry);
 const std::map<std::string, Operation, std::less<>>& operations();
 /// Refuses an unknown name, and suggests a known one.
 const Operation& find_operation(std::string_view name);
+/// The one that a call means: `min(a, b)` is `minimum`, and `min(x, DIM)` is the reduction.
+const Operation& find_operation(const Graph& graph, std::string_view name, std::span<const Operand> operands);
 
 /// The one entry for formula text, C++ and Python. It needs no job and no syntax. If `directions` is not null, it gets
 /// those of the results.

@@ -38,9 +38,11 @@ Index unit_of(const Program& program, const Step& step, DimId dim, const Cut& cu
   for (const Argument& argument : step.args) {
     if (argument.array() == nullptr || argument.array()->is_whole()) continue;
     const Array& array = program.arrays[argument.array()->id];
-    const auto lanes = static_cast<Index>(argument.parameter.lanes(array.type));
-    const auto at = lanes > 1 ? position_of(array, dim, cut) : std::nullopt;
-    if (at) unit = std::lcm(unit, lanes / std::gcd(lanes, stride_of(array, at->index) % lanes * at->scale));
+    const auto vector_width = static_cast<Index>(argument.parameter.vector_width(array.type));
+    const auto at = vector_width > 1 ? position_of(array, dim, cut) : std::nullopt;
+    if (at)
+      unit =
+          std::lcm(unit, vector_width / std::gcd(vector_width, stride_of(array, at->index) % vector_width * at->scale));
   }
   return unit;
 }

@@ -13,7 +13,7 @@ std::optional<Mismatch> check_pointer(const Parameter& parameter) {
 std::optional<Mismatch> check_array(const Parameter& parameter, DType type, Index elements) {
   if (const auto mismatch = check_pointer(parameter)) return mismatch;
   if (!parameter.points_to(type)) return Mismatch::kElementType;
-  if (elements % static_cast<Index>(parameter.lanes(type)) != 0) return Mismatch::kVectorLength;
+  if (elements % static_cast<Index>(parameter.vector_width(type)) != 0) return Mismatch::kVectorLength;
   return std::nullopt;
 }
 

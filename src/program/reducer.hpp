@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/box.hpp"
-#include "program/opcode.hpp"
+#include "expr/primitive.hpp"
 
 namespace ferry::detail {
 

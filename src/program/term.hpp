@@ -3,8 +3,8 @@
 #include <span>
 
 #include "core/boundary.hpp"
+#include "expr/primitive.hpp"
 #include "program/argument.hpp"
-#include "program/opcode.hpp"
 
 namespace ferry::detail {
 
@@ -12,16 +12,6 @@ namespace ferry::detail {
 using TermId = std::size_t;
 using Terms = std::vector<TermId>;
 using NodeId = std::size_t;
-
-/// One operation on single elements.
-struct Primitive {
-  std::string_view code;  ///< With `_1`, `_2`, ... for its operands, and `_T` for its result's type.
-  int cost = 1;           ///< Beside an addition's 1.
-  /// On the host, for operands that are not complex. `type` is that of the last one. The result is not yet rounded.
-  Number (*evaluate)(DType type, std::span<const Number> operands) = nullptr;
-  std::string_view definitions;  ///< What its code needs beyond the kernels' usual headers.
-  Opcode opcode = Opcode::kOther;
-};
 
 /// The cost from which a value is worth storing where it is broadcast.
 inline constexpr int kExpensive = 8;

@@ -22,9 +22,12 @@ outputs: {z: {file: out.h5, like: x, init: x}})";
 
 BOOST_AUTO_TEST_CASE(a_condition_that_cannot_be_meant_or_planned_is_refused) {
   const std::vector<std::pair<std::string, std::string>> conditions{
-      {"max(2, k) < 3", "write maximum(a, b)"},    {"min(k, k, 1) > 0", "write minimum(a, b)"},
-      {"max(k)", "a value for each index of 'n'"}, {"k > median(k)", "use compress"},
-      {"max(k, n, window=3) > 0", "use compress"}, {"n > 2", "index(n) to count along it, or n.total"},
+      {"max(k, 2) < 3", "use maximum"},
+      {"min(k, n, 1) > 0", "a dim is needed here"},
+      {"max(k)", "a value for each index of 'n'"},
+      {"k > median(k)", "use compress"},
+      {"max(k, n, window=3) > 0", "use compress"},
+      {"n > 2", "index(n) to count along it, or n.total"},
       {"k > n", "'n' is a dim, and no number"},
   };
   for (const auto& [condition, words] : conditions) {
