@@ -6,7 +6,6 @@
 #include "support/job_fixture.hpp"
 
 namespace ferry::detail::journal_test {
-namespace {
 
 struct Folder {
   TemporaryFolder folder{fs::temp_directory_path() / "journal"};
@@ -54,8 +53,6 @@ PlannedJob job_of(const std::string& formula) {
                     {{"x", zeros({24, 20}, DType::kUint32)}}}
       .planned();
 }
-
-}  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(journal, Folder)
 

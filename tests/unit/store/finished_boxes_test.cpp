@@ -6,7 +6,6 @@
 #include "support/job_fixture.hpp"
 
 namespace ferry::detail::finished_boxes_test {
-namespace {
 
 const Shape kShape{7, 6, 5};
 
@@ -50,8 +49,6 @@ struct Draw {
     return set;
   }
 };
-
-}  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(finished_boxes, Draw)
 
