@@ -10,7 +10,6 @@
 #include "support/graph_fixture.hpp"
 
 namespace ferry::detail::kernel_call_test {
-namespace {
 
 // Two rows of five values, in two groups.
 struct SparseRows : GraphFixture {
@@ -30,8 +29,6 @@ struct SparseRows : GraphFixture {
 
   void add() { call.add_cuda_kernel({rows}, GeneratedKernel::Threads::blocks_along({rows}, 64)); }
 };
-
-}  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(kernel_call, SparseRows)
 
