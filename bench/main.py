@@ -18,6 +18,7 @@ from long_dims import long_dims
 from overheads import jacobi, latency, overlap, scale, startup
 from planning import planning
 from python_package import python
+from release import release
 from service import watch
 from shapes import chunks, shapes
 from small_files import files
@@ -43,8 +44,8 @@ BENCHMARKS |= {
     "tuning": tuning,
     "gpu": gpu,
 }
-# These change files of the project, so they run only by name.
-TOOLS: Benchmarks = {f.__name__: f for f in (chart, record_tuning)}
+# These need a build of the release or change files of the project, so they run only by name.
+TOOLS: Benchmarks = {f.__name__: f for f in (release, chart, record_tuning)}
 
 
 def main() -> None:
