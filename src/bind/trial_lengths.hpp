@@ -46,7 +46,8 @@ struct TrialOutcome {
   std::optional<Error> first_refusal;
 };
 
-/// Calls `attempt` with each limit until it does not throw. If it always does, this throws the error whose place is the
+/// Calls `attempt` with each limit until it does not throw. Refusals that change with the length add the lengths that
+/// they name to the limits. If it always throws, this throws the error whose place is the
 /// commonest, since a short length may have troubles of its own before the mistake is reached.
 TrialOutcome try_lengths(const std::vector<Index>& limits, const std::function<void(TrialLength&)>& attempt);
 

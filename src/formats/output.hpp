@@ -62,10 +62,14 @@ inline fs::path partial_path(const fs::path& path, std::string_view suffix = {})
 /// An output's name, and the names of the work on it.
 struct OutputPaths {
   fs::path name;
-  bool is_again = false;  ///< Whether the work lies beside earlier work, which stays until the output is complete.
+  int restarts = 0;  ///< How often it was begun again beside earlier work, which stays until the output is complete.
 
+  /// What keeps its names apart from that work's: nothing, `.again`, `.again2` and so on.
+  [[nodiscard]] std::string infix() const {
+    return restarts == 0 ? "" : ".again" + (restarts == 1 ? "" : std::to_string(restarts));
+  }
   [[nodiscard]] fs::path work(std::string_view suffix = {}) const {
-    return partial_path(name, (is_again ? ".again" : "") + std::string(suffix));
+    return partial_path(name, infix() + std::string(suffix));
   }
   /// While this file is there, an earlier run may still have the chunked work open.
   [[nodiscard]] fs::path doubt_mark() const { return work(".chunks") / "doubt"; }

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <regex>
+
 #include "core/grid.hpp"
 #include "core/json.hpp"
 #include "resume/plan_record.hpp"
@@ -31,6 +33,12 @@ bool has_left_a_loop(const Plan& plan, Index stage) {
   const auto* loop = current == plan.stages.end() ? nullptr : std::get_if<Loop>(&*current);
   return std::any_of(plan.stages.begin(), current, has_condition_to_meet) ||
          (loop != nullptr && std::ranges::any_of(loop->body, has_condition_to_meet));
+}
+
+// Only a loop's condition had another.
+std::string name_in_format_1(const std::string& name) {
+  static const std::regex condition(R"(until \(line (\d+), after step (\d+)\))");
+  return std::regex_replace(name, condition, "until#$1.$2");
 }
 
 // Today's program in the numbers that a release would have given it. The releases had no checks.
@@ -108,7 +116,8 @@ class EarlierPlan {
     for (const auto& save : plan_.saves) text += slabs_in_format_1(program_.arrays[save.first]) + "\n";
     for (std::size_t number = 0; number < arrays_.size(); ++number) {
       const Array& array = program_.arrays[arrays_[number]];
-      text += array.temporary_of ? fmt::format("{}#{},", *array.temporary_of, number) : array.name() + ",";
+      text += array.temporary_of ? fmt::format("{}#{},", name_in_format_1(*array.temporary_of), number)
+                                 : name_in_format_1(array.name()) + ",";
     }
     return digest(text);
   }

@@ -13,8 +13,8 @@
 namespace ferry::detail {
 namespace {
 
-fs::path journal_path(const OutputFile& file, bool is_again) {
-  return OutputPaths{file.path, is_again}.work(".journal");
+fs::path journal_path(const OutputFile& file, int restarts) {
+  return OutputPaths{file.path, restarts}.work(".journal");
 }
 
 bool is_there(const fs::path& path) {
@@ -23,7 +23,7 @@ bool is_there(const fs::path& path) {
 }
 
 bool has_work_on_record(const OutputFile& file) {
-  return is_there(journal_path(file, false)) || is_there(journal_path(file, true)) ||
+  return is_there(journal_path(file, 0)) || is_there(journal_path(file, 1)) ||
          is_there(earlier_found_folder(file.path));
 }
 
@@ -66,7 +66,7 @@ void check_name_of_work(const OutputFile& file) {
 fs::path Lease::scratch_of(const OutputPaths& first) const {
   if (!scratch_root_) return first.work(".scratch");
   return *scratch_root_ / fmt::format("{}.{}{}.scratch", first.name.filename().string(),
-                                      digest(first.name.string()).substr(0, 12), first.is_again ? ".again" : "");
+                                      digest(first.name.string()).substr(0, 12), first.infix());
 }
 
 Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance provenance, Corrections corrections,
@@ -91,8 +91,8 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
     blame(file.name.place, [&] {
       if (!is_there(file.path.parent_path())) make_folders(file.path.parent_path());
       locks_.emplace_back(partial_path(file.path, ".lock"), file.name.value, context.cancel, [&] {
-        for (const bool is_again : {false, true}) {
-          const fs::path mark = OutputPaths{file.path, is_again}.doubt_mark();
+        for (int restarts = 0; restarts == 0 || is_there(journal_path(files_[0], restarts)); ++restarts) {
+          const fs::path mark = OutputPaths{file.path, restarts}.doubt_mark();
           if (is_there(mark.parent_path())) write_file(mark, "");
         }
       });
@@ -107,13 +107,13 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
 
 Lease::~Lease() {
   if (locks_.empty() || checkpoint_ || !std::ranges::all_of(locks_, &OutputLock::is_held)) return;
-  up_to_date_ ? remove_all_work() : remove_work(is_again_);
+  up_to_date_ ? remove_all_work() : remove_work(restarts_);
 }
 
 void Lease::lay_out(const std::vector<OutputFile>& files) {
   std::ranges::copy(files, files_.begin());
   if (checkpoint_ && !checkpoint_->work.lengths.empty()) return;
-  remove_outputs_work(is_again_);  // A run may have created them after its last checkpoint.
+  remove_outputs_work(restarts_);  // A run may have created them after its last checkpoint.
   for (std::size_t i = 0; i < files_.size(); ++i) blame(files_[i].name.place, [&] { check_may_replace(i); });
 }
 
@@ -183,15 +183,18 @@ std::optional<Provenance> Lease::amended(const FileVersions& imported) const {
 
 // Work that was begun again counts from its first checkpoint. Until then, the work beside it is judged afresh.
 void Lease::find_work() {
-  const auto again = read_journal(journal_path(files_[0], true));
-  is_again_ = again && again->checkpoint;
-  if (!is_again_ && has_work_on_record(files_[0])) remove_work(true);
+  const auto has_checkpoint = [&](int restarts) {
+    const auto journal = read_journal(journal_path(files_[0], restarts));
+    return journal && journal->checkpoint;
+  };
+  while (has_checkpoint(restarts_ + 1)) ++restarts_;
+  if (has_work_on_record(files_[0])) remove_work(restarts_ + 1);
 }
 
 void Lease::look_at_journals() {
   std::vector<std::optional<Journal>> journals;
   for (const OutputFile& file : files_) {
-    const auto& journal = journals.emplace_back(read_journal(journal_path(file, is_again_)));
+    const auto& journal = journals.emplace_back(read_journal(journal_path(file, restarts_)));
     if (!journal) continue;
     Provenance then = journal->header.provenance;
     if (journal->checkpoint && !then.dependencies.empty())
@@ -204,9 +207,9 @@ void Lease::look_at_journals() {
     return start_again(change->text + " since it was started");
   }
   if (up_to_date_) return;
-  if (!is_again_ && is_there(earlier_found_folder(files_[0].path))) return set_aside(std::string(kEarlierPlan));
+  if (restarts_ == 0 && is_there(earlier_found_folder(files_[0].path))) return set_aside(std::string(kEarlierPlan));
   if (!journals[0] || !journals[0]->checkpoint) {
-    if (journals[0] || is_there(scratch())) remove_work(is_again_);
+    if (journals[0] || is_there(scratch())) remove_work(restarts_);
     return;
   }
 
@@ -240,18 +243,18 @@ void Lease::look_at_journals() {
 
 void Lease::start_again(const std::string& reason) {
   if (replace_ == Replace::kNever) {
-    refuse(files_[0].name.place, "the unfinished work on '{}' cannot be resumed: {}. Pass --overwrite to start again",
-           files_[0].name.value, reason);
+    const std::string newest = OutputPaths{files_[0].name.value, restarts_}.work("*").string();
+    refuse(files_[0].name.place, "the unfinished work on '{}' cannot be resumed: {}. Pass --overwrite to start again{}",
+           files_[0].name.value, reason,
+           restarts_ == 0 ? "" : fmt::format(", or remove '{}' to go back to the older work beside it", newest));
   }
   remove_all_work();
-  is_again_ = false;
+  restarts_ = 0;
   forget_checkpoint();
 }
 
-// There is room for two pieces of work, and the older is the one that is kept.
 void Lease::set_aside(const std::string& reason) {
-  remove_work(true);
-  is_again_ = true;
+  remove_work(++restarts_);
   why_set_aside_ = reason;
   forget_checkpoint();
 }
@@ -264,29 +267,29 @@ void Lease::forget_checkpoint() {
 }
 
 // The first journal goes first: without it, nothing else is taken for work that can be resumed.
-void Lease::remove_work(bool is_again) const {
+void Lease::remove_work(int restarts) const {
   std::error_code ignored;
   for (const char* suffix : {".journal", ".journal.new"}) {
-    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, is_again}.work(suffix), ignored);
+    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, restarts}.work(suffix), ignored);
   }
-  remove_outputs_work(is_again);
-  fs::remove_all(scratch_of({files_[0].path, is_again}), ignored);
+  remove_outputs_work(restarts);
+  fs::remove_all(scratch_of({files_[0].path, restarts}), ignored);
 }
 
-void Lease::remove_outputs_work(bool is_again) const {
+void Lease::remove_outputs_work(int restarts) const {
   std::error_code ignored;
   for (const OutputFile& file : files_) {  // A run may have died between moving a store away and naming the new one.
-    const fs::path old = OutputPaths{file.path, is_again}.work(".old");
+    const fs::path old = OutputPaths{file.path, restarts}.work(".old");
     if (!is_there(file.path) && is_there(old) && format_of(old).is_folder()) fs::rename(old, file.path, ignored);
   }
   for (const char* suffix : {"", ".structure", ".chunks", ".old"}) {
-    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, is_again}.work(suffix), ignored);
+    for (const OutputFile& file : files_) fs::remove_all(OutputPaths{file.path, restarts}.work(suffix), ignored);
   }
 }
 
+// The newest goes first, since it is found only through those before it.
 void Lease::remove_all_work() const {
-  remove_work(false);
-  if (is_again_) remove_work(true);
+  for (int restarts = restarts_; restarts >= 0; --restarts) remove_work(restarts);
   std::error_code ignored;
   for (const fs::path& output : earlier_found_work(files_[0].path)) fs::remove_all(scratch_of({output}), ignored);
   fs::remove_all(earlier_found_folder(files_[0].path), ignored);

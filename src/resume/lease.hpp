@@ -43,9 +43,9 @@ class Lease {
   /// Empty unless this run has done so.
   [[nodiscard]] const std::string& why_set_aside() const { return why_set_aside_; }
   /// As in OutputPaths.
-  [[nodiscard]] bool is_again() const { return is_again_; }
+  [[nodiscard]] int restarts() const { return restarts_; }
   /// Where the arrays between the job's passes go. The same command finds the same folder.
-  [[nodiscard]] fs::path scratch() const { return scratch_of({files_[0].path, is_again_}); }
+  [[nodiscard]] fs::path scratch() const { return scratch_of({files_[0].path, restarts_}); }
   /// Throws if another run has taken the outputs over.
   void check() const;
   /// Refuses if what is now under the name of that output is not this run's to replace.
@@ -66,15 +66,15 @@ class Lease {
   [[nodiscard]] bool holds_result(std::size_t number);
   [[nodiscard]] std::optional<Change> change_since(const Provenance& then, bool is_unfinished) const;
   [[nodiscard]] fs::path work(const OutputFile& file, std::string_view suffix = {}) const {
-    return OutputPaths{file.path, is_again_}.work(suffix);
+    return OutputPaths{file.path, restarts_}.work(suffix);
   }
   [[nodiscard]] fs::path scratch_of(const OutputPaths& first) const;
   void find_work();
   void look_at_journals();
   void forget_checkpoint();
-  void remove_work(bool is_again) const;
+  void remove_work(int restarts) const;
   void remove_all_work() const;
-  void remove_outputs_work(bool is_again) const;
+  void remove_outputs_work(int restarts) const;
 
   std::vector<OutputFile> files_;
   std::deque<ExistingOutput> existing_;
@@ -83,7 +83,7 @@ class Lease {
   fs::path job_folder_;
   Corrections corrections_;
   std::optional<fs::path> scratch_root_;
-  bool is_again_ = false;
+  int restarts_ = 0;
   std::string why_set_aside_;
   JournalHeader header_;
   std::list<OutputLock> locks_;

@@ -44,10 +44,10 @@ void Outputs::open(const std::vector<OutputFile>& files, const CancelToken& canc
   held_back_bytes_ = held_back_share(session_.machine().host_bytes, files.size());
   const bool resumed = !work_.lengths.empty();
   work_.layouts = layouts_of(files);
-  const bool is_again = world_.value_on_first([&] { return lease_->is_again(); });
+  const int restarts = world_.value_on_first([&] { return lease_->restarts(); });
   for (std::size_t number = 0; number < files.size(); ++number) {
     const OutputFile& file = files[number];
-    const OutputPaths paths{file.path, is_again};
+    const OutputPaths paths{file.path, restarts};
     const bool is_published = resumed && world_.value_on_first([&] { return !fs::exists(paths.work()); });
     if (is_published) continue;
     OutputLayout layout = file.layout;

@@ -67,9 +67,11 @@ std::string digest_of_plan(const Program& program, const Plan& plan) {
   return digest(text);
 }
 
-// Whether it gives the same bits under any plan.
+// Whether it gives the same bits under any plan. Another implementation of an operation may round in another way.
 bool is_exact(const Program& program, const Step& step) {
+  const auto is_rounded = [&](ArrayId id) { return is_inexact(program.arrays[id].type); };
   return step.spec() == nullptr && step.as<LibraryCall>() == nullptr &&
+         (step.implementations.empty() || std::ranges::none_of(step.writes, is_rounded)) &&
          std::ranges::none_of(step.reduce, [&](const auto& total) {
            return total.second->needs_fixed_order(program.arrays[total.first].type);
          });
@@ -98,10 +100,11 @@ class Unrepeatable {
     }
   }
 
-  [[nodiscard]] std::set<ArrayId> coupled() const {
+  [[nodiscard]] std::set<ArrayId> coupled(const std::set<ArrayId>& left) const {
+    const bool is_coupled = is_coupled_ || std::ranges::any_of(left, [&](ArrayId id) { return arrays_.contains(id); });
     std::set<ArrayId> outputs;
     for (const ArrayId id : arrays_) {
-      if (leaves_its_tile_ && program_.arrays[id].spec.role == Role::kOutput) outputs.insert(id);
+      if (is_coupled && program_.arrays[id].spec.role == Role::kOutput) outputs.insert(id);
     }
     return outputs;
   }
@@ -116,15 +119,15 @@ class Unrepeatable {
     const auto is_tainted = [&](ArrayId id) { return arrays_.contains(id); };
     for (const StepId id : pass.steps) {
       const Step& step = program_.steps[id];
-      bool is_reached =
-          (only_ == nullptr || only_ == &pass) && (step.spec() != nullptr || (is_in_loop && pass.fixed_order));
+      const bool runs_twice = only_ == nullptr || only_ == &pass;
+      bool is_reached = runs_twice && (step.spec() != nullptr || (is_in_loop && pass.fixed_order));
       for (const auto* read : {&step.tiled, &step.whole, &step.gathered, &step.scalars})
         is_reached = is_reached || std::ranges::any_of(*read, is_tainted);
       if (is_reached) taint(step);
-      leaves_its_tile_ = leaves_its_tile_ || (is_reached && is_in_loop);
+      is_coupled_ = is_coupled_ || (is_reached && is_in_loop) || (runs_twice && may_depend_on_tile(step));
     }
     for (const Result& result : pass.results) {
-      if (is_tainted(result.array) && result.storages != std::vector{Storage::kOutput}) leaves_its_tile_ = true;
+      if (is_tainted(result.array) && result.storages != std::vector{Storage::kOutput}) is_coupled_ = true;
     }
   }
 
@@ -132,15 +135,16 @@ class Unrepeatable {
   const Pass* only_;
   std::set<ArrayId> arrays_;
   std::size_t reached_ = 0;  // Steps of the innermost loop that have seen them.
-  bool leaves_its_tile_ = false;
+  bool is_coupled_ = false;
 };
 
 }  // namespace
 
-std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only) {
+std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only,
+                                  const std::set<ArrayId>& left) {
   Unrepeatable values(program, only);
   values.follow(plan.stages, false);
-  return values.coupled();
+  return values.coupled(left);
 }
 
 PlanRecord record_of(const Program& program, const Plan& plan, const PlanRecord& before) {

@@ -29,7 +29,9 @@ bool would_mix(const std::set<ArrayId>& coupled, const RunState& state) {
 }
 
 Resumption refuse_to_mix(const std::string& why) {
-  return {.why = why + ", and steps that may not repeat their values would have to run again for what is written"};
+  return {.why = why +
+                 ", and steps that may not repeat their values, or may depend on their tiles, would have to run again "
+                 "for what is written"};
 }
 
 Resumption keep_boxes(const Checkpoint& last, const Program& program, const Plan& plan, const PlanRecord& record,
@@ -48,7 +50,21 @@ Resumption keep_boxes(const Checkpoint& last, const Program& program, const Plan
     if (last.finished.contains(old)) start.finished.insert(id->second);
     if (last.boxes.contains(old)) start.boxes[id->second] = last.boxes.at(old);
   }
+  // The step may have got its `verify: false` only now.
+  const auto depends_on_tile = [](const Step& step) { return may_depend_on_tile(step); };
+  if (std::ranges::any_of(program.steps, depends_on_tile) && would_mix(record.coupled, start))
+    return refuse_to_mix(why);
   return {Kept::kBoxes, why, start};
+}
+
+// A step that may depend on its tile goes on with the tiles that it began with, if those still fit.
+std::optional<Plan> plan_with_begun_tiles(const Checkpoint& last, const Program& program, const Plan& plan,
+                                          const Pass& pass) {
+  const auto depends_on_tile = [&](StepId id) { return may_depend_on_tile(program.steps[id]); };
+  if (last.done.count() == 0 || std::ranges::none_of(pass.steps, depends_on_tile)) return std::nullopt;
+  std::optional<Plan> rest = plan_from(last, program, plan.machine, false);
+  const Pass* begun = rest ? pass_at(*rest, last.position) : nullptr;
+  return begun != nullptr && begun->memory.fits(plan.machine) ? rest : std::nullopt;
 }
 
 Resumption keep_passes(const Checkpoint& last, const Program& program, const Plan& plan, const PlanRecord& record,
@@ -56,7 +72,13 @@ Resumption keep_passes(const Checkpoint& last, const Program& program, const Pla
   const Pass* pass = pass_at(plan, last.position);
   Checkpoint start = last;
   if (pass == nullptr || pass->tiling != last.tiling) {
-    if (pass != nullptr && would_mix(coupled_outputs(program, plan, pass), last)) return refuse_to_mix(why);
+    if (pass != nullptr) {
+      if (auto rest = plan_with_begun_tiles(last, program, plan, *pass))
+        return {Kept::kPasses, why, start, std::move(rest)};
+      std::set<ArrayId> left;
+      for (const auto& result : last.results) left.insert(result.first);
+      if (would_mix(coupled_outputs(program, plan, pass, left), last)) return refuse_to_mix(why);
+    }
     start.superseded = last.scratch_files();
     start.done = {};
     start.results.clear();
@@ -69,7 +91,46 @@ std::string quoted_settings(const std::string& settings) {
   return settings.empty() ? "no --memory or --tile" : "'" + settings + "'";
 }
 
-Resumption keep_most(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings) {
+Strings tile_flags(const std::string& settings, const KernelSpec& spec) {
+  Strings flags;
+  for (const std::string& word : split(settings, " ")) {
+    if (flags.empty() || word.starts_with("--")) flags.emplace_back();
+    if (word != "--tile") flags.back() += word;
+  }
+  std::erase_if(flags, [&](const std::string& flag) {
+    return std::ranges::none_of(spec.split, [&](const Name& dim) { return flag.starts_with(dim.value + "="); });
+  });
+  std::ranges::sort(flags);
+  return flags;
+}
+
+// The numbers of the user's steps that have not run on any tile. Those of other segments count as having run.
+std::set<std::size_t> steps_yet_to_run(const Checkpoint& last, const Program& program, const Plan& plan) {
+  std::set<std::size_t> numbers;
+  if (!program.segment.loops.empty()) return numbers;
+  const bool is_begun =
+      last.done.count() > 0 || std::any_of(last.position.begin() + 1, last.position.end(), std::identity());
+  const Index first = std::min(last.position.front() + (is_begun ? 1 : 0), std::ssize(plan.stages));
+  for_each_pass({plan.stages.begin() + first, plan.stages.end()}, [&](const Pass& pass, Index /*rounds*/) {
+    for (const StepId id : pass.steps) {
+      if (const KernelSpec* spec = program.steps[id].spec()) numbers.insert(spec->number);
+    }
+  });
+  return numbers;
+}
+
+// Whether a step that may depend on its tile has run with another `--tile`, and so has given another result.
+bool has_other_meaning(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings,
+                       const std::vector<KernelSpec>& kernels) {
+  const std::set<std::size_t> yet_to_run = steps_yet_to_run(last, program, plan);
+  return std::ranges::any_of(kernels, [&](const KernelSpec& spec) {
+    return may_depend_on_tile(spec) && !yet_to_run.contains(spec.number) &&
+           tile_flags(last.settings, spec) != tile_flags(settings, spec);
+  });
+}
+
+Resumption keep_most(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings,
+                     const std::vector<KernelSpec>& kernels) {
   const PlanRecord record = record_of(program, plan);
   const bool has_same_passes = record.digest == last.plan.digest;
   std::string why = "this ferry plans the job in another way";
@@ -81,14 +142,15 @@ Resumption keep_most(const Checkpoint& last, const Program& program, const Plan&
       return {Kept::kTiles, "", last, std::move(same)};
     why = "its tiles cannot be planned here as they were";
   }
-  return (has_same_passes ? keep_passes : keep_boxes)(last, program, plan, record, why);
+  const bool may_keep_passes = has_same_passes && !has_other_meaning(last, program, plan, settings, kernels);
+  return (may_keep_passes ? keep_passes : keep_boxes)(last, program, plan, record, why);
 }
 
 }  // namespace
 
-Resumption resumption_of(const Checkpoint& last, const Program& program, const Plan& plan,
-                         const std::string& settings) {
-  Resumption resumption = keep_most(last, program, plan, settings);
+Resumption resumption_of(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings,
+                         const std::vector<KernelSpec>& kernels) {
+  Resumption resumption = keep_most(last, program, plan, settings, kernels);
   resumption.start.settings = settings;
   return resumption;
 }

@@ -20,7 +20,9 @@ struct Resumption {
   std::optional<Plan> plan;  ///< In place of that plan, with the earlier run's tiles.
 };
 
-/// `plan` is what a new run would follow, and `settings` are this run's, as in a Checkpoint.
-Resumption resumption_of(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings);
+/// `plan` is what a new run would follow, and `settings` are this run's, as in a Checkpoint. `kernels` are the user's
+/// steps in all of the job's segments.
+Resumption resumption_of(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings,
+                         const std::vector<KernelSpec>& kernels);
 
 }  // namespace ferry::detail

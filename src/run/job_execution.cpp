@@ -27,7 +27,11 @@ bool JobRun::execute(const std::optional<Checkpoint>& resumed) {
     report_.has_progressed |= checkpointer.has_progressed();
   };
   try {
+    const bool finds_again =
+        !prepared_.program.segment.is_last && !start_.is_last && !(start_.boxes.empty() && start_.finished.empty());
     run_earlier_segments(versions, &checkpointer);
+    // This plan may round where the one that wrote the boxes did not, and so keep other elements.
+    if (finds_again && start_.plan.follows_inexact_steps) return false;
     if (!outputs.may_open(prepared_.outputs)) return false;
     world_.agree([&] {
       if (lease == nullptr || !finds_lengths()) return;

@@ -52,10 +52,12 @@ void JobRun::begin_again(const std::string& why) {
     if (lease_->checkpoint()) lease_->set_aside(why);
     if (lease_->why_set_aside().empty()) return;
     if (!finds_lengths()) check_new_outputs(prepared_);
-    log_.info(
-        fmt::format("ferry: computing the unfinished work on '{}' again, because {}. The old work stays on disk "
+    const std::string& words = report_.warnings.emplace_back(
+        fmt::format("computing the unfinished work on '{}' again, because {}. The old work stays on disk "
                     "until the output is complete",
                     prepared_.outputs[0].name.value, lease_->why_set_aside()));
+    // A correction may give the job another meaning, so a quiet run says it too.
+    log_.shows(Verbosity::kNormal) ? log_.info("ferry: " + words) : log_.warn(words);
   });
   if (!prepared_.program.segment.is_first) begin_segments();
   report_.tiles_resumed = 0;
@@ -73,7 +75,9 @@ std::optional<Checkpoint> JobRun::resume() {
   if (!line.empty()) {
     Checkpoint last = parse_checkpoint(line);
     if (!reach_segment(last)) last.plan.digest.clear();
-    world_.agree([&] { resumption = resumption_of(last, program, plan_, settings_of(session_.options())); });
+    world_.agree([&] {
+      resumption = resumption_of(last, program, plan_, settings_of(session_.options()), prepared_.job.kernels);
+    });
   }
   if (resumption.kept == Kept::kNothing) {
     begin_again(resumption.why);

@@ -88,7 +88,7 @@ bool JobRun::run_planned(const Job& job) {
   std::optional<Checkpoint> resumed = resume();
   warn_of_plan();
   if (!execute(resumed)) {
-    begin_again("an output now has another shape or other chunks");
+    begin_again("what is written may not fit what the outputs are now");
     execute(resumed = std::nullopt);
   }
   // The output of work that an earlier ferry began records only that one's corrections.

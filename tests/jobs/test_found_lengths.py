@@ -314,3 +314,17 @@ def test_a_chain_is_checked_against_lengths_that_are_not_known(ferry):
     assert "c.yaml" in ferry.call("check", "a.yaml", "c.yaml", status=2).stderr
     ferry.call("run", "a.yaml", "b.yaml")
     assert_array_equal(ferry.read()["y"], np.arange(20).reshape(5, 4).sum(1))
+
+
+def test_a_chain_may_need_any_length(ferry):
+    ferry.data(x=np.arange(50.0), weights=np.ones(42))
+    ferry.text("a.yaml", job("z", "z = compress(x, where=x < 42, into=k)").replace("out.h5", "kept.h5"))
+    inputs = "z: {file: kept.h5, dims: [k]}"
+    for length in (7, 3):
+        blocks = job("y", f"y = sum(z, k, block={length}, into=few)", inputs=inputs)
+        ferry.text(f"by{length}.yaml", blocks.replace("out.h5", f"by{length}.h5"))
+    ferry.text("b.yaml", job("y", "y = z * weights", inputs=inputs + ", weights: {file: in.h5, dims: [k]}"))
+    for later in (["by7.yaml", "by3.yaml", "b.yaml"], ["b.yaml", "by7.yaml"]):
+        ferry.call("check", "a.yaml", *later)
+    ferry.text("c.yaml", job("y", "y = sum(z, k, block=51, into=few)", inputs=inputs))
+    assert "c.yaml" in ferry.call("check", "a.yaml", "c.yaml", status=2).stderr

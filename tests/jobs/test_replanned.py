@@ -143,6 +143,48 @@ def test_a_total_belongs_to_the_values_that_are_stored(ferry, faults, monkeypatc
     assert not list(ferry.folder.glob("*.partial*"))
 
 
+# Each element gets the number of elements in its tile.
+SIZE = "void mark(unsigned* z, int size) { for (int i = 0; i < size; ++i) z[i] = size; }"
+BY_TILE = MARKED.replace("split: [h, w]", "split: [h, w], verify: false")
+
+
+def stop_within(ferry, faults, *flags, journal="out.h5.partial.journal"):
+    """Stops the job once that journal has a checkpoint with finished boxes."""
+    path = ferry.folder / journal
+    while not (path.exists() and '"size"' in path.read_text()):
+        env = fault(faults, int(signal.SIGUSR1), 12)
+        ferry.call("run", "job.yaml", "--threads", 1, *flags, env=env, status=75)
+
+
+def test_a_step_that_depends_on_its_tile_has_one_tile_and_all_old_work_stays(ferry, faults):
+    ferry.text("mark.c", SIZE)
+    ferry.text("job.yaml", BY_TILE % ("", ""))
+    kept = {}
+    for rows, infix in [(4, ""), (2, ".again"), (3, ".again2")]:
+        stop_within(ferry, faults, "--tile", f"h={rows}", "--tile", "w=20", journal=f"out.h5.partial{infix}.journal")
+        work = {path: path.read_bytes() for path in ferry.folder.glob("*.partial*") if path.is_file()}
+        assert kept.items() <= work.items()
+        kept = work
+    ferry.text("mark.c", SIZE + " ")
+    assert "remove 'out.h5.partial.again2*'" in ferry.call("run", "job.yaml", status=2).stderr
+    ferry.text("mark.c", SIZE)
+    assert "old work stays" in ferry.call("run", "job.yaml", "--tile", "h=6", "--tile", "w=20", "--quiet").stderr
+    assert_array_equal(ferry.read()["z"], 6 * 20)
+    assert not list(ferry.folder.glob("*.partial*"))
+
+
+@pytest.mark.parametrize(("memory", "is_kept"), [("1GiB", True), ("256KiB", False)])
+def test_such_a_step_keeps_its_tiles_with_another_memory_if_they_fit(ferry, faults, memory, is_kept):
+    ferry.text("mark.c", SIZE)
+    job = (BY_TILE % ("", "")).replace("{h: 24, w: 20}\ntile: {h: 4}", "{h: 1024, w: 4096}")
+    ferry.text("job.yaml", job.replace(", compression: gzip, chunks: [5, 6]", ""))
+    stop_within(ferry, faults, "--memory", "4MiB")
+    ferry.call("run", "job.yaml", "--memory", memory, "--report", "report.json", ranks=2)
+    assert (ferry.report()["tiles_resumed"] > 0) == is_kept
+    sizes, counts = np.unique(ferry.read()["z"], return_counts=True)
+    assert len(sizes) == 1 or (len(sizes) == 2 and counts[0] == sizes[0])  # The last tile may be shorter.
+
+
 def test_a_run_that_cannot_be_planned_or_dies_at_once_loses_nothing(ferry, faults):
     case = CASES["passes"]
     case.write(ferry)

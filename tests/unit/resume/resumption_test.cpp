@@ -44,7 +44,11 @@ Checkpoint of_another_ferry(Checkpoint last) {
 }
 
 Resumption resumed(const Checkpoint& last, const PlannedJob& job, const std::string& settings = "") {
-  return resumption_of(last, job.program, job.plan, settings);
+  std::vector<KernelSpec> kernels;
+  for (const Step& step : job.program.steps) {
+    if (step.spec() != nullptr) kernels.push_back(*step.spec());
+  }
+  return resumption_of(last, job.program, job.plan, settings, kernels);
 }
 
 std::string digest_of(const PlannedJob& job) { return record_of(job.program, job.plan).digest; }
@@ -105,6 +109,33 @@ BOOST_AUTO_TEST_CASE(a_users_values_are_not_mixed_with_a_total_of_other_ones) {
   BOOST_TEST((kept_of({noise, "compute: y = 2 * z"}) == std::pair(Kept::kPasses, Kept::kBoxes)));
   BOOST_TEST((kept_of({noise, "compute: y = sum(z)"}) == std::pair(Kept::kNothing, Kept::kNothing)));
   BOOST_TEST((kept_of({"compute: z = x", "compute: y = sum(z)"}) == std::pair(Kept::kPasses, Kept::kBoxes)));
+}
+
+BOOST_AUTO_TEST_CASE(a_total_that_only_the_old_tiles_shared_couples_the_outputs_too) {
+  const Strings steps{std::string(kNoise), "compute: y = max(z, w)"};
+  const PlannedJob job = job_of(steps, 5);
+  Checkpoint last = half_way(job_of(steps));
+  BOOST_TEST((resumed(last, job, "--tile h=5").kept == Kept::kPasses));
+  last.results[job.program.array_named({"y"})] = "the tiles' shares";
+  BOOST_TEST((resumed(last, job, "--tile h=5").kept == Kept::kNothing));
+}
+
+BOOST_AUTO_TEST_CASE(a_step_that_may_depend_on_its_tile_never_has_two_kinds) {
+  const Strings steps{"{kernel: noise, code: c, args: [z, x], threads: w, split: [h, w], verify: false}"};
+  Checkpoint last = half_way(job_of(steps));
+  const PlannedJob job = job_of(steps, 5);
+  BOOST_TEST((resumed(last, job, "--tile h=5").kept == Kept::kNothing));
+  BOOST_TEST((resumed(of_another_ferry(last), job).kept == Kept::kNothing));
+
+  const Resumption next = resumed(last, job, "--memory 100000000");
+  BOOST_TEST((next.plan && pass_at(*next.plan, last.position)->tiling == last.tiling && next.start.done.count() == 3));
+  PlannedJob small = job;
+  small.plan.machine.host_bytes = 1;
+  BOOST_TEST((resumed(last, small, "--memory 1").kept == Kept::kNothing));
+
+  last.done = {};
+  last.boxes.clear();
+  BOOST_TEST((resumed(last, job, "--tile h=5").kept == Kept::kPasses));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
