@@ -35,12 +35,6 @@ bool has_left_a_loop(const Plan& plan, Index stage) {
          (loop != nullptr && std::ranges::any_of(loop->body, has_condition_to_meet));
 }
 
-// Only a loop's condition had another.
-std::string name_in_format_1(const std::string& name) {
-  static const std::regex condition(R"(until \(line (\d+), after step (\d+)\))");
-  return std::regex_replace(name, condition, "until#$1.$2");
-}
-
 // Today's program in the numbers that a release would have given it. The releases had no checks.
 class EarlierPlan {
  public:
@@ -115,11 +109,21 @@ class EarlierPlan {
     });
     for (const auto& save : plan_.saves) text += slabs_in_format_1(program_.arrays[save.first]) + "\n";
     for (std::size_t number = 0; number < arrays_.size(); ++number) {
-      const Array& array = program_.arrays[arrays_[number]];
-      text += array.temporary_of ? fmt::format("{}#{},", name_in_format_1(*array.temporary_of), number)
-                                 : name_in_format_1(array.name()) + ",";
+      text += name_in_format_1(number) + ",";
     }
     return digest(text);
+  }
+
+  // A temporary had its formula's name and its own number, and a loop's condition was `until#LINE.STEP`.
+  [[nodiscard]] std::string name_in_format_1(std::size_t number) const {
+    static const std::regex condition(R"(until \(line (\d+), after step (\d+)\))");
+    const Array& array = program_.arrays[arrays_[number]];
+    std::string name = array.temporary_of.value_or(array.name());
+    if (name == "until") {  // With several conditions this may be another's, and the digests then differ.
+      for (const Array& other : program_.arrays) name = std::regex_match(other.name(), condition) ? other.name() : name;
+    }
+    name = std::regex_replace(name, condition, "until#$1.$2");
+    return array.temporary_of ? fmt::format("{}#{}", name, number) : name;
   }
 
   [[nodiscard]] std::string slabs_in_format_1(const Array& array) const {
@@ -162,18 +166,26 @@ class EarlierPlan {
   }
 
   // The job says what its own arrays hold. No digest covers what a temporary holds, so the only one that is trusted is
-  // the plain total of a formula that has no other.
+  // a formula's only total, if that is a plain one of the job's own arrays.
   [[nodiscard]] bool has_certain_meaning(ArrayId id) const {
     const Array& array = program_.arrays[id];
     if (earlier_.format == 1 && array.formula_dims) return false;  // Its digest leaves out the order of dims.
     if (!array.temporary_of) return true;
-    const auto is_beside_it = [&](ArrayId other) { return program_.arrays[other].temporary_of == array.temporary_of; };
-    const auto totals_it = [&](const Step& step) {
-      const auto reducer = step.reduce.find(id);
-      return reducer != step.reduce.end() && reducer->second->fields == 1 &&
-             reducer->second->needs_fixed_order(array.type);
+    const auto is_beside_it = [&](ArrayId other) {
+      const Array& temporary = program_.arrays[other];
+      return other != id && !temporary.check && temporary.temporary_of == array.temporary_of;
     };
-    return std::ranges::count_if(arrays_, is_beside_it) == 1 && std::ranges::any_of(program_.steps, totals_it);
+    bool is_total = false;
+    for (const Step& step : program_.steps) {
+      if (std::ranges::any_of(step.reduce, [&](const auto& total) { return is_beside_it(total.first); })) return false;
+      const auto total = step.reduce.find(id);
+      if (total == step.reduce.end()) continue;
+      for (const auto* read : {&step.tiled, &step.whole, &step.gathered, &step.scalars}) {
+        if (std::ranges::any_of(*read, is_beside_it)) return false;
+      }
+      is_total = total->second->fields == 1 && total->second->needs_fixed_order(array.type);
+    }
+    return is_total;
   }
 
   // The planner gives tiles of those lengths the halos that today's steps need.

@@ -59,6 +59,10 @@ def is_within_the_save(checkpoint):
     return "first_step" not in checkpoint and bool(checkpoint["done"]["ranges"])
 
 
+# Its digest has the tiles of sums that are not under way, and today those are others.
+FORMAT_1 = ((1, "cpu"), (1, "standin"))
+
+
 @dataclass(frozen=True)
 class Case:
     job: str
@@ -68,11 +72,7 @@ class Case:
     gpu_correction: int = 0  # The number of the last correction that concerns it on a GPU.
     is_hdf5: bool = True  # The first release wrote nothing else.
     correction: int = 0  # As `gpu_correction`, on any device.
-
-    @property
-    def has_temporaries(self):
-        """Today's plan may number or fill those in another way."""
-        return "sum(" in self.job or "compress(" in self.job
+    other_plans: tuple = ()  # The journals' formats and the devices for which today's plan is not known to be the same.
 
     def is_corrected(self, program):
         """Whether that came after the release whose files the program finds."""
@@ -300,6 +300,7 @@ steps: [compute: "z = compress(x, w, where=max(x, h) % 3 > 0, into=kept)"]
         counting,
         lambda x: {"z": x[:, x.max(0) % 3 > 0]},
         is_hdf5=False,
+        other_plans=((2, "cpu"), (2, "standin")),
     ),
     # In the rest the release chooses the tiles, so the arrays are large enough for several on a GPU.
     "own_tiles": Case(
@@ -337,10 +338,18 @@ steps: [compute: total = sum(x / 3), compute: "columns = sum(x / 3, h)"]
         lambda: pattern((512, 512), "f4"),
         lambda x: relaxed(x, 20, 175000),
         is_in_a_later_round,
+        other_plans=(*FORMAT_1, (2, "standin")),  # There the loop keeps a temporary, whose meaning no digest covers.
     ),
-    "own_before_until": Case(AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_first_pass),
+    "own_before_until": Case(
+        AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_first_pass, other_plans=FORMAT_1
+    ),
     "own_after_until": Case(
-        AROUND_A_LOOP, lambda: pattern((512, 512), "f4"), around_a_loop, is_within_the_last_sum, correction=20
+        AROUND_A_LOOP,
+        lambda: pattern((512, 512), "f4"),
+        around_a_loop,
+        is_within_the_last_sum,
+        correction=20,
+        other_plans=((1, "standin"),),
     ),
     # Its steps have no cut in common, so the loop is not resident, and can be stopped in the middle of its sum.
     "own_sum_in_rounds": Case(

@@ -62,10 +62,15 @@ class Program(Ferry):
         assert ended.returncode == 0, ended.stderr
         return True
 
+    def stored_header(self):
+        """Of the journal here, if there is one."""
+        journal = next(self.folder.glob("out.*.partial.journal"), None)
+        return journal and json.loads(journal.read_text().splitlines()[0].split(" ", 1)[1])
+
     def stored_corrections(self):
         """How many the ferry had that left its work or its output here."""
-        if journal := next(self.folder.glob("out.*.partial.journal"), None):
-            return json.loads(journal.read_text().splitlines()[0].split(" ", 1)[1]).get("corrections", 0)
+        if header := self.stored_header():
+            return header.get("corrections", 0)
         with h5py.File(self.folder / "out.h5") as file:
             return file.attrs.get("ferry_corrections", 0)
 

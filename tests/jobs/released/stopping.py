@@ -60,12 +60,14 @@ def stop_and_count(release, faults, when):
 
 
 def is_computed_again(today, case, *args, **options):
-    """Finishes the work. Only a correction, or a plan that may differ from the release's, gives its tiles up."""
+    """Finishes the work. Only a correction, or a plan that differs from the release's, gives its tiles up."""
     is_corrected = case.is_corrected(today)
+    has_other_plan = (today.stored_header()["format"], today.device) in case.other_plans
     said = today.call("run", "job.yaml", "--report", "report.json", *args, **options).stdout
     is_again = "The old work stays on disk" in said
-    assert ("ferry has corrected" in said) == is_corrected or (is_again and case.has_temporaries), said
-    assert is_again == is_corrected or (is_again and case.has_temporaries), said
+    assert ("another plan" in said) == has_other_plan, said
+    assert ("ferry has corrected" in said) == (is_corrected and not has_other_plan), said
+    assert is_again == (is_corrected or has_other_plan), said
     assert today.report()["status"] == "done"
     assert (today.report()["tiles_resumed"] == 0) == is_again
     case.check(today)
