@@ -51,7 +51,8 @@ class Picker {
     }
     Terms operands = term.operands;
     for (TermId& operand : operands) operand = pick(operand);
-    return made_[x] = graph_.with_operands(x, operands);
+    // Also if no operand has changed, since a broadcast then loses the dims that are picked.
+    return made_[x] = graph_.apply(term.type, *term.primitive, std::move(operands));
   }
 
  private:
