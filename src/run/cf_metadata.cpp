@@ -181,7 +181,7 @@ class FileDescription {
     const auto from =
         spec.attributes_from ? inputs_.auxiliaries.find(spec.attributes_from->value) : inputs_.auxiliaries.end();
     const bool is_coordinate = dataset.dims.size() == 1 && dataset.name == "/" + dataset.dims[0];
-    if (is_coordinate || is_described_by_others(dataset)) references.clear();
+    if (!references.empty() && (is_coordinate || is_described_by_others(dataset))) references.clear();
     Attributes kept;
     for (const Attribute& attribute : dataset.attributes) {
       Attributes inherited{attribute};

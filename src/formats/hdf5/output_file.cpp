@@ -79,6 +79,10 @@ std::vector<std::size_t> write_plain_hdf5(h5::NewFile& file, const OutputLayout&
   h5::write_attribute(file, h5::blank_seal(layout.datasets));
   for (const Attribute& attribute : layout.attributes) h5::write_attribute(file, attribute);
   for (const Attribute& attribute : attributes_of(layout.provenance)) h5::write_attribute(file, attribute);
+  // A dimension scale lists its datasets in an attribute. The oldest format of headers has room for about 4,000.
+  constexpr std::size_t kManyDatasets = 2000;
+  if (layout.datasets.size() + layout.auxiliaries.size() > kManyDatasets)
+    h5::check(H5Fset_libver_bounds(file, H5F_LIBVER_V18, H5F_LIBVER_V18));
   std::vector<std::size_t> offsets;
   offsets.reserve(layout.datasets.size());
   for (const OutputDataset& dataset : layout.datasets) offsets.push_back(create_dataset(file, dataset));
