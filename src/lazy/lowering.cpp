@@ -1,6 +1,7 @@
 #include "lazy/lowering.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "lazy/part.hpp"
@@ -158,7 +159,23 @@ class Lowering::Walk {
     return names.dim_like(default_dim(node.rank(), axis), size, taken, fmt::format("axis {}", axis - node.rank()));
   }
 
+  // All of a write needs all of the writes beneath it. Their other parts are then taken from that and not computed
+  // again, so `y[1:-1] = y[2:] + y[:-2]` in a loop is one value for each round.
+  void note_writes_beneath(const Part& part) {
+    const auto in_part = [](const Node& node) {
+      const auto* write = node.as<Assigned>();
+      return write != nullptr && write->value().shape != write->shape ? write : nullptr;
+    };
+    const auto is_all = [&](const Range& range, Index length) { return range.is_all(length, names); };
+    const Assigned* write = in_part(*part.node);
+    if (write == nullptr || !std::ranges::equal(part.ranges, write->shape, is_all)) return;
+    for (write = in_part(write->base()); write != nullptr; write = in_part(write->base())) {
+      if (!wants_.try_emplace(&write->merged(), Wants{kMostParts, dims_in(part.ranges)}).second) return;
+    }
+  }
+
   Suspended lower(const Part& part) {
+    note_writes_beneath(part);
     if (std::optional<Part> other = behind(part, names)) return lower_as(std::move(*other));
     const Node& node = *part.node;
     Wants& wants = wants_[&node];
@@ -402,11 +419,12 @@ class Lowering::Walk {
   }
 
   bool has_literals_;
-  Nodes roots_;  // They keep alive the nodes that the tables point to.
-  std::unordered_map<Part, ValueId, PartHash> known_;
-  std::unordered_map<const Node*, Wants> wants_;
+  Nodes roots_;                                // They keep alive the nodes that the tables point to.
+  std::pmr::monotonic_buffer_resource arena_;  // The tables only grow, and may have millions of entries.
+  std::pmr::unordered_map<Part, ValueId, PartHash> known_{&arena_};
+  std::pmr::unordered_map<const Node*, Wants> wants_{&arena_};
   std::unordered_map<std::string, const Input*> identities_;
-  std::unordered_set<ValueId, SameValue, SameValue> equal_{0, SameValue{&values}, SameValue{&values}};
+  std::pmr::unordered_set<ValueId, SameValue, SameValue> equal_{0, SameValue{&values}, SameValue{&values}, &arena_};
   Part wanted_;         // By the coroutine that has paused.
   ValueId answer_ = 0;  // For the one that is resumed.
 };
