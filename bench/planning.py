@@ -49,21 +49,65 @@ def wide_sum(package: Any, operations: int) -> Any:
     return total
 
 
-PROGRAMS: dict[str, Callable[[Any, int], Any]] = {f.__name__: f for f in (chain, shared, mixture, wide_sum)}
+def numbers(package: Any, operations: int) -> Any:
+    """With other numbers in each round."""
+    y = package.asarray(np.linspace(0, 1, 1000))
+    for i in range(operations // 2):
+        y = y * (1 + 1 / (i + 2)) + i / 1000
+    return y
+
+
+def in_place(package: Any, operations: int) -> Any:
+    y = package.asarray(np.linspace(0, 1, 1000))
+    for _ in range(operations):
+        y += 1
+    return y
+
+
+def many_inputs(package: Any, operations: int) -> Any:
+    return sum(package.asarray(np.full(100, float(i))) for i in range(operations // 2))
+
+
+def many_outputs(package: Any, operations: int) -> Any:
+    x = package.asarray(np.linspace(0, 1, 1000))
+    return [x * float(i) + 1 for i in range(operations // 2)]
+
+
+def centred(package: Any, operations: int) -> Any:
+    """Each operation is a pass."""
+    y = package.asarray(np.linspace(0, 1, 1000))
+    for _ in range(operations // 2):
+        y = y - y.mean()
+    return y
+
+
+def stencil(package: Any, operations: int) -> Any:
+    y = package.asarray(np.linspace(0, 1, 1000))
+    for _ in range(operations // 5):
+        y[1:-1] = 0.5 * (y[2:] + y[:-2])
+    return y
+
+
+# Each with the smaller of its two sizes. A million operations of the last four would take several GiB.
+SIZES: dict[Callable[[Any, int], Any], int] = {
+    **dict.fromkeys((chain, in_place, numbers, shared, mixture, wide_sum), 100_000),
+    **dict.fromkeys((many_inputs, many_outputs, centred, stencil), 10_000),
+}
+PROGRAMS = {program.__name__: program for program in SIZES}
 
 
 def time_here(name: str, operations: int) -> None:
     package = importlib.import_module("ferry")
     package.check(PROGRAMS[name](package, 100), device="cpu")
-    start = time.perf_counter()
+    start = time.process_time()
     array = PROGRAMS[name](package, operations)
-    built = time.perf_counter()
+    built = time.process_time()
     package.check(array, device="cpu")
-    print(built - start, time.perf_counter() - built)
+    print(built - start, time.process_time() - built)
 
 
 def timed(name: str, operations: int) -> list[float]:
-    """The seconds to build it and to plan it, in a process of its own."""
+    """The seconds of CPU time to build it and to plan it, in a process of its own."""
     words = [sys.executable, __file__, name, str(operations)]
     printed = subprocess.check_output(words, env=ENVIRONMENT | {"PYTHONPATH": str(BUILD / "python")})
     return [float(word) for word in printed.split()]
@@ -71,14 +115,15 @@ def timed(name: str, operations: int) -> list[float]:
 
 def planning(folder: Path) -> None:
     print("planning:")
-    for name in PROGRAMS:
-        # The quickest run is one whose kernels were in the cache.
-        small = min((timed(name, 100_000) for _ in range(3)), key=sum)
-        large = min((timed(name, 1_000_000) for _ in range(2)), key=sum)
-        for operations, (building, checking) in (("100,000", small), ("1,000,000", large)):
-            print(f"{name}, {operations} operations: Python's loop {building:.2f} s; ferry.check {checking:.2f} s")
-        show("seconds for 100,000, with the loop", sum(small), at_most=2)
-        show("time for ten times as many", sum(large) / sum(small), at_most=12)
+    for program, size in SIZES.items():
+        seconds = {}
+        for operations, runs in ((size, 3), (10 * size, 2)):
+            # The quickest run is one whose kernels were in the cache.
+            building, checking = min((timed(program.__name__, operations) for _ in range(runs)), key=sum)
+            print(f"{program.__name__}, {operations:,}: Python's loop {building:.2f} s; ferry.check {checking:.2f} s")
+            seconds[operations] = building + checking
+        show("seconds for 100,000, with the loop", seconds[100_000], at_most=2)
+        show("time for ten times as many", seconds[10 * size] / seconds[size], at_most=12)
 
 
 if __name__ == "__main__":
