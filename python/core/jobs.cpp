@@ -127,7 +127,7 @@ nb::list decoded_all(const Strings& texts) {
 }
 
 // It compiles nothing, and reads no bulk data.
-nb::tuple describe(const std::string& text, const std::string& name) {
+nb::tuple describe(const std::string& text, const std::string& name, const std::string& shown) {
   detail::Program program;
   std::string integers;
   Strings joined;
@@ -137,6 +137,7 @@ nb::tuple describe(const std::string& text, const std::string& name) {
     const nb::gil_scoped_release released;
     const std::shared_ptr<void> withdrawal(nullptr, [](void*) { detail::h5::withdraw_decoders(); });
     detail::Job job = detail::JobFile(text, "<job>").job({});
+    show_names_as(job, {.arrays = {{name, shown}}});
     detail::Inputs inputs = open_inputs(job, {}, {}, {}, detail::Completeness::kAnyPart);
     is_complete = !inputs.sources.contains(name) || !absence_in(*inputs.sources.at(name));
     std::map<std::string, detail::DatasetInfo> stored;
@@ -190,7 +191,9 @@ void add_jobs(nb::module_& module) {
       .def("messages", &Task::messages)
       .def("json", &Task::json)
       .def("outputs", &Task::outputs);
-  module.def("describe", [](const nb::bytes& text, const std::string& name) { return describe(text_of(text), name); });
+  module.def("describe", [](const nb::bytes& text, const std::string& name, const nb::bytes& shown) {
+    return describe(text_of(text), name, text_of(shown));
+  });
   module.def("file_stamp", [](const nb::bytes& path) { return decoded(detail::file_stamp(text_of(path))); });
   module.def("matching_files", [](const nb::bytes& pattern) {
     Strings files;

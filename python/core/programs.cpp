@@ -78,13 +78,17 @@ void add_programs(nb::module_& module) {
       .def("dims",
            [](const lazy::Lowering& self) {
              return tuple_of(self.dims(),
-                             [](const lazy::Names::Dim& dim) { return nb::make_tuple(dim.name, dim.size, dim.shown); });
+                             [](const lazy::Names::Dim& dim) { return nb::make_tuple(dim.name, dim.size); });
            })
       .def("inputs", [](const lazy::Lowering& self) { return tuple_of(self.inputs(), described); })
-      .def("job", [](lazy::Lowering& self, const nb::dict& sections) {
+      .def("job", [](lazy::Lowering& self, const nb::dict& sections, const nb::dict& arrays) {
         lazy::Steps steps = self.steps({kBuiltJob});
+        detail::ShownNames shown;
+        for (const lazy::Names::Dim& dim : self.dims()) shown.dims.emplace_back(dim.name, dim.shown);
+        for (const auto& [name, words] : arrays)
+          shown.arrays.emplace_back(document_of(name).text, document_of(words).text);
         return std::make_shared<detail::BuiltJob>(
-            detail::BuiltJob{document_of(sections), std::move(steps.specs), std::move(steps.texts)});
+            detail::BuiltJob{document_of(sections), std::move(steps.specs), std::move(steps.texts), std::move(shown)});
       });
 }
 

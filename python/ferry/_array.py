@@ -115,6 +115,28 @@ def _in_place(name: str) -> Callable[..., Any]:
     return method
 
 
+def _in_place_operator(name: str, operation: str) -> Callable[..., Any]:
+    """As `_operator`, it skips NumPy's dispatch where the result simply takes the place of all the elements."""
+    general = _in_place(name)
+    form = infix(operation, A, B)
+
+    def method(self: Array, other: object) -> Any:
+        elements = self._elements
+        if (
+            (type(other) in _NUMBERS or type(other) is Array)
+            and elements.is_writeable
+            and not elements.is_view
+            and not self._is_scalar
+        ):
+            node = elementwise(form, elements.node, operand_of(other))
+            if node.dtype == elements.dtype and node.shape == elements.shape:
+                elements.replace(node)
+                return self
+        return general(self, other)
+
+    return method
+
+
 def _operator(name: str, operation: str, is_reflected: bool = False) -> Callable[..., Any]:
     """What the ufunc would give. A loop may call it a million times, so the usual operands skip NumPy's dispatch."""
     general = getattr(NDArrayOperatorsMixin, f"__{'r' * is_reflected}{name}__")
@@ -241,8 +263,9 @@ class Array(NDArrayOperatorsMixin):
     __sub__, __rsub__ = _operator("sub", "subtract"), _operator("sub", "subtract", True)
     __mul__, __rmul__ = _operator("mul", "multiply"), _operator("mul", "multiply", True)
     __truediv__, __rtruediv__ = _operator("truediv", "divide"), _operator("truediv", "divide", True)
-    __iadd__, __isub__, __imul__, __imatmul__ = map(_in_place, ["add", "sub", "mul", "matmul"])
-    __itruediv__, __ifloordiv__, __imod__, __ipow__ = map(_in_place, ["truediv", "floordiv", "mod", "pow"])
+    __iadd__, __isub__ = _in_place_operator("add", "add"), _in_place_operator("sub", "subtract")
+    __imul__, __itruediv__ = _in_place_operator("mul", "multiply"), _in_place_operator("truediv", "divide")
+    __imatmul__, __ifloordiv__, __imod__, __ipow__ = map(_in_place, ["matmul", "floordiv", "mod", "pow"])
     __ilshift__, __irshift__, __iand__, __ixor__, __ior__ = map(_in_place, ["lshift", "rshift", "and", "xor", "or"])
 
     def conjugate(self) -> Array:

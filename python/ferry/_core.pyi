@@ -15,7 +15,9 @@ most_steps: int  # Of a job file.
 found_axis: int
 
 def elementwise_functions() -> list[str]: ...
-def describe(job: bytes, name: str, /) -> tuple[list[int], str, str, list[str], list[str], dict[str, str], bool]:
+def describe(
+    job: bytes, name: str, shown: bytes, /
+) -> tuple[list[int], str, str, list[str], list[str], dict[str, str], bool]:
     """Of one of a job's arrays: its shape; its type; that of its unscaled integers with missing values, or ""; its dims;
     and its files, in order. Then the stamps of all the files that are read, and whether no part of it is absent."""
 
@@ -288,11 +290,11 @@ class Lowering:
     def add_output(
         self, name: str, node: Node, dims: Sequence[str] | None, is_converted: bool, /
     ) -> tuple[str, list[str]]: ...
-    def dims(self) -> Sequence[tuple[str, int, str]]:
-        """Each one's name, its size, and what the user knows it as."""
+    def dims(self) -> Sequence[tuple[str, int]]:
+        """Each one's name and size."""
 
     def inputs(self) -> Sequence[tuple[str, Input, Sequence[tuple[str, bool, int, int, int]]]]:
         """With each axis's dim or "", whether it is whole, and the start, step and count of its positions."""
 
-    def job(self, sections: dict[str, Any], /) -> BuiltJob:
+    def job(self, sections: dict[str, Any], shown_arrays: dict[str, str], /) -> BuiltJob:
         """The sections are a job file's, without `steps`."""

@@ -62,14 +62,14 @@ def open(
         "sel": sel,
     }
     keys = plain(literal({key: value for key, value in given.items() if value is not None}))
+    name = (Path(dataset).name if isinstance(dataset, str) else "") or "data"
     shape, kind, integers, names, joined, stamps, is_complete = _core.describe(
-        os.fsencode(as_json({"inputs": {"data": keys}})), "data"
+        os.fsencode(as_json({"inputs": {"data": keys}})), "data", os.fsencode(name)
     )
     keys.setdefault("dataset", "data")
     hints = tuple(name or None for name in names)
     matches = {pattern: _core.matching_files(os.fsencode(pattern)) for pattern in files if are_patterns}
     whole = np.dtype(integers) if integers and dtype is None else None
-    name = (Path(dataset).name if isinstance(dataset, str) else "") or "data"
-    place = Stored(keys, whole, joined, stamped(stamps), matches, is_complete)
+    place = Stored(name, keys, whole, joined, stamped(stamps), matches, is_complete)
     takes_slices = not keys.keys() & {"slice", "sel"}
     return Array.owning(_core.input(shape, np.dtype(kind), hints, identifier(name), takes_slices, place))

@@ -21,7 +21,6 @@ from . import _core, _files
 from ._array import Array, node_of
 from ._errors import Error, printable
 from ._evaluation import in_memory, program_for
-from ._programs import Program
 from ._sources import lent
 from ._tasks import FilePath, Flags, perform, words_for
 from ._text import as_json
@@ -126,18 +125,6 @@ def run(
     return Result(_perform("run", job, flags, params, inputs)[0])
 
 
-def _reworded(value: Any, program: Program) -> Any:
-    if isinstance(value, dict):
-        fields: dict[str, Any] = {}
-        for key, item in value.items():
-            own = program.in_users_words(key)
-            fields[f"{own} ({len(fields) + 1})" if own in fields else own] = _reworded(item, program)
-        return fields
-    if isinstance(value, list):
-        return [_reworded(item, program) for item in value]
-    return program.in_users_words(value) if isinstance(value, str) else value
-
-
 def check(
     job: Job | Array | Sequence[Array],
     *,
@@ -151,7 +138,6 @@ def check(
     """
     if isinstance(job, str | bytes | os.PathLike | Mapping):
         task, lines = _perform("check", job, flags, params, inputs)
-        fields = json.loads(task.json())["jobs"][0]
     else:
         if params or inputs:
             raise TypeError("lazy arrays have no params and no inputs to give")
@@ -160,8 +146,7 @@ def check(
         if not any(names):
             raise ValueError("there is nothing to plan, since no array has an element")
         task, lines = program.perform("check", flags)
-        fields = _reworded(json.loads(task.json())["jobs"][0], program) | {"name": "lazy arrays"}
-    return Plan(fields, "\n".join(lines).rstrip().removeprefix("<job>: "))
+    return Plan(json.loads(task.json())["jobs"][0], "\n".join(lines).rstrip().removeprefix("<job>: "))
 
 
 def tune(job: Job, *, params: Params = None, **flags: Any) -> list[dict[str, Any]]:

@@ -28,6 +28,7 @@ class Stamp(NamedTuple):
 class Stored:
     """The place of an input that is in files. That of one in memory is its NumPy array."""
 
+    name: str  # Its dataset's, without the group.
     keys: Mapping[str, Any]  # Of a job's input.
     integers: DType | None  # The stored type, if only missing values make floats of it.
     files: list[str]  # Those that it names, in the order in which they are joined.

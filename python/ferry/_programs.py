@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,9 +15,6 @@ from ._nodes import Stored, name_of
 from ._stamps import unchanged
 from ._tasks import perform
 from ._text import plain
-
-# A name in quotes, or one that is no part of a path.
-_NAME = re.compile(r"'(\w+)'|(?<![\w/.-])(\w+)(?![\w/]|\.\w)")
 
 
 def identifier(text: str) -> str:
@@ -44,6 +40,10 @@ def _keys_of_input(node: Input, axes: Sequence[tuple[str, bool, int, int, int]])
         keys.pop("dims", None)
     keys["axes"] = [dim for dim, *_ in axes if dim]
     return keys
+
+
+def _first_file(place: Stored) -> str:
+    return next(iter(place.files or place.stamps), "")
 
 
 class Program:
@@ -85,37 +85,29 @@ class Program:
     def sections(self) -> dict[str, Any]:
         """Those of a job file, but for its steps."""
         sections = {
-            "sizes": {name: size for name, size, _ in self._lowering.dims()},
+            "sizes": {name: size for name, size in self._lowering.dims()},
             "inputs": {name: _keys_of_input(node, axes) for name, node, axes in self._inputs},
             "outputs": plain(self._outputs),
         }
         return {key: section for key, section in sections.items() if section}
 
+    def _shown(self) -> dict[str, str]:
+        """The user's words for each array. A dataset whose name is not its alone is shown with its file's."""
+        files: dict[str, set[str]] = {own: {""} for own in self.names.values()}
+        for place in self.stored:
+            files.setdefault(place.name, set()).add(_first_file(place))
+        words = {
+            place: f"{os.path.basename(_first_file(place))}:{place.name}" if len(files[place.name]) > 1 else place.name
+            for place in self.stored
+        }
+        return self.names | {
+            name: words[node.place] if isinstance(node.place, Stored) else node.name for name, node, _ in self._inputs
+        }
+
     @cached_property
     def job(self) -> _core.BuiltJob:
-        return self._lowering.job(self.sections)
+        return self._lowering.job(self.sections, self._shown())
 
     def perform(self, command: str, flags: Mapping[str, Any]) -> tuple[_core.Task, list[str]]:
         with unchanged(self.stored, flags.get("comm")):
-            return perform(command, "<job>", self.job, flags, inputs=self.arrays, reworded=self.in_users_words)
-
-    @cached_property
-    def _meanings(self) -> dict[str, str]:
-        """What to say in place of each name that was made up for the job, with quotes and without."""
-        meanings = {f"'{name}'": f"'{own}'" for name, own in self.names.items()}
-        meanings |= {name: own for name, own in self.names.items() if name != os.path.basename(own)}
-        for name, _, shown in self._lowering.dims():
-            meanings |= {name: shown, f"'{name}'": f"'{shown}'"}
-        for name, node, _ in self._inputs:
-            if name != node.name:
-                meanings[name] = node.name
-            if isinstance(node.place, Stored):
-                files = node.place.files or list(node.place.stamps)
-                more = " and the files joined to it" if len(files) > 1 else ""
-                meanings[f"'{name}'"] = f"'{node.name}' of '{files[0]}'{more}"
-            else:
-                meanings[f"'{name}'"] = f"the {node.dtype} array of shape {node.shape}"
-        return meanings
-
-    def in_users_words(self, message: str) -> str:
-        return _NAME.sub(lambda found: self._meanings.get(found[0], found[0]), message)
+            return perform(command, "<job>", self.job, flags, inputs=self.arrays)

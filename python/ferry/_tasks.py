@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypedDict
@@ -85,8 +85,7 @@ def host_array(data: ArrayLike) -> _core.Array:
 
 
 class _Display:
-    def __init__(self, is_verbose: bool, reworded: Callable[[str], str]) -> None:
-        self._reworded = reworded
+    def __init__(self, is_verbose: bool) -> None:
         self.lines: list[str] = []
         self.warnings: list[str] = []
         self._is_verbose = is_verbose
@@ -94,8 +93,7 @@ class _Display:
         self._next_line = time.monotonic() + 5
 
     def show(self, task: _core.Task) -> None:
-        for kind, given in task.messages():
-            text = self._reworded(given)
+        for kind, text in task.messages():
             if kind == "progress" or text.startswith("ferry: compiling"):
                 self._progress(text)
             elif kind == "warning":
@@ -157,7 +155,6 @@ def perform(
     flags: Mapping[str, Any],
     params: Mapping[str, object] | None = None,
     inputs: Mapping[str, ArrayLike] | None = None,
-    reworded: Callable[[str], str] = str,
 ) -> tuple[_core.Task, list[str]]:
     """Gives the finished task, and the lines that the command would have printed. `job` stands for the file's text."""
     if step := getattr(loading, "step", None):
@@ -171,7 +168,7 @@ def perform(
         {name: host_array(data) for name, data in (inputs or {}).items()},
         None if comm is None else comm.py2f(),
     )
-    display = _Display(command == "run" and bool(flags.get("verbose")), reworded)
+    display = _Display(command == "run" and bool(flags.get("verbose")))
     _running[task] = threading.current_thread()
     try:
         while not task.wait(0.05):
@@ -182,8 +179,5 @@ def perform(
         display.clear()
     for message in display.warnings:
         warnings.warn(message, JobWarning, stacklevel=_callers_level())
-    try:
-        task.raise_if_failed()
-    except Error as error:
-        raise Error(reworded(str(error)), error.status) from None
+    task.raise_if_failed()
     return task, display.lines

@@ -89,6 +89,10 @@ class Elements:
             value = step.write(base, value)
         self._buffer.node = value
 
+    def replace(self, value: Node) -> None:
+        """`write`, for those that are writeable and no view, and a value that has their axes' names."""
+        self._buffer.node = value
+
     def _after(self, step: _Step, strides: Strides) -> Elements:
         result = Elements(step.read(self.node))
         result.strides = strides

@@ -1,6 +1,7 @@
 // Evaluating expressions. They are lowered to a job's steps, as Python's arrays are, and bound as any job is.
 #include "api/evaluation.hpp"
 #include "core/convert.hpp"
+#include "job/shown_names.hpp"
 #include "lazy/lowering.hpp"
 
 namespace ferry {
@@ -30,9 +31,11 @@ std::pair<ferry::Array, Strings> array_for(const lazy::InputPart& part) {
 std::vector<ferry::Array> evaluate_nodes(const lazy::Nodes& nodes, Queue& queue, const Queue::Where& where) {
   lazy::Lowering lowering(false);
   Job job;
+  ShownNames shown;
   std::vector<ArrayId> results;
   for (const lazy::NodePtr& node : nodes) {
     const lazy::OutputNames names = lowering.add_output("result", node);
+    shown.arrays.emplace_back(names.name, nodes.size() == 1 ? "result" : fmt::format("result[{}]", results.size()));
     results.push_back(job.arrays.size());
     job.arrays.push_back(
         {.name = {names.name}, .role = Role::kOutput, .dims = as_dim_names(names.dims), .type = node->type});
@@ -45,11 +48,15 @@ std::vector<ferry::Array> evaluate_nodes(const lazy::Nodes& nodes, Queue& queue,
     stored[part.name] = {array.shape(), part.input->type};
     inputs[job.arrays.size()] = queue.for_kernels(array, where);
     job.arrays.push_back({.name = {part.name}, .dims = as_dim_names(dims)});
+    shown.arrays.emplace_back(part.name, part.input->name);
   }
-  for (const lazy::Names::Dim& dim : lowering.dims())
+  for (const lazy::Names::Dim& dim : lowering.dims()) {
     job.sizes.emplace_back(Name{dim.name}, Expr{.root = {.number = Integer{dim.size}}});
+    shown.dims.emplace_back(dim.name, dim.shown);
+  }
   lazy::Steps steps = lowering.steps({});
   for (ComputeSpec& step : steps.specs) job.steps.emplace_back(std::move(step));
+  show_names_as(job, shown);
   std::vector<ferry::Array> arrays;
   for (NamedArray& result : evaluate_job(job, stored, std::move(inputs), results, queue, where))
     arrays.push_back(std::move(result.array));

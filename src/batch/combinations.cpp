@@ -40,7 +40,7 @@ Combinations::Combinations(JobFile file, Params overrides, const World& world)
     if (count() > kMaxCombinations)
       refuse(declared[0].first.place, "'foreach' has more than {} combinations", kMaxCombinations);
     if (count() == 0) refuse(declared[0].first.place, "a param of 'foreach' has no value");
-    static_cast<void>(job(0));
+    first_ = job(0);
   });
 }
 

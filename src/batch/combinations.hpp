@@ -20,6 +20,7 @@ class Combinations {
   /// The values of the params of `foreach`. The last one changes fastest.
   [[nodiscard]] Params params(Index number) const;
   [[nodiscard]] Job job(Index number) const;
+  [[nodiscard]] const Job& first() const { return first_; }
   /// `scan=a.h5, gain=2`.
   [[nodiscard]] std::string describe(Index number) const;
 
@@ -30,6 +31,7 @@ class Combinations {
   JobFile file_;
   Params overrides_;
   std::vector<std::pair<std::string, Strings>> values_;
+  Job first_;
 };
 
 }  // namespace ferry::detail

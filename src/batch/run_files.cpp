@@ -33,7 +33,7 @@ std::vector<JobReport> run_files(const RunRequest& request, const World& world, 
     for (const LoadedFile& loaded : files) {
       // Only now, so that a pattern sees the outputs of earlier jobs.
       const Combinations combinations(loaded.file, loaded.overrides, world);
-      const Job job = combinations.job(0);
+      const Job& job = combinations.first();
       log.info(fmt::format("ferry: {} on {}", job.name, session.describe()));
       if (&loaded == files.data()) session.warn_if_pinned();
       if (combinations.is_batch()) {

@@ -35,7 +35,10 @@ Program declare_job(const Job& job, const std::map<std::string, DatasetInfo>& st
   program.job_path = job.path;
   program.params = job.params;
   bind_arrays(program, job, stored);
-  for (Dim& dim : program.dims) dim.has_coordinates = job.dims_with_coordinates.contains(dim.name);
+  for (Dim& dim : program.dims) {
+    dim.has_coordinates = job.dims_with_coordinates.contains(dim.name);
+    if (const auto words = job.shown_dims.find(dim.name); words != job.shown_dims.end()) dim.shown = words->second;
+  }
   return program;
 }
 

@@ -181,7 +181,7 @@ void bind_first_contents(Program& program) {
     if (!array.is_shaped) refuse_unshaped(program, array.spec);
     if (array.dims.size() > kMaxArrayDims || volume(array.shape) >= Index{1} << 56U) {
       refuse(array.spec.name.place, "'{}' is too large: an array has at most {} dims and fewer than 2^56 elements",
-             array.name(), kMaxArrayDims);
+             array.shown_name(), kMaxArrayDims);
     }
     bind_init(program, array);
     const std::optional<DType> source = array.copy_of  ? program.arrays[*array.copy_of].type

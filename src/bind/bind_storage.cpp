@@ -26,7 +26,7 @@ void bind_storage(const Program& program, Array& output) {
   const ArraySpec& spec = output.spec;
   if (spec.is_output_in_memory()) return;
   if (spec.chunks && spec.chunks->value.size() != output.rank()) {
-    refuse(spec.chunks->place, "'{}' has {}, so 'chunks' needs as many lengths", output.name(),
+    refuse(spec.chunks->place, "'{}' has {}, so 'chunks' needs as many lengths", output.shown_name(),
            counted(static_cast<Index>(output.rank()), "dim"));
   }
   // HDF5 has no chunks for a scalar or for an empty array.
@@ -40,16 +40,16 @@ void bind_storage(const Program& program, Array& output) {
   }
   const Format& format = format_named_by(spec.file.value);
   if (format.name() != "HDF5" && &format != &netcdf4_format() && !output.record.empty())
-    refuse(spec.file.place, "'{}' holds records, which only HDF5 can", output.name());
+    refuse(spec.file.place, "'{}' holds records, which only HDF5 can", output.shown_name());
   if (format.is_for_images() && spec.chunks) refuse(spec.chunks->place, "{} has no 'chunks'", format.name());
   try {
     output.chunk = format.chunk_for(spec.file.value, dataset_of(program, output), default_chunk(program, output));
   } catch (const Error& error) {
-    refuse(spec.file.place, "cannot write '{}' to '{}': {}", output.name(), spec.file.value, error.message());
+    refuse(spec.file.place, "cannot write '{}' to '{}': {}", output.shown_name(), spec.file.value, error.message());
   }
   if (output.stored_info().chunk_bytes() >= std::size_t{1} << 31U) {
     refuse(spec.chunks ? spec.chunks->place : spec.name.place, "{} of '{}' would have {}; keep it below 2 GiB",
-           format.is_for_images() ? "an image" : "a chunk", output.name(),
+           format.is_for_images() ? "an image" : "a chunk", output.shown_name(),
            format_bytes(output.stored_info().chunk_bytes()));
   }
 }

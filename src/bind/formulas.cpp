@@ -20,7 +20,7 @@ void type_unpacked_values(Array& array, const Term& value) {
     refuse(array.spec.name.place,
            "a kernel takes '{}' as {}, but steps see its values before they are packed; give "
            "the kernel floats",
-           array.name(), name_of(array.type));
+           array.shown_name(), name_of(array.type));
   }
   if (!array.spec.unpacked_type && value.type != DType::kBool) array.type = value.type;
 }
@@ -30,7 +30,7 @@ void require_unmarked(const ops::Value& value, const Array& array, const Number&
   if (array.spec.at_mark == AtMark::kWarn) lands = lands & ~value.equals(to_double(mark));
   ops::require_none(lands, fmt::format("a value of '{}' is stored as its mark for missing values, {}; give it another "
                                        "'_FillValue' in 'attrs', or make such a value NaN if it is missing",
-                                       array.name(), to_string(mark)));
+                                       array.shown_name(), to_string(mark)));
 }
 
 // Gives an array whatever the job has left out, and the value as the array holds it.
@@ -64,7 +64,7 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
         array.name(), name_of(array.type), name_of(term.type)));
   }
   if (is_complex(term.type) && !is_complex(array.type) && array.type != DType::kBool) {
-    refuse_here(fmt::format("'{}' is {}, and this value is complex; take real(...) or abs(...)", array.name(),
+    refuse_here(fmt::format("'{}' is {}, and this value is complex; take real(...) or abs(...)", array.shown_name(),
                             name_of(array.type)));
   }
   try {
@@ -74,7 +74,7 @@ TermId assign(Graph& graph, ArrayId id, TermId value, const ComputeSpec& stateme
       ops::require_none(ops::Value(graph, value).call("isnan"),
                         fmt::format("'{0}' would hold {1} for NaN, and a formula that uses '{0}' would take that for a "
                                     "number; give the value a name of its own, and use that",
-                                    array.name(), to_string(*rule.fill)));
+                                    array.shown_name(), to_string(*rule.fill)));
     }
     if (rule.fill && is_inexact(graph[value].type) && array.spec.at_mark != AtMark::kKeep)
       require_unmarked(ops::Value(graph, value), array, *rule.fill);

@@ -57,8 +57,8 @@ void type_scaling(Array& output) {
 
 void type_mark(Attribute& mark, const Array& output) {
   const auto refuse_it = [&] {
-    refuse(output.spec.name.place, "the attribute '{}' of '{}' must be a number that fits {}", mark.name, output.name(),
-           name_of(output.stored_type()));
+    refuse(output.spec.name.place, "the attribute '{}' of '{}' must be a number that fits {}", mark.name,
+           output.shown_name(), name_of(output.stored_type()));
   };
   if (!mark.texts.empty() || (mark.name == "_FillValue" && mark.numbers.size() != 1)) refuse_it();
   mark.type = output.stored_type();
@@ -74,7 +74,8 @@ void pack_limit(Attribute& limit, const Array& output, const Scaling& scaling) {
   const Bounds bounds = bounds_of(raw_type_of(output));
   for (Number& number : limit.numbers) {
     const double raw = std::nearbyint((to_double(number) - scaling.offset) / scaling.scale);
-    if (std::isnan(raw)) refuse(output.spec.name.place, "the attribute '{}' of '{}' is NaN", limit.name, output.name());
+    if (std::isnan(raw))
+      refuse(output.spec.name.place, "the attribute '{}' of '{}' is NaN", limit.name, output.shown_name());
     number = std::clamp(static_cast<Integer>(std::clamp(raw, -0x1p65, 0x1p65)), bounds.least, bounds.most);
   }
   if (scaling.scale > 0) return;
@@ -96,7 +97,7 @@ void type_limit(Attribute& limit, Array& output, const Scaling& scaling) {
     refuse(output.spec.name.place,
            "the attribute '{}' of '{}' does not fit {}; whole numbers there are packed values, so write a limit in the "
            "values' own units with a decimal point",
-           limit.name, output.name(), name_of(stored));
+           limit.name, output.shown_name(), name_of(stored));
   }
 }
 
@@ -120,7 +121,7 @@ Scaling scaling_of(const ArraySpec& output) {
       (is_scale ? scaling.scale : scaling.offset) = value;
     } else if (!output.pack || output.pack->value) {
       refuse(output.name.place, "the attribute '{}' of '{}' must be one finite number{}", attribute.name,
-             output.name.value, is_scale ? " other than 0" : "");
+             output.shown_name(), is_scale ? " other than 0" : "");
     }
   }
   return scaling;
@@ -130,14 +131,15 @@ void refuse_unclear_packing(const ArraySpec& output, std::string_view sign) {
   refuse(output.name.place,
          "'{}' has a scale_factor or add_offset, and its values may be packed already, since {}; give it 'pack: false' "
          "if they are, or 'pack: true' for ferry to pack them",
-         output.name.value, sign);
+         output.shown_name(), sign);
 }
 
 void bind_packing(Program& program, Array& output) {
   ArraySpec& spec = output.spec;
   const DType stored = output.stored_type();
   if (output.packed_type && (!is_real_number(stored) || is_complex(output.type) || !output.record.empty()))
-    refuse(spec.name.place, "'{}' cannot be packed, since it is no real numbers; give it 'pack: false'", output.name());
+    refuse(spec.name.place, "'{}' cannot be packed, since it is no real numbers; give it 'pack: false'",
+           output.shown_name());
   type_scaling(output);
   const Scaling scaling = scaling_of(spec);
   for (Attribute& attribute : spec.attributes) {
@@ -164,7 +166,8 @@ std::optional<Attribute> default_mark(const Array& output) {
 
 std::optional<Encoding> encoding_of(const Array& output, const Attributes& attributes) {
   const ArraySpec& spec = output.spec;
-  Encoding encoding{.array = output.name(), .place = spec.name.place, .from = output.type, .raw = raw_type_of(output)};
+  Encoding encoding{
+      .array = output.shown_name(), .place = spec.name.place, .from = output.type, .raw = raw_type_of(output)};
   for (const char* name : {"_FillValue", "missing_value"}) {
     const Attribute* mark = find_attribute(attributes, name);
     for (const Number& number : mark == nullptr ? std::vector<Number>{} : mark->numbers) {

@@ -1,3 +1,4 @@
+#include <deque>
 
 #include "cli/commands.hpp"
 #include "core/json.hpp"
@@ -48,8 +49,8 @@ class ChainChecker {
     const TrialOutcome outcome = try_lengths(trial_limits(TrialOrder::kLargest, longest_), [&](TrialLength& trial) {
       if (bound_) trial.within(*bound_);
       PlannedOutputs shorter;
-      for (const Job& earlier : trial.limit() == longest_ ? std::vector<Job>{} : jobs_)
-        add_outputs(check_alone(earlier, shorter, trial.limit()), shorter);
+      for (const Job* earlier : trial.limit() == longest_ ? std::vector<const Job*>{} : jobs_)
+        add_outputs(check_alone(*earlier, shorter, trial.limit()), shorter);
       checked = check_alone(job, trial.limit() == longest_ ? planned_ : shorter, trial.limit());
       if (trial.limit() != longest_) planned_ = std::move(shorter);
     });
@@ -62,7 +63,7 @@ class ChainChecker {
           are_largest_ ? "the largest possible" : "shorter examples, since the largest possible would be refused"));
     }
     add_outputs(*checked, planned_);
-    jobs_.push_back(job);
+    jobs_.push_back(&job);
     const Program& program = checked->prepared.program;
     for (const Array& array : program.arrays) {
       if (array.spec.role != Role::kOutput || !program.has_trial_length(array.dims)) continue;
@@ -135,7 +136,7 @@ class ChainChecker {
   const Arguments& arguments_;
   const Session& session_;
   const Target& target_;
-  std::vector<Job> jobs_;  // Those that have been checked.
+  std::vector<const Job*> jobs_;  // Those that have been checked. The caller keeps them.
   PlannedOutputs planned_;
   Index longest_ = TrialLength::kNoLimit;  // The limit that `planned_` was made with.
   std::optional<Index> bound_;             // The largest length that they may find for an output.
@@ -155,23 +156,24 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
   const Target target = elsewhere ? Target{arguments.arch} : session.device().target();
   const std::string target_name = target.is_cuda() ? target.arch : "cpu";
 
+  std::deque<Combinations> all;
   ChainChecker chain(arguments, session, target);
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
   for (const LoadedFile& loaded : files) {
-    const Combinations combinations(loaded.file, loaded.overrides, alone);
+    const Combinations& combinations = all.emplace_back(loaded.file, loaded.overrides, alone);
     if (combinations.is_batch()) static_cast<void>(combinations.survey(session.thread_pool()));
     if (combinations.is_batch() && !arguments.json) {
       log.info(fmt::format("{}: {}; this is the first, {}", loaded.file.path(),
                            counted(combinations.count(), "combination"), combinations.describe(0)));
     }
-    const CheckedJob checked = chain.check(combinations.job(0));
+    CheckedJob checked = chain.check(combinations.first());
     const PreparedJob& prepared = checked.prepared;
     for (const std::string& warning : checked.warnings) log.warn(warning);
     list.push_back({{"name", prepared.job.name},
                     {"target", target_name},
                     {"ranks", arguments.ranks},
                     {"combinations", combinations.count()}});
-    list.back().update(checked.description.json(prepared.program));
+    checked.description.move_json_to(list.back(), prepared.program);
     if (arguments.json) continue;
     log.info(fmt::format("{}: ok for {}, {}\n{}", prepared.job.path, target_name, counted(arguments.ranks, "rank"),
                          checked.description.text(prepared.program)));
@@ -179,7 +181,7 @@ std::string check_jobs(const Arguments& arguments, const Log& log) {
     for (const std::string& line : checked.implementations) log.detail(line);
     for (const std::string& kernel : checked.kernels) log.detail(kernel);
   }
-  return dump_json(nlohmann::ordered_json{{"jobs", list}}, 2);
+  return dump_json(nlohmann::ordered_json{{"jobs", std::move(list)}}, 2);
 }
 
 }  // namespace ferry::detail

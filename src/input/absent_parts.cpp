@@ -19,10 +19,10 @@ void refuse_absent_parts(const ArraySpec& spec, const Input& whole, const Input&
   if (dim.empty()) {
     refuse(spec.dataset.place,
            "{}. To read only what is there, name the axes of '{}' with 'dims', and give axis {} the 'slice' {}",
-           absence->cause, spec.name.value, range->axis, slice);
+           absence->cause, spec.shown_name(), range->axis, slice);
   }
   refuse(spec.dataset.place, "{}. To read only what is there, give '{}' slice: {{{}: {}}}", absence->cause,
-         spec.name.value, dim, slice);
+         spec.shown_name(), dim, slice);
 }
 
 std::optional<std::string> doubt_of_length(const Source& source, std::size_t axis) {

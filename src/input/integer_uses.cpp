@@ -208,6 +208,7 @@ class IntegerKeeper {
     const Name place = declared == nullptr ? assignments_.at(base).front()->target : declared->name;
     ArraySpec spec =
         declared != nullptr && declared->role == Role::kInput ? *declared : ArraySpec{.role = Role::kScratch};
+    if (!spec.shown.empty()) spec.shown += name.substr(base.size());
     spec.name = {std::move(name), place.place};
     if (spec.role == Role::kInput) {
       if (spec.unpack) all_.corrections.insert(Correction::kUnpackingRules);

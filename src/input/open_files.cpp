@@ -17,7 +17,7 @@ std::vector<Name> dims_of(const ArraySpec& spec, const Part& first) {
     dims = spec.dims->value;
     if (spec.stack && !dims.empty() && dims[0].value == spec.stack->value) dims.erase(dims.begin());
     if (dims.size() != shape.size()) {
-      refuse(spec.dims->place, "'{}' has the shape ({}), so 'dims' needs {}, not {}", spec.name.value,
+      refuse(spec.dims->place, "'{}' has the shape ({}), so 'dims' needs {}, not {}", spec.shown_name(),
              fmt::join(shape, ", "), counted(std::ssize(shape), "name"), dims.size());
     }
   }
@@ -93,7 +93,7 @@ Part part_of(const ArraySpec& spec, const Name& file, const FoundDataset& found,
   std::ranges::copy_if(dataset.corrections, std::inserter(all.corrections, all.corrections.end()), concerns_it);
   all.warnings.insert(all.warnings.end(), dataset.warnings.begin(), dataset.warnings.end());
   if (spec.type && !dataset.source->info().record.empty())
-    refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.name.value);
+    refuse(spec.name.place, "'{}' holds records, which have no 'dtype'; pick a member with 'field'", spec.shown_name());
   Part part{file, dataset, {}, found.coordinates, found.bounded_axis};
   for (std::optional<Coordinates>& own : part.coordinates) {
     if (own) own = as_labels(std::move(*own));
@@ -158,7 +158,7 @@ FileSet open_files(const ArraySpec& spec, const PlannedOutputs& planned, Inputs&
   if (!along) return files;
   const auto axis = std::ranges::find(files.dims, along->value, &Name::value);
   if (spec.stack.has_value() != (axis == files.dims.end())) {
-    refuse(along->place, "'{}' {} the dim '{}'; {}", spec.name.value, spec.stack ? "already has" : "does not have",
+    refuse(along->place, "'{}' {} the dim '{}'; {}", spec.shown_name(), spec.stack ? "already has" : "does not have",
            along->value,
            spec.stack ? "'stack' makes a new first dim, and 'concat' joins along one"
                       : "name its axes with 'dims', or make a new one with 'stack'");

@@ -40,7 +40,7 @@ class PackingSettler {
     if (spec.pack && !has_scaling(spec) && !has_own_marks(spec) && !has_any(spec, {"_Unsigned"}) && !spec.has_no_mark) {
       refuse(spec.pack->place,
              "'{}' has 'pack', but nothing to pack by; give it a scale_factor or add_offset in 'attrs'",
-             spec.name.value);
+             spec.shown_name());
     }
     if (!spec.pack && scaling.is_scaled()) refuse_if_unclear(spec, lineage);
     // A scale of 1 still rounds.
@@ -83,7 +83,7 @@ class PackingSettler {
       refuse(spec.name.place,
              "'{}' has a scale_factor or add_offset, which readers of {} do not apply; give it 'pack: true' to pack it "
              "all the same, or 'pack: false' to store its values as they are",
-             spec.name.value, format_named_by(spec.file.value).name());
+             spec.shown_name(), format_named_by(spec.file.value).name());
     }
   }
 

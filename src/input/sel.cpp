@@ -146,10 +146,10 @@ void apply_sel(const Job& job, const ArraySpec& spec, Input& input, Inputs& all)
     for (const Name& name : input.dims) names.push_back(name.value);
     const Index axis = std::ranges::find(names, dim.value) - names.begin();
     if (axis == std::ssize(names))
-      refuse(dim.place, "'{}' has no dim '{}' to select along; it has [{}]", spec.name.value, dim.value, join(names));
+      refuse(dim.place, "'{}' has no dim '{}' to select along; it has [{}]", spec.shown_name(), dim.value, join(names));
     const std::optional<Coordinates>& coordinates = input.coordinates[axis];
     if (!coordinates)
-      refuse(dim.place, "'{}' has no coordinates along '{}'; 'slice' picks by index", spec.name.value, dim.value);
+      refuse(dim.place, "'{}' has no coordinates along '{}'; 'slice' picks by index", spec.shown_name(), dim.value);
 
     Selection selection = blame(dim.place, [&, &given = *coordinates, &dim = dim, &wanted = wanted] {
       return select(job, given, dim.value, wanted, all.corrections);
@@ -157,12 +157,12 @@ void apply_sel(const Job& job, const ArraySpec& spec, Input& input, Inputs& all)
     Picks& picks = selection.picks;
     if (picks.count == 0) {
       refuse(
-          wanted[0].place, "'{}' has nothing {} along '{}', which {}", spec.name.value,
+          wanted[0].place, "'{}' has nothing {} along '{}', which {}", spec.shown_name(),
           wanted.size() == 1 ? "at " + wanted[0].value : fmt::format("from {} to {}", wanted[0].value, wanted[1].value),
           dim.value, selection.extent.empty() ? "is empty" : "runs from " + selection.extent);
     }
     if (selection.is_one && picks.count > 1)
-      refuse(wanted[0].place, "'{}' has {} along '{}' {} times; give two ends to keep them all", spec.name.value,
+      refuse(wanted[0].place, "'{}' has {} along '{}' {} times; give two ends to keep them all", spec.shown_name(),
              wanted[0].value, dim.value, picks.count);
 
     picks.dropped = selection.is_one;

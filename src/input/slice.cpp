@@ -170,7 +170,7 @@ Input apply_slice(const Job& job, const ArraySpec& spec, const std::map<std::str
   for (const auto& [dim, text] : spec.slice) {
     const auto axis = static_cast<std::size_t>(std::find(names.begin(), names.end(), dim.value) - names.begin());
     if (axis == names.size())
-      refuse(dim.place, "'{}' has no dim '{}' to slice; name all of its stored axes in 'dims'{}", spec.name.value,
+      refuse(dim.place, "'{}' has no dim '{}' to slice; name all of its stored axes in 'dims'{}", spec.shown_name(),
              dim.value, suggest(dim.value, names));
     const auto slicer_of = [&, &dim = dim](Index size) {
       return Slicer(job, spec, unsliced, in_conditions, all, dim, size, whole.coordinates[axis]);

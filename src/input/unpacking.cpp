@@ -153,7 +153,7 @@ class Unpacker {
     const SourcePtr& source = part.dataset.source;
     if (!has_plain_integers(packing) || is_integer(packing.result) || (spec_.type && is_inexact(*spec_.type)))
       return unpacked(source, packing);
-    const std::string& name = spec_.name.value;
+    const std::string& name = spec_.shown_name();
     if (spec_.type == DType::kBool) std::erase(packing.missing, 0);  // What is missing is then not true.
     if (spec_.type) {
       return integers_without_gaps(

@@ -63,6 +63,7 @@ struct Labels {
 
 struct ArraySpec {
   Name name;
+  std::string shown;  ///< The user's words for it, if a program has made up its name.
   Role role = Role::kInput;
   Name file;     ///< Empty for scratch arrays, `values` and arrays in memory.
   Name dataset;  ///< An absolute path in the file.
@@ -104,6 +105,8 @@ struct ArraySpec {
   std::optional<DType> unpacked_type;  ///< What its steps then see, unless the one formula that assigns it decides.
   AtMark at_mark = AtMark::kFail;
 
+  /// What plans, reports and errors call it.
+  [[nodiscard]] const std::string& shown_name() const { return shown.empty() ? name.value : shown; }
   [[nodiscard]] bool is_output_in_memory() const { return role == Role::kOutput && file.value.empty(); }
 };
 
@@ -186,6 +189,7 @@ struct Job {
   std::string name;
   std::map<std::string, std::string, std::less<>> params;
   Entries<Expr> sizes;
+  std::map<std::string, std::string> shown_dims;  ///< By name. See Dim::shown.
   Entries<Expr> tile;
   std::vector<ArraySpec> arrays;
   std::vector<KernelSpec> kernels;  ///< Every kernel step, in the order written.

@@ -70,21 +70,21 @@ std::string read_job_file(const std::string& path) {
 JobFile::JobFile(const std::string& text, std::string path, const std::string& environment,
                  std::optional<HostArrays> memory)
     : path_(std::move(path)),
-      root_(parse_document(text, path_)),
+      root_(std::make_shared<const Node>(parse_document(text, path_))),
       variables_(variables_in(environment)),
       memory_(std::move(memory)) {
-  check_version(root_.as_map("a job"));  // First: a later version's keys are not misspellings.
-  root_.check_keys("the job", {"version", "name", "params", "foreach", "sizes", "inputs", "outputs", "scratch", "steps",
-                               "tile", "resources"});
+  check_version(root_->as_map("a job"));  // First: a later version's keys are not misspellings.
+  root_->check_keys("the job", {"version", "name", "params", "foreach", "sizes", "inputs", "outputs", "scratch",
+                                "steps", "tile", "resources"});
 }
 
 JobFile::JobFile(std::shared_ptr<const BuiltJob> built, std::string path, std::optional<HostArrays> memory)
-    : path_(std::move(path)), root_(built->document), memory_(std::move(memory)), built_(std::move(built)) {}
+    : path_(std::move(path)), root_(built, &built->document), memory_(std::move(memory)), built_(std::move(built)) {}
 
 Strings JobFile::declared_params() const {
   Strings names;
   for (const char* section : {"params", "foreach"}) {
-    if (const Node* params = root_.find(section)) {
+    if (const Node* params = root_->find(section)) {
       for (const Node& key : params->keys) names.push_back(key.text);
     }
   }
@@ -92,8 +92,8 @@ Strings JobFile::declared_params() const {
 }
 
 Entries<std::vector<Name>> JobFile::foreach (const Params& overrides) const {
-  const Node* declared = root_.find("params");
-  auto entries = read_entries(root_, "foreach", [&](Node node, std::string_view what) {
+  const Node* declared = root_->find("params");
+  auto entries = read_entries(*root_, "foreach", [&](Node node, std::string_view what) {
     substitute_from(node, declared, overrides, variables_);
     std::vector<Name> values;
     for (const Node& item : node.as_list(what)) values.push_back(read_text(item, what));
@@ -116,8 +116,8 @@ Job JobFile::job(const Params& overrides) const {
   }
   Job job;
   job.path = path_;
-  job.params = resolve_params(root_.find("params"), overrides, variables_);
-  Node root = root_;
+  job.params = resolve_params(root_->find("params"), overrides, variables_);
+  Node root = *root_;
   for (std::size_t i = 0; i < root.keys.size(); ++i) {
     if (root.keys[i].text != "params" && root.keys[i].text != "foreach")
       substitute(root.items[i], job.params, variables_);
@@ -140,6 +140,8 @@ Job JobFile::job(const Params& overrides) const {
   if (built_) {
     job.steps.assign(built_->steps.begin(), built_->steps.end());
     job.step_count = built_->record.size();
+    job.name = "lazy arrays";
+    show_names_as(job, built_->shown);
     for (const ComputeSpec& step : built_->steps) job.note_into_dims(step.value);
     for (const std::string& text : built_->record) resolved["steps"].emplace_back()["compute"] = text;
   }

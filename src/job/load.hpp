@@ -4,6 +4,7 @@
 
 #include "job/job.hpp"
 #include "job/params.hpp"
+#include "job/shown_names.hpp"
 
 namespace ferry::detail {
 
@@ -12,6 +13,7 @@ struct BuiltJob {
   Node document;  ///< As a job file's, without `steps`.
   std::vector<ComputeSpec> steps;
   Strings record;  ///< The steps as a job file would have them. They go into outputs' provenance, and are never parsed.
+  ShownNames shown;
 };
 
 /// A job file, before its params have values.
@@ -32,7 +34,7 @@ class JobFile {
 
  private:
   std::string path_;
-  Node root_;
+  std::shared_ptr<const Node> root_;
   Params variables_;
   std::optional<HostArrays> memory_;
   std::shared_ptr<const BuiltJob> built_;

@@ -59,7 +59,7 @@ void Lowering::lower_all(std::span<const TermId> roots) {
     const bool is_computed = term.form == Term::Form::kResult && computed_results_.contains({term.node, term.result});
     return is_computed ? Graph::Next::kSkip : Graph::Next::kOperandsAndNode;
   });
-  std::ranges::sort(pending);
+  std::ranges::stable_sort(pending);  // The order in which a chain is walked is a bad case for quicksort.
   const Assignment& before = graph_.assignment();
   for (const TermId id : pending) {
     if (is_lowered(id)) continue;

@@ -91,7 +91,7 @@ void require_within(const Value& positions, DimId dim, const Operand& operand) {
   Graph& graph = positions.graph();
   const Index size = graph.size_of({dim});
   if (!graph.has_checks() || size == 0 || graph.size_of(positions.dims()) == 0) return;
-  const auto complaint = [size, name = graph.program().dims[dim].name](const Number& position) {
+  const auto complaint = [size, name = graph.program().dims[dim].shown_name()](const Number& position) {
     const std::string hint =
         to_double(position) < 0 ? fmt::format(". To count from the end, write {}.total - 1", name) : "";
     return fmt::format(

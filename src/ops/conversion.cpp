@@ -58,7 +58,7 @@ TermId as_array(Graph& graph, TermId value, ArrayId id) {
   const Dims& dims = graph[value].dims;
   if (!without(dims, array.dims).empty()) {
     fail("this value has the dims {}, but '{}' has only {}; reduce over the others", graph.program().names_of(dims),
-         array.name(), graph.program().names_of(array.dims));
+         array.shown_name(), graph.program().names_of(array.dims));
   }
   return graph.broadcast(value, array.seen_dims());
 }

@@ -82,7 +82,7 @@ DimId OpCall::dim(const Operand& operand) const {
 DimId OpCall::dim_of(TermId of, const Operand& operand) const {
   const DimId id = dim(operand);
   if (contains(graph[of].dims, id)) return id;
-  operand.refuse(fmt::format("the value has no dim '{}'; its dims are {}", graph.program().dims[id].name,
+  operand.refuse(fmt::format("the value has no dim '{}'; its dims are {}", graph.program().dims[id].shown_name(),
                              graph.program().names_of(graph[of].dims)));
 }
 
@@ -90,7 +90,7 @@ Dims OpCall::dims_of(TermId of, std::size_t first) const {
   Dims dims;
   for (const Operand& operand : std::span(operands).subspan(first)) {
     const DimId id = dim_of(of, operand);
-    if (contains(dims, id)) operand.refuse(fmt::format("'{}' appears twice", graph.program().dims[id].name));
+    if (contains(dims, id)) operand.refuse(fmt::format("'{}' appears twice", graph.program().dims[id].shown_name()));
     dims.push_back(id);
   }
   return dims;

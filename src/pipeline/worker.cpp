@@ -52,7 +52,7 @@ SlotMemory Worker::memory_of(SlotId id, const PassContext& context) const {
 }
 
 trace::Label Worker::label(std::string_view stage, SlotId slot) const {
-  return {fmt::format("{} {}", stage, program_.arrays[pass_.slots[slot].array].name()), slots_[slot].bytes,
+  return {fmt::format("{} {}", stage, program_.arrays[pass_.slots[slot].array].shown_name()), slots_[slot].bytes,
           describe_tile(program_, pass_.tiling, tile_)};
 }
 

@@ -107,7 +107,7 @@ std::vector<AxisRules> axis_rules(const Program& program, const std::vector<Grou
       if (*rules.fixed < rules.size && *rules.fixed % rules.unit != 0) {
         refuse(fixed->second.place,
                "a tile's length along '{}' must be a multiple of {}, because a kernel takes several elements at a time",
-               program.dims[dim].name, rules.unit);
+               program.dims[dim].shown_name(), rules.unit);
       }
     }
     ranked.push_back({{is_kept, stride}, rules});

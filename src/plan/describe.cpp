@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include "plan/gpu_buffers.hpp"
 
@@ -27,21 +28,32 @@ std::string describe_memory(const Footprint& memory, const Machine& machine) {
 std::string describe_tiles(const Program& program, const Tiling& tiling) {
   Strings axes;
   for (const Tiling::Axis& axis : tiling.axes) {
-    axes.push_back(fmt::format("{}={}{}", program.dims[axis.dim].name, axis.length,
+    axes.push_back(fmt::format("{}={}{}", program.dims[axis.dim].shown_name(), axis.length,
                                axis.halo > 0 ? fmt::format(" (halo {})", axis.halo) : ""));
   }
   return axes.empty() ? "1 tile, uncut" : fmt::format("{} of {}", counted(tiling.count(), "tile"), join(axes));
 }
 
 std::string describe_result(const Program& program, const Result& result) {
+  const char* own_place = program.arrays[result.array].spec.is_output_in_memory() ? "the caller's memory" : "its file";
   Strings storages;
   if (result.across_tiles) storages.push_back(fmt::format("a {} over all tiles", result.reduce->name));
   for (const Storage storage : result.storages) {
-    storages.emplace_back(storage == Storage::kOutput   ? "its file"
+    storages.emplace_back(storage == Storage::kOutput   ? own_place
                           : storage == Storage::kMemory ? "the ranks' memory"
                                                         : "the scratch folder");
   }
-  return fmt::format("{} to {}", program.arrays[result.array].name(), join(storages, " and "));
+  return fmt::format("{} to {}", program.arrays[result.array].shown_name(), join(storages, " and "));
+}
+
+// Braces would make an array of each pair first, and copy the values as the object grows. A plan may have many passes.
+template <class... Items>
+nlohmann::ordered_json object_of(const std::array<const char*, sizeof...(Items)>& keys, Items&&... items) {
+  auto object = nlohmann::ordered_json::object();
+  auto& entries = object.get_ref<nlohmann::ordered_json::object_t&>();
+  entries.reserve(keys.size());
+  (entries.emplace_back(keys[entries.size()], std::forward<Items>(items)), ...);
+  return object;
 }
 
 class Narrator {
@@ -67,8 +79,8 @@ class Narrator {
     Strings decoded;
     for (const Slot& slot : pass.slots) {
       if (slot.owner == Slot::Owner::kRank && !pass.tiling.axes.empty())
-        shared.push_back(program_.arrays[slot.array].name());
-      if (slot.encoded_bytes > 0) decoded.push_back(program_.arrays[slot.array].name());
+        shared.push_back(program_.arrays[slot.array].shown_name());
+      if (slot.encoded_bytes > 0) decoded.push_back(program_.arrays[slot.array].shown_name());
     }
     Strings parts{format_bytes(pinned_bytes(pass, pass.workers)) + " pinned"};
     if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.workers * pass.workspace_bytes) + " of workspaces");
@@ -97,7 +109,7 @@ class Narrator {
     std::string how = "tiles are loaded again in each round, because " + loop.why_not_resident;
     if (loop.residence) {
       Strings names;
-      for (const ArrayId id : loop.residence->arrays) names.push_back(program_.arrays[id].name());
+      for (const ArrayId id : loop.residence->arrays) names.push_back(program_.arrays[id].shown_name());
       how = fmt::format("tiles stay on their devices ({}), in {}", join(names),
                         describe_memory(loop.residence->memory, machine_));
     }
@@ -115,7 +127,7 @@ class Narrator {
 
 Strings describe_arrays(const Program& program) {
   std::size_t width = 0;
-  for (const Array& array : program.arrays) width = std::max(width, is_hidden(array) ? 0 : array.name().size());
+  for (const Array& array : program.arrays) width = std::max(width, is_hidden(array) ? 0 : array.shown_name().size());
   Strings lines;
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
@@ -127,7 +139,7 @@ Strings describe_arrays(const Program& program) {
       lengths.push_back(fmt::format("{}{}", program.dims[dim].bound ? at_most : "", shape[lengths.size()]));
     }
     lines.push_back(fmt::format(
-        "  {:7} {:{}}  {} {} = ({}), {}{}{}", name_of(array.spec.role), array.name(), width,
+        "  {:7} {:{}}  {} {} = ({}), {}{}{}", name_of(array.spec.role), array.shown_name(), width,
         name_of(array.stored_type()), program.names_of(array.seen_dims()), join(lengths), at_most,
         format_bytes(static_cast<double>(volume(shape)) * static_cast<double>(size_of(array.stored_type()))),
         array.spec.file.value.empty() ? "" : fmt::format(", {}:{}", array.spec.file.value, array.spec.dataset.value)));
@@ -139,8 +151,8 @@ Strings describe_stages(const Program& program, const Plan& plan, const std::str
   Narrator narrator(program, plan.machine, passes);
   narrator.tell(plan.stages, indent);
   if (const auto& find = program.segment.find) {
-    narrator.lines.push_back(
-        fmt::format("{}find the length of '{}', at most {}", indent, program.dims[find->dim].name, find->bound));
+    narrator.lines.push_back(fmt::format("{}find the length of '{}', at most {}", indent,
+                                         program.dims[find->dim].shown_name(), find->bound));
   }
   return narrator.lines;
 }
@@ -175,8 +187,8 @@ nlohmann::ordered_json arrays_to_json(const Program& program) {
   for (const Array& array : program.arrays) {
     if (is_hidden(array)) continue;
     Strings dims;
-    for (const DimId dim : array.seen_dims()) dims.push_back(program.dims[dim].name);
-    json.push_back({{"name", array.name()},
+    for (const DimId dim : array.seen_dims()) dims.push_back(program.dims[dim].shown_name());
+    json.push_back({{"name", array.shown_name()},
                     {"role", name_of(array.spec.role)},
                     {"dtype", name_of(array.stored_type())},
                     {"dims", dims},
@@ -192,19 +204,14 @@ nlohmann::ordered_json passes_to_json(const Program& program, const Plan& plan) 
     if (pass.steps.empty()) return;
     const bool resident = std::any_of(pass.slots.begin(), pass.slots.end(),
                                       [](const Slot& slot) { return slot.owner == Slot::Owner::kTile; });
-    Json entry{{"steps", Json::array()},
-               {"rounds", rounds},
-               {"resident", resident},
-               {"tiles", pass.tiling.count()},
-               {"tile", Json::object()},
-               {"halo", Json::object()},
-               {"writes", Json::object()},
-               {"memory", {{"host", pass.memory.host + pass.held_bytes}, {"device", pass.memory.device}}},
-               {"ends", pass.why_it_ends}};
+    Json entry = object_of(
+        {"steps", "rounds", "resident", "tiles", "tile", "halo", "writes", "memory", "ends"}, Json::array(), rounds,
+        resident, pass.tiling.count(), Json::object(), Json::object(), Json::object(),
+        object_of({"host", "device"}, pass.memory.host + pass.held_bytes, pass.memory.device), pass.why_it_ends);
     for (const StepId id : pass.steps) entry["steps"].push_back(program.steps[id].label);
     for (const Tiling::Axis& axis : pass.tiling.axes) {
-      entry["tile"][program.dims[axis.dim].name] = axis.length;
-      entry["halo"][program.dims[axis.dim].name] = axis.halo;
+      entry["tile"][program.dims[axis.dim].shown_name()] = axis.length;
+      entry["halo"][program.dims[axis.dim].shown_name()] = axis.halo;
     }
     // An ordered object looks through all of its keys for each new one, so they are appended.
     auto& writes = entry["writes"].get_ref<Json::object_t&>();
@@ -212,7 +219,7 @@ nlohmann::ordered_json passes_to_json(const Program& program, const Plan& plan) 
       Json storages = Json::array();
       if (result.across_tiles) storages.push_back("memory");
       for (const Storage storage : result.storages) storages.push_back(name_of(storage));
-      writes.emplace_back(program.arrays[result.array].name(), std::move(storages));
+      writes.emplace_back(program.arrays[result.array].shown_name(), std::move(storages));
     }
     json.push_back(std::move(entry));
   });

@@ -24,7 +24,7 @@ void JobDescription::add(const Program& program, const Plan& plan) {
   }
   if (!segment.find) return;
   if (finds_.empty()) lines_before_trials_ = lines_.size();
-  finds_.push_back({{"dim", program.dims[segment.find->dim].name},
+  finds_.push_back({{"dim", program.dims[segment.find->dim].shown_name()},
                     {"at_most", segment.find->bound},
                     {"after_passes", passes_.size()},
                     {"rounds", rounds}});
@@ -43,8 +43,12 @@ std::string JobDescription::text(const Program& whole) const {
   return join(lines, "\n");
 }
 
-nlohmann::ordered_json JobDescription::json(const Program& whole) const {
-  return {{"arrays", arrays_to_json(whole)}, {"passes", passes_}, {"finds", finds_}};
+void JobDescription::move_json_to(nlohmann::ordered_json& object, const Program& whole) {
+  // An ordered object copies all of its values when it grows, so the keys come first.
+  for (const char* key : {"arrays", "passes", "finds"}) object[key] = nullptr;
+  object["arrays"] = arrays_to_json(whole);
+  object["passes"] = std::move(passes_);
+  object["finds"] = std::move(finds_);
 }
 
 }  // namespace ferry::detail

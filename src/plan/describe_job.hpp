@@ -16,8 +16,8 @@ class JobDescription {
 
   /// `whole` is the job's program, or its outline.
   [[nodiscard]] std::string text(const Program& whole) const;
-  /// An object with `arrays`, `passes` and `finds`; docs/commands.md has the fields.
-  [[nodiscard]] nlohmann::ordered_json json(const Program& whole) const;
+  /// Gives an object `arrays`, `passes` and `finds`, once; docs/commands.md has the fields.
+  void move_json_to(nlohmann::ordered_json& object, const Program& whole);
 
  private:
   Strings lines_;

@@ -99,7 +99,8 @@ std::string TileSpace::why_uncut(const Step& step) const {
   Strings reasons;
   if (!whole.empty()) reasons.push_back("all of " + program_.names_of(whole));
   for (const auto& [dim, width] : step.halo)
-    reasons.push_back(fmt::format("{} on each side along '{}'", counted(width, "neighbour"), program_.dims[dim].name));
+    reasons.push_back(
+        fmt::format("{} on each side along '{}'", counted(width, "neighbour"), program_.dims[dim].shown_name()));
   return reasons.empty() ? "" : fmt::format("The formula must see {} together. ", join(reasons, " and "));
 }
 

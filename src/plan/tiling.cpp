@@ -115,7 +115,8 @@ std::string describe_tile(const Program& program, const Tiling& tiling, Index ti
   Strings ranges;
   for (const Tiling::Axis& axis : tiling.axes) {
     const Index start = core.start(axis.dim);
-    ranges.push_back(fmt::format("{}={}:{}", program.dims[axis.dim].name, start, start + core.length(axis.dim, 0)));
+    ranges.push_back(
+        fmt::format("{}={}:{}", program.dims[axis.dim].shown_name(), start, start + core.length(axis.dim, 0)));
   }
   return ranges.empty() ? "the whole arrays" : join(ranges);
 }

@@ -45,7 +45,9 @@ struct Dim {
   std::optional<Index> bound;  ///< The most that such a length can be, while `size` is only a trial length.
   std::optional<std::pair<DimId, Direction>> source;  ///< What `block=` or `compress` first made it from.
   bool has_fixed_size = false;  ///< Whether steps rely on its size, so that a sample cannot shorten it.
+  std::string shown;            ///< The user's words for it, if a program has made up its name.
 
+  [[nodiscard]] const std::string& shown_name() const { return shown.empty() ? name : shown; }
   [[nodiscard]] bool is_named() const { return kind == Kind::kNamed || kind == Kind::kHidden; }
 };
 

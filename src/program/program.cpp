@@ -20,7 +20,7 @@ std::size_t Array::bytes_in(const Region& region) const {
 }
 
 Narrowing Array::narrowing() const {
-  Narrowing rule{.type = type, .array = name(), .place = spec.name.place, .is_input = spec.role == Role::kInput};
+  Narrowing rule{.type = type, .array = shown_name(), .place = spec.name.place, .is_input = spec.role == Role::kInput};
   if (packed_type) return rule;
   if (spec.like && !spec.type) rule.like = spec.like->value;
   const Attribute* mark = find_attribute(spec.attributes, "_FillValue");
@@ -79,7 +79,8 @@ DimId Program::dim_named(const Name& name) const {
   if (const auto id = find_dim(name.value)) return *id;
   Strings known;
   for (const Dim& dim : dims) {
-    if (is_identifier(dim.name)) known.push_back(dim.name);
+    if (dim.shown_name() == name.value) return static_cast<DimId>(&dim - dims.data());
+    if (is_identifier(dim.name)) known.push_back(dim.shown_name());
   }
   std::string hint = suggest(name.value, known);
   if (hint.empty()) hint = "; name it in an input's 'dims', or give it a size in 'sizes'";
@@ -123,12 +124,12 @@ Shape Program::bounds_of(const Dims& ids) const {
 
 std::string Program::describe(ArrayId id) const {
   const Array& array = arrays[id];
-  return array.temporary_of ? array.name() : fmt::format("'{}'", array.name());
+  return array.temporary_of ? array.shown_name() : fmt::format("'{}'", array.shown_name());
 }
 
 std::string Program::names_of(const std::vector<DimId>& ids) const {
   Strings names;
-  for (const DimId id : ids) names.push_back(dims[id].name);
+  for (const DimId id : ids) names.push_back(dims[id].shown_name());
   return "[" + join(names) + "]";
 }
 

@@ -74,6 +74,7 @@ struct Array {
   std::optional<std::pair<DimId, std::string>> coordinate;
 
   [[nodiscard]] const std::string& name() const { return spec.name.value; }
+  [[nodiscard]] const std::string& shown_name() const { return spec.shown_name(); }
   [[nodiscard]] const std::vector<DimId>& seen_dims() const { return formula_dims ? *formula_dims : dims; }
   [[nodiscard]] bool has(DimId dim) const { return std::find(dims.begin(), dims.end(), dim) != dims.end(); }
   [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(volume(shape)) * size_of(type); }

@@ -83,25 +83,26 @@ void check_files_apart(const std::vector<OutputFile>& files) {
            std::next(inside)->second->name.value, inside->second->name.value);
 }
 
+// In the order of their paths, a dataset comes just before one that would lie within it.
 void check_datasets_apart(const Program& program, const OutputFile& file) {
-  for (auto later = file.arrays.begin(); later != file.arrays.end(); ++later) {
-    const ArraySpec& spec = program.arrays[*later].spec;
-    for (auto earlier = file.arrays.begin(); earlier != later; ++earlier) {
-      const ArraySpec& other = program.arrays[*earlier].spec;
-      const std::string a = spec.dataset.value + "/";
-      const std::string b = other.dataset.value + "/";
-      if (!a.starts_with(b) && !b.starts_with(a)) continue;
-      refuse(spec.dataset.place, "'{}' at {} collides with '{}' at {} in '{}'", spec.name.value, spec.dataset.value,
-             other.name.value, other.dataset.value, spec.file.value);
-    }
-  }
+  std::vector<std::pair<std::string, ArrayId>> paths;
+  paths.reserve(file.arrays.size());
+  for (const ArrayId id : file.arrays) paths.emplace_back(program.arrays[id].spec.dataset.value + "/", id);
+  std::ranges::sort(paths);
+  const auto outer =
+      std::ranges::adjacent_find(paths, [](const auto& a, const auto& b) { return b.first.starts_with(a.first); });
+  if (outer == paths.end()) return;
+  const ArraySpec& spec = program.arrays[std::max(outer[0].second, outer[1].second)].spec;
+  const ArraySpec& other = program.arrays[std::min(outer[0].second, outer[1].second)].spec;
+  refuse(spec.dataset.place, "'{}' at {} collides with '{}' at {} in '{}'", spec.shown_name(), spec.dataset.value,
+         other.shown_name(), other.dataset.value, spec.file.value);
 }
 
 void check_ome_output(const Program& program, const OutputFile& file) {
   if (!file.format->is_for_images() || !tiff::is_ome_name(file.path)) return;
   const tiff::Paging paging(file.path, Series(file.path, file.layout.datasets[0]).image());
   if (paging.is_ome) return;
-  refuse(file.name.place, "cannot write '{}' to '{}': {}", program.arrays[file.arrays[0]].name(), file.name.value,
+  refuse(file.name.place, "cannot write '{}' to '{}': {}", program.arrays[file.arrays[0]].shown_name(), file.name.value,
          paging.refusal);
 }
 

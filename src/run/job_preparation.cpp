@@ -19,7 +19,7 @@ void JobRun::prepare_job(const Job& job) {
 void JobRun::note_array_names() {
   const std::vector<Array>& arrays = prepared_.program.arrays;
   report_.arrays.resize(std::max(report_.arrays.size(), arrays.size()));
-  std::ranges::transform(arrays, report_.arrays.begin(), &Array::name);
+  std::ranges::transform(arrays, report_.arrays.begin(), &Array::shown_name);
 }
 
 void JobRun::plan_job() {

@@ -12,7 +12,7 @@ constexpr std::size_t kSurelyFreeBytes = std::size_t{32} << 20U;
 std::shared_ptr<const Bytes> room_for(const Array& array) {
   if (array.bytes() > kSurelyFreeBytes && array.bytes() > available_memory()) {
     refuse(array.spec.name.place, "'{}' has {}, and {} of memory is free; save it to a file, or take a part",
-           array.name(), format_bytes(array.bytes()), format_bytes(available_memory()));
+           array.shown_name(), format_bytes(array.bytes()), format_bytes(available_memory()));
   }
   auto data = std::make_shared<const Bytes>(array.bytes() / size_of(array.type) * size_of(array.stored_type()));
   prefer_huge_pages(data->span());

@@ -52,7 +52,7 @@ void check_netcdf_output(const Program& program, const OutputFile& file) {
   };
   for (std::size_t i = 0; i < file.arrays.size(); ++i) {
     const ArraySpec& spec = program.arrays[file.arrays[i]].spec;
-    check(spec.name.place, fmt::format("'{}' to ", spec.name.value), [&] {
+    check(spec.name.place, fmt::format("'{}' to ", spec.shown_name()), [&] {
       check_netcdf_variable(file.layout.datasets[i]);
       std::ranges::for_each(spec.attributes, check_netcdf_attribute);
       std::ranges::for_each(spec.global_attributes, check_netcdf_attribute);

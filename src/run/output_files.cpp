@@ -140,7 +140,7 @@ std::vector<OutputFile> output_files(const Program& program, Inputs& inputs, boo
     const auto known = std::ranges::find(files, path, &OutputFile::path);
     if (known != files.end() && format.is_for_images())
       refuse(spec.file.place, "a {} output holds one array, and '{}' has '{}' already", format.name(), spec.file.value,
-             program.arrays[known->arrays[0]].name());
+             program.arrays[known->arrays[0]].shown_name());
     OutputFile& file = known == files.end() ? files.emplace_back(OutputFile{spec.file, path, {}, &format}) : *known;
     file.arrays.push_back(id);
     file.layout.datasets.push_back(dataset_of(program, program.arrays[id]));

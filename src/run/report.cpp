@@ -58,7 +58,9 @@ std::string report_text(const std::vector<JobReport>& jobs, const std::map<std::
                {"ranks", Json::array()}};
     if (!job.params.empty()) entry["params"] = job.params;
     if (!job.error.empty()) entry["error"] = job.error;
-    for (const auto& [array, bytes] : total.bytes_read) entry["bytes_read"][job.arrays.at(array)] = bytes;
+    // An ordered object looks through all of its keys for each new one, so they are appended.
+    auto& read = entry["bytes_read"].get_ref<Json::object_t&>();
+    for (const auto& [array, bytes] : total.bytes_read) read.emplace_back(job.arrays.at(array), bytes);
     for (const RankReport& rank : job.ranks) {
       Json seconds;
       for (std::size_t i = 0; i < Statistics::kStageNames.size(); ++i)

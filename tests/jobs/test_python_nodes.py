@@ -156,3 +156,75 @@ def test_plans_and_errors_have_no_name_that_was_made_up(tmp_path):
     with pytest.raises(ferry.Error) as raised:
         ferry.call("take", y * y, {1: ferry.asarray([1, 9])}, axes=[(0, 1), (2,)]).compute()
     assert "9" in str(raised.value) and not re.search(MADE_UP, str(raised.value))
+
+    assert [array["name"] for array in plan["arrays"][:4]] == ["data", "data (2)", "array", "array (2)"]
+    assert all(len(set(array["dims"])) == len(array["dims"]) for array in plan["arrays"])
+    assert ferry.check(x + 1, tile={"axis -1": 2})["passes"][0]["tile"] == {"axis -1": 2}
+
+
+def test_messages_and_reports_keep_the_users_own_names_and_paths(capsys):
+    for name in ("a.h5", "b.h5"):
+        with h5py.File(name, "w") as file:
+            file["g/sea level"] = X
+    with pytest.raises(ferry.Error, match="'sea level' has the shape"):
+        ferry.open("a.h5", "g/sea level", dims=["time"])
+    a, b = (ferry.open(name, "g/sea level") for name in ("a.h5", "b.h5"))
+
+    path = "the axis1 result_2 of it.h5"
+    report = ferry.save(path, {"g/result": a - b, "h/result": X[0]}, verbose=True).report["jobs"][0]
+    assert set(report["bytes_read"]) == {"a.h5:sea level", "b.h5:sea level", "array"}
+    printed = capsys.readouterr().out
+    assert f"{path}:/h/result" in printed and "h/result to its file" in printed
+    assert not re.search(MADE_UP, f"{printed.replace(path, '')} {report}")
+    with pytest.raises(ferry.Error, match=f"{path}' exists"):
+        ferry.save(path, {"other": a})
+
+
+def test_an_operator_in_place_keeps_numpys_types_and_views():
+    def changed(package):
+        y = package.asarray(X.astype("f4")).copy()
+        row, before = y[1], y.copy()
+        y += 1
+        y *= y[0]
+        y /= package.asarray(X + 3)  # The result is wider than the array.
+        row -= 2
+        return y, row, before
+
+    for found, expected in zip(ferry.compute(*changed(ferry)), changed(np), strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+    counts = ferry.arange(3)
+    with pytest.raises(TypeError):
+        counts /= 2
+    with pytest.raises(ValueError):
+        counts += ferry.zeros((2, 3), int)
+
+
+@pytest.mark.parametrize("shape", [(9,), (7, 5)])
+def test_each_round_of_writes_to_a_slice_is_computed_once(shape):
+    def smoothed(y):
+        for _ in range(12):
+            y[1:-1] = 0.375 * (y[2:] + y[:-2])
+        return y
+
+    start = np.random.default_rng(0).random(shape)
+    y = smoothed(ferry.asarray(start))
+    assert ferry.to_job("job.yaml", "out.h5", {"y": y}).read_text().count("0.375") == 12
+    np.testing.assert_array_equal(y, smoothed(start))
+
+
+def test_an_index_picks_along_an_axis_that_is_broadcast():
+    def picked(package):
+        rows = package.broadcast_to(package.asarray(X[0]), X.shape)
+        return rows[package.asarray([3, 0])], (rows + 1)[package.asarray(X[:, 0]).argmax()]
+
+    for found, expected in zip(ferry.compute(*picked(ferry)), picked(np), strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_thousands_of_saved_arrays_share_a_dim():
+    x = ferry.asarray(X[0])
+    ferry.save("out.h5", {f"y{i}": x for i in range(4200)})
+    with h5py.File("out.h5") as file:
+        assert len(file) == 4201 and file["y4199"].dims[0][0] == file["y0"].dims[0][0]
+        np.testing.assert_array_equal(file["y4199"], X[0])
+    np.testing.assert_array_equal(ferry.open("out.h5", "y4199"), X[0])

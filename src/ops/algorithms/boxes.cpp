@@ -66,7 +66,8 @@ class Boxes {
     Positions positions;
     for (std::size_t i = 0; i < box_.dims.size(); ++i) {
       const Dim dim = graph_.program().dims[box_.dims[i]];
-      longer.push_back(graph_.hidden_dim(dim.size + box_.numbers[i] - 1, dim.name + " with its windows' edges"));
+      longer.push_back(
+          graph_.hidden_dim(dim.size + box_.numbers[i] - 1, dim.shown_name() + " with its windows' edges"));
       positions.emplace_back(box_.dims[i], index_along(graph_, longer[i]) + box_.offsets[i]);
     }
     return {picked(graph_, site_.lowering.materialised(x_), positions, edges_), longer};
@@ -306,8 +307,8 @@ SpannedOperand over_blocks(const OpCall& call, TermId x, const Dims& dims) {
     if (const Dim& dim = graph.program().dims[dims[i]];
         !drops && dim.size % lengths[i] != 0 && !dim.bound && !graph.known().is_for_a_sample) {
       call.required("block").refuse(fmt::format(
-          "'{}' is {} long, so blocks of {} leave {} over; add remainder=\"drop\" to leave {} out", dim.name, dim.size,
-          lengths[i], dim.size % lengths[i], dim.size % lengths[i] == 1 ? "it" : "them"));
+          "'{}' is {} long, so blocks of {} leave {} over; add remainder=\"drop\" to leave {} out", dim.shown_name(),
+          dim.size, lengths[i], dim.size % lengths[i], dim.size % lengths[i] == 1 ? "it" : "them"));
     }
     const Operand& name = names->as_tuple()[i];
     if (contains(into, call.new_dim(x, name))) name.refuse(fmt::format("'{}' appears twice", name.name));

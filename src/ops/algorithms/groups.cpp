@@ -100,8 +100,10 @@ Terms group_by_sparse_rows(const Site& site) {
   const Grouping g(site);
   Graph& graph = site.graph;
   Lowering& lowering = site.lowering;
-  const DimId places = graph.hidden_dim(graph.size_of(g.frame), "members of " + graph.program().dims[g.group].name);
-  const DimId edges = graph.hidden_dim(graph.size_of({g.group}) + 1, "edges of " + graph.program().dims[g.group].name);
+  const DimId places =
+      graph.hidden_dim(graph.size_of(g.frame), "members of " + graph.program().dims[g.group].shown_name());
+  const DimId edges =
+      graph.hidden_dim(graph.size_of({g.group}) + 1, "edges of " + graph.program().dims[g.group].shown_name());
   const Sorted list =
       sorted_pairs(graph, key_of_labels(g.labels, g.group), flat_index(graph, g.frame), g.frame, places);
   const ArrayId members = lowering.stored(list.items, {places});

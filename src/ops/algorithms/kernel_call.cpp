@@ -153,8 +153,9 @@ void KernelCall::add_step(const Dims& split, GeneratedKernel kernel, const Kerne
 }
 
 Follower blocks_of(Graph& graph, DimId dim, Index length) {
-  const DimId blocks = graph.hidden_dim(ceil_div(graph.size_of({dim}), length),
-                                        fmt::format("blocks of {} along {}", length, graph.program().dims[dim].name));
+  const DimId blocks =
+      graph.hidden_dim(ceil_div(graph.size_of({dim}), length),
+                       fmt::format("blocks of {} along {}", length, graph.program().dims[dim].shown_name()));
   graph.program().dims[dim].has_fixed_size = graph.program().dims[blocks].has_fixed_size = true;
   return {dim, blocks, length};
 }

@@ -53,7 +53,7 @@ TermId counts_of_slabs(const Value& mask) {
   const Dims within(mask.dims().begin() + static_cast<Index>(axis) + 1, mask.dims().end());
   const DimId dim = mask.dims()[axis];
   const DimId slabs =
-      graph.hidden_dim(ceil_div(shape[axis], slab[axis]), "slabs along " + graph.program().dims[dim].name);
+      graph.hidden_dim(ceil_div(shape[axis], slab[axis]), "slabs along " + graph.program().dims[dim].shown_name());
   const TermId counts = grouped(graph, {mask.as(DType::kInt64)}, sum_reducer(), joined({dim}, within),
                                 index_along(graph, dim) / slab[axis], slabs);
   return graph.reordered(counts, replaced(without(mask.dims(), within), {dim}, {slabs}));
@@ -154,7 +154,7 @@ std::optional<Coordinates> coordinates_to_pass_on(const OpCall& call, DimId dim,
     program.warnings.push_back(
         fmt::format("{0}: '{1}' gets no coordinates, because what it is made from has no one order along '{2}'; an "
                     "output named '{1}' would give it some",
-                    call.graph.assignment().place.str(), made.name, program.dims[dim].name));
+                    call.graph.assignment().place.str(), made.shown_name(), program.dims[dim].shown_name()));
   return std::nullopt;
 }
 
@@ -318,7 +318,7 @@ TermId places_where(const OpCall& call, const Operand& operand, TermId condition
       operand.refuse(fmt::format(
           "'{}' has {} from an earlier call, and this condition gives {}; calls that share into= must share "
           "their condition",
-          dim.name, counted(dim.size, "element"), counts.total()));
+          dim.shown_name(), counted(dim.size, "element"), counts.total()));
     }
     if (finding.contents[0]) found_places = nonzero(finding.contents[0], counts);
     return positions_from(graph, finding.arrays[0], {into},

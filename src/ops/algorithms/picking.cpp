@@ -59,7 +59,7 @@ TermId picked(Graph& graph, TermId x, const Positions& positions, const Edges& e
     dim.has_fixed_size = true;
     if (dim.size > 0) continue;
     if (graph.size_of(dims) > 0 && edges.boundary != Boundary::kConstant)
-      fail("'{}' is empty, so there is nothing to take; mode=\"constant\" would give its fill", dim.name);
+      fail("'{}' is empty, so there is nothing to take; mode=\"constant\" would give its fill", dim.shown_name());
     const Value zero(graph, graph.constant(Integer{0}, graph[x].type));
     return graph.broadcast(Value(graph, graph.constant(Integer{0}, DType::kBool)).choose(zero, fill_for(zero, edges)),
                            dims);
@@ -86,7 +86,8 @@ Terms neighbours(Graph& graph, TermId x, const Dims& dims, const Shape& first, c
 Dims dims_of_box(Graph& graph, std::string_view what, const Dims& dims, const Shape& lengths) {
   Dims box;
   for (std::size_t i = 0; i < dims.size(); ++i)
-    box.push_back(graph.hidden_dim(lengths[i], fmt::format("a {} along {}", what, graph.program().dims[dims[i]].name)));
+    box.push_back(
+        graph.hidden_dim(lengths[i], fmt::format("a {} along {}", what, graph.program().dims[dims[i]].shown_name())));
   return box;
 }
 

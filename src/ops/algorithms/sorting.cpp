@@ -220,7 +220,7 @@ Sorted sorted_pairs(Graph& graph, TermId keys, TermId items, const Dims& line, D
 DimId flattened_dim(Graph& graph, const Dims& line) {
   if (line.size() == 1) return line[0];
   Strings names;
-  for (const DimId dim : line) names.push_back(graph.program().dims[dim].name);
+  for (const DimId dim : line) names.push_back(graph.program().dims[dim].shown_name());
   return graph.hidden_dim(graph.size_of(line), names.empty() ? "a line of one" : join(names, " and ") + " as one line");
 }
 

@@ -32,8 +32,8 @@ struct Along {
 
   /// The signal, at the length of the transform.
   [[nodiscard]] DimId padded(Graph& graph) const {
-    return graph.hidden_dim(length,
-                            "the transform along " + graph.program().dims[transform.is_inverse ? to : from].name);
+    return graph.hidden_dim(
+        length, "the transform along " + graph.program().dims[transform.is_inverse ? to : from].shown_name());
   }
 
   Index length;
@@ -136,7 +136,7 @@ const HeavyPrimitive& fft_primitive() {
 TermId transformed(const Transform& transform, Graph& graph, TermId value, DimId from, DimId to) {
   const Term& operand = graph[value];
   if (to != from && contains(operand.dims, to))
-    fail("the value has the dim '{}' already", graph.program().dims[to].name);
+    fail("the value has the dim '{}' already", graph.program().dims[to].shown_name());
   if (transform.is_real && !transform.is_inverse && is_complex(operand.type))
     fail("rfft does not take {}; use fft", name_of(operand.type));
   const auto [signal, spectrum] = transform.is_inverse ? std::pair(to, from) : std::pair(from, to);
