@@ -25,7 +25,7 @@ void add_guesses(const Error& refusal, Index limit, Index bound, std::vector<Ind
 
 // They have many divisors, for blocks and vectors, and reach down to what a small table or transform allows.
 std::vector<Index> trial_limits(TrialOrder order, Index most) {
-  std::vector<Index> limits{5040, 240, 16, 12, 2, 1};
+  std::vector<Index> limits{5040, 240, 96, 48, 16, 12, 2, 1};
   std::erase_if(limits, [&](Index limit) { return limit >= most; });
   limits.insert(order == TrialOrder::kLargest ? limits.begin() : limits.end(), most);
   return limits;

@@ -239,6 +239,21 @@ def test_groups_go_into_a_compressed_dim(each):
     assert_array_equal(out["pairs"], area[: count // 2 * 2].reshape(-1, 2).sum(1))
 
 
+@pytest.mark.parametrize("labels", ["at", "at + 0 * max(at)"], ids=["on the host", "found"])
+def test_labels_that_are_a_compressed_dims_coordinates_go_by_value(ferry, labels):
+    def totals(at):
+        data = {"is_up": ("site", [0, 1, 1, 0, 1]), "x": ("n", [1.0, 2, 4, 8]), "at": ("n", at)}
+        xarray.Dataset(data, {"site": [0, 1, 2, 3, 40]}).to_netcdf(ferry.folder / "in.nc")
+        steps = "up = compress(is_up, where=is_up > 0, into=k)", f"z = sum(x, by={labels}, into=k)"
+        return job("z", *steps, inputs=", ".join(f"{name}: {{file: in.nc}}" for name in data))
+
+    assert_array_equal(ferry.run(totals([40, 1, 2, 1]))["z"], [10, 4, 1])
+    assert_array_equal(ferry.run(totals([2, 0, -1, 0]))["z"], [10, 0, 1])
+    for unclear in ([40, 1, 2, 3], [2, 1, 2, 1]):
+        ferry.text("job.yaml", totals(unclear))
+        assert "not the coordinates of 'k'" in ferry.call("run", "job.yaml", "--overwrite", status=2).stderr
+
+
 @pytest.mark.parametrize("name", ["out.nc", "out.zarr"])
 def test_an_output_has_the_last_rounds_coordinates(ferry, name):
     x = xarray.DataArray(np.arange(24.0).reshape(8, 3) % 7, {"t": np.arange(8) * 1.5}, ("t", "w"), "x")

@@ -265,6 +265,8 @@ SpannedOperand over_groups(const OpCall& call, TermId x, const Dims& removed) {
   } else if (is_inexact(graph[labels].type)) {
     by.refuse(
         fmt::format("labels are integers, and these are {}; write int64(floor(...))", name_of(graph[labels].type)));
+  } else if (making == Dim::Making::kMade) {
+    labels = positions_in_made_dim(graph, by, labels, group);
   }
   return {std::make_unique<OverGroups>(graph, removed, cast(graph, labels, DType::kInt64), group), x,
           replaced(graph[x].dims, removed, {group})};

@@ -283,6 +283,51 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
   });
 }
 
+TermId positions_in_made_dim(Graph& graph, const Operand& operand, TermId labels, DimId into) {
+  const Program& program = graph.program();
+  const Dims dims = graph[labels].dims;
+  const std::string name = program.dims[into].name;
+  const SourcePtr coordinates = program.coordinates.contains(name) ? program.coordinates.at(name).source : nullptr;
+  if (dims.size() != 1 || !coordinates || is_inexact(coordinates->info().type)) return labels;
+  const auto mark = parts_of_marked(graph, labels) ? std::optional(missing_mark(graph[labels].type)) : std::nullopt;
+  return graph.once(fmt::format("labels or positions {} {}", labels, into), [&]() -> TermId {
+    SourcePtr source = labels_on_host(graph, labels);
+    LengthAnswer finding;
+    if (!source) {
+      finding = answer_to(graph, [&] {
+        return LengthSearch{into, program.bounds_of({into})[0], {{labels, "the labels", true}}, operand.node};
+      });
+    }
+    if (!finding.contents.empty()) source = finding.contents[0];
+    const TermId positions = finding.arrays.empty() ? labels : graph.load(finding.arrays[0]);
+    if (!source || program.dims[into].bound) return positions;
+
+    std::vector<Number> values = distinct(source, mark);
+    std::vector<Number> own = numbers_of(*coordinates);
+    if (values == own) {
+      const auto open = [values, mark](const SourcePtr& base) { return positions_among(base, values, mark); };
+      return finding.arrays.empty() ? given_array(graph, open(source), dims, "the groups")
+                                    : positions_from(graph, finding.arrays[0], dims, open);
+    }
+    const auto is_within = [&](const Number& label) { return std::get<Integer>(label) < std::ssize(own); };
+    const auto means_the_same = [&](const Number& label) {
+      const Integer at = std::get<Integer>(label);
+      return at >= 0 && is_within(label) && own[static_cast<std::size_t>(at)] == label;
+    };
+    if (own.empty() || std::ranges::all_of(values, means_the_same)) return positions;
+    const bool has_each_position = std::ranges::count_if(values, [&](const Number& label) {
+                                     return std::get<Integer>(label) >= 0 && is_within(label);
+                                   }) == std::ssize(own);
+    const bool are_within = std::ranges::all_of(values, is_within);
+    std::ranges::sort(own);
+    if (are_within && (has_each_position || !std::ranges::includes(own, values))) return positions;
+    operand.refuse(fmt::format(
+        "these labels are not the coordinates of '{0}', and do not look like positions below its length of {1}. For "
+        "groups by value, give into= a new name; for positions, give -1 to what is in no group",
+        program.dims[into].shown_name(), own.size()));
+  });
+}
+
 TermId places_where(const OpCall& call, const Operand& operand, TermId condition, const Dims& dims, DimId into) {
   Graph& graph = call.graph;
   Program& program = graph.program();

@@ -12,6 +12,10 @@ void make_dim_of_blocks(const OpCall& call, const Operand& operand, DimId into, 
 /// it. It throws a LengthSearch unless the host can work the labels out.
 TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, DimId into);
 
+/// Integer labels into a dim that `compress` or `block=` has made are positions, unless they are its very coordinates.
+/// It refuses those that could be meant either way, and may throw a LengthSearch to see them.
+TermId positions_in_made_dim(Graph& graph, const Operand& operand, TermId labels, DimId into);
+
 /// Makes `into` count where a condition over `dims` holds. Gives those places, in C order. Along one dim, the
 /// coordinates there become its own. It throws a LengthSearch.
 TermId places_where(const OpCall& call, const Operand& operand, TermId condition, const Dims& dims, DimId into);
