@@ -56,13 +56,12 @@ std::string rows(const Nest& nest) {
   }
   if (reach == 0)
     return around(nest, std::string(kIndependent) + loop(a, first_of(a), last_of(a), nest.body() + results));
-  return around(nest,
-                fmt::format("const long from = min(max({0}, {2}L), {1}), to = max(min({1}, n{3} - {2}L), from);\n",
-                            first_of(a), last_of(a), reach, a) +
-                    fmt::format("for (int left = 1; left >= 0; --left) {{\n{}}}\n",
-                                loop(a, "left ? " + first_of(a) + " : to", "(left ? from : " + last_of(a) + ")",
-                                     nest.body() + results)) +
-                    std::string(kIndependent) + loop(a, "from", "to", nest.body({}, false) + results));
+  return around(nest, fmt::format("const long from = min(max({0}, {2}), {1}), to = max(min({1}, n{3} - {2}), from);\n",
+                                  first_of(a), last_of(a), nest.distance_text(reach), a) +
+                          fmt::format("for (int left = 1; left >= 0; --left) {{\n{}}}\n",
+                                      loop(a, "left ? " + first_of(a) + " : to", "(left ? from : " + last_of(a) + ")",
+                                           nest.body() + results)) +
+                          std::string(kIndependent) + loop(a, "from", "to", nest.body({}, false) + results));
 }
 
 // In squares, so that each cache line of both arrays is used up while it is in the cache.

@@ -69,7 +69,7 @@ class Signer {
     add(text.size());
     bytes += text;
   }
-  void add_one(const Shift& shift) { add(shift.axis, shift.distance, shift.boundary); }
+  void add_one(const Shift& shift) { add(shift.axis, shift.boundary); }
   void add_one(const Nest::Indexing& access) {
     add(access.pointer, access.element, access.loops, access.shifts, access.picked, access.element_bytes);
   }
@@ -88,6 +88,7 @@ Nest::Nest(const Lowering& lowering, const Schedule& schedule, const Fusion& fus
     if (graph[id].form == Term::Form::kLoad) add_load(id);
     if (graph[id].form == Term::Form::kApply) define(graph[id].primitive->definitions);
   }
+  add_distance(reach(inner()));
   const Dims uncut = lowering.facts().uncut(values);
   split = without(space, uncut);
   for (const Follower& follower : followers()) {
@@ -118,12 +119,15 @@ void Nest::order_terms(const LoopFacts& facts, const Terms& values) {
 
 std::string Nest::signature() const {
   Signer signer;
-  signer.add(loops, definitions, terms_.size(), outputs.size(), whole_dims_.size());
+  signer.add(loops, definitions, terms_.size(), outputs.size(), whole_dims_.size(), distance_text(reach(inner())));
   for (std::size_t i = 0; i < terms_.size(); ++i) {
     const Term& term = graph_[terms_[i]];
     signer.add(term.form, term.type, term.primitive, term.literal, term.operands.size());
     for (const TermId operand : term.operands) signer.add(place_of(operand));
-    if (term.form == Term::Form::kLoad) signer.add(loads.at(i), term.field.value_or(-1));
+    if (term.form == Term::Form::kLoad) {
+      signer.add(loads.at(i), term.field.value_or(-1));
+      for (const Shift& shift : loads.at(i).shifts) signer.add(distance_text(shift.distance));
+    }
     if (term.form == Term::Form::kIndex) signer.add(term.dims);
     if (term.form == Term::Form::kConstant && term.literal)
       std::visit([&](auto number) { signer.add(term.number.index(), number); }, term.number);
@@ -191,7 +195,10 @@ void Nest::add_load(TermId id) {
                 term.field ? fmt::format("fx::Fields<{}, {}>", element, array.shape.back()) : element);
   access.element_bytes = size_of(array.type) * static_cast<std::size_t>(term.field ? array.shape.back() : 1);
   for (const auto& [axis, distance, boundary] : term.shifts) {
-    if (term.along[axis]) access.shifts.push_back({loop_of(*term.along[axis]), distance, boundary});
+    const std::optional<DimId>& dim = term.along[axis];
+    if (!dim) continue;
+    access.shifts.push_back({loop_of(*dim), distance, boundary});
+    add_distance(distance);
   }
   if (term.picks.empty()) return;
   std::map<std::size_t, std::pair<std::string, std::string>> picks;
@@ -199,6 +206,15 @@ void Nest::add_load(TermId id) {
     picks[term.picks[i]] = {fmt::format("v{}", place_of(term.operands[i])), length_of_whole(array.dims[term.picks[i]])};
   access.picked = picked_position(term.along, picks);
   access.loops.clear();
+}
+
+void Nest::add_distance(Index distance) {
+  if (is_far(distance) && std::ranges::count(far_distances_, distance) == 0) far_distances_.push_back(distance);
+}
+
+std::string Nest::distance_text(Index distance) const {
+  return is_far(distance) ? fmt::format("d{}", std::ranges::find(far_distances_, distance) - far_distances_.begin())
+                          : fmt::format("{}L", distance);
 }
 
 std::string Nest::length_of_whole(DimId dim) {
@@ -253,6 +269,8 @@ void Nest::add_parameters() {
   for (std::size_t a = 0; a < loops.size(); ++a)
     parameters.add_number(fmt::format("n{}", a), length_argument(loops[a]));
   for (const DimId dim : Dims(whole_dims_)) parameters.add_number(length_of_whole(dim), length_argument({dim}));
+  for (const Index distance : far_distances_)
+    parameters.add_number(distance_text(distance), number_argument(Integer{distance}));
   parameters.add_number("size", length_argument(space));
 }
 
@@ -332,9 +350,10 @@ std::string Nest::position(const Indexing& access, bool clamp_inner) const {
     std::string at = fmt::format("i{}", loop);
     for (auto shift = access.shifts.rbegin(); shift != access.shifts.rend(); ++shift) {
       if (shift->axis != loop) continue;
-      at = clamp_inner || loop != inner() ? fmt::format("fx::shifted<fx::Boundary({})>({}, {}LL, n{})",
-                                                        static_cast<int>(shift->boundary), at, shift->distance, loop)
-                                          : fmt::format("({} + {})", at, shift->distance);
+      const std::string distance = distance_text(shift->distance);
+      at = clamp_inner || loop != inner() ? fmt::format("fx::shifted<fx::Boundary({})>({}, {}, n{})",
+                                                        static_cast<int>(shift->boundary), at, distance, loop)
+                                          : fmt::format("({} + {})", at, distance);
     }
     text = text.empty() ? at : fmt::format("({} * n{} + {})", text, loop, at);
   }

@@ -62,6 +62,8 @@ class Nest {
   [[nodiscard]] const Output* first_reduction() const;
   /// How far shifts reach along a loop.
   [[nodiscard]] Index reach(std::size_t loop) const;
+  /// How the kernel spells the distance of one of its shifts, or the reach along its inner loop.
+  [[nodiscard]] std::string distance_text(Index distance) const;
   /// The loop along which some array that the inner loop crosses is contiguous.
   [[nodiscard]] std::optional<std::size_t> transposed_loop() const;
 
@@ -90,6 +92,7 @@ class Nest {
   void define(std::string_view text);
   void add_output(const Store& store);
   void add_load(TermId id);
+  void add_distance(Index distance);
   void add_parameters();
 
   const Graph& graph_;
@@ -100,6 +103,7 @@ class Nest {
   std::vector<std::pair<ArrayId, std::string>> arrays_;
   std::map<ArrayId, const Reducer*> written_;
   Dims whole_dims_;
+  Shape far_distances_;  // In the order of their parameters' numbers.
 };
 
 GeneratedKernel generate_for_cpu(const Nest& nest);

@@ -7,8 +7,10 @@ namespace {
 
 using Next = Graph::Next;
 
-// Those of an index or a constant.
+// Those of an index, a constant, or a load's shifts.
 std::size_t number_parameters(const Term& term) {
+  if (term.form == Term::Form::kLoad)
+    return static_cast<std::size_t>(std::ranges::count_if(term.shifts, is_far, &Shift::distance));
   if (term.form == Term::Form::kIndex) return 1;
   return term.form != Term::Form::kConstant || term.literal ? 0 : is_complex(term.type) ? 2 : 1;
 }

@@ -25,6 +25,10 @@ struct KernelSize {
   [[nodiscard]] bool is_half_full() const { return (*this + *this).is_too_large(); }
 };
 
+/// A stencil's distances are written into its kernel, where the compiler folds them into addresses. One that is longer
+/// than any stencil's, such as a lag or half a dim, is a parameter, so that the kernel serves every distance.
+constexpr bool is_far(Index distance) { return distance > 48 || distance < -48; }
+
 class LoopFacts {
  public:
   /// So many passes' results within one term make a chain long.

@@ -49,6 +49,22 @@ def test_a_value_is_broadcast_against_its_labels(each):
     assert_array_equal(found["rows"], np.stack([(w * (labels == g)).sum(1) for g in range(4)], 1))
 
 
+def test_far_shifts_that_share_a_kernel_keep_their_own_distances(each):
+    x = np.random.default_rng(3).integers(0, 1000, (130, 212))
+    each.data(x=x)
+    steps = ["a = shift(x, w, 60) - shift(x, w, -70)", "b = shift(a, w, 90) - shift(a, w, -101)"]
+    steps += ['c = roll(b, w, 100) + shift(shift(b, w, 30), w, 30) + shift(b, h, -55, mode="reflect")']
+    found = each.run(job({"x": "hw"}, steps, "abc"), "--tile", "h=40")
+
+    def shift(values, distance):
+        return values.take(np.arange(212) + distance, 1, mode="clip")
+
+    a = shift(x, 60) - shift(x, -70)
+    b = shift(a, 90) - shift(a, -101)
+    c = np.roll(b, 100, 1) + shift(b, 60) + np.pad(b, ((55, 0), (0, 0)), "reflect")[:130]
+    assert_array_equal([found[name] for name in "abc"], [a, b, c])
+
+
 def test_chains_that_are_cut_keep_their_values(ferry):
     z = y = x = np.random.default_rng(2).integers(0, 1000, 3000)
     ferry.data(x=x)

@@ -46,6 +46,16 @@ BOOST_AUTO_TEST_CASE(a_chain_is_cut_into_kernels_that_are_alike) {
   BOOST_TEST(long_chains_test::sources_of(steps).size() <= 3U);
 }
 
+BOOST_AUTO_TEST_CASE(one_kernel_serves_every_far_shift) {
+  const DimId n = dim("n", 10000);
+  const ops::Value x = input("x", DType::kFloat64, {n});
+  const auto sources = [&](Index lag) {
+    return long_chains_test::sources_of(steps_for({along("shift", x, n, {ops::int64_value(graph, lag)}) - x}));
+  };
+  BOOST_TEST((sources(100) == sources(365)));
+  BOOST_TEST((sources(1) != sources(2)));
+}
+
 BOOST_AUTO_TEST_CASE(a_wide_tree_is_cut_by_its_parameters_and_reads_each_input_once) {
   const DimId n = dim("n", 1000);
   std::deque<ops::Value> parts;
