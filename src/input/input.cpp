@@ -10,6 +10,7 @@
 #include "input/microscopes.hpp"
 #include "input/packed_outputs.hpp"
 #include "input/part.hpp"
+#include "input/several_results.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -121,6 +122,8 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
   rename_extremes_of_values(job, unsliced);
   refuse_unpacking_by_hand(job, all);
   settle_packing(job, unsliced, find_callees, all);
+  if (std::ranges::any_of(all.unpacked, [](const auto& entry) { return entry.second.is_integral; }))
+    job.steps = with_results_apart(std::move(job.steps));
   if (keep_integers(job, unsliced, find_callees, all)) {
     all.origins.clear();
     unsliced = open_unsliced(job, planned, all);

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/promotion.hpp"
 #include "program/graph.hpp"
 
 namespace ferry::detail::ops {
@@ -78,6 +79,12 @@ struct OpCall {
   [[nodiscard]] std::pair<TermId, DimId> along_one_dim() const;
   /// A whole number that is known before the job runs. `what` names it in the error.
   [[nodiscard]] Index whole(const Operand& operand, std::string_view what) const;
+  /// The one real number that a keyword gives, which the job may compute.
+  [[nodiscard]] TermId real_number(const Operand& given) const {
+    const TermId id = value(given);
+    if (!graph[id].dims.empty() || is_complex(graph[id].type)) given.refuse(given.keyword + "= takes one real number");
+    return id;
+  }
 };
 
 /// The rules of a function of formulas. They check its operands, and compose it from elementwise terms and heavy nodes.
@@ -93,6 +100,8 @@ struct Operation {
   bool lines_up_unnamed = false;
   /// If it has several results, a name for each, as in `q, r = divmod(x, y)`.
   Strings results;
+  /// If each of those is another operation of the same operands, their names. Analyses of formulas then see those.
+  Strings parts;
   /// How its result runs along each dim, if not as its operands do.
   Directions (*directions)(const OpCall&) = nullptr;
   bool draws_numbers = false;  ///< If so, a loop round it counts its rounds.

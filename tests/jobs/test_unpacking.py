@@ -377,3 +377,16 @@ def test_an_earlier_output_is_changed_only_if_it_was_read_otherwise(ferry, attri
         file.attrs.modify("ferry_corrections", 10)
     done = ferry.call("run", "job.yaml", status=2 if cause else 0)
     assert (cause or "up to date") in done.stdout + done.stderr
+
+
+def test_divmod_keeps_integers_and_their_marks_as_its_operators_do(ferry):
+    values = np.array([2**60 + 11, 7, 2**60 + 23])
+    save(ferry, x=marked(values, "i8", 7), small=marked([25, 7, 39], "i2", 7))
+    steps = ["kq, kr = divmod(x, 10)", "last = kr / 1", "odd = (kq & 1) / 1"]
+    steps += ["ka = small", "kb = small // 2", "ka, kb = divmod(ka, kb)", "a = ka & 3", "b = kb + 0.5"]
+    out = ferry.run(job(steps, x="dims: n", small="dims: n"))
+    quotient, rest = np.divmod(values, 10)
+    assert_array_equal(out["last"], [rest[0], NAN, rest[2]])
+    assert_array_equal(out["odd"][::2], quotient[::2] & 1)
+    assert_array_equal(out["a"][::2], [2, 2])
+    assert_array_equal(out["b"], [1.5, NAN, 1.5])

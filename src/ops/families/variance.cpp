@@ -29,9 +29,7 @@ TermId variance(const Reduction& r, TermId x, std::optional<TermId> counts) {
   const TermId totals = r.over(counts ? std::vector{r.widest(x), *counts} : std::vector{r.widest(x)}, moments);
   Value freedom = r.value(counts ? totals : r.count());
   if (const Operand* ddof = r.call().keyword("ddof")) {
-    const Value taken = r.value(r.call().value(*ddof));
-    if (!taken.dims().empty() || is_complex(taken.type())) ddof->refuse("ddof= takes one real number");
-    freedom = freedom - taken;
+    freedom = freedom - r.value(r.call().real_number(*ddof));
     freedom = (freedom > 0).choose(freedom, counts ? NAN : 0.0);
   }
   return r.value(r.field(totals, 2)) / freedom;
