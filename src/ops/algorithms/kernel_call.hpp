@@ -1,5 +1,8 @@
 #pragma once
 
+#include <concepts>
+
+#include "core/promotion.hpp"
 #include "lower/lowering.hpp"
 #include "program/kernel_text.hpp"
 
@@ -53,6 +56,18 @@ class KernelCall {
   void offset(const std::string& name, DimId dim);
   void number(const std::string& name, Index value);
   void real_number(const std::string& name, double value);
+  /// A fraction would be lost.
+  void number(const std::string& name, std::floating_point auto value) = delete;
+  /// A term without dims, in its own type: a constant, or a number that the job reads or computes.
+  void value(const std::string& name, TermId id) {
+    const Term& term = graph_[id];
+    if (!term.dims.empty()) fail("the call of fx::{} passes '{}' as one value, but that has dims", name_, name);
+    const bool is_number = term.form == Term::Form::kConstant && !is_complex(term.type) && term.type != DType::kFloat16;
+    const std::string given =
+        is_number ? scalar(number_argument(term.number, term.type))
+                  : fmt::format("[=](long at) {{ return {}; }}(0)", element_at(lowering_.stored(id, {})));
+    pass(name, fmt::format("fx::to<{}>({})", value_type(term.type), given));
+  }
 
   /// Adds the step, which the planner may cut along `split`. The function has one text for both devices, and its first
   /// parameter is `FlatLoop loop`. In a tile, that loop has up to one iteration for each point along `iterations`.

@@ -43,7 +43,7 @@ BOOST_AUTO_TEST_CASE(lengths_in_the_wrong_order_are_refused) {
 
 BOOST_AUTO_TEST_CASE(a_cuda_kernel_has_its_own_blocks_and_runs_on_the_cpu) {
   call.length("rows", {rows});
-  call.length("length", {line});
+  call.value("length", ops::int64_value(graph, 5));
   call.length("groups", {groups});
   add();
   const Step& step = *lowering.tasks().back().step();
@@ -63,6 +63,18 @@ BOOST_AUTO_TEST_CASE(a_cuda_kernel_has_its_own_blocks_and_runs_on_the_cpu) {
   const auto kernel = device->load(Compiler().build(request_for_generated(step, {}), {}));
   device->make_stream()->launch(*kernel, launch.launch, args);
   BOOST_TEST(totals == (std::array<double, 4>{9, 22, 90, 220}));
+}
+
+BOOST_AUTO_TEST_CASE(a_computed_value_is_stored_for_the_kernel) {
+  const ops::Value counts = input("counts", DType::kInt64, {rows});
+  BOOST_TEST(holds(refusal([&] { call.value("rows", counts); }), "that has dims"));
+  call.length("rows", {rows});
+  call.value("length", along("max", counts, rows) + 1);
+  call.length("groups", {groups});
+  add();
+  const std::deque<Task>& tasks = lowering.tasks();
+  BOOST_REQUIRE(tasks.size() == 3U);
+  BOOST_TEST(std::ranges::count(tasks[2].reads, tasks[1].writes.at(0)) == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
