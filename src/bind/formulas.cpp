@@ -159,7 +159,9 @@ void FormulaBinder::translate(const ComputeSpec& statement) {
   }
   assigned_by_[id] = &graph_.assignment();
   needed_until_[id] = last_needed_[next_].value_or(0);
-  program_.arrays[id].directions = translated_.directions;
+  // A call's results need not all have the same dims.
+  Directions& directions = program_.arrays[id].directions = translated_.directions;
+  std::erase_if(directions, [&](const auto& entry) { return !contains(graph_[value].dims, entry.first); });
 }
 
 // The values that later statements need, and those that the waiting one does beside its search.

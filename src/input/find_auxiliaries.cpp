@@ -301,8 +301,7 @@ class AuxiliaryFinder {
 }  // namespace
 
 Auxiliaries find_auxiliaries(const FileSet& files, const Input& input, Inputs& all) {
-  const std::string& name = files.spec->name.value;
-  if (without_ending(name) != name) return {};
+  if (files.spec->companion) return {};
   return AuxiliaryFinder(files, input, all).run();
 }
 

@@ -142,7 +142,7 @@ Inputs open_inputs(Job& job, Manifest manifest, const PlannedOutputs& planned, c
     if (inputs.contains(name)) refuse_absent_parts(spec, unsliced.at(name), inputs.at(name), completeness);
     if (spec.axes) rename_axes(spec, inputs.at(name));
     if (inputs.contains(name)) spec.dims = {inputs.at(name).dims, spec.dims ? spec.dims->place : spec.name.place};
-    if (in_conditions.contains(without_ending(name)) && !spec.axes && spec.slice.empty() && spec.dims &&
+    if (in_conditions.contains(spec.name_in_job()) && !spec.axes && spec.slice.empty() && spec.dims &&
         spec.dims->value.size() == 1)
       unname_selector(spec, unsliced.at(name).source->info().shape[0], inputs);
   }

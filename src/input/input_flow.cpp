@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "input/separate_grids.hpp"
-#include "input/unpacking.hpp"
 
 namespace ferry::detail {
 
@@ -11,7 +10,7 @@ InputFlow::InputFlow(const Job& job, std::string dim) : dim_(std::move(dim)) {
   for (const ArraySpec& spec : job.arrays) {
     Names& own = inputs_[spec.name.value];
     if (spec.role != Role::kInput) continue;
-    own.insert(without_ending(spec.name.value));
+    own.insert(spec.name_in_job());
     given_.insert(spec.name.value);
   }
   while (std::exchange(has_grown_, false)) {

@@ -210,17 +210,18 @@ unsigned IntegerFormulas::origin_of_whole(const ExprNode& node) const {
 
 bool IntegerFormulas::is_of_bits(const ExprNode& node) { return effect_of(node) == Effect::kBits; }
 
-ExprNode IntegerFormulas::companion(const ExprNode& name, std::string_view ending) {
+ExprNode IntegerFormulas::companion(const ExprNode& name, bool is_mask) {
+  const Companion wanted{name.text, is_mask};
   ExprNode result = name;
-  result.text += ending;
-  if (used_companions_.insert(result.text).second) companions_.push_back(result.text);
+  result.text = wanted.name();
+  if (used_companions_.insert(result.text).second) companions_.push_back(wanted);
   return result;
 }
 
 ExprNode IntegerFormulas::rewritten(const ExprNode& node, Form form) {
   const unsigned origin = form == Form::kValue ? 0 : origin_of(node);
   if (node.type == NodeType::kName && origin != 0) {
-    const ExprNode name = companion(node, kIntegersEnding);
+    const ExprNode name = companion(node, /*is_mask=*/false);
     return form == Form::kWide && (origin & kLarge) == 0 ? call_at(node, "int64", {name}) : name;
   }
   if (node.type == NodeType::kAttribute) return node;
@@ -314,7 +315,7 @@ std::optional<ExprNode> IntegerFormulas::exact_comparison(const ExprNode& compar
 
 ExprNode IntegerFormulas::missing(const ExprNode& node) {
   if (origin_of(node) == 0) return call_at(node, "bool", {{.number = Integer{0}, .offset = node.offset}});
-  if (node.type == NodeType::kName) return companion(node, kMissingEnding);
+  if (node.type == NodeType::kName) return companion(node, /*is_mask=*/true);
   const std::vector<ExprNode>& operands = node.operands;
   const Effect effect = effect_of(node);
   if (effect == Effect::kChoice)

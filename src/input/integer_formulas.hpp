@@ -40,7 +40,7 @@ class IntegerFormulas {
   ExprNode filled(const ExprNode& node, const Number& fill);
 
   /// The companions that have been used, in order.
-  [[nodiscard]] const Strings& companions() const { return companions_; }
+  [[nodiscard]] const std::vector<Companion>& companions() const { return companions_; }
 
  private:
   enum class Form {
@@ -58,7 +58,7 @@ class IntegerFormulas {
   void find_origins(const Sources& sources);
   [[nodiscard]] unsigned origin_of_whole(const ExprNode& node) const;
   [[nodiscard]] bool is_whole(const ExprNode& node) const;
-  ExprNode companion(const ExprNode& name, std::string_view ending);
+  ExprNode companion(const ExprNode& name, bool is_mask);
   ExprNode rewritten(const ExprNode& node, Form form);
   ExprNode operand_of(const ExprNode& node, const ExprNode& operand, Form form);
   ExprNode keyword_of(const ExprNode& call, const ExprNode& keyword);
@@ -72,7 +72,7 @@ class IntegerFormulas {
   std::set<std::string> whole_;  // The arrays that would hold integers or booleans if nothing were unpacked.
   std::map<std::string, unsigned> origins_;  // None is 0.
   bool has_large_ = false;
-  Strings companions_;
+  std::vector<Companion> companions_;
   std::set<std::string> used_companions_;
 };
 

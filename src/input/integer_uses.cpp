@@ -200,16 +200,17 @@ class IntegerKeeper {
     }
   }
 
-  // By value, since the list of names grows meanwhile.
-  void add_companion(std::string name) {
-    const std::string base = without_ending(name);
-    const bool is_mask = name.ends_with(kMissingEnding);
+  // By value, since the list grows meanwhile.
+  void add_companion(Companion companion) {
+    const std::string base = companion.of;
+    const bool is_mask = companion.is_mask;
     const ArraySpec* declared = declared_.contains(base) ? &original_.arrays[declared_.at(base)] : nullptr;
     const Name place = declared == nullptr ? assignments_.at(base).front()->target : declared->name;
     ArraySpec spec =
         declared != nullptr && declared->role == Role::kInput ? *declared : ArraySpec{.role = Role::kScratch};
-    if (!spec.shown.empty()) spec.shown += name.substr(base.size());
-    spec.name = {std::move(name), place.place};
+    if (!spec.shown.empty()) spec.shown += companion.name().substr(base.size());
+    spec.name = {companion.name(), place.place};
+    spec.companion = std::move(companion);
     if (spec.role == Role::kInput) {
       if (spec.unpack) all_.corrections.insert(Correction::kUnpackingRules);
       if (is_mask) spec.type.reset();

@@ -67,7 +67,7 @@ const FoundDataset& find_dataset(const ArraySpec& spec, const Name& file, const 
 // be a mistake for another array's. Python's default is `data`.
 void refuse_unknown_image(const ArraySpec& spec, const OpenedDataset& dataset) {
   const std::string& name = spec.dataset.value;
-  if (dataset.files.empty() || name == "/" + without_ending(spec.name.value) || name == "/data") return;
+  if (dataset.files.empty() || name == "/" + spec.name_in_job() || name == "/data") return;
   const auto is_inside = [&](const fs::path& folder) {
     return dataset.files[0].native().starts_with((folder / "").native());
   };

@@ -126,7 +126,7 @@ class Slicer {
     if (is_complex(type))
       expr.refuse_at(node.offset, fmt::format("a condition needs real values, and '{}' is complex", node.text));
     columns_[name] = narrowed(in_own_order(expr, *spec, input->second), Array{.spec = *spec, .type = type}.narrowing());
-    in_conditions_.insert(without_ending(node.text));
+    in_conditions_.insert(spec->name_in_job());
   }
 
   SourcePtr in_own_order(const Expr& expr, const ArraySpec& spec, const Input& column) {

@@ -184,8 +184,8 @@ class Unpacker {
 
 void decode(const ArraySpec& spec, std::vector<Part>& parts, Inputs& all) {
   Unpacker unpacker(spec, parts, all);
-  if (spec.name.value.ends_with(kMissingEnding)) return unpacker.find_missing();
-  if (spec.name.value.ends_with(kIntegersEnding)) {
+  if (spec.companion && spec.companion->is_mask) return unpacker.find_missing();
+  if (spec.companion) {
     unpacker.keep_integers();
   } else if (spec.unpack.value_or(true)) {
     unpacker.unpack();

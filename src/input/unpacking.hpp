@@ -14,12 +14,4 @@ struct Unpacked {
   std::vector<Packing> scalings;   ///< Those of all its files and bands that are scaled.
 };
 
-/// An integral input can be opened again under its name with one of these endings, which no job can spell: as its
-/// integers with their marks left in, or as booleans that say which are missing.
-inline constexpr std::string_view kIntegersEnding = " (as stored integers)";
-inline constexpr std::string_view kMissingEnding = " (where it is missing)";
-
-/// The name in the job.
-inline std::string without_ending(const std::string& name) { return name.substr(0, name.find(" (")); }
-
 }  // namespace ferry::detail

@@ -61,6 +61,16 @@ struct Labels {
   Attributes attributes;
 };
 
+/// An array that ferry adds beside one of integers of which some may be missing. It has those integers with their marks
+/// left in, or else booleans that say which are missing.
+struct Companion {
+  std::string of;
+  bool is_mask = false;
+
+  /// No job can spell it.
+  [[nodiscard]] std::string name() const { return of + (is_mask ? " (where it is missing)" : " (as stored integers)"); }
+};
+
 struct ArraySpec {
   Name name;
   std::string shown;  ///< The user's words for it, if a program has made up its name.
@@ -107,6 +117,10 @@ struct ArraySpec {
 
   /// What plans, reports and errors call it.
   [[nodiscard]] const std::string& shown_name() const { return shown.empty() ? name.value : shown; }
+  std::optional<Companion> companion;  ///< If it is one.
+
+  /// Its own, or that of the array whose companion it is.
+  [[nodiscard]] const std::string& name_in_job() const { return companion ? companion->of : name.value; }
   [[nodiscard]] bool is_output_in_memory() const { return role == Role::kOutput && file.value.empty(); }
 };
 

@@ -1,4 +1,6 @@
 #include "ops/operation.hpp"
+#include "core/promotion.hpp"
+#include "expr/ufuncs.hpp"
 #include "ops/conversion.hpp"
 
 namespace ferry::detail::ops {
@@ -72,8 +74,8 @@ DimId OpCall::dim(const Operand& operand) const {
   }
   std::string hint = operand.name.empty() ? "" : suggest(operand.name, known);
   if (hint.empty()) hint = fmt::format("; the dims are [{}]", join(known));
-  if (operation.name == "min" || operation.name == "max")
-    hint += fmt::format(". To compare two values, use {}imum", operation.name);
+  if (const Ufunc* function = find_ufunc(operation.name); function != nullptr && function->reduction == operation.name)
+    hint += fmt::format(". To compare two values, use {}", function->name);
   if (operand.word) hint = "; a dim's name has no quotes";
   if (!operand.items.empty()) hint = "; list several without parentheses";
   operand.refuse(fmt::format("a dim is needed here, as in {}{}", operation.usage, hint));
@@ -108,6 +110,12 @@ Index OpCall::whole(const Operand& operand, std::string_view what) const {
   const auto number = term.form == Term::Form::kConstant ? to_integer(term.number) : std::nullopt;
   if (!number) operand.refuse(fmt::format("{} is a whole number that is known before the job runs", what));
   return static_cast<Index>(std::clamp<Integer>(*number, -INT64_MAX, INT64_MAX));
+}
+
+TermId OpCall::real_number(const Operand& given) const {
+  const TermId id = value(given);
+  if (!graph[id].dims.empty() || is_complex(graph[id].type)) given.refuse(given.keyword + "= takes one real number");
+  return id;
 }
 
 }  // namespace ferry::detail::ops

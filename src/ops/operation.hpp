@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "core/promotion.hpp"
 #include "program/graph.hpp"
 
 namespace ferry::detail::ops {
@@ -80,11 +79,7 @@ struct OpCall {
   /// A whole number that is known before the job runs. `what` names it in the error.
   [[nodiscard]] Index whole(const Operand& operand, std::string_view what) const;
   /// The one real number that a keyword gives, which the job may compute.
-  [[nodiscard]] TermId real_number(const Operand& given) const {
-    const TermId id = value(given);
-    if (!graph[id].dims.empty() || is_complex(graph[id].type)) given.refuse(given.keyword + "= takes one real number");
-    return id;
-  }
+  [[nodiscard]] TermId real_number(const Operand& given) const;
 };
 
 /// The rules of a function of formulas. They check its operands, and compose it from elementwise terms and heavy nodes.

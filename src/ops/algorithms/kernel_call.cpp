@@ -1,6 +1,7 @@
 #include "ops/algorithms/kernel_call.hpp"
 
 #include "compile/kernel_files.hpp"
+#include "core/promotion.hpp"
 
 namespace ferry::detail::ops {
 namespace {
@@ -78,8 +79,13 @@ void KernelCall::offset(const std::string& name, DimId dim) { pass(name, scalar(
 
 void KernelCall::number(const std::string& name, Index value) { pass(name, scalar(number_argument(Integer{value}))); }
 
-void KernelCall::real_number(const std::string& name, double value) {
-  pass(name, scalar(number_argument(value, DType::kFloat64)));
+void KernelCall::value(const std::string& name, TermId id) {
+  const Term& term = graph_[id];
+  if (!term.dims.empty()) fail("the call of fx::{} passes '{}' as one value, but that has dims", name_, name);
+  const bool is_number = term.form == Term::Form::kConstant && !is_complex(term.type) && term.type != DType::kFloat16;
+  const std::string given =
+      is_number ? scalar(number_argument(term.number, term.type)) : element_at(lowering_.stored(id, {}), "0");
+  pass(name, fmt::format("fx::to<{}>({})", value_type(term.type), given));
 }
 
 void KernelCall::add_flat_loop(const Dims& split, const Dims& iterations) {
@@ -117,8 +123,8 @@ std::string KernelCall::scalar(const Argument& argument) {
   return name;
 }
 
-std::string KernelCall::element_at(ArrayId id) {
-  const std::string element = pointer(id, Intent::kIn) + "[at]";
+std::string KernelCall::element_at(ArrayId id, std::string_view at) {
+  const std::string element = fmt::format("{}[{}]", pointer(id, Intent::kIn), at);
   return graph_.program().arrays[id].type == DType::kFloat16 ? "fx::widen(" + element + ")" : element;
 }
 

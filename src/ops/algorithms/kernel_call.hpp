@@ -2,7 +2,6 @@
 
 #include <concepts>
 
-#include "core/promotion.hpp"
 #include "lower/lowering.hpp"
 #include "program/kernel_text.hpp"
 
@@ -55,19 +54,10 @@ class KernelCall {
   /// Where the tile starts along a dim.
   void offset(const std::string& name, DimId dim);
   void number(const std::string& name, Index value);
-  void real_number(const std::string& name, double value);
-  /// A fraction would be lost.
+  /// A fraction would be lost. Make it an operand of the node, and pass that with `value`.
   void number(const std::string& name, std::floating_point auto value) = delete;
   /// A term without dims, in its own type: a constant, or a number that the job reads or computes.
-  void value(const std::string& name, TermId id) {
-    const Term& term = graph_[id];
-    if (!term.dims.empty()) fail("the call of fx::{} passes '{}' as one value, but that has dims", name_, name);
-    const bool is_number = term.form == Term::Form::kConstant && !is_complex(term.type) && term.type != DType::kFloat16;
-    const std::string given =
-        is_number ? scalar(number_argument(term.number, term.type))
-                  : fmt::format("[=](long at) {{ return {}; }}(0)", element_at(lowering_.stored(id, {})));
-    pass(name, fmt::format("fx::to<{}>({})", value_type(term.type), given));
-  }
+  void value(const std::string& name, TermId id);
 
   /// Adds the step, which the planner may cut along `split`. The function has one text for both devices, and its first
   /// parameter is `FlatLoop loop`. In a tile, that loop has up to one iteration for each point along `iterations`.
@@ -82,7 +72,7 @@ class KernelCall {
                       const std::optional<Access>& access = {});
   std::string scalar(const Argument& argument);
 
-  [[nodiscard]] std::string element_at(ArrayId id);
+  [[nodiscard]] std::string element_at(ArrayId id, std::string_view at = "at");
   [[nodiscard]] std::string total_type() const;
   void pass(const std::string& name, const std::string& value);
   void check_names() const;
