@@ -6,6 +6,8 @@
 
 #include "api/state.hpp"
 
+#include "core/checked.hpp"
+
 namespace ferry {
 namespace detail {
 namespace {
@@ -66,7 +68,7 @@ std::string describe(const ferry::Array& array) {
   const Type& type = array.type();
   return fmt::format(
       "{} ({})",
-      type.number() ? std::string(name_of(*type.number())) : fmt::format("records of {} bytes", type.bytes()),
+      type.number() ? std::string(name_of(checked(type.number()))) : fmt::format("records of {} bytes", type.bytes()),
       fmt::join(array.shape(), ", "));
 }
 

@@ -1,6 +1,8 @@
 // Formulas in text, on arrays with named dims. Each is bound as a job of one step.
 #include "api/evaluation.hpp"
 
+#include "core/checked.hpp"
+
 namespace ferry {
 namespace detail {
 namespace {
@@ -25,7 +27,7 @@ class Computation {
       spec.dims->value.push_back(checked_name(dim));
     }
     job_.arrays.push_back(std::move(spec));
-    stored_[name] = {given.array.shape(), *given.array.type().number()};
+    stored_[name] = {given.array.shape(), checked(given.array.type().number())};
     inputs_[job_.arrays.size() - 1] = queue_.for_kernels(given.array, where_);
   }
 

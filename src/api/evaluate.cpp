@@ -1,5 +1,6 @@
 // Evaluating expressions. They are lowered to a job's steps, as Python's arrays are, and bound as any job is.
 #include "api/evaluation.hpp"
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "job/shown_names.hpp"
 #include "lazy/lowering.hpp"
@@ -83,7 +84,7 @@ Array Stream::fetch(const Expression& expression, DType type, Where where) {
   if (value.type() == type) return own;
   Array converted = Array::host(value.shape(), type);
   detail::convert(static_cast<std::byte*>(converted.data()), type, static_cast<const std::byte*>(own.data()),
-                  *value.type().number(), static_cast<std::size_t>(own.size()));
+                  detail::checked(value.type().number()), static_cast<std::size_t>(own.size()));
   return converted;
 }
 

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "bind/segments.hpp"
+#include "core/checked.hpp"
 #include "io/source.hpp"
 #include "pipeline/executor.hpp"
 #include "plan/pass_builder.hpp"
@@ -58,7 +59,7 @@ class Evaluation {
         queue_.fill(array(total), reducer->identity(program_.arrays[total].type), where_);
       for (const ArrayId check : program_.steps[id].checks) queue_.fill(array(check), {}, where_);
       const Pass& pass = code_->passes.emplace_back(build_lone_step(program_, id, fewest_tiles(program_, id)));
-      Executor& executor = code_->executors.emplace_back(pass, *code_->loaded, &queue_.code());
+      Executor& executor = code_->executors.emplace_back(pass, checked(code_->loaded), &queue_.code());
       for (Index tile = 0; tile < pass.tiling.count(); ++tile) run(pass, executor, tile);
       for (const ArrayId check : program_.steps[id].checks) test(check);
     }
@@ -123,10 +124,10 @@ std::vector<ferry::Array> evaluate_program(Program program, std::map<ArrayId, fe
                                            const Queue::Where& where) {
   std::optional<Evaluation> evaluation;
   blame({}, [&] { evaluation.emplace(std::move(program), std::move(inputs), queue, where); });
-  evaluation->run();
+  checked(evaluation).run();
   std::vector<ferry::Array> arrays;
   arrays.reserve(results.size());
-  for (const ArrayId id : results) arrays.push_back(evaluation->array(id));
+  for (const ArrayId id : results) arrays.push_back(checked(evaluation).array(id));
   return arrays;
 }
 

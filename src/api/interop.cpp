@@ -3,6 +3,7 @@
 #include <dlpack/dlpack.h>
 
 #include "api/queue.hpp"
+#include "core/checked.hpp"
 
 namespace ferry {
 namespace detail {
@@ -56,8 +57,9 @@ DLManagedTensor* to_dlpack(const Array& array) {
                                                  : DLDevice{kDLCUDAHost, 0};
   }
   tensor.ndim = static_cast<int>(array.shape().size());
-  tensor.dtype = {detail::kTypeCodes.at(static_cast<std::size_t>(detail::kind_of(*array.type().number()))),
-                  static_cast<std::uint8_t>(8 * width), 1};
+  tensor.dtype = {
+      detail::kTypeCodes.at(static_cast<std::size_t>(detail::kind_of(detail::checked(array.type().number())))),
+      static_cast<std::uint8_t>(8 * width), 1};
   tensor.shape = exported->shape.data();
   tensor.strides = exported->strides.data();
   exported->managed.manager_ctx = exported.get();

@@ -2,6 +2,7 @@
 #include "api/queue.hpp"
 
 #include <cstring>
+#include "core/checked.hpp"
 #include "program/argument_rules.hpp"
 
 namespace ferry {
@@ -58,7 +59,7 @@ class Invocation {
         pointers_[i] = bring(*array, !parameter(i).is_const);
         bytes += static_cast<std::size_t>(array->size()) * array->type().bytes();
       } else if (std::holds_alternative<Scalar>(args_[i]) && parameter(i).is_pointer) {
-        const ferry::Array one = ferry::Array::host({}, *parameter(i).type);
+        const ferry::Array one = ferry::Array::host({}, checked(parameter(i).type));
         std::memcpy(one.data(), &values_[i], one.type().bytes());
         pointers_[i] = bring(one, false);
       }

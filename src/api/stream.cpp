@@ -1,6 +1,7 @@
 #include "api/queue.hpp"
 
 #include <cstring>
+#include "core/checked.hpp"
 #include "core/convert.hpp"
 
 namespace ferry {
@@ -97,7 +98,8 @@ void Stream::fill(const Buffer& to, std::size_t offset, std::size_t bytes, std::
 
 void Stream::fill(const Array& to, Scalar value, Where where) {
   queue_of(*this).check(to, true, "the target of a fill");
-  const auto element = to.type().number() ? detail::element_as(value, *to.type().number()) : std::nullopt;
+  const auto element =
+      to.type().number() ? detail::element_as(value, detail::checked(to.type().number())) : std::nullopt;
   if (!element) refuse({}, "the value does not fit an array of {}", detail::describe(to));
   state_->fill(to, *element, where);
 }

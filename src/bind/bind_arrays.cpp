@@ -2,6 +2,7 @@
 
 #include "bind/bind.hpp"
 #include "bind/output_packing.hpp"
+#include "core/checked.hpp"
 #include "program/scope.hpp"
 
 namespace ferry::detail {
@@ -56,9 +57,9 @@ void bind_input(Program& program, Array& array, const std::map<std::string, Data
     const std::string made_up = kind == Dim::Kind::kUnsliced ? "the unsliced axis of " + array.name()
                                 : from_end == 1              ? fmt::format("the last axis ({})", array.shape[i])
                                                 : fmt::format("axis {} from the end ({})", from_end, array.shape[i]);
-    array.dims.push_back(declare_dim(program,
-                                     kind == Dim::Kind::kNamed ? spec.dims->value[i] : Name{made_up, spec.name.place},
-                                     array.shape[i], fmt::format("'{}'", array.name()), kind));
+    array.dims.push_back(
+        declare_dim(program, kind == Dim::Kind::kNamed ? checked(spec.dims).value[i] : Name{made_up, spec.name.place},
+                    array.shape[i], fmt::format("'{}'", array.name()), kind));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 #include "formats/hdf5/format.hpp"
 
@@ -21,7 +22,7 @@ DType raw_type_of(const Array& output) {
   const DType stored = output.stored_type();
   const bool is_unsigned =
       kind_of(stored) == Kind::kSigned && lower_case(text_of(output.spec.attributes, "_Unsigned")) == "true";
-  return is_unsigned ? find_dtype(Kind::kUnsigned, size_of(stored)).value() : stored;
+  return is_unsigned ? checked(find_dtype(Kind::kUnsigned, size_of(stored))) : stored;
 }
 
 // Under `_Unsigned` a number may be written with or without the sign.
@@ -33,7 +34,7 @@ std::optional<Number> as_stored(const Number& number, const Array& output) {
 }
 
 Number as_raw(const Number& stored, const Array& output) {
-  return to_number(to_element(stored, output.stored_type()).value(), raw_type_of(output));
+  return to_number(checked(to_element(stored, output.stored_type())), raw_type_of(output));
 }
 
 // CF 8.1: both are float or both are double, and a floating-point variable's are of its own type.
@@ -65,7 +66,7 @@ void type_mark(Attribute& mark, const Array& output) {
   for (Number& number : mark.numbers) {
     const std::optional<Number> stored = as_stored(number, output);
     if (!stored) refuse_it();
-    number = stored.value();
+    number = checked(stored);
   }
 }
 
@@ -92,7 +93,7 @@ void type_limit(Attribute& limit, Array& output, const Scaling& scaling) {
   }
   if (std::ranges::all_of(limit.numbers, [&](const Number& number) { return as_stored(number, output).has_value(); })) {
     limit.type = stored;
-    for (Number& number : limit.numbers) number = as_stored(number, output).value();
+    for (Number& number : limit.numbers) number = checked(as_stored(number, output));
   } else if (output.packed_type && scaling.is_scaled()) {
     refuse(output.spec.name.place,
            "the attribute '{}' of '{}' does not fit {}; whole numbers there are packed values, so write a limit in the "
@@ -161,7 +162,7 @@ std::optional<Attribute> default_mark(const Array& output) {
                                            : is_netcdf_name(spec.file.value) && output.record.empty() &&
                                                  (stored == DType::kFloat32 || stored == DType::kFloat64);
   if (!needs_it || spec.has_no_mark || std::ranges::any_of(spec.attributes, is_mark)) return std::nullopt;
-  return Attribute{"_FillValue", {}, {as_stored(netcdf_fill(raw_type_of(output)), output).value()}, stored};
+  return Attribute{"_FillValue", {}, {checked(as_stored(netcdf_fill(raw_type_of(output)), output))}, stored};
 }
 
 std::optional<Encoding> encoding_of(const Array& output, const Attributes& attributes) {

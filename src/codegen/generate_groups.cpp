@@ -1,6 +1,8 @@
 // Reductions by groups on a GPU, without floating-point atomics.
 #include "codegen/nest.hpp"
 
+#include "core/checked.hpp"
+
 namespace ferry::detail::codegen {
 namespace {
 
@@ -44,10 +46,10 @@ GeneratedKernel by_blocks(const Nest& nest, const Loops& kept, const Loops& remo
 }  // namespace
 
 GeneratedKernel generate_groups_for_gpu(const Nest& nest) {
-  const Loops& kept = nest.grouping->kept;
+  const Loops& kept = checked(nest.grouping).kept;
   const Loops removed = without(nest.all_loops(), kept);
-  const bool has_many_rows = contains(kept, nest.inner()) && nest.grouping->kept_size >= 4096;
-  if (has_many_rows || nest.grouping->is_counting) {
+  const bool has_many_rows = contains(kept, nest.inner()) && checked(nest.grouping).kept_size >= 4096;
+  if (has_many_rows || checked(nest.grouping).is_counting) {
     const std::string body = has_many_rows ? by_threads(nest, kept, removed) : by_atomics(nest);
     return {nest.parameters.kernel_text({true, kBlock}, body, nest.definitions),
             {nest.space, 4, 0, 4096 * kBlock, kBlock}};

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail::codegen {
 namespace {
 
@@ -19,7 +21,7 @@ std::string constant_text(const Term& term, const std::string& parameter) {
            : std::isinf(real) ? (real < 0 ? "-INFINITY" : "INFINITY")
                               : fmt::format("{:.17e}", real);
   } else if (term.literal) {
-    text = fmt::format("{}ULL", static_cast<std::uint64_t>(to_integer(term.number).value()));
+    text = fmt::format("{}ULL", static_cast<std::uint64_t>(checked(to_integer(term.number))));
   }
   return term.type == DType::kFloat16 ? "fx::to_half(" + text + ")"
                                       : fmt::format("fx::to<{}>({})", value_type(term.type), text);
@@ -58,7 +60,8 @@ class Signer {
   template <class Scalar>
   void add_one(const Scalar& value) {
     static_assert(std::is_scalar_v<Scalar> || std::is_same_v<Scalar, Integer>);
-    bytes.append(std::bit_cast<std::array<char, sizeof(Scalar)>>(value).data(), sizeof(Scalar));
+    const auto own = std::as_bytes(std::span(&value, 1));
+    bytes.append(reinterpret_cast<const char*>(own.data()), own.size());
   }
   template <class Item>
   void add_one(const std::vector<Item>& items) {
@@ -95,7 +98,7 @@ Nest::Nest(const Lowering& lowering, const Schedule& schedule, const Fusion& fus
     if (contains(uncut, follower.dim)) std::erase(split, follower.leader);
   }
   add_parameters();
-  if (grouping) parameters.add_number("groups", length_argument({*fusion.tasks[0]->store()->group}));
+  if (grouping) parameters.add_number("groups", length_argument({checked(fusion.tasks[0]->store()->group)}));
 }
 
 // Work keeps the order of the formulas. A load, an index or a constant comes just before its first use, since other
@@ -149,8 +152,8 @@ std::string Nest::picked_position(const Along& along,
   for (std::size_t axis = 0; axis < along.size(); ++axis) {
     if (const auto pick = picks.find(axis); pick != picks.end()) {
       text = fmt::format("({} * {} + {})", text, pick->second.second, pick->second.first);
-    } else if (along[axis] && loops[loop_of(*along[axis])].front() == along[axis]) {
-      text = fmt::format("({0} * n{1} + i{1})", text, loop_of(*along[axis]));
+    } else if (along[axis] && loops[loop_of(checked(along[axis]))].front() == along[axis]) {
+      text = fmt::format("({0} * n{1} + i{1})", text, loop_of(checked(along[axis])));
     }
   }
   return text;
@@ -233,7 +236,7 @@ std::vector<Follower> Nest::followers() const {
       const auto known = std::ranges::find(all, array.dims[i], &Follower::dim);
       if (contains(space, array.dims[i]) || (known != all.end() && known->leader != load.along[i]))
         fail("an unnamed axis of '{}' lines up with two different dims here; give it 'dims'", array.name());
-      if (known == all.end()) all.push_back({array.dims[i], *load.along[i]});
+      if (known == all.end()) all.push_back({array.dims[i], checked(load.along[i])});
     }
   }
   return all;

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -144,7 +146,7 @@ void Engine::run_resident(const Loop& loop) {
     std::unique_ptr<Pipeline> pipeline;
     run_in_place(pass, pipeline, *resident);
   };
-  run_once(loop.residence->enter);
+  run_once(checked(loop.residence).enter);
   std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
   const auto save = [&] {
     run_once(loop.residence->snapshot);
@@ -154,10 +156,10 @@ void Engine::run_resident(const Loop& loop) {
     resume_at_.clear();
     if (position_.back() > first && checkpoint_is_due()) save();
     for (std::size_t i = 0; i < loop.body.size(); ++i)
-      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], *resident);
+      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], checked(resident));
   }
   pipelines.clear();
-  run_once(loop.residence->leave);
+  run_once(checked(loop.residence).leave);
 }
 
 void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident) {

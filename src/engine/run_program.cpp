@@ -1,5 +1,6 @@
 #include "engine/run_program.hpp"
 
+#include "core/checked.hpp"
 #include "engine/engine.hpp"
 #include "pipeline/launch_check.hpp"
 #include "session/build_steps.hpp"
@@ -17,7 +18,7 @@ Statistics run_program(const Program& program, Bindings bindings, const Session&
     check_launches(plan, loaded.emplace(program, binaries, session.device(), session.kernel_cache()));
   });
   ArrayVersions versions(program, session, std::move(bindings), {});
-  Engine engine(plan, *loaded, session, versions, cancel);
+  Engine engine(plan, checked(loaded), session, versions, cancel);
   engine.run();
   return engine.statistics();
 }

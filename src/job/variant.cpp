@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/checked.hpp"
 #include "expr/evaluate.hpp"
 #include "job/fields.hpp"
 
@@ -99,7 +100,7 @@ KernelSpec with_variant(KernelSpec step, const Variant& variant) {
   if (is_kernel && step.block.empty() && std::any_of(kBlockParams.begin(), kBlockParams.end(), is_given)) {
     for (const char* name : kBlockParams) {
       macros.try_emplace(name, "1");
-      step.block.push_back(parse_expr(name, step.tune->place));
+      step.block.push_back(parse_expr(name, checked(step.tune).place));
     }
   }
   for (auto* exprs : {&step.args.value, &step.threads, &step.grid, &step.block}) {
@@ -107,7 +108,7 @@ KernelSpec with_variant(KernelSpec step, const Variant& variant) {
   }
   if (step.shared) put_values(*step.shared, step.shared->root, macros);
   macros.try_emplace("kernel_tuner", "1");  // Kernels that were written for that tool give their own values without it.
-  for (const auto& [name, value] : macros) step.defines.emplace_back(Name{name, step.tune->place}, value);
+  for (const auto& [name, value] : macros) step.defines.emplace_back(Name{name, checked(step.tune).place}, value);
   step.tune.reset();
   return step;
 }

@@ -1,5 +1,6 @@
 #include "ops/checks.hpp"
 
+#include "core/checked.hpp"
 #include "ops/algorithms/totals.hpp"
 #include "ops/algorithms/views.hpp"
 #include "ops/inference.hpp"
@@ -17,7 +18,7 @@ void require(const Value& value, const Value& is_allowed, Check check) {
 
 // Nothing if the value is known to be within them.
 std::optional<Value> is_within(const Value& value, const Bounds& allowed) {
-  const Bounds known = bounds_of(value.graph(), value).value();
+  const Bounds known = checked(bounds_of(value.graph(), value));
   std::optional<Value> test;
   if (known.least < allowed.least) test = value >= allowed.least;
   if (known.most <= allowed.most) return test;

@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/checked.hpp"
+
 namespace ferry::detail::ops {
 namespace {
 
@@ -27,8 +29,8 @@ DType common_type(const Graph& graph, const std::vector<TermId>& ids, DType (*wi
     const DType wide = widen == nullptr ? type : widen(type);
     widened = promote(widened.value_or(wide), wide);
   }
-  if (strong && category(weak) <= category(*strong)) return *widened;
-  if (strong && is_complex(weak) && is_inexact(*strong)) return promote(*widened, DType::kComplex64);
+  if (strong && category(weak) <= category(*strong)) return checked(widened);
+  if (strong && is_complex(weak) && is_inexact(*strong)) return promote(checked(widened), DType::kComplex64);
   return widen == nullptr ? weak : widen(weak);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/checked.hpp"
 #include "device/python_function.hpp"
 #include "program/call.hpp"
 
@@ -72,7 +73,8 @@ unsigned long long Invoker::load_texture(Stream& stream, std::size_t index, cons
   if (made_for != shape) {
     if (texture) stream.finish();
     texture.reset();
-    texture = loaded_.device().make_texture(texels_of(shape, *argument.texture), array.type, *argument.texture);
+    texture = loaded_.device().make_texture(texels_of(shape, checked(argument.texture)), array.type,
+                                            checked(argument.texture));
     made_for = shape;
   }
   return texture->load(stream, slot.device);

@@ -1,5 +1,6 @@
 #include "pipeline/worker.hpp"
 
+#include "core/checked.hpp"
 #include "system/stopwatch.hpp"
 
 namespace ferry::detail {
@@ -69,7 +70,7 @@ void Worker::run(Index tile, const PassContext& context) {
   enqueue(context);
   marks_[3]->wait();
   suspects_.clear();
-  timeline_->flush();
+  checked(timeline_).flush();
   for (std::size_t i = 0; i < 3; ++i)
     statistics_.seconds.at(Statistics::kCopyIn + i) += marks_.at(i + 1)->seconds_since(*marks_.at(i));
   for (const SlotId slot : pass_.checks) program_.arrays[pass_.slots[slot].array].test(slots_[slot].host);
@@ -121,8 +122,8 @@ void Worker::copy_in(const PassContext& context) {
     const SlotMemory part = slots_[load->slot];
     const auto found = encoded_.find(load->slot);
     if (found == encoded_.end()) {
-      timeline_->span([&] { return label("copy in", load->slot); },
-                      [&] { stream_->copy_in(part.device, part.host, part.bytes); });
+      checked(timeline_).span([&] { return label("copy in", load->slot); },
+                              [&] { stream_->copy_in(part.device, part.host, part.bytes); });
       continue;
     }
     const EncodedUpload& upload = found->second;
@@ -131,9 +132,9 @@ void Worker::copy_in(const PassContext& context) {
       compressed.bytes = upload.bytes();
       return compressed;
     };
-    timeline_->span(copying, [&] { decoder_->copy_in(*stream_, upload); });
-    timeline_->span([&] { return label("decode", load->slot); },
-                    [&] { decoder_->decode(*stream_, upload, part.device); });
+    checked(timeline_).span(copying, [&] { decoder_->copy_in(*stream_, upload); });
+    checked(timeline_).span([&] { return label("decode", load->slot); },
+                            [&] { decoder_->decode(*stream_, upload, part.device); });
   }
   stream_->record(*marks_[1]);
   // No step may see what a damaged chunk has left, which it might take for an index.
@@ -157,8 +158,8 @@ void Worker::enqueue(const PassContext& context) {
   for (const Result& result : pass_.results) {
     if (!is_apart_ || result.accumulates) continue;
     const SlotMemory part = slots_[result.slot];
-    timeline_->span([&] { return label("copy out", result.slot); },
-                    [&] { stream_->copy_out(part.host, part.device, part.bytes); });
+    checked(timeline_).span([&] { return label("copy out", result.slot); },
+                            [&] { stream_->copy_out(part.host, part.device, part.bytes); });
   }
   for (const SlotId slot : pass_.checks) {
     if (is_apart_) stream_->copy_out(slots_[slot].host, slots_[slot].device, slots_[slot].bytes);

@@ -1,5 +1,6 @@
 #include "plan/estimate.hpp"
 
+#include "core/checked.hpp"
 #include "plan/footprint.hpp"
 #include "plan/tile_boxes.hpp"
 
@@ -75,7 +76,7 @@ class WorkCounter {
     if (const auto left = pass_.left.find(id); left != pass_.left.end()) {
       read_earlier_result(id, boxes, left->second);
     } else if (program_.arrays[id].stored) {
-      read_dataset(id, *program_.arrays[id].stored, boxes, keeps_chunks_ && id == slot.array);
+      read_dataset(id, checked(program_.arrays[id].stored), boxes, keeps_chunks_ && id == slot.array);
     } else {
       need({.copied_bytes = boxes.bytes()});
     }

@@ -1,6 +1,7 @@
 #include "plan/footprint.hpp"
 
 #include <bit>
+#include "core/checked.hpp"
 #include "plan/gpu_buffers.hpp"
 
 namespace ferry::detail {
@@ -37,7 +38,7 @@ std::size_t chunk_work(std::size_t chunk_bytes, const Machine& machine) {
 std::size_t transient_bytes(const Program& program, const Pass& pass, const Machine& machine) {
   std::size_t bytes = 0;
   for (const auto& [array, slot] : stored_reads(program, pass)) {
-    const DatasetInfo& stored = *array->stored;
+    const DatasetInfo& stored = checked(array->stored);
     const std::size_t unconverted = slot->bytes / size_of(array->type) * size_of(stored.type);
     const std::size_t conversion =
         stored.type == array->type ? 0 : std::min(unconverted, std::max(kConversionBytes, stored.chunk_bytes()));
@@ -61,7 +62,7 @@ std::size_t chunk_cache_wanted(const Program& program, const Pass& pass) {
   std::size_t wanted = 0;
   const Region wide = pass.tiling.largest_region(Extent::kWithHalo);
   for (const auto& [array, slot] : stored_reads(program, pass)) {
-    const Shape& chunk = array->stored->chunk;
+    const Shape& chunk = checked(array->stored).chunk;
     if (chunk.empty() || slot->owner == Owner::kRank) continue;
     bool is_shared = array->stored->is_ragged || pass.tiling.axes_of(*array) < pass.tiling.axes.size();
     Shape layer = array->shape;
@@ -78,7 +79,7 @@ std::size_t chunk_cache_wanted(const Program& program, const Pass& pass) {
     }
     if (is_shared)
       wanted += static_cast<std::size_t>(std::min(volume(layer) / volume(chunk), Index{1} << 24U) + 1) *
-                array->stored->chunk_bytes();
+                checked(array->stored).chunk_bytes();
   }
   return wanted;
 }
@@ -130,7 +131,7 @@ void size_pass(const Program& program, Pass& pass, const Machine& machine) {
   pass.chunk_cache_bytes = std::min(wanted, chunk_cache_share(spare));
   pass.memory.host += pass.chunk_cache_bytes;
   for (const auto& [array, slot] : stored_reads(program, pass)) {
-    const std::size_t bytes = array->stored->chunk_bytes();
+    const std::size_t bytes = checked(array->stored).chunk_bytes();
     if (is_oversized(bytes, machine) && slot->owner != Owner::kRank && pass.chunk_cache_bytes < wanted)
       pass.extra_chunk_bytes += bytes;
   }

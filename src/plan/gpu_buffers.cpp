@@ -1,5 +1,6 @@
 #include "plan/gpu_buffers.hpp"
 
+#include "core/checked.hpp"
 #include "plan/footprint.hpp"
 
 namespace ferry::detail {
@@ -27,7 +28,7 @@ std::set<SlotId> slots_seen_by_the_host(const Program& program, const Pass& pass
 // A tile whose chunks need more is decoded on the host. LZ4 may grow data a little, and each block has a record.
 void make_room_to_decode(const Array& array, Slot& slot) {
   const std::size_t bytes =
-      slot.bytes / size_of(array.type) * std::max(size_of(array.type), size_of(array.stored->type));
+      slot.bytes / size_of(array.type) * std::max(size_of(array.type), size_of(checked(array.stored).type));
   if (bytes >= std::size_t{1} << 30U) return;  // The kernels' offsets have 32 bits.
   slot.encoded_bytes = bytes + (bytes / 16) + 4096;
   slot.chunk_bytes = 2 * bytes;

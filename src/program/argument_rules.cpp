@@ -1,5 +1,7 @@
 #include "program/argument_rules.hpp"
 
+#include "core/checked.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -36,8 +38,8 @@ std::optional<Mismatch> check_stream(const Parameter& parameter) {
 
 // cuComplex is float2.
 DType number_type_of(const Parameter& parameter) {
-  const bool is_pair = !parameter.is_pointer && parameter.bytes == 2 * size_of(*parameter.type);
-  return is_pair ? *find_dtype(Kind::kComplex, parameter.bytes) : *parameter.type;
+  const bool is_pair = !parameter.is_pointer && parameter.bytes == 2 * size_of(checked(parameter.type));
+  return is_pair ? checked(find_dtype(Kind::kComplex, parameter.bytes)) : checked(parameter.type);
 }
 
 }  // namespace ferry::detail

@@ -1,6 +1,7 @@
 #include "program/call.hpp"
 
 #include <cmath>
+#include "core/checked.hpp"
 #include "program/argument_rules.hpp"
 
 namespace ferry::detail {
@@ -31,7 +32,8 @@ Element value_for(const Step& step, std::size_t index, const Expr& expr, const N
 // Of the numbers that ferry itself passes.
 std::optional<Element> own_value(const Program& program, const Step& step, const Argument& argument,
                                  const Region& region) {
-  if (const auto* number = std::get_if<Number>(&argument.value)) return to_element(*number, *argument.parameter.type);
+  if (const auto* number = std::get_if<Number>(&argument.value))
+    return to_element(*number, checked(argument.parameter.type));
   if (const auto* offset = std::get_if<TileOffset>(&argument.value))
     return to_element(Integer{region.start(offset->dim)}, DType::kInt64);
   const auto* length = std::get_if<TileLength>(&argument.value);
@@ -46,14 +48,16 @@ std::optional<Element> own_value(const Program& program, const Step& step, const
 void check_texture(const Program& program, const Argument& argument, const Region& region) {
   const Array& array = program.arrays[argument.array()->id];
   Shape shape = argument.array()->is_whole() ? array.shape : array.box_in(region).size;
-  if (const int channels = argument.texture->channels;
-      channels > 1 && (argument.texture->is_linear_memory ? shape.back() % channels != 0 : shape.back() != channels)) {
+  if (const int channels = checked(argument.texture).channels;
+      channels > 1 &&
+      (checked(argument.texture).is_linear_memory ? shape.back() % channels != 0 : shape.back() != channels)) {
     refuse(argument.place, "the texture '{}' has {} channels, but a tile of it has {} along its last dim", array.name(),
            channels, shape.back());
   }
-  shape = texels_of(shape, *argument.texture);
-  const Shape limits = argument.texture->is_linear_memory ? Shape{kMostInLinearTexture}
-                                                          : texture_limits(shape.size(), *argument.texture);
+  shape = texels_of(shape, checked(argument.texture));
+  const Shape limits = checked(argument.texture).is_linear_memory
+                           ? Shape{kMostInLinearTexture}
+                           : texture_limits(shape.size(), checked(argument.texture));
   if (!std::ranges::equal(shape, limits, std::less_equal())) {
     refuse(argument.place, "the texture '{}' would have the shape ({}), and can have at most ({}); split the step",
            array.name(), fmt::join(shape, ", "), fmt::join(limits, ", "));
@@ -80,7 +84,8 @@ Launch launch_of(const KernelSpec& spec, const Lookup& lookup, const std::functi
   }
   if (!spec.block.empty()) launch.block = {1, 1, 1};
   for (std::size_t i = 0; i < spec.block.size(); ++i) {
-    if (is_known(spec.block[i])) launch.block->at(i) = evaluate_count(spec.block[i], lookup, "a block's length", 1);
+    if (is_known(spec.block[i]))
+      checked(launch.block).at(i) = evaluate_count(spec.block[i], lookup, "a block's length", 1);
   }
   if (spec.shared && is_known(*spec.shared)) launch.shared_bytes = evaluate_count(*spec.shared, lookup, "'shared'");
   blame(spec.block.empty() ? extent[0].place : spec.block[0].place, [&] { return geometry_of(launch); });

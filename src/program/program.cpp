@@ -1,5 +1,6 @@
 #include "program/program.hpp"
 
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 
 namespace ferry::detail {
@@ -25,7 +26,7 @@ Narrowing Array::narrowing() const {
   if (spec.like && !spec.type) rule.like = spec.like->value;
   const Attribute* mark = find_attribute(spec.attributes, "_FillValue");
   if (is_integer(type) && mark != nullptr && mark->numbers.size() == 1 && to_element(mark->numbers[0], type))
-    rule.fill = to_integer(mark->numbers[0]).value();
+    rule.fill = checked(to_integer(mark->numbers[0]));
   return rule;
 }
 
@@ -36,8 +37,8 @@ void Array::test(const std::byte* element) const {
 
 std::set<ArrayId> arrays_behind(const std::vector<Array>& arrays, ArrayId id) {
   if (!arrays[id].view) return {};
-  std::set<ArrayId> all(arrays[id].view->bases.begin(), arrays[id].view->bases.end());
-  for (const ArrayId base : arrays[id].view->bases) all.merge(arrays_behind(arrays, base));
+  std::set<ArrayId> all(checked(arrays[id].view).bases.begin(), checked(arrays[id].view).bases.end());
+  for (const ArrayId base : checked(arrays[id].view).bases) all.merge(arrays_behind(arrays, base));
   return all;
 }
 

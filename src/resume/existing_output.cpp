@@ -4,6 +4,7 @@
 
 #include <set>
 #include "compile/cache.hpp"
+#include "core/checked.hpp"
 #include "core/json.hpp"
 #include "formats/hdf5/format.hpp"
 #include "formats/writing/series.hpp"
@@ -192,7 +193,7 @@ void ExistingOutput::remember_as_whole() {
 std::optional<fs::path> ExistingOutput::memo_path() {
   if (stamps_.cost < kLeastRemembered || !provenance()) return std::nullopt;
   return Cache::default_folder() / "outputs" /
-         digest(fmt::format("{} {}", provenance()->fingerprint, stamps_.modified));
+         digest(fmt::format("{} {}", checked(provenance()).fingerprint, stamps_.modified));
 }
 
 std::optional<std::string> ExistingOutput::memo() try {

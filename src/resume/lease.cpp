@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include <sys/resource.h>
+#include "core/checked.hpp"
 #include "formats/format.hpp"
 #include "resume/dependencies.hpp"
 #include "resume/earlier_formats.hpp"
@@ -201,24 +202,24 @@ void Lease::look_at_journals() {
       then.dependencies = with_files(then.dependencies, journal->checkpoint->work.imported, job_folder_);
     const auto change = change_since(then, true);
     if (!change) continue;
-    if (change->is_correction && journals[0] && journals[0]->header.format < kJournalFormat)
+    if (change->is_correction && journals[0] && checked(journals[0]).header.format < kJournalFormat)
       return set_aside(change->text + " since it was started");
     if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.
     return start_again(change->text + " since it was started");
   }
   if (up_to_date_) return;
   if (restarts_ == 0 && is_there(earlier_found_folder(files_[0].path))) return set_aside(std::string(kEarlierPlan));
-  if (!journals[0] || !journals[0]->checkpoint) {
+  if (!journals[0] || !checked(journals[0]).checkpoint) {
     if (journals[0] || is_there(scratch())) remove_work(restarts_);
     return;
   }
 
-  const Checkpoint& last = *journals[0]->checkpoint;
+  const Checkpoint& last = checked(checked(journals[0]).checkpoint);
   for (std::size_t i = 0; i < files_.size(); ++i) {
     const fs::path& named = files_[i].members[0];
     const auto published = last.is_last && is_there(named) ? format_of(named).provenance(named) : std::nullopt;
     const bool is_named = published && !change_since(*published, true);
-    const bool is_ours = journals[i] && journals[i]->header.id == journals[0]->header.id;
+    const bool is_ours = journals[i] && checked(journals[i]).header.id == checked(journals[0]).header.id;
     if (is_ours && last.work.lengths.empty()) continue;  // The job was still finding the lengths of its outputs.
     if (!is_ours || (!is_there(work(files_[i])) && !is_named)) {
       return start_again(fmt::format("its part of '{}' is gone", files_[i].name.value));
@@ -236,8 +237,8 @@ void Lease::look_at_journals() {
       return start_again(
           fmt::format("'{}' is missing; if it was started with --scratch, give the same", (scratch() / name).string()));
   }
-  header_ = journals[0]->header;
-  journal_bytes_ = journals[0]->bytes;
+  header_ = checked(journals[0]).header;
+  journal_bytes_ = checked(journals[0]).bytes;
   checkpoint_ = last;
 }
 

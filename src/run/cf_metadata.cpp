@@ -1,5 +1,6 @@
 #include "run/cf_metadata.hpp"
 
+#include "core/checked.hpp"
 #include "formats/hdf5/format.hpp"
 #include "input/coordinates.hpp"
 #include "metadata/dated_labels.hpp"
@@ -58,7 +59,7 @@ class FileDescription {
     if (made == program_.made_dims.end()) return carrier_.bounds_along(dim, coordinates->second);
     const auto& [from, length, groups, fields] = made->second;
     const Index count = size_of(coordinates->second);
-    const auto source = program_.dims[*program_.find_dim(dim)].source;
+    const auto source = program_.dims[checked(program_.find_dim(dim))].source;
     if (length == 0 || count == 0 || !source || !inputs_.coordinates.contains(from)) return std::nullopt;
     std::optional<Auxiliary> cells = bounds_along(from);
     // As in CDO, blocks of instants run from the first to the last.
@@ -75,7 +76,7 @@ class FileDescription {
   }
 
   [[nodiscard]] bool is_reversed(const std::string& dim) const {
-    return std::ranges::any_of(file_.arrays, [&, id = *program_.find_dim(dim)](ArrayId array) {
+    return std::ranges::any_of(file_.arrays, [&, id = checked(program_.find_dim(dim))](ArrayId array) {
       const Directions& all = program_.arrays[array].directions;
       return all.contains(id) && all.at(id) == Direction::kReversed;
     });

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "core/error.hpp"
 #include "input/auxiliaries.hpp"
 #include "input/coordinates.hpp"
@@ -130,7 +131,7 @@ class GroupedTimes {
     std::vector<Number> label_bounds;
     for (std::size_t i = 0; i < groups_.size(); ++i) {
       const Group& group = groups_[i];
-      Instant date = axis.is_climatology ? *group.first : group.start + ((group.end - group.start) / 2);
+      Instant date = axis.is_climatology ? checked(group.first) : group.start + ((group.end - group.start) / 2);
       if (rule && axis.is_climatology) date = periods_.date_of(rule->period_of(labels_[i]));
       dates.push_back(units_.value_of(date));
       for (const Instant end : {group.start, group.end}) {
@@ -204,9 +205,10 @@ class GroupedTimes {
         // Readers take only years of a few digits, and not all of them one before 0.
         const double year =
             static_cast<double>(first - rule.origin) /
-            std::max(1.0, static_cast<double>(periods_.number_of(*groups_[0].first + (366 * kDayLength)) -
-                                              periods_.number_of(*groups_[0].first)));
-        if (year <= static_cast<double>(units_.field_of("year", *groups_[0].first) + 2) && holds(rule)) return rule;
+            std::max(1.0, static_cast<double>(periods_.number_of(checked(groups_[0].first) + (366 * kDayLength)) -
+                                              periods_.number_of(checked(groups_[0].first))));
+        if (year <= static_cast<double>(units_.field_of("year", checked(groups_[0].first)) + 2) && holds(rule))
+          return rule;
       }
     }
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "run/tuned.hpp"
 
+#include "core/checked.hpp"
 #include "run/tuning_file.hpp"
 
 namespace ferry::detail {
@@ -19,7 +20,8 @@ bool is_refuted(const Measurement& measurement, const TuningKey& key, const std:
 // Of several searches for one kernel, the latest of those that are most like this job counts.
 std::optional<Measurement> best_known(const KernelSpec& step, const Job& job, const std::string& device) {
   const TuningKey wanted = tuning_key(step, job);
-  std::vector<TuningRecord> records = blame(step.tuned->place, [&] { return read_tuning(step.tuned->value); });
+  std::vector<TuningRecord> records =
+      blame(checked(step.tuned).place, [&] { return read_tuning(checked(step.tuned).value); });
   std::erase_if(records, [&](const TuningRecord& record) {
     const TuningKey& key = record.key;
     return key.device != device || key.kernel != wanted.kernel || key.hash != wanted.hash ||
@@ -30,7 +32,7 @@ std::optional<Measurement> best_known(const KernelSpec& step, const Job& job, co
   for (const TuningRecord& record : records) {
     const std::pair likeness{record.key.call == wanted.call, record.key.data == wanted.data};
     if (likeness < best_likeness) continue;
-    for (const Measurement& measurement : record.ranking(*step.tune)) {
+    for (const Measurement& measurement : record.ranking(checked(step.tune))) {
       if (is_refuted(measurement, record.key, records)) continue;
       best = measurement;
       best_likeness = likeness;
@@ -65,7 +67,7 @@ Strings choose_variants(Job& job, const Target& target, const Session& session) 
             warnings.push_back(
                 fmt::format("{}: '{}' has no result for this source and default of {} on {}, so the defaults are used; "
                             "run 'ferry tune'",
-                            step.tuned->place.str(), step.tuned->value, step.kernel.value, device));
+                            step.tuned->place.str(), checked(step.tuned).value, step.kernel.value, device));
           }
           return encode_measurement(best.value_or(defaults));
         })).variant;

@@ -7,6 +7,7 @@
 
 #include "compile/locate.hpp"
 #include "compile/source_text.hpp"
+#include "core/checked.hpp"
 #include "core/json.hpp"
 
 namespace ferry::detail {
@@ -71,7 +72,7 @@ TuningKey tuning_key(const KernelSpec& step, const Job& job) {
   }
   if (step.shared) call.push_back(step.shared->source);
   Strings reference;
-  for (const auto& [name, value] : default_variant(*step.tune)) reference.push_back(name + "=" + value);
+  for (const auto& [name, value] : default_variant(checked(step.tune))) reference.push_back(name + "=" + value);
   Strings data;
   for (const auto& [name, value] : job.params) data.push_back(name + "=" + value);
   for (const ArraySpec& array : job.arrays) {
@@ -132,8 +133,8 @@ TuningWriter::TuningWriter(const fs::path& path, const TuningKey& key, double pa
 
 void TuningWriter::add(const Measurement& measurement) {
   const std::string text = fmt::format(",\n{}{}", one_line(measurement), kTuningEnd);
-  file_->write(text.data(), text.size(), end_);
-  file_->sync();
+  checked(file_).write(text.data(), text.size(), end_);
+  checked(file_).sync();
   end_ += text.size() - kTuningEnd.size();
   record_.measurements.push_back(measurement);
 }

@@ -5,6 +5,7 @@
 // element, and has a `boundary`; blocks are counted by the dims `into`.
 #include <numeric>
 
+#include "core/checked.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/running.hpp"
 #include "ops/algorithms/sorting.hpp"
@@ -312,7 +313,7 @@ SpannedOperand over_blocks(const OpCall& call, TermId x, const Dims& dims) {
     }
     const Operand& name = names->as_tuple()[i];
     if (contains(into, call.new_dim(x, name))) name.refuse(fmt::format("'{}' appears twice", name.name));
-    make_dim_of_blocks(call, name, into.emplace_back(*name.dim), dims[i], lengths[i]);
+    make_dim_of_blocks(call, name, into.emplace_back(checked(name.dim)), dims[i], lengths[i]);
   }
   if (dims.empty()) return over_dims(graph, x, {});
   auto span = std::make_unique<OverBoxes>(graph, block_primitives(), x, Edges{},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/checked.hpp"
 #include "ops/algorithms/picking.hpp"
 #include "ops/algorithms/totals.hpp"
 
@@ -18,7 +19,7 @@ class Span {
   [[nodiscard]] virtual std::optional<Index> size() const = 0;
   /// The same as an int64, in any case.
   [[nodiscard]] virtual TermId count(Graph& graph) const {
-    return graph.constant(Integer{*size()}, DType::kInt64, false, false);
+    return graph.constant(Integer{checked(size())}, DType::kInt64, false, false);
   }
 };
 

@@ -1,5 +1,6 @@
 // NumPy's operators, universal functions and casts.
 #include "ops/elementwise.hpp"
+#include "core/checked.hpp"
 #include "core/promotion.hpp"
 #include "ops/conversion.hpp"
 
@@ -77,7 +78,7 @@ void add_elementwise(Registry& registry) {
   }
   for (const std::string& name : dtype_names()) {
     registry.push_back(
-        elementwise(name, 1, [type = *find_dtype(name)](Graph& graph, const std::vector<TermId>& values) {
+        elementwise(name, 1, [type = checked(find_dtype(name))](Graph& graph, const std::vector<TermId>& values) {
           return cast(graph, values[0], type);
         }));
   }

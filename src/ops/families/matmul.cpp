@@ -2,6 +2,7 @@
 #include <array>
 
 #include "compile/toolkit.hpp"
+#include "core/checked.hpp"
 #include "lower/lowering.hpp"
 #include "ops/conversion.hpp"
 #include "ops/libraries/maths_library.hpp"
@@ -32,7 +33,7 @@ class HostMatmul final : public Routine {
 
   void run(Stream& /*stream*/, const std::vector<std::byte*>& arrays, const std::vector<int>& sizes) override {
     const auto [batch, m, n, k] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
-    const Element one = to_element(Integer{1}, type_).value();
+    const Element one = checked(to_element(Integer{1}, type_));
     const Element zero;
     const MathsLibrary::OneThread alone(blas_);
     for (std::size_t i = 0; m > 0 && n > 0 && i < static_cast<std::size_t>(batch); ++i) {

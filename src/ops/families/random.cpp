@@ -1,6 +1,8 @@
 // random, normal and poisson.
 #include "ops/value.hpp"
 
+#include "core/checked.hpp"
+
 namespace ferry::detail::ops {
 namespace {
 
@@ -26,7 +28,7 @@ TermId over_new_dims(const OpCall& call, const Primitive& distribution) {
   Dims dims;
   for (const Operand& operand : call.operands) {
     if (contains(dims, call.dim(operand))) operand.refuse(fmt::format("'{}' appears twice", operand.name));
-    dims.push_back(*operand.dim);
+    dims.push_back(checked(operand.dim));
   }
   return call.graph.reordered(call.graph.apply(DType::kFloat64, distribution, counters(call, dims)), dims);
 }

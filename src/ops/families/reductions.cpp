@@ -73,8 +73,8 @@ void add_reductions(Registry& registry) {
           reduction("count", count),
           reduction("nansum", nansum),
           reduction("nanmean", nanmean),
-          reduction("nanmin", [](const Reduction& r, TermId x) { return nan_extreme(r, x, min_reducer(), INFINITY); }),
-          reduction("nanmax", [](const Reduction& r, TermId x) { return nan_extreme(r, x, max_reducer(), -INFINITY); }),
+          reduction("nanmin", [](const Reduction& r, TermId x) { return nan_extreme(r, x, min_reducer(), HUGE_VAL); }),
+          reduction("nanmax", [](const Reduction& r, TermId x) { return nan_extreme(r, x, max_reducer(), -HUGE_VAL); }),
       });
 }
 

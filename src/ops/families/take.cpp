@@ -1,6 +1,7 @@
 // take, interp, sel and compress.
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "metadata/longitudes.hpp"
 #include "ops/algorithms/made_dims.hpp"
 #include "ops/algorithms/marked.hpp"
@@ -78,7 +79,7 @@ class Interpolator {
     for (const Operand* given : indexers(call, x)) {
       const Value at = position_of(call, *given, missing_);
       types.push_back(at);
-      axes_.emplace_back(*given->keyword_dim, at);
+      axes_.emplace_back(checked(given->keyword_dim), at);
     }
     type_ = common_type(call.graph, types);
     if (!is_inexact(type_)) type_ = DType::kFloat64;
@@ -157,7 +158,7 @@ TermId sel(const OpCall& call) {
   Positions positions;
   MissingPositions missing;
   for (const Operand* given : indexers(call, x)) {
-    const DimId dim = *given->keyword_dim;
+    const DimId dim = checked(given->keyword_dim);
     const Direction direction = call.direction_along(dim);
     if (direction == Direction::kMixed)
       given->refuse(fmt::format(

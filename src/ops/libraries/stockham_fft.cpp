@@ -21,7 +21,7 @@ namespace stockham {
 template <class Real, int kCount>
 struct Pack {
   // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
-  typedef Real Vector __attribute__((vector_size(2 * kCount * sizeof(Real))));
+  typedef Real Vector __attribute__((vector_size(sizeof(Real) * 2 * kCount)));
   using Complex = std::complex<Real>;
 
   Vector parts;
