@@ -35,6 +35,9 @@ target_include_directories(ferry_ops SYSTEM PUBLIC compile/runtime/common)
 # The first is for totals. The others are for the FFT, whose bits must not depend on whether the processor can fuse
 # products, and whose functions of wide vectors are all inlined.
 target_compile_options(ferry_ops PRIVATE -ftree-vectorize -fcx-limited-range -ffp-contract=off -Wno-psabi)
+# GCC would give each of a butterfly's addresses a counter on the stack, which can make the FFT 2.6 times slower.
+set_source_files_properties(ops/libraries/stockham_fft.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-ivopts>)
 ferry_module(codegen USES lower)
 ferry_module(bind USES codegen formats ops)
 ferry_module(lazy USES bind)
