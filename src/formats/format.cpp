@@ -84,9 +84,10 @@ SourcePtr Format::with_recipe(SourcePtr source, const fs::path& file, const std:
       std::move(source));
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): formats that write keep them.
-std::unique_ptr<OutputWriter> Format::writer(const OutputPaths& /*paths*/,
-                                             std::vector<OutputDataset> /*datasets*/) const {
+std::unique_ptr<OutputWriter> Format::writer(
+    const OutputPaths& /*paths*/,
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): formats that write keep them.
+    std::vector<OutputDataset> /*datasets*/) const {
   fail("ferry does not write {}", name());
 }
 
