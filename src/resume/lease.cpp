@@ -83,9 +83,10 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
       fmt::format("{} {} {}", host_name(), ::getpid(), std::chrono::system_clock::now().time_since_epoch().count()));
   for (const OutputFile& file : files_) existing_.emplace_back(file, context);
   // Before anything is created, so that it works in a folder that cannot be written.
-  if (up_to_date_ = hold_result();
-      up_to_date_ && !is_there(partial_path(files_[0].path, ".lock")) && !has_work_on_record(files_[0]))
-    return;
+  const auto has_leftovers = [](const OutputFile& file) {
+    return is_there(partial_path(file.path, ".lock")) || has_work_on_record(file);
+  };
+  if (up_to_date_ = hold_result(); up_to_date_ && std::ranges::none_of(files_, has_leftovers)) return;
   check_open_files(program, files_);
   if (replace_ == Replace::kNever || replace_ == Replace::kIfChanged) std::ranges::for_each(files_, check_name_of_work);
   for (const OutputFile& file : files_) {
