@@ -338,3 +338,16 @@ def test_only_its_own_files_are_removed(tmp_path, faults):
     work.call("run", "job.yaml", "--scratch", "tmp")
     assert work.bits() == work.expected
     assert [*(tmp_path / "tmp").iterdir(), *tmp_path.glob("*.partial*")] == mine
+
+
+def test_a_dead_lock_beside_a_later_output_is_removed(ferry):
+    job = """
+sizes: {n: 4}
+outputs: {a: {file: a.h5}, b: {file: b.h5}}
+steps: [compute: a = index(n), compute: b = 2 * index(n)]
+"""
+    ferry.text("job.yaml", job)
+    ferry.call("run", "job.yaml")
+    ferry.text("b.h5.partial.lock", "")
+    assert "up to date" in ferry.call("run", "job.yaml").stdout
+    assert not list(ferry.folder.glob("*.partial*"))
