@@ -8,26 +8,21 @@
 #include "cluster/shares.hpp"
 #include "core/grid.hpp"
 #include "io/raw_array.hpp"
-#include "system/page_advice.hpp"
 
 namespace ferry::detail {
 namespace {
 
 class MemoryStore final : public TileStore {
  public:
-  MemoryStore(const Array& array, const Tiling& tiling, const World& world)
+  MemoryStore(const Array& array, const Tiling& tiling, const World& world, std::shared_ptr<HeldTiles> held)
       : TileStore(array, tiling),
         world_(world),
         tiles_(tiling.count()),
-        stride_(stride()),
-        mine_(share_of(world.rank(), world.size(), tiles_)),
-        memory_(static_cast<std::size_t>(mine_.size()) * stride_),
-        channel_(world.service(), [this](auto request, auto reply) { answer(request, reply); }) {
-    prefer_huge_pages(memory_.span());
-  }
+        held_(std::move(held)),
+        channel_(world.service(), [this](auto request, auto reply) { answer(request, reply); }) {}
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override {
-    if (owner(tile) == world_.rank()) return copy_overlap(storage(tile), core, data, data_box, element_bytes());
+    if (owner(tile) == world_.rank()) return held_->write(tile, core, data, data_box);
     for_each_message(core, [&](const Box& part) {
       const Bytes request = make_request(tile, part, part.count() * element_bytes());
       copy_overlap(request.data() + header_bytes(), part, data, data_box, element_bytes());
@@ -37,7 +32,7 @@ class MemoryStore final : public TileStore {
 
  private:
   void read_tile(Index tile, const Box& box, std::byte* to) const override {
-    if (owner(tile) == world_.rank()) return copy_overlap(to, box, storage(tile), box_of(tile), element_bytes());
+    if (owner(tile) == world_.rank()) return held_->read(intersect(box, box_of(tile)), to, box);
     for_each_message(intersect(box, box_of(tile)), [&](const Box& part) {
       const Bytes request = make_request(tile, part, 0);
       const Runs runs(part, box, part, element_bytes());
@@ -77,22 +72,17 @@ class MemoryStore final : public TileStore {
     const auto middle = header.begin() + 1 + std::ssize(info().shape);
     const Box box{{header.begin() + 1, middle}, {middle, header.end()}};
     if (reply.empty()) {
-      copy_overlap(storage(header[0]), box_of(header[0]), request.data() + header_bytes(), box, element_bytes());
+      held_->write(header[0], box, request.data() + header_bytes(), box);
     } else {
-      copy_overlap(reply.data(), box, storage(header[0]), box_of(header[0]), element_bytes());
+      held_->read(box, reply.data(), box);
     }
   }
 
   [[nodiscard]] int owner(Index tile) const { return owner_of(tile, world_.size(), tiles_); }
-  [[nodiscard]] std::byte* storage(Index tile) const {
-    return memory_.data() + (static_cast<std::size_t>(tile - mine_.first) * stride_);
-  }
 
   const World& world_;
   Index tiles_;
-  std::size_t stride_;
-  TileRange mine_;
-  Bytes memory_;
+  std::shared_ptr<HeldTiles> held_;
   Service::Channel channel_;
 };
 
@@ -131,10 +121,18 @@ void check_scratch_is_shared(const fs::path& path) {
   check_is_shared(path, "--scratch must be a folder that all ranks share");
 }
 
-std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& tiling, const World& world) {
+std::shared_ptr<TileStore> store_on_ranks(const Array& array, const Tiling& tiling, const World& world,
+                                          const Hold& hold) {
   std::shared_ptr<TileStore> store;
-  world.agree([&] { store = std::make_shared<MemoryStore>(array, tiling, world); });
+  world.agree([&] {
+    store =
+        std::make_shared<MemoryStore>(array, tiling, world, hold(share_of(world.rank(), world.size(), tiling.count())));
+  });
   return store;
+}
+
+std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& tiling, const World& world) {
+  return store_on_ranks(array, tiling, world, [&](TileRange mine) { return hold_on_host(array, tiling, mine); });
 }
 
 std::shared_ptr<TileStore> store_in_file(const Array& array, const Tiling& tiling, const World& world,

@@ -5,6 +5,7 @@
 #include "io/sink.hpp"
 #include "io/source.hpp"
 #include "plan/tiling.hpp"
+#include "store/held_tiles.hpp"
 #include "system/file.hpp"
 
 namespace ferry::detail {
@@ -43,7 +44,12 @@ class TileStore : public Source, public Sink {
 /// Throws unless this rank sees the file that the first has made in the scratch folder.
 void check_scratch_is_shared(const fs::path& path);
 
+/// Makes room for a rank's own tiles. It may throw.
+using Hold = std::function<std::shared_ptr<HeldTiles>(TileRange mine)>;
 /// Each rank holds its even share of the tiles, and the others reach them by message.
+std::shared_ptr<TileStore> store_on_ranks(const Array& array, const Tiling& tiling, const World& world,
+                                          const Hold& hold);
+/// The same, in the hosts' memory.
 std::shared_ptr<TileStore> store_in_memory(const Array& array, const Tiling& tiling, const World& world);
 
 /// One file that all ranks share, which is created unless it is there.
