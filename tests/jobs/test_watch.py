@@ -51,6 +51,7 @@ def service(ferry, *flags, **options):
 
 
 def result(ferry, name):
+    """The service prints its line on a scan a little later than this."""
     wait_for((ferry.folder / f"out/{name}.h5").exists)
     return ferry.read(f"out/{name}.h5")["z"]
 
@@ -104,7 +105,8 @@ def test_a_writer_that_pauses_is_waited_for(ferry, libver, locking, swmr):
         writer.stdout.readline()
         with service(ferry, "--settle", 0.1) as printed:
             arrive(ferry, "later")
-            assert "scan=raw/slow.h5: waiting" in printed() and not (ferry.folder / "out/slow.h5").exists()
+            wait_for(lambda: "scan=raw/slow.h5: waiting" in printed())
+            assert not (ferry.folder / "out/slow.h5").exists()
             writer.communicate(b"\n")
             np.testing.assert_array_equal(result(ferry, "slow"), 2 * X)
 
@@ -148,10 +150,11 @@ def test_a_marker_stands_for_settling_but_not_for_later_changes(ferry, raw):
         np.testing.assert_array_equal(result(ferry, "b"), 2 * X)
         ferry.data("raw/b.h5", x=X[:2])
         (raw / "c.h5.done").touch()
-        result(ferry, "c")
+        wait_for(lambda: "raw/c.h5: done" in printed())
         assert printed().count(": done") == 2 and len(result(ferry, "b")) == 6
         (raw / "b.h5.done").touch()
-        wait_for(lambda: len(result(ferry, "b")) == 2)
+        wait_for(lambda: printed().count(": done") == 3)
+        assert len(result(ferry, "b")) == 2
     assert json.loads((ferry.folder / "report.json").read_text())["scans"]["waiting"] == 1
 
 
@@ -174,6 +177,7 @@ def test_a_bad_file_is_reported_once_and_a_changed_one_needs_update(ferry, raw, 
     with service(ferry, "--settle", 0.1, *["--update"] * update) as printed:
         for name in "ab":
             arrive(ferry, name)
+        wait_for(lambda: "is not an HDF5 file" in printed() and "'dims' needs 1 name" in printed())
         assert printed().count("is not an HDF5 file") == printed().count("'dims' needs 1 name") == 1
         np.testing.assert_array_equal(arrive(ferry, "junk"), 2 * X)
         arrive(ferry, "a", X + 1)
