@@ -73,3 +73,7 @@ foreach(script IN LISTS scripts)
   ferry_add_test(${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/jobs/run "${Python3_EXECUTABLE}" ${script}
     ENVIRONMENT FERRY_BUILD=${PROJECT_BINARY_DIR} FERRY_MPIRUN=${MPIEXEC_EXECUTABLE})
 endforeach()
+
+# A first run knows no times, and would end with one long test beside idle cores.
+set_tests_properties(jobs.resume jobs.pipelines jobs.cuts jobs.slurm jobs.released_formats jobs.hangs jobs.examples
+  PROPERTIES COST 1000)
