@@ -76,6 +76,7 @@ struct Lineages::Path {
   bool keeps_rounding = true;  ///< That, or combined with whole numbers.
   bool keeps_integers = true;  ///< Integers would still be integers.
   int ranges = 0;              ///< The slope is also multiplied by the data's range to this power.
+  bool is_arithmetic = true;   ///< No function lies between but sums, products and what keeps units.
 
   [[nodiscard]] Path to(const ExprNode& next) const {
     Path path = *this;
@@ -83,7 +84,7 @@ struct Lineages::Path {
     return path;
   }
   [[nodiscard]] Path changed(const ExprNode& next) const {
-    return {&next, slope, intercept, false, false, false, false, ranges};
+    return {&next, slope, intercept, false, false, false, false, ranges, is_arithmetic};
   }
 };
 
@@ -93,7 +94,7 @@ struct Lineages::Search {
   double offset;
   Lineage found;
   std::vector<Path> left;
-  std::map<std::tuple<std::string, bool, bool, bool>, int> visits;
+  std::map<std::tuple<std::string, bool, bool, bool, bool>, int> visits;
 
   void note(std::string sign) {
     if (found.sign_of_packing.empty()) found.sign_of_packing = std::move(sign);
@@ -209,12 +210,16 @@ void Lineages::follow_name(const Path& path, Search& search) const {
   const std::string& name = path.node->text;
   const ArraySpec* spec = specs_.contains(name) ? specs_.at(name) : nullptr;
   if (spec != nullptr && spec->role == Role::kInput) return follow_input(*spec, path, search.found);
-  const bool may_pack = (search.scale != 1 || search.offset != 0) && !std::isnan(path.slope);
-  if (++search.visits[{name, path.keeps_marks, path.keeps_rounding, may_pack}] > (may_pack ? kMostVisits : 1)) return;
+  const bool is_scaled = search.scale != 1 || search.offset != 0;
+  const bool may_pack = is_scaled && !std::isnan(path.slope);
+  const int visits = ++search.visits[{name, path.keeps_marks, path.keeps_rounding, path.is_arithmetic, may_pack}];
+  if (visits > (may_pack ? kMostVisits : 1)) return;
   if (by_kernels_.contains(name)) {
     search.found.is_copy = false;
     search.found.has_kernel |= path.keeps_marks;
     if (path.keeps_rounding) search.note("they come from a kernel or a function");
+    if (is_scaled && path.is_arithmetic)
+      search.note(fmt::format("they are computed with '{}', which comes from a kernel or a function", name));
   }
   if (spec != nullptr && spec != &search.output && spec->type && is_integer(*spec->type) && !spec->is_packed &&
       path.keeps_rounding)
@@ -293,6 +298,7 @@ void Lineages::follow(const Path& path, Search& search) const {
     case Passing::kNothing:
       search.found.is_copy = false;
       next.slope = NAN;
+      next.is_arithmetic = false;
       if (node.type == ExprNode::Type::kAttribute) return;
       for (const ExprNode& operand : node.operands) search.left.push_back(next.changed(operand));
       return;

@@ -28,6 +28,18 @@ bool has_work_on_record(const OutputFile& file) {
          is_there(earlier_found_folder(file.path));
 }
 
+bool has_leftovers(const OutputFile& file) {
+  return is_there(partial_path(file.path, ".lock")) || has_work_on_record(file);
+}
+
+// Empty if there is none.
+std::string output_packed_unasked(const Program& program) {
+  for (const Array& array : program.arrays) {
+    if (array.packed_type && !array.spec.pack) return array.shown_name();
+  }
+  return {};
+}
+
 // An output has a lock and its data; with chunks also a list of those, and each dataset's pieces.
 void check_open_files(const Program& program, const std::vector<OutputFile>& files) {
   constexpr std::size_t kOthers = 8;
@@ -55,8 +67,7 @@ bool has_provenance(const fs::path& path) {
 // A run's lock outlasts its work, unless a user removes it. The work is looked for last, in case a run is starting.
 void check_name_of_work(const OutputFile& file) {
   const fs::path work = partial_path(file.path);
-  if (is_there(partial_path(file.path, ".lock")) || has_work_on_record(file) || !is_there(work) || has_provenance(work))
-    return;
+  if (has_leftovers(file) || !is_there(work) || has_provenance(work)) return;
   refuse(file.name.place,
          "'{}.partial' is in the way, and is no work that ferry can resume; move it away, or pass --overwrite",
          file.name.value);
@@ -77,15 +88,13 @@ Lease::Lease(const Program& program, std::vector<OutputFile> files, Provenance p
       provenance_(std::move(provenance)),
       job_folder_(fs::path(program.job_path).parent_path()),
       corrections_(std::move(corrections)),
+      packed_unasked_(output_packed_unasked(program)),
       scratch_root_(options.scratch) {
   header_.provenance = provenance_;
   header_.id = digest(
       fmt::format("{} {} {}", host_name(), ::getpid(), std::chrono::system_clock::now().time_since_epoch().count()));
   for (const OutputFile& file : files_) existing_.emplace_back(file, context);
   // Before anything is created, so that it works in a folder that cannot be written.
-  const auto has_leftovers = [](const OutputFile& file) {
-    return is_there(partial_path(file.path, ".lock")) || has_work_on_record(file);
-  };
   if (up_to_date_ = hold_result(); up_to_date_ && std::ranges::none_of(files_, has_leftovers)) return;
   check_open_files(program, files_);
   if (replace_ == Replace::kNever || replace_ == Replace::kIfChanged) std::ranges::for_each(files_, check_name_of_work);
@@ -203,6 +212,14 @@ void Lease::look_at_journals() {
       then.dependencies = with_files(then.dependencies, journal->checkpoint->work.imported, job_folder_);
     const auto change = change_since(then, true);
     if (!change) continue;
+    // Its author knew that nothing would be packed, and so has probably done that in the job.
+    if (change->is_correction && then.corrections < static_cast<int>(Correction::kPackedOutput) &&
+        !packed_unasked_.empty() && !up_to_date_ && replace_ != Replace::kAlways) {
+      refuse(file.name.place,
+             "the unfinished work on '{}' is from a ferry that did not pack, so the job may do that itself; give '{}' "
+             "'pack: false' if it does, or 'pack: true' for ferry to pack it",
+             file.name.value, packed_unasked_);
+    }
     if (change->is_correction && journals[0] && checked(journals[0]).header.format < kJournalFormat)
       return set_aside(change->text + " since it was started");
     if (up_to_date_) return locks_.clear();  // It is someone else's, and in no one's way.

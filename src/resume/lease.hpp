@@ -82,6 +82,7 @@ class Lease {
   Provenance provenance_;
   fs::path job_folder_;
   Corrections corrections_;
+  std::string packed_unasked_;  // An output that ferry packs although it has no `pack`.
   std::optional<fs::path> scratch_root_;
   int restarts_ = 0;
   std::string why_set_aside_;

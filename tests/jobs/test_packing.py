@@ -297,6 +297,8 @@ BY_HAND = {
     "loop": "\n  - {repeat: 2, steps: [compute: t = trunc(x), compute: y = t]}",
     "kernel": KERNEL % ("short", "x[i] == x[i] ? (x[i] - 280) * 100 : -32768", "y"),
     "kernel's scratch": KERNEL % ("float", "x[i]", "real") + "  - compute: y = real",
+    "a kernel's step": KERNEL % ("float", "0.01f", "real") + "  - compute: y = (x - 280) / real",
+    "a kernel's gain": KERNEL % ("float", "100", "real") + "  - compute: y = x * max(real) - 28000",
 }
 
 

@@ -235,6 +235,19 @@ def test_what_was_packed_by_hand_is_kept_once_the_job_says_so(today, case, run):
     check_netcdf(today, case)
 
 
+@pytest.mark.parametrize("run", ["064c188/stopped/cpu/sum"])
+def test_a_releases_work_is_packed_only_once_the_job_says_so(today, case):
+    rename_to_netcdf(today)
+    edit_recorded_job(today, lambda job: job["outputs"]["total"].update(attrs={"scale_factor": "0.5"}))
+    job = (today.folder / "job.yaml").read_text().replace("out.nc", "out.nc, attrs: {scale_factor: 0.5}", 1)
+    assert "from a ferry that did not pack" in today.error(job)
+    assert "from a ferry that did not pack" in today.error(job, "--update")
+    today.text("job.yaml", job.replace("attrs", "pack: true, attrs"))
+    today.reported()
+    with h5py.File(today.folder / "out.nc") as file:
+        assert_allclose(file["total"], 2 * case.x().sum(0), rtol=1e-6)
+
+
 @pytest.mark.parametrize("run", ["064c188/stopped/cpu/tiff"])
 @pytest.mark.parametrize("dims", ["k,h,w", "t,c,z"], ids=["OME holds it", "it has no y or x"])
 def test_plain_tiff_under_an_ome_name_is_finished(today, case, dims):
