@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "session/session.hpp"
 #include "slurm/script.hpp"
 #include "system/process.hpp"
 
@@ -23,6 +24,7 @@ void check_here(Arguments arguments, const Resources& resources, const Log& log)
   arguments.has_any_memory = !arguments.options.memory;
   check_jobs(arguments,
              Log(log.shows(Verbosity::kVerbose) && !arguments.dry_run ? Verbosity::kNormal : Verbosity::kQuiet));
+  if (on_gpus && !arguments.dry_run) log.info("ferry: checked for " + describe_usual_card(Target{arguments.arch}));
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "cost/budget.hpp"
 #include "cost/profile.hpp"
 
@@ -15,14 +13,14 @@ struct NominalMachine {
   MemoryBudget budget;
 
   NominalMachine() = default;
-  NominalMachine(const MachineProfile& model, std::optional<std::size_t> memory)
-      : profile(&model), budget(memory, model.is_gpu) {}
+  /// `total` is the memory that the driver reports for the GPU. Without it, the card has its model's usual memory.
+  NominalMachine(const MachineProfile& model, std::optional<std::size_t> memory,
+                 std::optional<std::size_t> total = std::nullopt)
+      : profile(&model), budget(memory, model.is_gpu, nominal_card_bytes(total.value_or(model.device.memory_bytes))) {}
 
   [[nodiscard]] bool is_gpu() const { return profile->is_gpu; }
-  /// What this model of GPU has, within `--memory`.
-  [[nodiscard]] std::size_t card_bytes() const {
-    return std::min(profile->device.memory_bytes, budget.is_given() ? budget.bytes() : SIZE_MAX);
-  }
+  /// What every card of this model has, within `--memory`.
+  [[nodiscard]] std::size_t card_bytes() const { return budget.card_bytes(); }
 };
 
 }  // namespace ferry::detail

@@ -37,11 +37,20 @@ Work Site::spill(double bytes) const {
 const Implementation& choose_implementation(const Site& site) {
   const Implementation* last = nullptr;
   const Implementation* best = nullptr;
+  std::optional<double> least;  // Of the best, once it has had a rival.
   for (const Implementation& implementation : site.node.primitive->implementations) {
     if (!is_candidate(implementation, site)) continue;
     last = &implementation;
     if (!fits_a_tile(implementation, site)) continue;
-    if (best == nullptr || seconds_of(implementation, site) < seconds_of(*best, site)) best = &implementation;
+    if (best == nullptr) {
+      best = &implementation;
+      continue;
+    }
+    if (!least) least = seconds_of(*best, site);
+    if (const double time = seconds_of(implementation, site); time < *least) {
+      best = &implementation;
+      least = time;
+    }
   }
   if (last == nullptr) {
     fail("{} has no implementation for these operands on {}", site.node.primitive->name,

@@ -10,8 +10,6 @@ namespace {
 
 // The rest of a rank's free memory is left to the page cache, and to what users' code allocates.
 constexpr std::size_t kFreeOverTaken = 2;
-// The rest of a GPU's is left for kernels' stacks and for libraries.
-constexpr std::size_t kPercentOfCardTaken = 85;
 
 }  // namespace
 
@@ -51,9 +49,8 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
   const int workers = workers_for(options_, resources.threads, machine_.is_gpu);
   // Only now does a shared GPU hold every rank's context.
   std::size_t device_bytes = 0;
-  world.agree([&] {
-    device_bytes = device_->free_bytes() / 100 * kPercentOfCardTaken / static_cast<std::size_t>(resources.gpu_sharers);
-  });
+  world.agree(
+      [&] { device_bytes = card_share(device_->free_bytes()) / static_cast<std::size_t>(resources.gpu_sharers); });
 
   const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world.min(static_cast<Index>(value))); };
   machine_.workers = static_cast<int>(world.min(workers));
@@ -94,7 +91,26 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
 NominalMachine Session::nominal(const Target& target) const {
   if (!target.is_cuda()) return {cpu_profile(), options_.memory};
   if (!first_gpu_) return {gpu_profile("", target.capability()), options_.memory};
-  return {gpu_profile(first_gpu_->name, Target{first_gpu_->arch}.capability()), options_.memory};
+  return {gpu_profile(first_gpu_->name, Target{first_gpu_->arch}.capability()), options_.memory, first_gpu_->bytes};
+}
+
+// This node's memory says nothing about one with GPUs. Those mostly have twice their cards' or more, and a run takes
+// half.
+Machine Session::usual_machine(const Target& target) const {
+  Machine machine{.nominal = {gpu_profile("", target.capability()), options_.memory}};
+  const std::size_t card = machine.nominal.profile->device.memory_bytes;
+  machine.workers = workers_for(options_, resources_.front().threads, true);
+  machine.host_bytes = options_.memory.value_or(card);
+  machine.device_bytes = std::min(card_share(card), machine.host_bytes);
+  if (options_.streams) machine.pinned_bytes = machine.host_bytes;
+  machine.decodes_on_device = options_.decodes_on_device;
+  return machine;
+}
+
+std::string describe_usual_card(const Target& target) {
+  const MachineProfile& profile = gpu_profile("", target.capability());
+  return fmt::format("the usual card of {}, the {} with {} GB", target.arch, profile.name,
+                     profile.device.memory_bytes / 1'000'000'000);
 }
 
 std::string Session::describe() const {

@@ -44,6 +44,8 @@ class Session {
   [[nodiscard]] const Machine& machine() const { return machine_; }
   /// What choices that change bits may see, if the kernels are for `target`. That may be a GPU which is elsewhere.
   [[nodiscard]] NominalMachine nominal(const Target& target) const;
+  /// One rank with the usual card of an architecture, for a check on a node that has none.
+  [[nodiscard]] Machine usual_machine(const Target& target) const;
 
   /// `cuda (NVIDIA H100), 4 ranks, 8 threads each`.
   [[nodiscard]] std::string describe() const;
@@ -61,6 +63,9 @@ class Session {
   Machine machine_;
   std::optional<GpuInfo> first_gpu_;  ///< The first rank's stands for all, so that they make one plan.
 };
+
+/// `the usual card of sm_90, the H100 with 80 GB`.
+std::string describe_usual_card(const Target& target);
 
 /// How many tiles a rank with so many threads keeps under way.
 int workers_for(const Options& options, int threads, bool is_gpu);

@@ -50,6 +50,29 @@ BOOST_AUTO_TEST_CASE(the_limits_of_totals_are_those_of_the_manual) {
   BOOST_TEST(MemoryBudget().bytes() == std::size_t{1} << 30U);
 }
 
+BOOST_AUTO_TEST_CASE(ecc_and_the_driver_do_not_change_what_a_card_is_taken_to_have) {
+  constexpr std::size_t kGibibyte = std::size_t{1} << 30U;
+  for (const std::size_t sold : {2, 4, 5, 6, 8, 10, 11, 12, 16, 20, 24, 32, 40, 48, 64, 80, 94, 96, 180, 192}) {
+    const std::size_t nominal = nominal_card_bytes(sold * kGibibyte);
+    BOOST_TEST(nominal_card_bytes(sold * kGibibyte / 8 * 7) == nominal, sold << " GiB");
+    BOOST_TEST(nominal < sold * kGibibyte / 8 * 7);
+    BOOST_TEST(nominal >= sold * kGibibyte / 3 * 2);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_card_has_the_memory_that_it_reports_and_not_that_of_its_architecture) {
+  const auto card = [](std::string_view name, int capability, std::size_t mebibytes) {
+    return NominalMachine(gpu_profile(name, capability), std::nullopt, mebibytes << 20U).card_bytes() >> 20U;
+  };
+  BOOST_TEST(card("NVIDIA A100-SXM4-40GB", 80, 40'339) == 32U * 1024);
+  BOOST_TEST(card("NVIDIA A100-SXM4-80GB", 80, 81'050) == 64U * 1024);
+  BOOST_TEST(card("NVIDIA A100-SXM4-40GB MIG 1g.5gb", 80, 4'864) == 4U * 1024);
+  BOOST_TEST(card("NVIDIA GeForce RTX 3060", 86, 12'044) == 8U * 1024);
+  BOOST_TEST(card("unknown", 90, 64) == 48U);
+  BOOST_TEST(NominalMachine(gpu_profile("", 90), std::nullopt).card_bytes() >> 20U == card("NVIDIA H100", 90, 81'008));
+  BOOST_TEST(NominalMachine(gpu_profile("", 75), std::nullopt).card_bytes() >> 20U == card("Tesla T4", 75, 14'930));
+}
+
 BOOST_AUTO_TEST_CASE(all_workers_tiles_and_all_files_batches_stay_within_the_memory) {
   constexpr std::size_t kMemory = 100'000'000;
   for (const int count : {1, 3, 64, 5000}) {
