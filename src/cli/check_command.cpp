@@ -13,16 +13,10 @@
 namespace ferry::detail {
 namespace {
 
-// A GPU that is elsewhere is taken to have as much memory as a rank has here.
 Machine machine_for(const Arguments& arguments, const Session& session) {
-  Machine machine = session.machine();
+  Machine machine = arguments.arch.empty() ? session.machine() : session.usual_machine(Target{arguments.arch});
   machine.ranks = arguments.ranks;
-  if (arguments.has_any_memory) machine.host_bytes = std::size_t{1} << 42U;
-  if (arguments.arch.empty()) return machine;
-  machine.nominal = session.nominal(Target{arguments.arch});
-  machine.is_gpu = true;
-  machine.device_bytes = machine.host_bytes;
-  machine.workers = workers_for(arguments.options, session.resources().front().threads, true);
+  if (arguments.has_any_memory) machine.host_bytes = machine.device_bytes = std::size_t{1} << 42U;
   return machine;
 }
 

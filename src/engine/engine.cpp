@@ -1,17 +1,12 @@
 #include "engine/engine.hpp"
 
-#include <bit>
-
 #include "core/checked.hpp"
+#include "plan/homes.hpp"
+#include "plan/traffic.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
 namespace {
-
-// A sum in a fixed order is handed out in whole subtrees, each of which a rank can add up by itself.
-Index scheduling_unit(const Pass& pass, int ranks) {
-  const auto share = static_cast<std::size_t>(pass.tiling.count() / ranks);
-  return pass.fixed_order ? static_cast<Index>(std::bit_floor(std::max<std::size_t>(1, share / 8))) : 1;
-}
 
 TileSet union_over_ranks(const World& world, const TileSet& mine) {
   return {unpack<TileRange>(world.gather([&] { return pack(mine.ranges); },
@@ -48,6 +43,14 @@ Engine::Engine(const Plan& plan, const LoadedProgram& loaded, const Session& ses
       progress_(plan, session.log()) {
   // A later segment does not know how many of the tiles so far are its own.
   progress_.skip(skipped_.tile_count() - (start.path.empty() ? 0 : start.tiles));
+}
+
+// Only here is it known which of the loaded arrays still come from the inputs.
+void Engine::take(const Statistics& statistics) {
+  statistics_.add(statistics);
+  const auto is_made = [&](ArrayId id) { return versions_.is_made(id); };
+  for (const auto& [id, bytes] : statistics.bytes_read)
+    count_traffic(&Traffic::read, bytes / size_of(program_.arrays[id].type) * input_width(program_, id, is_made));
 }
 
 void Engine::descend() { position_.push_back(position_.size() < resume_at_.size() ? resume_at_[position_.size()] : 0); }
@@ -149,6 +152,7 @@ void Engine::run_resident(const Loop& loop) {
   run_once(checked(loop.residence).enter);
   std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
   const auto save = [&] {
+    const TrafficScope apart(Purpose::kCheckpoint);
     run_once(loop.residence->snapshot);
     checkpoint_round(loop);
   };
@@ -172,7 +176,7 @@ void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline,
     if (mine.size() > 0) {
       TileScheduler scheduler(mine);
       if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
-      statistics_.add(pipeline->run(scheduler, versions_.contents(), results.sinks, &resident, [](Index) {}));
+      take(pipeline->run(scheduler, versions_.contents(), results.sinks, &resident, [](Index) {}));
     }
     resident.start_refresh(pass.stale_halos);
   });
@@ -214,7 +218,7 @@ void Engine::stream(const Pass& pass) {
       try {
         if (home.size() == 0) return;
         if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
-        statistics_.add(pipeline->run(scheduler, versions_.contents(), results.sinks, nullptr, on_tile));
+        take(pipeline->run(scheduler, versions_.contents(), results.sinks, nullptr, on_tile));
       } catch (...) {
         scheduler.cancel();
         throw;

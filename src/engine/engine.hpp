@@ -23,6 +23,8 @@ class Engine {
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
 
  private:
+  /// Adds what a pipeline has done in the pass under way.
+  void take(const Statistics& statistics);
   /// Goes a level deeper, to the first index there or to the one at which the earlier run stopped.
   void descend();
   void run(const std::vector<Stage>& stages);

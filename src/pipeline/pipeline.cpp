@@ -1,5 +1,8 @@
 #include "pipeline/pipeline.hpp"
 
+#include "plan/homes.hpp"
+#include "system/traffic_meter.hpp"
+
 namespace ferry::detail {
 
 Pipeline::Pipeline(const Pass& pass, const LoadedProgram& loaded, const Session& session)
@@ -28,6 +31,9 @@ Statistics Pipeline::run(TileScheduler& scheduler, const std::vector<SourcePtr>&
   const Scalars scalars = read_scalars(contents, reading);
   const PassContext context{contents, sinks, shared_, scalars, resident, reading, session_.options().streams == 1};
 
+  const int ranks = session_.world().size();
+  const Index tiles = pass_.tiling.count();
+  const Index unit = scheduling_unit(pass_, ranks);
   std::mutex mutex;
   std::vector<Failure> failures;
   std::exception_ptr unmade;  // On a GPU, another worker's fault may be what kept a worker from being made.
@@ -43,6 +49,9 @@ Statistics Pipeline::run(TileScheduler& scheduler, const std::vector<SourcePtr>&
     }
     while (const auto tile = scheduler.next()) {
       try {
+        TrafficAccount account = TrafficAccount::present();
+        if (resident == nullptr) account.home = home_rank(*tile, ranks, tiles, unit);
+        const TrafficScope scope(account);
         workers_[i]->run(*tile, context);
         on_tile(*tile);
       } catch (...) {

@@ -1,5 +1,6 @@
 #include "pipeline/resident_arrays.hpp"
 
+#include "system/traffic_meter.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
@@ -131,6 +132,7 @@ void ResidentArrays::exchange() {
     held_.at(id).in.list_messages(receives);
   }
   world_.exchange(sends, receives);
+  for (const World::Message& message : sends) count_traffic(&Traffic::between_ranks, message.data.size());
 }
 
 void ResidentArrays::finish_refresh() {

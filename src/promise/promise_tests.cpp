@@ -5,6 +5,7 @@
 
 #include "device/python_function.hpp"
 #include "promise/verdicts.hpp"
+#include "system/traffic_meter.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
@@ -128,6 +129,7 @@ CutVerdict PromiseTests::worst_verdict(const PassStart& start, StepId id) const 
 std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pass& pass,
                                        const std::vector<SourcePtr>& contents, const ResidentArrays* resident) {
   const trace::Span span([&] { return trace::Label{"verify"}; });
+  const TrafficScope apart(Purpose::kSample);
   const Program program = with_only(subject_.program, pass);
   KernelCache own_copies;  // The run must find a kernel's variables as they start.
   const LoadedProgram loaded(program, subject_.binaries, session_.device(), own_copies);

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "run/check_outputs.hpp"
+#include "run/counted_outputs.hpp"
 #include "run/job_run.hpp"
 #include "run/provenance.hpp"
 
@@ -22,6 +23,7 @@ bool JobRun::execute(const std::optional<Checkpoint>& resumed) {
   resume_at_ = start_;
   std::optional<MemoryOutputs> memory;
   std::optional<EncodedOutputs> encoded;
+  CountedOutputs counted;
   const auto take_stock = [&] {
     report_ranks();
     report_.has_progressed |= checkpointer.has_progressed();
@@ -45,19 +47,19 @@ bool JobRun::execute(const std::optional<Checkpoint>& resumed) {
     outputs.open(prepared_.outputs, cancel_);
     encoded.emplace(prepared_.program, memory.emplace(prepared_.program, world_).sinks(outputs.sinks()));
     if (!keeps_nan) encoded->add(prepared_.outputs);
-    versions.set_outputs(encoded->sinks());
+    versions.set_outputs(counted.around(prepared_.program, encoded->sinks()));
     run_segment(versions, &checkpointer);
     outputs.publish();
   } catch (const SharedError&) {
     take_stock();
     throw;
   }
-  take_stock();
   if (encoded) note_marked_values(*encoded);
   if (lease != nullptr) lease->finish();
   report_.has_progressed = true;
   report_.outcome = JobReport::Outcome::kDone;
   if (memory && !resumed) memory->finish(report_.outputs);
+  take_stock();
   return true;
 }
 
@@ -73,11 +75,12 @@ void JobRun::execute_in_memory() {
   run_earlier_segments(versions, nullptr);
   MemoryOutputs memory(prepared_.program, world_);
   const EncodedOutputs encoded(prepared_.program, memory.sinks({}));
-  versions.set_outputs(encoded.sinks());
+  CountedOutputs counted;
+  versions.set_outputs(counted.around(prepared_.program, encoded.sinks()));
   run_segment(versions, nullptr);
-  report_ranks();
   note_marked_values(encoded);
   memory.finish(report_.outputs);
+  report_ranks();
   report_.seconds = stopwatch_.seconds();
   report_.has_progressed = true;
   report_.outcome = JobReport::Outcome::kDone;
@@ -85,6 +88,7 @@ void JobRun::execute_in_memory() {
 
 void JobRun::run_segment(ArrayVersions& versions, Checkpointer* checkpointer) {
   const Program& program = prepared_.program;
+  const TrafficScope purpose(only_tests_ ? Purpose::kSample : Purpose::kJob);
   PromiseTests tests(
       {program, prepared_.binaries, prepared_.contents, plan_, [this] { return provenance_of(prepared_).fingerprint; },
        only_tests_, program.segment.loops.empty() ? nullptr : &times_cut_},
@@ -117,7 +121,7 @@ void JobRun::note_marked_values(const EncodedOutputs& encoded) {
 void JobRun::report_ranks() {
   const RankResources& resources = session_.resources().at(static_cast<std::size_t>(world_.rank()));
   report_.ranks = gather_reports(world_, {session_.rank(), resources.host, session_.device().name(),
-                                          resources.gpu ? resources.gpu->uuid : "", statistics_});
+                                          resources.gpu ? resources.gpu->uuid : "", statistics_, meter_.counts()});
 }
 
 }  // namespace ferry::detail

@@ -103,6 +103,7 @@ class JobRun {
   Checkpoint start_;
   RunState resume_at_;  // For the next segment that runs.
   Statistics statistics_;
+  TrafficMeter meter_;
   std::set<std::string> warned_of_;
   PromiseTests::TimesCut times_cut_;
   bool only_tests_ = false;

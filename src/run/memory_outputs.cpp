@@ -3,6 +3,7 @@
 #include "cluster/host.hpp"
 #include "run/encoded_outputs.hpp"
 #include "system/page_advice.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -71,6 +72,7 @@ void MemoryOutputs::share(Output& output) const {
       const Bytes tile(box.count() * width);
       if (is_mine) copy_overlap(tile.data(), box, output.data->data(), whole, width);
       world_.broadcast(tile.span(), rank);
+      count_access(world_.rank(), rank, tile.size());
       if (!is_mine) copy_overlap(output.data->data(), whole, tile.data(), box, width);
     }
   }

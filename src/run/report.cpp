@@ -8,7 +8,7 @@
 namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Statistics, tiles, seconds, bytes_read)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, host, device, uuid, statistics)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, host, device, uuid, statistics, traffic)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobReport, name, outcome, error, seconds, tiles_resumed, has_progressed, params,
                                    arrays, ranks)
@@ -27,6 +27,14 @@ Statistics JobReport::total() const {
   Statistics sum;
   for (const RankReport& rank : ranks) sum.add(rank.statistics);
   return sum;
+}
+
+TrafficByPurpose JobReport::traffic() const {
+  TrafficByPurpose sums;
+  for (const RankReport& rank : ranks) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums.at(i).add(rank.traffic.at(i));
+  }
+  return sums;
 }
 
 std::vector<RankReport> gather_reports(const World& world, const RankReport& mine) {
@@ -49,12 +57,15 @@ std::string report_text(const std::vector<JobReport>& jobs, const std::map<std::
   Json list = Json::array();
   for (const JobReport& job : jobs) {
     const Statistics total = job.total();
+    const auto [own, checkpoints, samples, stolen] = job.traffic();
     Json entry{{"name", job.name},
                {"status", kOutcomes.at(static_cast<std::size_t>(job.outcome))},
                {"seconds", job.seconds},
                {"tiles", total.tiles},
                {"tiles_resumed", job.tiles_resumed},
                {"bytes_read", Json::object()},
+               {"traffic", own},
+               {"other_traffic", {{"checkpoints", checkpoints}, {"samples", samples}, {"stolen_tiles", stolen}}},
                {"ranks", Json::array()}};
     if (!job.params.empty()) entry["params"] = job.params;
     if (!job.error.empty()) entry["error"] = job.error;

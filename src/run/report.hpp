@@ -3,6 +3,7 @@
 #include "core/bytes.hpp"
 #include "core/dataset_info.hpp"
 #include "pipeline/statistics.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
 
@@ -12,6 +13,7 @@ struct RankReport {
   std::string device;
   std::string uuid;  ///< Of a GPU.
   Statistics statistics;
+  TrafficByPurpose traffic;
 };
 
 /// Where a job has left one of its outputs.
@@ -39,6 +41,8 @@ struct JobReport {
   std::map<std::string, OutputPlace> outputs;
 
   [[nodiscard]] Statistics total() const;
+  /// Of all ranks.
+  [[nodiscard]] TrafficByPurpose traffic() const;
 };
 
 /// The text of `--report`. `ferry watch` adds how many `scans` have had each outcome.

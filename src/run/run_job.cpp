@@ -34,6 +34,7 @@ std::size_t bytes_to_read(const Program& program) {
 }  // namespace
 
 bool JobRun::run(const Job& job, std::size_t most_bytes) {
+  const TrafficScope counting({.meter = &meter_});
   report_.name = job.name;
   world_.agree([&] {
     const Replace replace = session_.options().replace;

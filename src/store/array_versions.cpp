@@ -1,26 +1,12 @@
 #include "store/array_versions.hpp"
 
 #include "cluster/shares.hpp"
+#include "plan/homes.hpp"
 #include "system/stopwatch.hpp"
+#include "system/traffic_meter.hpp"
 #include "trace/trace.hpp"
 
 namespace ferry::detail {
-namespace {
-
-// Every rank gets a copy of a small result of a reduction. A large one is divided among them.
-Tiling division_of(const Array& array, int ranks) {
-  constexpr std::size_t kLargestCopied = std::size_t{16} << 20U;
-  Tiling tiling;
-  Index longest = 1;
-  for (std::size_t i = 0; ranks > 1 && array.bytes() > kLargestCopied && i < array.rank() && longest < ranks; ++i) {
-    if (array.shape[i] <= longest || std::ranges::count(array.dims, array.dims[i]) > 1) continue;
-    longest = array.shape[i];
-    tiling = {{{array.dims[i], longest}}, {{array.dims[i], ceil_div(longest, ranks)}}, {}};
-  }
-  return tiling;
-}
-
-}  // namespace
 
 ArrayVersions::ArrayVersions(const Program& program, const Session& session, Bindings bindings, RunState start)
     : program_(program),
@@ -88,10 +74,8 @@ void ArrayVersions::spill(std::size_t room) {
     total += held.emplace_back(tile * tiles * size_of(version.form.type), id).first;
   }
   std::ranges::sort(held, std::greater());
-  // A file for each number of a loop would cost far more than the bytes that it frees.
-  constexpr std::size_t kLeastSpilled = 4096;
   for (const auto& [bytes, id] : held) {
-    if (total <= room || bytes < kLeastSpilled) break;
+    if (total <= room || bytes < kLeastSpilledBytes) break;
     Version& version = versions_.at(id);
     save(version, {{{0, version.tiling.count()}}});
     version.source = version.store;
@@ -100,6 +84,7 @@ void ArrayVersions::spill(std::size_t room) {
 }
 
 void ArrayVersions::save_kept(RunState& state) {
+  const TrafficScope apart(Purpose::kCheckpoint);
   for (auto& [id, version] : versions_) {
     if (!program_.segment.kept.contains(id)) continue;
     save(version, {{{0, version.tiling.count()}}});
@@ -250,6 +235,7 @@ void ArrayVersions::note_tiles(const Pass& pass, const PassResults& results) {
 
 void ArrayVersions::save(const Shape& position, const Pass& pass, PassResults& results, Checkpointer& checkpointer) {
   const trace::Span span([&] { return trace::Label{"checkpoint"}; });
+  const TrafficScope apart(Purpose::kCheckpoint);
   const Stopwatch saving;
   state_.arrays.clear();
   state_.forms.clear();

@@ -38,6 +38,8 @@ class ArrayVersions {
   ArrayVersions(const Program& program, const Session& session, Bindings bindings, RunState start);
 
   [[nodiscard]] const std::vector<SourcePtr>& contents() const { return bindings_.contents; }
+  /// Whether a pass has replaced an array's first contents.
+  [[nodiscard]] bool is_made(ArrayId id) const { return versions_.contains(id); }
   /// Its counts are current, and the rest is as of the last `save`.
   [[nodiscard]] const RunState& state() const { return state_; }
 

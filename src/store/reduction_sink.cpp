@@ -7,6 +7,7 @@
 #include "cluster/shares.hpp"
 #include "io/raw_array.hpp"
 #include "store/tile_store.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
 
@@ -125,6 +126,7 @@ void ReductionSink::move(const World& world, const std::vector<NodeMove>& round)
     }
   });
   world.exchange(sends, receives);
+  for (const World::Message& message : sends) count_traffic(&Traffic::between_ranks, message.data.size());
   leaving.clear();
   world.agree([&] {
     for (auto& [key, partial] : coming) insert(key, std::move(partial));
@@ -149,6 +151,7 @@ void ReductionSink::save(const World& world, const fs::path& path) {
         load(partial);
         file->write(header_of(node.key, node.box).data(), header_bytes(), at);
         file->write(partial.data.data(), partial.data.size(), at + header_bytes());
+        count_traffic(&Traffic::scratch, partial.data.size());
         partial = {node.box, {}, file, at + header_bytes()};
       }
       at += header_bytes() + bytes_in(node.box);
@@ -198,6 +201,7 @@ SourcePtr ReductionSink::finish(const World& world, const Source& earlier, const
   });
   nodes_.clear();
   world.broadcast(result.span(), holder);
+  count_access(world.rank(), holder, result.size());
   return in_memory(info_, std::move(result));
 }
 

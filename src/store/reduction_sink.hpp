@@ -6,8 +6,8 @@
 #include "cluster/world.hpp"
 #include "io/sink.hpp"
 #include "io/source.hpp"
+#include "plan/reduction_tree.hpp"
 #include "program/reducer.hpp"
-#include "store/reduction_tree.hpp"
 #include "system/file.hpp"
 
 namespace ferry::detail {

@@ -8,6 +8,7 @@
 #include "cluster/shares.hpp"
 #include "core/grid.hpp"
 #include "io/raw_array.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -22,6 +23,7 @@ class MemoryStore final : public TileStore {
         channel_(world.service(), [this](auto request, auto reply) { answer(request, reply); }) {}
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override {
+    count_access(world_.rank(), owner(tile), core.count() * element_bytes());
     if (owner(tile) == world_.rank()) return held_->write(tile, core, data, data_box);
     for_each_message(core, [&](const Box& part) {
       const Bytes request = make_request(tile, part, part.count() * element_bytes());
@@ -32,6 +34,8 @@ class MemoryStore final : public TileStore {
 
  private:
   void read_tile(Index tile, const Box& box, std::byte* to) const override {
+    if (world_.size() > 1)
+      count_access(world_.rank(), owner(tile), intersect(box, box_of(tile)).count() * element_bytes());
     if (owner(tile) == world_.rank()) return held_->read(intersect(box, box_of(tile)), to, box);
     for_each_message(intersect(box, box_of(tile)), [&](const Box& part) {
       const Bytes request = make_request(tile, part, 0);
@@ -98,6 +102,7 @@ class FileStore final : public TileStore {
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override {
     stored(tile).write(core, data, data_box);
+    count_traffic(&Traffic::scratch, core.count() * element_bytes());
   }
 
  private:

@@ -2,10 +2,13 @@
 
 #include <exception>
 
+#include "system/traffic_meter.hpp"
+
 namespace ferry::detail {
 
 struct ThreadPool::Loop {
   const std::function<void(std::size_t)>* body = nullptr;
+  TrafficAccount account = TrafficAccount::present();
   std::size_t count = 0;
   std::size_t next = 0;
   std::size_t running = 0;
@@ -58,6 +61,7 @@ void ThreadPool::run_next(Loop& loop, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   std::exception_ptr error;
   try {
+    const TrafficScope scope(loop.account);
     (*loop.body)(index);
   } catch (...) {
     error = std::current_exception();

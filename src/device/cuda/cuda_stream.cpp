@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "device/cuda/cuda_kernel.hpp"
+#include "system/traffic_meter.hpp"
 
 namespace ferry::detail::cuda {
 namespace {
@@ -58,10 +59,12 @@ class CudaStream final : public Stream {
 
   void copy_in(std::byte* device, const std::byte* host, std::size_t bytes) override {
     if (bytes > 0) check(cu()->cuMemcpyHtoDAsync(address_of(device), host, bytes, stream_), "copy in");
+    count_traffic(&Traffic::to_device, bytes);
   }
 
   void copy_out(std::byte* host, const std::byte* device, std::size_t bytes) override {
     if (bytes > 0) check(cu()->cuMemcpyDtoHAsync(host, address_of(device), bytes, stream_), "copy out");
+    count_traffic(&Traffic::from_device, bytes);
   }
 
   // One call does up to two of the loops. An outer loop's strides are multiples of an inner one's.

@@ -1,4 +1,4 @@
-#include "store/reduction_tree.hpp"
+#include "plan/reduction_tree.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,0 +1,66 @@
+// Counting a run's bytes where they move. Several jobs of a batch share a device and threads, so the meter goes with
+// the work: a thread has a present one, and ThreadPool hands that on to the threads that help it.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "core/traffic.hpp"
+
+namespace ferry::detail {
+
+/// Why bytes move. A plan predicts only those of the job itself.
+enum class Purpose {
+  kJob,
+  kCheckpoint,
+  kSample,  ///< The test of a step's promise.
+  /// What passes between ranks because one has taken tiles from another. It is negative if that rank held their data.
+  kStolen,
+};
+
+using TrafficByPurpose = std::array<Traffic, 4>;
+
+/// One job's counts on one rank. Any thread may add to them.
+class TrafficMeter {
+ public:
+  void add(Purpose purpose, Traffic::Field field, Index bytes) {
+    std::atomic_ref(counts_.at(static_cast<std::size_t>(purpose)).*field).fetch_add(bytes, std::memory_order_relaxed);
+  }
+  /// With no work under way.
+  [[nodiscard]] const TrafficByPurpose& counts() const { return counts_; }
+
+ private:
+  TrafficByPurpose counts_;
+};
+
+/// Where a thread's bytes are counted.
+struct TrafficAccount {
+  TrafficMeter* meter = nullptr;  ///< Without one, nothing is.
+  Purpose purpose = Purpose::kJob;
+  std::optional<int> home;  ///< The rank whose share has the tile that the thread is working on.
+
+  /// This thread's. Whoever starts a thread that moves bytes gives it this, in a TrafficScope.
+  static TrafficAccount present();
+};
+
+/// Changes this thread's account while it lasts.
+class TrafficScope {
+ public:
+  explicit TrafficScope(const TrafficAccount& account);
+  /// Changes only the purpose, and only that of the job's own work.
+  explicit TrafficScope(Purpose purpose);
+  TrafficScope(const TrafficScope&) = delete;
+  TrafficScope& operator=(const TrafficScope&) = delete;
+  ~TrafficScope();
+
+ private:
+  TrafficAccount before_ = TrafficAccount::present();
+};
+
+void count_traffic(Traffic::Field field, std::size_t bytes);
+
+/// `rank` reads or writes so many bytes of an array that `holder` has. Call it also if the two are one: the tile may be
+/// another rank's, and what taking it has changed is counted apart.
+void count_access(int rank, int holder, std::size_t bytes);
+
+}  // namespace ferry::detail
