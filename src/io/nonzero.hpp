@@ -16,6 +16,7 @@ class MaskCounts {
 
   /// With one more, for the end.
   [[nodiscard]] const Shape& starts() const { return *starts_; }
+  [[nodiscard]] std::shared_ptr<const Shape> shared_starts() const { return starts_; }
   [[nodiscard]] Index total() const { return starts_->back(); }
 
  private:

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/boundary.hpp"
 #include "core/coordinates.hpp"
 #include "core/correction.hpp"
 #include "core/dataset_info.hpp"
@@ -28,9 +29,39 @@ inline constexpr std::size_t kMaxArrayDims = 32;
 struct View {
   using Sources = std::vector<std::shared_ptr<const Source>>;
 
+  // What `open` does, for the views that a GPU can make too.
+  /// The base at `start + step * i` along an axis. `i` counts through the none, one or two axes that take its place.
+  struct Strided {
+    std::size_t axis = 0;
+    Index start = 0;
+    Index step = 0;
+    Boundary boundary = Boundary::kEdge;
+  };
+  /// The first base at the places in the second, as in io/gathering.hpp.
+  struct Gathered {
+    std::vector<std::size_t> axes;
+  };
+  /// The second base, moved by the keys in the first, as in io/partition.hpp.
+  struct Partitioned {
+    Index run = 1;
+    Index fan = 2;
+    Index block = 1;
+  };
+  /// The places where the base holds, as in io/nonzero.hpp.
+  struct Nonzero {
+    std::shared_ptr<const Shape> starts;  ///< Null with a trial length.
+  };
+  using Form = std::variant<std::monostate, Strided, Gathered, Partitioned, Nonzero>;
+
   std::vector<ArrayId> bases;
   /// Takes the contents of the bases. It must not read them yet.
   std::function<std::shared_ptr<const Source>(const Sources&)> open;
+  Form form;
+
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&form);
+  }
 };
 
 /// What an array without dims means that a step reduces into, and nothing reads. For each tile it gets one of the

@@ -89,11 +89,14 @@ void load_function(CUmod_st& module, const std::string& name) {
   }
 }
 
+// An argument's bytes, aligned for any type.
+using Value = std::vector<ferry::detail::Element>;
+
 void run(CUcontext context, const ferry::detail::CpuKernel& kernel, const ferry::detail::Launch& launch,
-         std::vector<ferry::detail::Element> values) {
+         std::vector<Value> values) {
   std::vector<void*> addresses;
   addresses.reserve(values.size());
-  for (ferry::detail::Element& value : values) addresses.push_back(&value);
+  for (Value& value : values) addresses.push_back(value.data());
   // CUDA promises no order of blocks. The state's mutex guards these two.
   constexpr std::size_t kThreads = 3;
   static ferry::detail::ThreadPool thread_pool(kThreads);
@@ -177,18 +180,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     require(ferry::detail::volume(*launch.block) <= function->limits.threads, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
     require(extra == nullptr && launch.shared_bytes <= function->max_shared_bytes);
 
-    std::vector<ferry::detail::Element> values(function->signature.size());
+    std::vector<Value> values(function->signature.size(), Value(1));
     std::vector<Region> used;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const ferry::detail::Parameter& parameter = function->signature[i];
       if (!parameter.is_pointer) {
-        std::memcpy(values[i].bytes.data(), params[i], parameter.bytes);
+        values[i].resize((parameter.bytes / sizeof(ferry::detail::Element)) + 1);
+        std::memcpy(static_cast<void*>(values[i].data()), params[i], parameter.bytes);
         continue;
       }
       const CUdeviceptr address = *static_cast<const CUdeviceptr*>(params[i]);
       if (parameter.type && address % (parameter.bytes & -parameter.bytes) != 0)
         violation("a kernel was given a misaligned pointer");
-      std::memcpy(values[i].bytes.data(), static_cast<const void*>(&used.emplace_back(on_device(address, 0)).data),
+      std::memcpy(values[i][0].bytes.data(), static_cast<const void*>(&used.emplace_back(on_device(address, 0)).data),
                   sizeof(void*));
     }
     ++state().counters["launches"];

@@ -34,11 +34,12 @@ void make_dim(Dim& dim, Index size, Dim::Making making, bool is_found, std::opti
 }
 
 // Positions that are worked out from a stored array as they are read.
-TermId positions_from(Graph& graph, ArrayId base, const Dims& dims, std::function<SourcePtr(const SourcePtr&)> open) {
+TermId positions_from(Graph& graph, ArrayId base, DType type, const Dims& dims,
+                      std::function<SourcePtr(const SourcePtr&)> open, View::Form form = {}) {
   for (const DimId dim : dims) graph.program().dims[dim].has_fixed_size = true;
-  const ArrayId id = graph.temporary(DType::kInt64, dims, "the positions");
-  graph.program().arrays[id].view = {{base},
-                                     [open = std::move(open)](const View::Sources& bases) { return open(bases[0]); }};
+  const ArrayId id = graph.temporary(type, dims, "the positions");
+  graph.program().arrays[id].view = {
+      {base}, [open = std::move(open)](const View::Sources& bases) { return open(bases[0]); }, std::move(form)};
   return graph.load(id);
 }
 
@@ -124,6 +125,23 @@ SourcePtr positions_among(const SourcePtr& labels, std::vector<Number> values, c
                         is_no_label(label, mark) ? -1 : std::ranges::lower_bound(values, label) - values.begin();
                   }
                 });
+}
+
+// The group of each label: of those in `stored` if a pass has found them, or else of `labels`. The host works them out,
+// so they go to a GPU in the narrowest type that has room for them.
+TermId groups_of_labels(Graph& graph, const std::vector<ArrayId>& stored, const SourcePtr& labels, const Dims& dims,
+                        std::vector<Number> values, const std::optional<Number>& mark) {
+  const std::size_t count = values.size();
+  const DType type = count <= INT8_MAX    ? DType::kInt8
+                     : count <= INT16_MAX ? DType::kInt16
+                     : count <= INT32_MAX ? DType::kInt32
+                                          : DType::kInt64;
+  const auto open = [values = std::move(values), mark, type](const SourcePtr& base) {
+    return converted(positions_among(base, values, mark), type);
+  };
+  const TermId groups = stored.empty() ? given_array(graph, open(labels), dims, "the groups")
+                                       : positions_from(graph, stored[0], type, dims, open);
+  return Value(graph, groups).as(DType::kInt64);
 }
 
 void set_coordinates(Program& program, DimId dim, Coordinates values) {
@@ -255,11 +273,8 @@ TermId positions_of_labels(Graph& graph, const Operand& operand, TermId labels, 
           answer_to(graph, [&] { return LengthSearch{into, bound, {{labels, "the labels", true}}, operand.node}; });
     if (!finding.contents.empty()) source = finding.contents[0];
     const auto positions = [&](std::vector<Number> values) -> TermId {
-      const auto open = [values = std::move(values), mark](const SourcePtr& base) {
-        return positions_among(base, values, mark);
-      };
-      if (!finding.arrays.empty()) return positions_from(graph, finding.arrays[0], dims, open);
-      return source ? given_array(graph, open(source), dims, "the groups") : graph.index(dims[0]);
+      if (finding.arrays.empty() && !source) return graph.index(dims[0]);
+      return groups_of_labels(graph, finding.arrays, source, dims, std::move(values), mark);
     };
     const bool is_new = program.dims[into].making == Dim::Making::kPending;
     if (finding.trial_length && is_new) {
@@ -304,11 +319,7 @@ TermId positions_in_made_dim(Graph& graph, const Operand& operand, TermId labels
 
     std::vector<Number> values = distinct(source, mark);
     std::vector<Number> own = numbers_of(*coordinates);
-    if (values == own) {
-      const auto open = [values, mark](const SourcePtr& base) { return positions_among(base, values, mark); };
-      return finding.arrays.empty() ? given_array(graph, open(source), dims, "the groups")
-                                    : positions_from(graph, finding.arrays[0], dims, open);
-    }
+    if (values == own) return groups_of_labels(graph, finding.arrays, source, dims, values, mark);
     const auto is_within = [&](const Number& label) { return std::get<Integer>(label) < std::ssize(own); };
     const auto means_the_same = [&](const Number& label) {
       const Integer at = std::get<Integer>(label);
@@ -353,9 +364,10 @@ TermId places_where(const OpCall& call, const Operand& operand, TermId condition
         make_dim(program.dims[into], std::min(*finding.trial_length, graph.size_of(dims)), Dim::Making::kMade, true,
                  bound);
       if (finding.arrays.empty()) return graph.index(into);
-      return positions_from(graph, finding.arrays[0], {into}, [size = program.dims[into].size](const SourcePtr&) {
+      const auto open = [size = program.dims[into].size](const SourcePtr&) {
         return constant({{size}, DType::kInt64}, {});
-      });
+      };
+      return positions_from(graph, finding.arrays[0], DType::kInt64, {into}, open, View::Nonzero{});
     }
     const MaskCounts counts(*finding.contents[1]);
     if (is_new) make_dim(program.dims[into], counts.total(), Dim::Making::kMade, true, std::nullopt);
@@ -366,8 +378,8 @@ TermId places_where(const OpCall& call, const Operand& operand, TermId condition
           dim.shown_name(), counted(dim.size, "element"), counts.total()));
     }
     if (finding.contents[0]) found_places = nonzero(finding.contents[0], counts);
-    return positions_from(graph, finding.arrays[0], {into},
-                          [counts](const SourcePtr& stored) { return nonzero(stored, counts); });
+    const auto open = [counts](const SourcePtr& stored) { return nonzero(stored, counts); };
+    return positions_from(graph, finding.arrays[0], DType::kInt64, {into}, open, View::Nonzero{counts.shared_starts()});
   });
   if (const auto all = dims.size() == 1 ? coordinates_to_pass_on(call, dims[0], into) : std::nullopt; all && is_new) {
     set_coordinates(

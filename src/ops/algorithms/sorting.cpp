@@ -174,7 +174,8 @@ Terms sort_in_rounds(const Site& site) {
       return partitioned(bases[0], bases[1], {run, rounds.fan, rounds.block});
     };
     for (ArrayId& id : records) {
-      id = site.lowering.view(graph.program().arrays[id].type, dims, {{keys, id}, open},
+      id = site.lowering.view(graph.program().arrays[id].type, dims,
+                              {{keys, id}, open, View::Partitioned{run, rounds.fan, rounds.block}},
                               {run, rounds.fan, rounds.block}, "the merged runs");
     }
     records = sorter.sort(records);

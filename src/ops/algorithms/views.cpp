@@ -95,7 +95,8 @@ ArrayId strided_view(Lowering& lowering, ArrayId base, DimId dim, const Stride& 
                                  : with_axis_split(source, axis, lengths[0], lengths[1]);
   };
   const ArrayId view =
-      lowering.view(array.type, replaced(array.dims, {dim}, stride.dims), {{base}, open},
+      lowering.view(array.type, replaced(array.dims, {dim}, stride.dims),
+                    {{base}, open, View::Strided{axis, stride.start, stride.step, boundary}},
                     {static_cast<Index>(axis), stride.start, stride.step, static_cast<Index>(boundary)},
                     "the shifted or sliced values");
   describe_chunks(graph.program(), view, base,
@@ -128,8 +129,9 @@ ArrayId gathered_view(Lowering& lowering, ArrayId base, const Positions& positio
       std::clamp<std::size_t>(lowering.machine().budget.window_bytes(), kMaxElementBytes, kConversionBytes);
   const auto open = [=](const View::Sources& bases) { return gathered(bases[0], axes, bases[1], most_bytes); };
   const Dims before(array.dims.begin(), array.dims.begin() + static_cast<Index>(axes.front()));
-  const ArrayId view = lowering.view(array.type, joined(joined(before, dims), without(array.dims, removed)),
-                                     {{base, places}, open}, {axes.begin(), axes.end()}, "the gathered values");
+  const ArrayId view =
+      lowering.view(array.type, joined(joined(before, dims), without(array.dims, removed)),
+                    {{base, places}, open, View::Gathered{axes}}, {axes.begin(), axes.end()}, "the gathered values");
   describe_chunks(graph.program(), view, base, {});
   return view;
 }
