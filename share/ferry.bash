@@ -31,7 +31,7 @@ _ferry() {
     run) flags="$run --part" ;;
     watch) flags="$run --part --settle --ready --idle" ;;
     submit) flags="$run --arch --array --dry-run --wait --watch --settle --ready --idle" ;;
-    check) flags="$job --tile --streams --decode --arch --ranks --json" ;;
+    check) flags="$job --tile --streams --decode --scratch --arch --ranks --json" ;;
     verify) flags=$job ;;
     tune) flags="$job --tile --strategy --budget --time-limit --timeout --repeats --seed --tolerance --objective --output --json" ;;
     devices) flags="--device --threads --json --libraries" ;;

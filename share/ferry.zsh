@@ -33,11 +33,11 @@ job=(
 tile=('*--tile=[tile lengths]:DIM=N,...: ')
 streams=(
   '--streams=[tiles under way on each rank]:streams: '
+  '--scratch=[a folder that all ranks share]:folder:_files -/'
   '--decode=[where LZ4 chunks are decoded]:place:(host device)'
 )
 run=(
   $job $tile $streams
-  '--scratch=[a folder that all ranks share]:folder:_files -/'
   '--overwrite[replace existing outputs]'
   "--update[replace only outputs that are not this job's result]"
   '--report=[write tiles and times for each rank]:file:_files -g "*.json"'

@@ -13,8 +13,6 @@ namespace {
 
 using Outcome = JobReport::Outcome;
 
-/// A combination whose inputs are larger is worth running on all ranks together.
-constexpr std::size_t kLargeBytes = std::size_t{256} << 20U;
 constexpr std::size_t kFailuresShown = 20;
 
 class BatchRun {
@@ -104,11 +102,9 @@ class BatchRun {
   }
 
  private:
-  // Even a rank with one thread has two under way, so that one's waits for its files overlap the other's work.
   void run_side_by_side(const std::vector<Index>& numbers) {
     if (numbers.empty()) return;
-    const auto at_once = static_cast<int>(
-        std::min<Index>(std::max(2, session_.machine().workers), ceil_div(std::ssize(numbers), world_.size())));
+    const int at_once = combinations_at_once(session_.machine(), std::ssize(numbers));
     const TileSet all{{{0, std::ssize(numbers)}}};
     TileScheduler scheduler(world_, all, 1, TileScheduler::home_of(world_, all, 1));
     world_.agree([] {});
@@ -175,6 +171,11 @@ class BatchRun {
 };
 
 }  // namespace
+
+// Even a rank with one thread has two under way, so that one's waits for its files overlap the other's work.
+int combinations_at_once(const Machine& machine, Index count) {
+  return static_cast<int>(std::min<Index>(std::max(2, machine.workers), ceil_div(count, machine.ranks)));
+}
 
 void run_batch(const Combinations& combinations, BatchPart part, const Session& session, const CancelToken& cancel,
                bool in_detail, std::vector<JobReport>& reports) {

@@ -18,4 +18,10 @@ struct BatchPart {
 void run_batch(const Combinations& combinations, BatchPart part, const Session& session, const CancelToken& cancel,
                bool in_detail, std::vector<JobReport>& reports);
 
+/// A combination whose inputs are larger is worth running on all ranks together.
+inline constexpr std::size_t kLargeBytes = std::size_t{256} << 20U;
+
+/// How many of `count` smaller ones a rank runs side by side, each with a share of its machine.
+int combinations_at_once(const Machine& machine, Index count);
+
 }  // namespace ferry::detail

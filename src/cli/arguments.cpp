@@ -145,13 +145,13 @@ void add_plan_options(CLI::App& command, Raw& raw) {
       ->option_text("N");
   command.add_option("--decode", raw.decode, "Where a GPU's LZ4 and bitshuffle-LZ4 chunks are decoded (default: host)")
       ->transform(CLI::IsMember({"host", "device"}, CLI::ignore_case));
-}
-
-void add_run_options(CLI::App& command, Raw& raw, Arguments& arguments) {
   command
       .add_option("--scratch", raw.scratch,
                   "A folder that all ranks share, for arrays between passes (default: beside the output)")
       ->option_text("DIR");
+}
+
+void add_run_options(CLI::App& command, Raw& raw, Arguments& arguments) {
   command.add_flag("--overwrite", raw.overwrite, "Replace existing outputs");
   command.add_flag("--update", raw.update, "Replace only outputs that are not this job's result");
   command.add_option("--report", arguments.report, "Write tiles and times for each rank as JSON")

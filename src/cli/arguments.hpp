@@ -24,6 +24,9 @@ struct Arguments : RunRequest {
   bool libraries = false;
   bool has_any_memory = false;   ///< For a check of a machine that is elsewhere.
   bool is_arch_a_guess = false;  ///< So that its limits say nothing.
+  /// For the check of `submit`: whether the job will run on one rank, with the memory and the card that are planned
+  /// for.
+  bool is_machine_known = false;
 
   tune::TuneOptions tune;
   ShowRequest show;

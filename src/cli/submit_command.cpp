@@ -22,6 +22,11 @@ void check_here(Arguments arguments, const Resources& resources, const Log& log)
   if (arguments.is_arch_a_guess) arguments.arch = "sm_80";
   if (!on_gpus) arguments.options.device = DeviceChoice::kCpu;
   arguments.has_any_memory = !arguments.options.memory;
+  const auto is_one = [&](const char* key) {
+    return !resources.values.contains(key) || resources.values.at(key).value == "1";
+  };
+  arguments.is_machine_known = !arguments.has_any_memory && !arguments.is_arch_a_guess && resources.sbatch.empty() &&
+                               is_one("nodes") && is_one("ranks_per_node") && is_one("gpus_per_node");
   check_jobs(arguments,
              Log(log.shows(Verbosity::kVerbose) && !arguments.dry_run ? Verbosity::kNormal : Verbosity::kQuiet));
   if (on_gpus && !arguments.dry_run) log.info("ferry: checked for " + describe_usual_card(Target{arguments.arch}));

@@ -1,6 +1,7 @@
 #include "codegen/lower.hpp"
 
 #include "codegen/nest.hpp"
+#include "core/promotion.hpp"
 
 namespace ferry::detail::codegen {
 namespace {
@@ -30,6 +31,20 @@ Strings implementations_in(const Lowering& lowering, const Fusion& fusion, const
   return names;
 }
 
+Arithmetic arithmetic_of(const Graph& graph, const Nest& nest) {
+  Arithmetic arithmetic{nest.space};
+  for (const TermId id : nest.terms()) {
+    const Term& term = graph[id];
+    if (term.form != Term::Form::kApply || term.opcode() == Opcode::kCopy || term.dims.empty()) continue;
+    // A comparison or a conversion of float64 takes the same units as its arithmetic.
+    const DType operand = term.operands.empty() ? term.type : graph[term.operands.back()].type;
+    arithmetic.add(operand == DType::kFloat64 ? operand : term.type,
+                   term.primitive->cost * (is_complex(term.type) ? 4 : 1));
+  }
+  for (const Nest::Output& output : nest.outputs) arithmetic.float32 += output.reducer.empty() ? 0 : 1;
+  return arithmetic;
+}
+
 /// By their nests' signatures.
 using KnownKernels = std::unordered_map<std::string, GeneratedKernel>;
 
@@ -50,6 +65,7 @@ Step step_of(const Lowering& lowering, const Schedule& schedule, const Fusion& f
             .args = nest.parameters.args(),
             .split = {nest.split.begin(), nest.split.end()}};
   step.implementations = implementations_in(lowering, fusion, nest.terms());
+  step.arithmetic = arithmetic_of(lowering.graph(), nest);
   return step;
 }
 

@@ -11,6 +11,7 @@ namespace ferry::detail {
 struct MachineProfile {
   std::string_view name;
   bool is_gpu = false;
+  double start_time = is_gpu ? 0.3 : 0.03;  ///< Of the process. A GPU's is what is commonly reported for a context.
 
   /// Calls count for a few times what they take in the page cache, since any real file system is slower.
   struct Storage {
@@ -19,11 +20,17 @@ struct MachineProfile {
     double write_time = 4e-6;        ///< For each call, which also takes the file's lock.
     double read_rate = 1 / 0.15e-9;  ///< A copy from the page cache.
     double write_rate = 1 / 0.5e-9;  ///< Each page must first be found and cleared.
+    // What all of a rank's threads get together: about an NVMe disk, or a good link to a parallel file system.
+    double rank_read_rate = 6e9;
+    double rank_write_rate = 2e9;
   } storage;
 
   struct Decoding {
     double chunk_time = 5e-6;  ///< To find a chunk, and to start its codec.
     double rate = 1 / 1.5e-9;  ///< Of decoded bytes: between deflate's and LZ4's.
+    double lz4_rate = 1 / 0.15e-9;
+    double encoding_rate = 1 / 4e-9;  ///< Of deflate and Zstandard, at their low levels.
+    double lz4_encoding_rate = 1 / 1e-9;
   } decoding;
 
   struct Host {

@@ -66,9 +66,15 @@ Work& Work::add(const Work& other, double times) {
   return *this;
 }
 
+StageSeconds seconds_by_stage(const Work& work, const MachineProfile& profile) {
+  return {storage_time(work, profile.storage), decoding_time(work, profile.decoding),
+          host_time(work, profile.host),       bus_time(work, profile.bus),
+          kernel_time(work, profile.device),   network_time(work, profile.network)};
+}
+
 double seconds(const Work& work, const MachineProfile& profile) {
-  return storage_time(work, profile.storage) + decoding_time(work, profile.decoding) + host_time(work, profile.host) +
-         bus_time(work, profile.bus) + kernel_time(work, profile.device) + network_time(work, profile.network);
+  const StageSeconds each = seconds_by_stage(work, profile);
+  return each.storage + each.decoding + each.host + each.bus + each.kernels + each.network;
 }
 
 }  // namespace ferry::detail

@@ -48,6 +48,17 @@ struct Work {
   friend Work operator*(const Work& a, double times) { return Work().add(a, times); }
 };
 
+/// The time of each kind of work by itself, for one thread, one device or one rank's link.
+struct StageSeconds {
+  double storage = 0;
+  double decoding = 0;
+  double host = 0;
+  double bus = 0;
+  double kernels = 0;
+  double network = 0;
+};
+StageSeconds seconds_by_stage(const Work& work, const MachineProfile& profile);
+
 /// The time of one worker that does all of it, with nothing overlapped. It serves to rank ways of doing one thing.
 double seconds(const Work& work, const MachineProfile& profile);
 

@@ -67,6 +67,8 @@ class Format {
                                         const Shape& /*usual*/) const {
     return dataset.info.chunk;
   }
+  /// Whether an output is compressed even if the job does not ask for that.
+  [[nodiscard]] virtual bool always_compresses() const { return false; }
   /// Whether an output is a folder, and no file.
   [[nodiscard]] virtual bool is_folder() const { return false; }
   /// Whether an output is one dataset, and so may be a Series.

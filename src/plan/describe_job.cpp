@@ -7,7 +7,6 @@ namespace ferry::detail {
 void JobDescription::add(const Program& program, const Plan& plan) {
   const Segment& segment = program.segment;
   if (segment.is_first) *this = {};
-  traffic_.add(program, plan);
   const auto indent = [](std::size_t depth) { return std::string(2 * (depth + 1), ' '); };
   if (segment.loops.size() > depth_) {
     const Segment::Loop& loop = segment.loops.back();
@@ -46,10 +45,9 @@ std::string JobDescription::text(const Program& whole) const {
 
 void JobDescription::move_json_to(nlohmann::ordered_json& object, const Program& whole) {
   // An ordered object copies all of its values when it grows, so the keys come first.
-  for (const char* key : {"arrays", "passes", "finds", "traffic"}) object[key] = nullptr;
+  for (const char* key : {"arrays", "passes", "finds"}) object[key] = nullptr;
   object["arrays"] = arrays_to_json(whole);
   object["passes"] = std::move(passes_);
-  object["traffic"] = traffic_.total();
   object["finds"] = std::move(finds_);
 }
 

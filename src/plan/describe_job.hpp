@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "plan/traffic.hpp"
+#include "plan/plan.hpp"
 
 namespace ferry::detail {
 
@@ -16,12 +16,11 @@ class JobDescription {
 
   /// `whole` is the job's program, or its outline.
   [[nodiscard]] std::string text(const Program& whole) const;
-  /// Gives an object `arrays`, `passes`, `finds` and `traffic`, once; docs/commands.md has the fields.
+  /// Gives an object `arrays`, `passes` and `finds`, once; docs/commands.md has the fields.
   void move_json_to(nlohmann::ordered_json& object, const Program& whole);
 
  private:
   Strings lines_;
-  TrafficForecast traffic_;
   int passes_told_ = 0;
   std::size_t depth_ = 0;
   nlohmann::ordered_json passes_ = nlohmann::ordered_json::array();

@@ -36,7 +36,7 @@ class TrafficForecast::PassCount {
         busy_ranks_(static_cast<int>(std::min<Index>(ranks_, ceil_div(tiles_, unit_)))),
         has_bus_(machine.is_gpu && !pass.on_host) {}
 
-  Traffic count(const std::set<ArrayId>& finished) {
+  PassTraffic count(const std::set<ArrayId>& finished) {
     for (const Slot& slot : pass_.slots) {
       if (slot.owner == Slot::Owner::kRank && is_loaded_again(slot.array)) load_shared(slot.array);
     }
@@ -51,8 +51,10 @@ class TrafficForecast::PassCount {
       result.across_tiles ? merge_totals(result) : write(result, finished.contains(result.array));
     }
     for (const ArrayId id : pass_.stale_halos) refresh_halos(id);
-    return traffic_;
+    return {pass_, traffic_, std::move(read_by_array_), read_from_scratch_};
   }
+
+  [[nodiscard]] bool is_guessed() const { return is_guessed_; }
 
  private:
   void add(Traffic::Field field, Index bytes) { traffic_.*field = capped_sum(traffic_.*field, bytes); }
@@ -107,14 +109,26 @@ class TrafficForecast::PassCount {
   void read_through_view(ArrayId id, Index elements) {
     for (const ArrayId base : arrays_behind(program_.arrays, id)) {
       if (shares_of(base) == nullptr) continue;
+      is_guessed_ = true;
       const Index bytes = bytes_of_elements(elements, width_of(base));
       add(&Traffic::between_ranks, bytes - (bytes / ranks_));
     }
   }
 
+  [[nodiscard]] bool is_in_scratch(ArrayId id) const {
+    const std::optional<View>& view = program_.arrays[id].view;
+    if (view) return !view->bases.empty() && is_in_scratch(view->bases[0]);
+    return versions_.contains(id) && versions_.at(id).place == Version::Place::kScratch;
+  }
+
   void read(ArrayId id, Index elements) {
     const auto is_made = [&](ArrayId array) { return versions_.contains(array); };
-    add(&Traffic::read, bytes_of_elements(elements, input_width(program_, id, is_made)));
+    if (const Index bytes = bytes_of_elements(elements, input_width(program_, id, is_made)); bytes > 0) {
+      add(&Traffic::read, bytes);
+      read_by_array_[id] = capped_sum(read_by_array_[id], bytes);
+    }
+    if (is_in_scratch(id))
+      read_from_scratch_ = capped_sum(read_from_scratch_, bytes_of_elements(elements, width_of(id)));
     read_through_view(id, elements);
   }
 
@@ -240,6 +254,9 @@ class TrafficForecast::PassCount {
   int busy_ranks_;  // Those that have tiles, which are the first.
   bool has_bus_;
   Traffic traffic_;
+  std::map<ArrayId, Index> read_by_array_;
+  Index read_from_scratch_ = 0;
+  bool is_guessed_ = false;
 };
 
 /// One segment, in the order of the Engine, with each array's place as ArrayVersions has it.
@@ -253,7 +270,8 @@ class TrafficForecast::Walk {
     Rounds rounds{.are_certain = segment.is_first};
     for (const Segment::Loop& loop : segment.loops) rounds.count = capped_product(rounds.count, loop.count);
     if (!segment.is_first) begin_segment(rounds);
-    run(plan_.stages, rounds);
+    for (; stage_ < plan_.stages.size(); ++stage_)
+      std::visit([&](const auto& one) { run(one, rounds); }, plan_.stages[stage_]);
     for (const auto& [id, pass] : plan_.saves) {
       if (!finished_.contains(id)) run(pass, rounds);
       // Every rank gets all of an output that has no file.
@@ -281,7 +299,7 @@ class TrafficForecast::Walk {
   }
 
   void begin_segment(const Rounds& rounds) {
-    forecast_.is_bound_ = true;
+    weaken(Exactness::kAtMost);
     std::vector<ArrayId> gone;
     std::vector<std::pair<Index, ArrayId>> held;
     Index total = 0;
@@ -308,7 +326,7 @@ class TrafficForecast::Walk {
       forecast_.total_.add({.scratch = version.bytes}, rounds.count);
       total -= bytes;
     }
-    forecast_.peak_.bytes = std::max(forecast_.peak_.bytes, forecast_.in_scratch_);
+    note_peak();
   }
 
   void run(const std::vector<Stage>& stages, const Rounds& rounds) {
@@ -317,7 +335,7 @@ class TrafficForecast::Walk {
 
   // Every round after the first starts with what the one before has left.
   void run(const Loop& loop, const Rounds& outer) {
-    forecast_.is_bound_ = forecast_.is_bound_ || loop.until.has_value();
+    if (loop.until) weaken(Exactness::kAtMost);
     Rounds rounds{outer.count, outer.are_certain, outer.depth + 1, loop.residence.has_value()};
     if (loop.residence) run(loop.residence->enter, rounds);
     const bool is_walked_twice = loop.count > 1 && (loop.residence || rounds.depth <= kDeepestLoopWalkedTwice);
@@ -341,17 +359,22 @@ class TrafficForecast::Walk {
   }
 
   void run(const Pass& pass, const Rounds& rounds) {
-    const Traffic traffic =
-        PassCount(program_, pass, plan_.machine, versions_, rounds.are_in_place, rounds.rewritten).count(finished_);
-    forecast_.total_.add(traffic, rounds.count);
+    PassCount count(program_, pass, plan_.machine, versions_, rounds.are_in_place, rounds.rewritten);
+    PassTraffic moved = count.count(finished_);
+    forecast_.total_.add(moved.traffic, rounds.count);
+    if (count.is_guessed()) weaken(Exactness::kAbout);
     if (std::ranges::any_of(pass.slots, [](const Slot& slot) { return slot.encoded_bytes > 0; }))
-      forecast_.is_bound_ = true;
-    if (visit_) visit_(pass, traffic, rounds.count);
-    complete(pass, rounds);
+      weaken(Exactness::kAtMost);
+    moved.runs = rounds.count;
+    moved.is_certain = rounds.are_certain;
+    moved.stage = stage_;
+    moved.in_scratch = complete(pass);
+    if (visit_) visit_(moved);
   }
 
-  // A pass never overwrites what it reads, so the old and the new versions are there together until it ends.
-  void complete(const Pass& pass, const Rounds& rounds) {
+  // A pass never overwrites what it reads, so the old and the new versions are there together until it ends. It gives
+  // the bytes that are in scratch then.
+  Index complete(const Pass& pass) {
     using Place = Version::Place;
     std::map<ArrayId, Version> made;
     for (const Result& result : pass.results) {
@@ -368,7 +391,8 @@ class TrafficForecast::Walk {
         made[result.array] = {Place::kShares, pass.tiling, bytes};
       }
     }
-    note_peak(made, rounds.are_certain);
+    const Index in_scratch = forecast_.in_scratch_;
+    note_peak();
     for (auto& [id, version] : made) {
       forget(id);
       versions_[id] = std::move(version);
@@ -376,19 +400,11 @@ class TrafficForecast::Walk {
     for (const ArrayId id : pass.last_use) {
       if (program_.arrays[id].spec.role != Role::kOutput || finished_.contains(id)) forget(id);
     }
+    return in_scratch;
   }
 
-  void note_peak(const std::map<ArrayId, Version>& made, bool is_certain) {
-    ScratchPeak& peak = forecast_.peak_;
-    peak.bytes = std::max(peak.bytes, forecast_.in_scratch_);
-    if (!is_certain) return;
-    peak.certain_bytes = std::max(peak.certain_bytes, forecast_.in_scratch_);
-    for (const auto& [id, version] : made) {
-      if (version.place != Version::Place::kScratch || version.bytes <= largest_in_scratch_) continue;
-      largest_in_scratch_ = version.bytes;
-      peak.largest = program_.describe(id);
-    }
-  }
+  void note_peak() { forecast_.scratch_peak_ = std::max(forecast_.scratch_peak_, forecast_.in_scratch_); }
+  void weaken(Exactness exactness) { forecast_.exactness_ = std::max(forecast_.exactness_, exactness); }
 
   TrafficForecast& forecast_;
   std::map<ArrayId, Version>& versions_;
@@ -396,7 +412,7 @@ class TrafficForecast::Walk {
   const Plan& plan_;
   const Visitor& visit_;
   std::set<ArrayId> finished_;  // The outputs that are in their files.
-  Index largest_in_scratch_ = 0;
+  std::size_t stage_ = 0;
 };
 
 void TrafficForecast::add(const Program& program, const Plan& plan, const Visitor& visit) {

@@ -11,27 +11,40 @@ namespace ferry::detail {
 /// `is_made` tells the arrays whose contents a pass has replaced. A view counts as the array that it shows.
 std::size_t input_width(const Program& program, ArrayId id, const std::function<bool(ArrayId)>& is_made);
 
-/// The most that is in the scratch folder at once, without checkpoints.
-struct ScratchPeak {
-  Index bytes = 0;
-  Index certain_bytes = 0;  ///< However soon loops end, and whatever lengths are found.
-  std::string largest;      ///< The largest array among those, as messages name it.
+/// How far the data can change a job's traffic, from the strongest claim to the weakest.
+enum class Exactness {
+  kExact,
+  kAbout,    ///< Which rank holds a value that is gathered depends on it.
+  kAtMost,   ///< By an `until`, a found length, or chunks that cross the bus compressed.
+  kAtLeast,  ///< What follows a found length is not known.
+};
+
+/// What one run of a pass moves.
+struct PassTraffic {
+  const Pass& pass;
+  Traffic traffic;
+  std::map<ArrayId, Index> read_by_array;  ///< The parts of `traffic.read`.
+  Index read_from_scratch = 0;
+
+  Index runs = 1;          ///< For how many it stands.
+  bool is_certain = true;  ///< Whether one of them happens, however soon loops end and whatever lengths are found.
+  std::size_t stage = 0;   ///< Of the plan, that it is in. The saving of outputs comes after the last.
+  Index in_scratch = 0;    ///< All that is there when it ends, before anything is freed.
 };
 
 /// Follows a job's plans as the engine does, for all ranks together. Its time does not grow with the tiles or the
 /// rounds.
 class TrafficForecast {
  public:
-  /// Sees what one run of a pass moves, and for how many runs that stands.
-  using Visitor = std::function<void(const Pass&, const Traffic&, Index runs)>;
+  using Visitor = std::function<void(const PassTraffic&)>;
 
   /// Adds the job's next segment.
   void add(const Program& program, const Plan& plan, const Visitor& visit = {});
 
   [[nodiscard]] const Traffic& total() const { return total_; }
-  [[nodiscard]] const ScratchPeak& scratch_peak() const { return peak_; }
-  /// Whether the data may make it less: by an `until`, a found length, or chunks that cross the bus compressed.
-  [[nodiscard]] bool is_bound() const { return is_bound_; }
+  /// The most that is in the scratch folder at once, without checkpoints.
+  [[nodiscard]] Index scratch_peak() const { return scratch_peak_; }
+  [[nodiscard]] Exactness exactness() const { return exactness_; }
 
  private:
   /// Where an array is, once a pass has made it.
@@ -47,8 +60,8 @@ class TrafficForecast {
   std::map<ArrayId, Version> versions_;
   Index in_scratch_ = 0;
   Traffic total_;
-  ScratchPeak peak_;
-  bool is_bound_ = false;
+  Index scratch_peak_ = 0;
+  Exactness exactness_ = Exactness::kExact;
 };
 
 }  // namespace ferry::detail

@@ -70,6 +70,23 @@ struct LibraryCall {
 /// Changes nothing. Its array is read in its tiles, and stored anew.
 struct Copy {};
 
+/// The operations of a step for each of a tile's points along `dims`, in units of an addition. They serve only to
+/// estimate a job's time. A step that has none counts by the bytes that it reads and writes.
+struct Arithmetic {
+  Dims dims;
+  double float32 = 0;  ///< Integers count here too.
+  double float64 = 0;
+
+  void add(DType type, double operations) {
+    (type == DType::kFloat64 || type == DType::kComplex128 ? float64 : float32) += operations;
+  }
+  static Arithmetic of(Dims dims, DType type, double operations) {
+    Arithmetic arithmetic{std::move(dims)};
+    arithmetic.add(type, operations);
+    return arithmetic;
+  }
+};
+
 struct Step {
   std::string label;  ///< `step 2 (median3)`.
   Place place;
@@ -81,6 +98,8 @@ struct Step {
   std::map<DimId, Index> grain;  ///< Tile lengths below which it is inefficient.
 
   Strings implementations;  ///< Those that it is a part of, as in `sort by radix sort`.
+
+  Arithmetic arithmetic;
 
   // What `summarise` adds up from the arguments.
   std::map<DimId, Index> halo;  ///< Only those above 0.

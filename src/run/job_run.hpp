@@ -5,6 +5,7 @@
 #include "engine/engine.hpp"
 #include "promise/promise_tests.hpp"
 #include "resume/journal_writer.hpp"
+#include "run/disk_needs.hpp"
 #include "run/encoded_outputs.hpp"
 #include "run/memory_outputs.hpp"
 #include "run/prepare.hpp"
@@ -31,6 +32,10 @@ class JobRun {
   // False if earlier runs have done some of the work, or all.
   bool run_planned(const Job& job);
   void note_output_files();
+  // Before anything is made. False if there is no room now, and other jobs that may free some are running.
+  bool check_room();
+  // Once it is known what earlier runs have left.
+  void check_room_for_rest(bool is_resumed);
 
   // In job_resuming.cpp.
 
@@ -100,6 +105,7 @@ class JobRun {
   Plan plan_;
   std::optional<LoadedProgram> loaded_;
   std::optional<Lease> lease_;
+  std::optional<DiskNeeds> disk_needs_;  // On the first rank.
   Checkpoint start_;
   RunState resume_at_;  // For the next segment that runs.
   Statistics statistics_;
@@ -107,6 +113,7 @@ class JobRun {
   std::set<std::string> warned_of_;
   PromiseTests::TimesCut times_cut_;
   bool only_tests_ = false;
+  bool is_beside_others_ = false;
 };
 
 }  // namespace ferry::detail

@@ -25,13 +25,42 @@ Shape shape_on_disk(const OutputFile& file, std::size_t number) {
   return shape;
 }
 
+}  // namespace
+
 std::size_t bytes_to_read(const Program& program) {
   std::size_t bytes = 0;
   for (const Array& array : program.arrays) bytes += array.stored ? array.bytes() : 0;
   return bytes;
 }
 
-}  // namespace
+bool JobRun::check_room() {
+  return world_.value_on_first([&] {
+    DiskNeeds& needs = disk_needs_.emplace(prepared_, session_.options(), world_);
+    if (!finds_lengths()) needs.count_scratch(prepared_.program, plan_);
+    const std::optional<Shortage> shortage = needs.shortage();
+    if (shortage && is_beside_others_) return false;
+    // With a lease, what is not certain yet is looked at again.
+    if (shortage && (shortage->is_certain || prepared_.outputs.empty()))
+      log_.warn(report_.warnings.emplace_back(shortage->refuse_or_warn()));
+    return true;
+  });
+}
+
+void JobRun::check_room_for_rest(bool is_resumed) {
+  world_.agree([&] {
+    if (!lease_ || !disk_needs_ || is_beside_others_ || start_.is_last) return;
+    // Under another plan, stages may be skipped, and a loop may be past its largest round.
+    const bool keeps_stages = start_.position.size() == 1 && start_.boxes.empty() && start_.finished.empty();
+    if (prepared_.program.segment.is_first && (!is_resumed || keeps_stages)) {
+      disk_needs_->count_scratch(prepared_.program, plan_,
+                                 is_resumed ? static_cast<std::size_t>(start_.position[0]) : 0);
+    } else {
+      disk_needs_->forget_scratch();
+    }
+    if (const std::optional<Shortage> shortage = disk_needs_->shortage(*lease_))
+      log_.warn(report_.warnings.emplace_back(shortage->refuse_or_warn()));
+  });
+}
 
 bool JobRun::run(const Job& job, std::size_t most_bytes) {
   const TrafficScope counting({.meter = &meter_});
@@ -52,6 +81,8 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
     if (most_bytes == SIZE_MAX || error.status() != Status::kBadInput) throw;
     return false;
   }
+  is_beside_others_ = most_bytes != SIZE_MAX;
+  if (!check_room()) return false;
   if (prepared_.outputs.empty()) {
     world_.agree([&] { check_outputs(prepared_); });
     begin_segments();
@@ -87,6 +118,7 @@ bool JobRun::run_planned(const Job& job) {
   }
   begin_segments();
   std::optional<Checkpoint> resumed = resume();
+  check_room_for_rest(resumed.has_value());
   warn_of_plan();
   if (!execute(resumed)) {
     begin_again("what is written may not fit what the outputs are now");

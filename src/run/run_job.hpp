@@ -11,4 +11,7 @@ namespace ferry::detail {
 bool run_job(const Job& job, const Session& session, const CancelToken& cancel, JobReport& report,
              std::size_t most_bytes = SIZE_MAX, KeptCode* kept = nullptr);
 
+/// What `most_bytes` is compared with.
+std::size_t bytes_to_read(const Program& program);
+
 }  // namespace ferry::detail

@@ -20,6 +20,15 @@ int workers_for(const Options& options, int threads, bool is_gpu) {
                 : std::min(threads, options.streams.value_or(threads));
 }
 
+Machine share_of_machine(Machine machine, int sharers) {
+  machine.ranks = 1;
+  machine.workers = std::max(1, machine.workers / sharers);
+  machine.host_bytes /= static_cast<std::size_t>(sharers);
+  machine.device_bytes /= static_cast<std::size_t>(sharers);
+  machine.pinned_bytes /= static_cast<std::size_t>(sharers);
+  return machine;
+}
+
 Equipment::Equipment(const World& world, const Options& options) : resources(acquire_resources(world, options.device)) {
   economise_on_address_space();
   for (RankResources& each : resources) each.threads = options.threads.value_or(each.threads);
@@ -76,13 +85,8 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
       rank_(whole.rank_),
       thread_pool_(whole.thread_pool_),
       kernel_cache_(whole.kernel_cache_),
-      machine_(whole.machine_),
+      machine_(share_of_machine(whole.machine_, sharers)),
       first_gpu_(resources_.front().gpu) {
-  machine_.ranks = 1;
-  machine_.workers = std::max(1, machine_.workers / sharers);
-  machine_.host_bytes /= static_cast<std::size_t>(sharers);
-  machine_.device_bytes /= static_cast<std::size_t>(sharers);
-  machine_.pinned_bytes /= static_cast<std::size_t>(sharers);
   device_ = machine_.is_gpu ? whole.device_
                             : with_buffer_pool(whole.device_, 0,
                                                std::min(tile_share(machine_.host_bytes, 1), std::size_t{256} << 20U));

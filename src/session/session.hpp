@@ -67,6 +67,9 @@ class Session {
 /// `the usual card of sm_90, the H100 with 80 GB`.
 std::string describe_usual_card(const Target& target);
 
+/// What each of so many jobs has that run at once on one rank.
+Machine share_of_machine(Machine machine, int sharers);
+
 /// How many tiles a rank with so many threads keeps under way.
 int workers_for(const Options& options, int threads, bool is_gpu);
 

@@ -77,6 +77,7 @@ class PngFormat final : public Format {
     return start.starts_with("\x89PNG");
   }
   [[nodiscard]] bool is_named_by(std::string_view ending) const override { return ending == ".png"; }
+  [[nodiscard]] bool always_compresses() const override { return true; }
   [[nodiscard]] bool is_for_images() const override { return true; }
 
   [[nodiscard]] OpenedDataset open(const fs::path& file, const std::string& /*name*/,

@@ -44,7 +44,10 @@ Terms select_on_host(const Site& site) {
                            lowering.stored(graph.broadcast(rank, joined(rows, own)), joined(rows, own))};
   const std::vector outputs{graph.temporary(keys.type(), joined(rows, own), "the selected values"),
                             graph.temporary(keys.type(), all, "a selection's workspace")};
-  lowering.call(library_step(host_selection(keys.type()), outputs, inputs, {rows, line, own}, rows));
+  Step step = library_step(host_selection(keys.type()), outputs, inputs, {rows, line, own}, rows);
+  step.arithmetic = {joined(rows, line),
+                     40};  // A few passes of scalar code, each instruction of which displaces a vector's.
+  lowering.call(std::move(step));
   Terms found;
   for (Index i = 0; i < std::ssize(ranks); ++i)
     found.push_back(picked(graph, graph.load(outputs[0]), {{which, int64_value(graph, i)}}));

@@ -52,6 +52,7 @@ class Sorter {
         array->access = access_to(graph_.program().arrays[array->id], {}, blocks_);
     }
     step.args.push_back(number_argument(Integer{span_}));
+    step.arithmetic = {joined(rows_, {into_}), 120};  // Scalar code, each instruction of which displaces a vector's.
     lowering_.call(std::move(step));
     return result;
   }

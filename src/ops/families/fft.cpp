@@ -44,6 +44,12 @@ struct Along {
   DimId to;
 };
 
+// The usual count for an FFT is 5 n log2 n, and half of that for a real signal.
+Arithmetic arithmetic_of_lines(const Along& along, Dims lines) {
+  const auto length = static_cast<double>(std::max<Index>(along.length, 1));
+  return Arithmetic::of(std::move(lines), along.type, (along.transform.is_real ? 2.5 : 5) * length * std::log2(length));
+}
+
 // It takes the operand in the order that it has, a few lines at a time.
 Terms transform_strided(const Site& site) {
   constexpr Index kMostLines = 16;
@@ -64,9 +70,11 @@ Terms transform_strided(const Site& site) {
       graph.temporary(along.result_type, joined(joined(outer, {along.to}), inner), "the transform"),
       graph.temporary(along.type, {room}, "a transform's workspace")};
   const auto make = [=](Device&) { return make_strided_fft(along.transform, along.type); };
-  site.lowering.call(library_step({along.transform.name, along.type, make}, outputs, {input},
-                                  {outer, inner, {along.from}, {along.to}, {along.padded(graph)}, {room}},
-                                  joined(outer, inner)));
+  Step step =
+      library_step({along.transform.name, along.type, make}, outputs, {input},
+                   {outer, inner, {along.from}, {along.to}, {along.padded(graph)}, {room}}, joined(outer, inner));
+  step.arithmetic = arithmetic_of_lines(along, joined(outer, inner));
+  site.lowering.call(std::move(step));
   return {graph.load(outputs[0])};
 }
 
@@ -96,12 +104,14 @@ Terms transform_rows(const Site& site) {
   const auto make = [=](Device& device) {
     return device.target().is_cuda() ? make_cuda_fft(transform, type, device) : make_host_fft(transform, type);
   };
-  site.lowering.call(library_step({transform.name,
-                                   type,
-                                   make,
-                                   {0, padded, workspace_per_element(along.length, type), kMaxFftWorkspace},
-                                   site.machine.is_gpu()},
-                                  outputs, {input}, {rows, {signal}, {line}, {spectrum}}, rows));
+  Step step = library_step({transform.name,
+                            type,
+                            make,
+                            {0, padded, workspace_per_element(along.length, type), kMaxFftWorkspace},
+                            site.machine.is_gpu()},
+                           outputs, {input}, {rows, {signal}, {line}, {spectrum}}, rows);
+  step.arithmetic = arithmetic_of_lines(along, rows);
+  site.lowering.call(std::move(step));
   const TermId result = graph.load(outputs[0]);
   if (!transform.is_inverse) return {result};
   return {apply(graph, "multiply", {result, python_number(graph, 1.0 / static_cast<double>(along.length), false)})};

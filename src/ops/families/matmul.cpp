@@ -136,6 +136,7 @@ Terms by_gemm(const Site& site, std::unique_ptr<Routine> (*make)(DType, Device&)
   const ArrayId product = graph.temporary(type, result, "the matrix product");
   Step step = library_step({"matmul", type, [=](Device& device) { return make(type, device); }, {workspace}, true},
                            {product}, inputs, {batch, m, n, k}, result);
+  step.arithmetic = Arithmetic::of(joined(result, k), type, is_complex(type) ? 8 : 2);
   for (const Dims* side : {&m, &n}) {
     if (!side->empty()) step.grain[side->back()] = 512;
   }
