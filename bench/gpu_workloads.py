@@ -1,13 +1,15 @@
 """The workloads as whole processes: on the GPU, on the CPU device, and in h5py with CuPy or Numba."""
 
+import json
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import check_output
 
 import data
 import field_data
-from gpu_table import Table
-from measure import BENCH, Command, ferry, peer
+from gpu_table import Table, limited
+from measure import BENCH, FERRY, Command, ferry, peer
 from spans import STAGES, busy_seconds, of_stage
 
 CPU, GPU = "--device cpu", "--device cuda"
@@ -27,6 +29,21 @@ def stages(table: Table, command: Command, has_plain_copies: bool) -> None:
                 copies = of_stage(spans, stage)
                 rate = sum(span["args"]["bytes"] for span in copies) / busy_seconds(copies)
                 table.ratio(f"ferry's {stage} over that", rate / plain[stage], at_least=0.9)
+
+
+def cost(table: Table, job: Path, device: str, seconds: float) -> None:
+    """What `ferry check` said beforehand, beside what the run counts and takes."""
+    with table.row(f"the cost on {device}"):
+        text = check_output(limited([FERRY, "check", job, "--device", device, "--json"]), cwd=table.folder)
+        plan = json.loads(text)["jobs"][0]
+        table.run(ferry(job, "--report", "report.json", device=device))
+        counted = json.loads((table.folder / "report.json").read_text())["jobs"][0]["traffic"]
+        pairs = [f"{key} {counted[key] / 2**20:.1f} / {n / 2**20:.1f}" for key, n in plan["traffic"].items()]
+        table.figure(f"MiB on {device}, counted / planned", ", ".join(pairs))
+        estimate = plan["estimate"]
+        own = ", without its own kernels" if estimate["unknown_steps"] else ""
+        table.figure(f"estimate on {device}", f"{estimate['seconds']:.2f} s, limited by {estimate['limit']}{own}")
+        table.ratio("the estimate over the time", estimate["seconds"] / seconds)
 
 
 def workload(name: str, table: Table) -> None:
@@ -51,6 +68,9 @@ def workload(name: str, table: Table) -> None:
             for other in (CPU, f"{GPU} --decode host"):
                 if other != label and other in seconds:
                     table.ratio(f"speed over {other}", seconds[other] / timing.seconds, at_least=OVER_CPU.get(name))
+    for label, device in ((CPU, "cpu"), (GPU, "cuda")):
+        if label in seconds:
+            cost(table, job, device, seconds[label])
     if GPU in seconds:
         stages(table, commands[GPU], has_plain_copies=name == "stream")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import data
 from barriers import barriers
 from chart import chart
+from cost_table import gpu_cost
 from field import TARGETS, beside_specialists
 from formats import netcdf_writing, zarr_reading
 from four_workloads import beside_peers, extras, growth, ranks
@@ -43,6 +44,7 @@ BENCHMARKS |= {
     "netcdf": netcdf_writing,
     "tuning": tuning,
     "gpu": gpu,
+    "gpu-cost": gpu_cost,
 }
 # These need a build of the release or change files of the project, so they run only by name.
 TOOLS: Benchmarks = {f.__name__: f for f in (release, chart, record_tuning)}

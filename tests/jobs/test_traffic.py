@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+
 from test_cuts import Draw
 from traffic import measure
 
