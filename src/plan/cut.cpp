@@ -23,34 +23,41 @@ bool takes_blocks_along(const Program& program, const Step& step, DimId leader, 
 }
 
 // A dim can lead only if every step that notices its follower expects the same of it.
-bool CommonCut::allows(const Step& step, DimId dim) const {
+bool CommonCut::allows(const Step& step, DimId dim, const Cut& cut) const {
   const auto is_unexpected = [&](const Follower& follower) {
     return follower.leader == dim && step.dims.contains(follower.dim) &&
-           std::ranges::count(step.followers, follower) == 0 && !can_take_blocks(program_, step, follower, cut_);
+           std::ranges::count(step.followers, follower) == 0 && !can_take_blocks(program_, step, follower, cut);
   };
-  return (step.split.contains(dim) || takes_blocks_along(program_, step, dim, cut_)) &&
-         std::ranges::none_of(cut_.followers, is_unexpected);
+  return (step.split.contains(dim) || takes_blocks_along(program_, step, dim, cut)) &&
+         std::ranges::none_of(cut.followers, is_unexpected);
 }
 
 // Earlier steps are asked again only about what is new. A dim that one has refused is never offered again.
-void CommonCut::add(StepId id) {
+Cut CommonCut::with(StepId id) const {
+  Cut cut = cut_;
   const Step& step = program_.steps[id];
   Dims changed;
   for (const DimId dim : step.split) {
-    if (!seen_.insert(dim).second) continue;
-    cut_.dims.insert(dim);
+    if (seen_.contains(dim)) continue;
+    cut.dims.insert(dim);
     changed.push_back(dim);
   }
   for (const Follower& follower : step.followers) {
-    if (!cut_.dims.contains(follower.leader) || std::ranges::count(cut_.followers, follower) > 0) continue;
-    cut_.followers.push_back(follower);
+    if (!cut.dims.contains(follower.leader) || std::ranges::count(cut.followers, follower) > 0) continue;
+    cut.followers.push_back(follower);
     changed.push_back(follower.leader);
   }
-  std::erase_if(cut_.dims, [&](DimId dim) {
-    const auto agrees = [&](StepId earlier) { return allows(program_.steps[earlier], dim); };
-    return !allows(step, dim) || (contains(changed, dim) && !std::all_of(steps_.rbegin(), steps_.rend(), agrees));
+  std::erase_if(cut.dims, [&](DimId dim) {
+    const auto agrees = [&](StepId earlier) { return allows(program_.steps[earlier], dim, cut); };
+    return !allows(step, dim, cut) || (contains(changed, dim) && !std::all_of(steps_.rbegin(), steps_.rend(), agrees));
   });
-  std::erase_if(cut_.followers, [&](const Follower& follower) { return !cut_.dims.contains(follower.leader); });
+  std::erase_if(cut.followers, [&](const Follower& follower) { return !cut.dims.contains(follower.leader); });
+  return cut;
+}
+
+void CommonCut::add(StepId id) {
+  cut_ = with(id);
+  seen_.insert(program_.steps[id].split.begin(), program_.steps[id].split.end());
   steps_.push_back(id);
 }
 

@@ -18,10 +18,12 @@ class CommonCut {
   explicit CommonCut(const Program& program) : program_(program) {}
 
   void add(StepId id);
+  /// What adding the step would leave.
+  [[nodiscard]] Cut with(StepId id) const;
   [[nodiscard]] const Cut& cut() const { return cut_; }
 
  private:
-  [[nodiscard]] bool allows(const Step& step, DimId dim) const;
+  [[nodiscard]] bool allows(const Step& step, DimId dim, const Cut& cut) const;
 
   const Program& program_;
   std::vector<StepId> steps_;

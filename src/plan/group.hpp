@@ -2,11 +2,12 @@
 #pragma once
 
 #include "plan/cut.hpp"
+#include "plan/liveness.hpp"
 #include "plan/plan.hpp"
 
 namespace ferry::detail {
 
-/// Consecutive steps that one tile can go through without leaving the device.
+/// Steps that one tile can go through without leaving the device.
 struct Group {
   std::vector<StepId> steps;
   Cut cut;
@@ -18,10 +19,28 @@ struct Group {
   std::set<ArrayId> read_later;  ///< Those whose contents after it are used.
   std::set<ArrayId> final;       ///< Outputs that nothing changes after it.
   bool is_in_sweep = false;  ///< Whether it is in a loop of stencils and formulas, which do little with each element.
+
+  std::optional<Tiling> tiling;  ///< Its nominal one, or that of a group which it was divided from.
 };
 
-/// Cuts a run of steps into groups, each as long as it can be while that pays.
-std::vector<Group> form_groups(const Program& program, const std::vector<StepId>& steps, const NominalMachine& nominal);
+/// What is around a run of steps.
+struct Surroundings {
+  const NominalMachine& nominal;
+  const Liveness& liveness;
+  const std::vector<bool>& is_written;  ///< For each array, whether it may have been before the run.
+  bool is_loop_body = false;            ///< Whether the run is all of one.
+};
+
+/// Cuts a run of steps into groups, each as long as it can be while that pays. Small steps may change places
+/// with others that they have nothing to do with.
+std::vector<Group> form_groups(const Program& program, const std::vector<StepId>& steps,
+                               const Surroundings& surroundings);
+/// The same in the steps' own order, and with no tile made larger to save a pass.
+std::vector<Group> form_narrow_groups(const Program& program, const std::vector<StepId>& steps,
+                                      const Surroundings& surroundings);
+
+/// Tells the group which of its arrays are read later, and which are final.
+void note_futures(const Program& program, const Futures& futures, Group& group);
 
 /// Whether the steps have a floating-point sum.
 bool has_fixed_order(const Program& program, const std::vector<StepId>& steps);

@@ -28,19 +28,28 @@ Futures Liveness::after(const std::vector<StepId>& steps) const {
   return futures;
 }
 
+void Liveness::reorder(const std::vector<StepId>& before, const std::vector<StepId>& now) {
+  if (now == before) return;
+  for (const auto& [id, future] : after(before)) now_[id] = future;
+  std::for_each(now.rbegin(), now.rend(), [&](StepId id) { sweep(id); });
+}
+
+void Liveness::sweep(StepId id) {
+  const Step& step = program_.steps[id];
+  const std::size_t first = uses_.size();
+  for_each_use(step, [&](ArrayId array) { uses_.emplace_back(array, now_[array]); });
+  uses_of_step_[id] = {first, uses_.size()};
+  for_each_use(step, [&](ArrayId array) { now_[array].is_read = !step.covers.contains(array); });
+  for (const ArrayId array : step.writes) now_[array].is_written = true;
+}
+
 void Liveness::sweep(const std::vector<Statement>& statements) {
   for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
     if (const auto* repeat = std::get_if<Repeat>(&*statement)) {
       sweep(*repeat);
-      continue;
+    } else {
+      sweep(std::get<StepId>(*statement));
     }
-    const StepId id = std::get<StepId>(*statement);
-    const Step& step = program_.steps[id];
-    const std::size_t first = uses_.size();
-    for_each_use(step, [&](ArrayId array) { uses_.emplace_back(array, now_[array]); });
-    uses_of_step_[id] = {first, uses_.size()};
-    for_each_use(step, [&](ArrayId array) { now_[array].is_read = !step.covers.contains(array); });
-    for (const ArrayId array : step.writes) now_[array].is_written = true;
   }
 }
 

@@ -27,8 +27,11 @@ class Liveness {
   /// Of the arrays that some consecutive steps use, after the last of those steps.
   [[nodiscard]] Futures after(const std::vector<StepId>& steps) const;
   [[nodiscard]] const AroundLoop& around(const Repeat& repeat) const { return loops_.at(&repeat); }
+  /// Notes that some consecutive steps will run in another order, in which no write has passed a use of its array.
+  void reorder(const std::vector<StepId>& before, const std::vector<StepId>& now);
 
  private:
+  void sweep(StepId id);
   void sweep(const std::vector<Statement>& statements);
   void sweep(const Repeat& repeat);
 

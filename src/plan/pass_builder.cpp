@@ -50,10 +50,14 @@ class PassBuilder {
     pass_.ops.reserve(count + group.steps.size());
     for (const StepId id : group.steps) {
       const Step& step = program.steps[id];
-      for (const ArrayId array : step.writes) {
-        if (!step.reduce.contains(array) && !std::exchange(uses_[array].is_written, true)) written_.push_back(array);
+      for (const ArrayId array : step.tiled) {
+        Use& use = uses_[array];
+        ++use.left;
+        // A total that a later step sees is complete in each tile, and from then on is like any other array.
+        const bool is_written = use.is_reduced || (step.writes.contains(array) && !step.reduce.contains(array));
+        if (is_written && !std::exchange(use.is_written, true)) written_.push_back(array);
+        use.is_reduced = step.reduce.contains(array);
       }
-      for (const ArrayId array : step.tiled) ++uses_[array].left;
       for (const auto* arrays : {&step.tiled, &step.gathered}) {
         for (const ArrayId array : *arrays) {
           if (const auto left = group.left.find(array); left != group.left.end()) pass_.left.insert(*left);
@@ -76,7 +80,8 @@ class PassBuilder {
   struct Use {
     int left = 0;  ///< The steps that have yet to see a tile of it.
     bool is_written = false;
-    bool is_stale = false;  ///< Whether its halo is.
+    bool is_reduced = false;  ///< Whether the last of all those steps reduces into it.
+    bool is_stale = false;    ///< Whether its halo is.
     SlotId current = kNoSlot;
     SlotId shared = kNoSlot;
     SlotId resident = kNoSlot;
@@ -182,6 +187,10 @@ class PassBuilder {
     const Array& array = program_.arrays[id];
     const Reducer* reducer = step.reduce.at(id);
     const SlotId slot = add(id, extent_);
+    if (Use& use = uses_.at(id); !use.is_reduced) {
+      pass_.ops.emplace_back(op::Fill{slot, reducer->identity(array.type)});
+      return use.current = slot;
+    }
     const std::size_t axes = pass_.tiling.axes_of(array);
     Result result{id, slot, reducer, axes < pass_.tiling.axes.size(), {}, step.covers.contains(id)};
     // A user's kernel is promised a fresh copy for each tile.

@@ -1,5 +1,6 @@
 #include "plan/plan.hpp"
 
+#include "plan/division.hpp"
 #include "plan/footprint.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "plan/liveness.hpp"
@@ -24,6 +25,7 @@ class Planner {
     for (const ArrayId id : program.segment.inherited) is_written_[id] = true;
   }
 
+  // A loop asks for the `groups` of its body.
   std::vector<Stage> plan(const std::vector<Statement>& statements, std::vector<Group>* groups = nullptr) {
     std::vector<Stage> stages;
     for (auto at = statements.begin(); at != statements.end();) {
@@ -35,25 +37,46 @@ class Planner {
       std::vector<StepId> steps;
       for (; at != statements.end() && std::holds_alternative<StepId>(*at); ++at)
         steps.push_back(std::get<StepId>(*at));
-      std::vector<Group> formed = form_groups(program_, steps, machine_.nominal);
+      const bool is_loop_body = groups != nullptr && steps.size() == statements.size();
+      const Surroundings surroundings{machine_.nominal, liveness_, is_written_, is_loop_body};
+      std::vector<Group> formed = form_groups(program_, steps, surroundings);
+      std::vector<StepId> order;
+      for (const Group& group : formed) order.insert(order.end(), group.steps.begin(), group.steps.end());
+      liveness_.reorder(steps, order);
       if (at != statements.end()) formed.back().why_it_ends = "a loop follows";
       if (stages.empty()) stages.reserve(formed.size());
-      std::vector<Group> one(1);
-      for (Group& group : formed) {
-        one[0] = std::move(group);
-        stages.emplace_back(plan_pass(one));
-        if (groups != nullptr) groups->push_back(std::move(one[0]));
-      }
+      plan_groups(std::move(formed), surroundings, stages, groups);
     }
     return stages;
   }
 
  private:
-  void note_futures(Group& group, const Futures& futures) const {
-    for (const auto& [id, future] : futures) {
-      if (future.is_read) group.read_later.insert(group.read_later.end(), id);
-      if (!future.is_written && program_.arrays[id].spec.role == Role::kOutput) group.final.insert(id);
+  void plan_groups(std::vector<Group> formed, const Surroundings& surroundings, std::vector<Stage>& stages,
+                   std::vector<Group>* planned) {
+    std::vector<Group> one(1);
+    for (Group& group : formed) {
+      one[0] = std::move(group);
+      const Futures futures = liveness_.after(one[0].steps);
+      note_arrays(one[0], futures);
+      std::vector<Group> parts;
+      if (!surroundings.is_loop_body) parts = divide_to_fit(program_, one, surroundings, machine_);
+      if (!parts.empty()) {
+        plan_groups(std::move(parts), surroundings, stages, planned);
+        continue;
+      }
+      stages.emplace_back(plan_pass(one, futures));
+      if (planned != nullptr) planned->push_back(std::move(one[0]));
     }
+  }
+
+  void note_arrays(Group& group, const Futures& futures) const {
+    note_futures(program_, futures, group);
+    for (const auto& entry : futures) {
+      const ArrayId id = entry.first;
+      if (!is_written_[id]) group.untouched.insert(group.untouched.end(), id);
+      if (const std::optional<Shape>& tile = left_[id]) group.left.emplace_hint(group.left.end(), id, *tile);
+    }
+    group.is_in_sweep = is_in_sweep_;
   }
 
   static void add_unwanted(std::set<ArrayId>& arrays, const Futures& futures) {
@@ -68,8 +91,9 @@ class Planner {
   [[nodiscard]] Tiling tiling_for(const std::vector<Group>& one) const {
     if (const Tiling* begun = begun_tiling(one[0])) return *begun;
     const auto recorded = interruption_.sums.find(one[0].steps.front());
-    if (recorded == interruption_.sums.end()) return choose_tiling(program_, one, one[0].cut, machine_);
-    return adopt_tiling(program_, one, one[0].cut, recorded->second);
+    if (recorded != interruption_.sums.end()) return adopt_tiling(program_, one, one[0].cut, recorded->second);
+    const std::optional<Tiling>& known = one[0].tiling;
+    return known ? *known : choose_tiling(program_, one, one[0].cut, machine_);
   }
 
   // Whatever the card has to spare holds arrays that several tiles want. That changes no tile and no bit.
@@ -86,16 +110,8 @@ class Planner {
     return sharing.workers >= enough && sharing.memory.fits(machine_) ? sharing : pass;
   }
 
-  Pass plan_pass(std::vector<Group>& one) {
-    Group& group = one[0];
-    const Futures futures = liveness_.after(group.steps);
-    note_futures(group, futures);
-    for (const auto& entry : futures) {
-      const ArrayId id = entry.first;
-      if (!is_written_[id]) group.untouched.insert(group.untouched.end(), id);
-      if (const std::optional<Shape>& tile = left_[id]) group.left.emplace_hint(group.left.end(), id, *tile);
-    }
-    group.is_in_sweep = is_in_sweep_;
+  Pass plan_pass(const std::vector<Group>& one, const Futures& futures) {
+    const Group& group = one[0];
     Pass pass = sized_pass(group, tiling_for(one));
     pass.last_use = std::exchange(unwanted_, {});
     add_unwanted(pass.last_use, futures);
@@ -130,7 +146,7 @@ class Planner {
     is_in_sweep_ = was_in_sweep;
 
     Group after;
-    note_futures(after, futures.after);
+    note_futures(program_, futures.after, after);
     try_residence(loop, groups, after);
     unwanted_.clear();
     (loop.residence ? loop.residence->leave.last_use : unwanted_) = std::move(unwanted_after);
@@ -183,7 +199,7 @@ Machine reference_machine(const NominalMachine& nominal) {
   return {.nominal = nominal,
           .workers = MemoryBudget::kFewestWorkers,
           .host_bytes = nominal.budget.bytes(),
-          .device_bytes = std::min(nominal.budget.device_bytes(), buffer_share(nominal.profile->device.memory_bytes))};
+          .device_bytes = nominal.budget.device_bytes()};
 }
 
 Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {
@@ -197,7 +213,6 @@ Plan make_plan(const Program& program, const Machine& machine, const Interruptio
         is_begun && interruption.tiling ? *interruption.tiling : tiling_to_save(program, id, machine.nominal));
     size_pass(program, save, machine);
   }
-  if (machine.is_gpu) even_out_pinned_blocks(plan);
   return plan;
 }
 

@@ -116,15 +116,17 @@ class UsualTile {
     return best.has_value();
   }
 
-  // Without --memory, the reference machine's is only what tiles may take. What a pass needs however it is cut, such as
-  // a large array that it reads whole, comes on top.
+  // The reference machine's memory is only what tiles may take. What a pass needs however it is cut, such as a large
+  // array that it reads whole, comes on top as far as --memory allows.
   Machine room() {
     Machine room = machine_;
     const MemoryBudget& budget = machine_.nominal.budget;
-    if (aim_.rounding == Rounding::kNone || budget.is_given()) return room;
+    if (aim_.rounding == Rounding::kNone) return room;
     const Footprint least = space_.need(space_.smallest(false));
-    if (least.host > buffer_share(room.host_bytes)) room.host_bytes += least.host;
-    if (least.device > buffer_share(room.device_bytes)) room.device_bytes += least.device;
+    const std::size_t most = budget.is_given() ? budget.bytes() : SIZE_MAX;
+    if (least.host > buffer_share(room.host_bytes)) room.host_bytes = std::min(most, room.host_bytes + least.host);
+    if (least.device > buffer_share(room.device_bytes))
+      room.device_bytes = std::min(most, room.device_bytes + least.device);
     return room;
   }
 

@@ -64,13 +64,16 @@ BOOST_AUTO_TEST_CASE(a_card_has_the_memory_that_it_reports_and_not_that_of_its_a
   const auto card = [](std::string_view name, int capability, std::size_t mebibytes) {
     return NominalMachine(gpu_profile(name, capability), std::nullopt, mebibytes << 20U).card_bytes() >> 20U;
   };
+  const auto usual = [](int capability) {
+    return NominalMachine(gpu_profile("", capability), std::nullopt).card_bytes() >> 20U;
+  };
   BOOST_TEST(card("NVIDIA A100-SXM4-40GB", 80, 40'339) == 32U * 1024);
   BOOST_TEST(card("NVIDIA A100-SXM4-80GB", 80, 81'050) == 64U * 1024);
   BOOST_TEST(card("NVIDIA A100-SXM4-40GB MIG 1g.5gb", 80, 4'864) == 4U * 1024);
   BOOST_TEST(card("NVIDIA GeForce RTX 3060", 86, 12'044) == 8U * 1024);
   BOOST_TEST(card("unknown", 90, 64) == 48U);
-  BOOST_TEST(NominalMachine(gpu_profile("", 90), std::nullopt).card_bytes() >> 20U == card("NVIDIA H100", 90, 81'008));
-  BOOST_TEST(NominalMachine(gpu_profile("", 75), std::nullopt).card_bytes() >> 20U == card("Tesla T4", 75, 14'930));
+  BOOST_TEST(usual(90) == card("NVIDIA H100", 90, 81'008));
+  BOOST_TEST(usual(75) == card("Tesla T4", 75, 14'930));
 }
 
 BOOST_AUTO_TEST_CASE(all_workers_tiles_and_all_files_batches_stay_within_the_memory) {

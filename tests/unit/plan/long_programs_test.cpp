@@ -63,7 +63,7 @@ BOOST_AUTO_TEST_CASE(a_pass_ends_at_the_first_step_that_would_not_fit) {
 BOOST_AUTO_TEST_CASE(what_a_loop_reads_is_kept_through_its_rounds_and_freed_after_it) {
   Program program = chain_of(4, [](std::size_t i) { return std::set<DimId>{i % 2}; });
   program.statements = {StepId{0}, Repeat{3, {StepId{1}, StepId{2}}}, StepId{3}};
-  const Plan plan = make_plan(program, cpu_machine());
+  const Plan plan = make_plan(program, cpu_machine(4 * kMebibyte));
   const Loop& loop = std::get<Loop>(plan.stages.at(1));
   BOOST_REQUIRE(!loop.residence);
   for (const Stage& stage : loop.body) BOOST_TEST(!std::get<Pass>(stage).last_use.contains(1));

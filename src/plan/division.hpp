@@ -1,0 +1,14 @@
+// Passes are formed for a model of GPU. A rank that shares its card may have no room for a tile of one, and then runs
+// its steps in several passes. That changes no bit, since a step whose rounding depends on its tiles keeps them.
+#pragma once
+
+#include "plan/group.hpp"
+
+namespace ferry::detail {
+
+/// The groups to run in place of the one in `one`, or none if a rank has room for a tile of it. They may need dividing
+/// in turn. If its tiles can change bits, this gives it its `tiling`.
+std::vector<Group> divide_to_fit(const Program& program, std::vector<Group>& one, const Surroundings& surroundings,
+                                 const Machine& machine);
+
+}  // namespace ferry::detail
