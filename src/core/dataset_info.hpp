@@ -25,6 +25,8 @@ struct DatasetInfo {
   std::string record;
   bool is_lz4 = false;  ///< Whether it has chunks that a GPU can decode.
   Shape part;           ///< Of one that is joined from several datasets: about what each gives.
+  /// What a plan is told of an input that a GPU can convert or unpack: the mean size of a stored element. Otherwise 0.
+  double stored_element_bytes = 0;
 
   bool operator==(const DatasetInfo&) const = default;
   [[nodiscard]] std::size_t chunk_bytes() const {

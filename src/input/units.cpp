@@ -4,6 +4,8 @@
 #include <numbers>
 #include <set>
 
+#include "io/conversion.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -21,7 +23,11 @@ Angle angle_of(const std::string& units) {
 
 template <class Real>
 SourcePtr scaled(const SourcePtr& source, double factor) {
-  return mapped(converted(source, dtype_of<Real>()), dtype_of<Real>(),
+  Conversion conversion = Conversion::cast(dtype_of<Real>(), DType::kFloat64);
+  conversion.add(Conversion::Step::kMultiply);
+  conversion.factor = factor;
+  conversion.add_cast(dtype_of<Real>());
+  return mapped(converted(source, dtype_of<Real>()), conversion,
                 [factor](std::byte* to, const std::byte* from, std::size_t count) {
                   const auto* first = reinterpret_cast<const Real*>(from);
                   std::transform(first, first + count, reinterpret_cast<Real*>(to),

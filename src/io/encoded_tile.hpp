@@ -30,7 +30,6 @@ struct Placement {
 struct EncodedChunk {
   std::string name;  ///< `the chunk [0:1, 0:512] of '/data' in 'in.h5'`.
   DType type = DType::kUint8;
-  bool is_converted = false;  ///< To the tile's type.
   Box cell;
   Box part;  ///< What the tile has of it.
   Placement placement;

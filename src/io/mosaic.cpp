@@ -1,6 +1,7 @@
 #include "io/mosaic.hpp"
 #include "io/absent.hpp"
 #include "io/recipe.hpp"
+#include "io/stored_form.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -94,7 +95,62 @@ class Mosaic final : public Source {
     return recipe;
   }
 
+  // The first piece that has the index speaks for all.
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    Box plane = Box::whole(info().shape);
+    plane.start[axis] = index;
+    plane.size[axis] = 1;
+    for (const Piece& piece : pieces_near(plane)) {
+      const Box inside = part_in(piece, plane);
+      if (inside.empty()) continue;
+      const Picks& place = piece.place[axis];
+      if (place.count == 1) return {index, index + 1};
+      if (place.step != 1) break;
+      const auto own_axis = std::count_if(piece.place.begin(), piece.place.begin() + static_cast<Index>(axis),
+                                          [](const Picks& each) { return each.count > 1; });
+      const IndexRange chunk = piece.source->chunk_at(static_cast<std::size_t>(own_axis), inside.start[axis]);
+      return {place.start + chunk.first, place.start + std::min(chunk.end, place.count)};
+    }
+    return Source::chunk_at(axis, index);
+  }
+
  private:
+  // What fills a gap has no stored value, and the GPU converts parts in no order.
+  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
+    const auto is_converted = [](const Piece& piece) { return piece.source->stored_form() != nullptr; };
+    if (has_gaps_ || std::ranges::none_of(pieces_, is_converted)) return nullptr;
+    auto form = std::make_shared<StoredForm>();
+    std::map<DType, std::vector<Piece>> by_type;
+    for (const Piece& piece : pieces_) {
+      const StoredForm own = stored_form_of(piece.source);
+      for (const auto& [type, values] : own.values) by_type[type].push_back({values, piece.place});
+      for (const Conversion& conversion : own.conversions) {
+        if (form->conversions.empty() || form->conversions.back() != conversion)
+          form->conversions.push_back(conversion);
+      }
+    }
+    for (auto& [type, pieces] : by_type) form->values[type] = mosaic(info().shape, type, std::move(pieces));
+    form->divide = [this](const Box& box) { return divide(box); };
+    return form;
+  }
+
+  [[nodiscard]] std::vector<StoredPart> divide(const Box& box) const {
+    std::vector<StoredPart> parts;
+    for (const Piece& piece : pieces_near(box)) {
+      for_each_part(piece, box, [&](const Box& from, const Box& part) {
+        for (const StoredPart& inner : stored_parts(*piece.source, from)) {
+          Box& placed = parts.emplace_back(StoredPart{part, inner.conversion}).box;
+          for (std::size_t i = 0, k = 0; i < part.size.size(); ++i) {
+            if (piece.place[i].count == 1) continue;
+            placed.start[i] += inner.box.start[k] - from.start[k];
+            placed.size[i] = inner.box.size[k++];
+          }
+        }
+      });
+    }
+    return parts;
+  }
+
   [[nodiscard]] std::span<const Piece> pieces_near(const Box& box) const {
     if (!along_) return pieces_;
     const std::size_t i = *along_;

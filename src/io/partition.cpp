@@ -57,6 +57,11 @@ class Partitioned final : public Source {
         items_(std::move(items)),
         merging_(merging) {}
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    const Index length = axis + 1 == info().shape.size() ? merging_.block : 1;
+    return {index / length * length, ((index / length) + 1) * length};
+  }
+
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     if (box.empty()) return;
     const Index length = info().shape.back();

@@ -3,6 +3,7 @@
 #include <cstring>
 #include "io/absent.hpp"
 #include "io/recipe.hpp"
+#include "io/stored_form.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -22,6 +23,48 @@ DatasetInfo info_of_selection(const DatasetInfo& whole, const std::vector<Picks>
   }
   return info;
 }
+
+// The picks of a start and a step that take indices in `range`. They may lie beyond the last.
+IndexRange picks_within(const Picks& axis, IndexRange range) {
+  const auto steps = [&](Index distance) { return ceil_div(std::max<Index>(distance, 0), std::abs(axis.step)); };
+  return axis.step > 0 ? IndexRange{steps(range.first - axis.start), steps(range.end - axis.start)}
+                       : IndexRange{steps(axis.start - range.end + 1), steps(axis.start - range.first + 1)};
+}
+
+/// Finds the runs among some picks that take indices in a range.
+class PickFinder {
+ public:
+  PickFinder(const Picks& axis, IndexRange among) : axis_(axis), among_(among) {
+    for (Index k = among.first; !axis.list.empty() && k < among.end; ++k) sorted_.emplace_back(axis.at(k), k);
+    std::ranges::sort(sorted_);
+  }
+
+  [[nodiscard]] std::vector<IndexRange> runs_within(IndexRange range) const {
+    std::vector<IndexRange> runs;
+    if (axis_.list.empty()) {
+      const IndexRange all = picks_within(axis_, range);
+      const IndexRange run{std::max(all.first, among_.first), std::min(all.end, among_.end)};
+      if (run.first < run.end) runs.push_back(run);
+      return runs;
+    }
+    if (range.first <= sorted_.front().first && sorted_.back().first < range.end) return {among_};
+    Shape found;
+    for (auto at = std::ranges::lower_bound(sorted_, std::pair(range.first, Index{0}));
+         at != sorted_.end() && at->first < range.end; ++at)
+      found.push_back(at->second);
+    std::ranges::sort(found);
+    for (const Index k : found) {
+      if (runs.empty() || runs.back().end != k) runs.push_back({k, k});
+      ++runs.back().end;
+    }
+    return runs;
+  }
+
+ private:
+  const Picks& axis_;
+  IndexRange among_;
+  std::vector<std::pair<Index, Index>> sorted_;  // A list's indices, and where it has them.
+};
 
 class Selection final : public Source {
  public:
@@ -59,7 +102,53 @@ class Selection final : public Source {
     return {.kind = Recipe::Kind::kSelection, .parts = {source_->recipe()}, .picks = {picks_}};
   }
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    std::size_t i = 0;
+    while (picks_[i].dropped || axis-- > 0) ++i;
+    const Picks& picks = picks_[i];
+    const IndexRange chunk = source_->chunk_at(i, picks.at(index));
+    if (picks.list.empty()) return picks_within(picks, chunk);
+    const auto is_in = [&](Index k) {
+      return k >= 0 && k < picks.count && picks.at(k) >= chunk.first && picks.at(k) < chunk.end;
+    };
+    IndexRange run{index, index + 1};
+    while (is_in(run.first - 1)) --run.first;
+    while (is_in(run.end)) ++run.end;
+    return run;
+  }
+
  private:
+  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
+    return form_through(
+        *source_, [&](const SourcePtr& values) { return selected(values, picks_); },
+        [this](const Box& box) { return divide(box); });
+  }
+
+  [[nodiscard]] std::vector<StoredPart> divide(const Box& box) const {
+    const Box wanted = with_dropped_axes(box);
+    std::vector<PickFinder> finders;
+    for (std::size_t i = 0; i < picks_.size(); ++i)
+      finders.emplace_back(picks_[i], IndexRange{wanted.start[i], wanted.start[i] + wanted.size[i]});
+    std::vector<StoredPart> parts;
+    for (const StoredPart& inner : stored_parts(*source_, bounds_of(wanted).first)) {
+      std::vector<Box> boxes(1);
+      for (std::size_t i = 0; i < picks_.size(); ++i) {
+        if (picks_[i].dropped) continue;
+        std::vector<Box> longer;
+        for (const IndexRange run :
+             finders[i].runs_within({inner.box.start[i], inner.box.start[i] + inner.box.size[i]})) {
+          for (const Box& shorter : boxes) {
+            longer.emplace_back(shorter).start.push_back(run.first);
+            longer.back().size.push_back(run.end - run.first);
+          }
+        }
+        boxes = std::move(longer);
+      }
+      for (Box& each : boxes) parts.push_back({std::move(each), inner.conversion});
+    }
+    return parts;
+  }
+
   // In picks.
   [[nodiscard]] Box with_dropped_axes(const Box& box) const {
     Box wanted = Box::whole(Shape(picks_.size(), 1));
@@ -223,7 +312,31 @@ class MaskedSelection final : public Source {
     return absence;
   }
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    // A list of the picks around it tells.
+    Box near = Box::whole(info().shape);
+    near.start[axis_] = axis == axis_ ? std::max<Index>(0, index - (kLongestList / 2)) : 0;
+    near.size[axis_] = axis == axis_ ? std::min(kLongestList, near.size[axis_] - near.start[axis_]) : 1;
+    IndexRange chunk;
+    for_each_slab(near, [&](const Source& slab, const Box& /*from*/, const Box& /*part*/) {
+      chunk = slab.chunk_at(axis, index - near.start[axis]);
+    });
+    return {chunk.first + near.start[axis], chunk.end + near.start[axis]};
+  }
+
  private:
+  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
+    const auto divide = [this](const Box& box) {
+      std::vector<StoredPart> parts;
+      for_each_slab(box, [&](const Source& slab, const Box& from, const Box& part) {
+        for (const StoredPart& inner : stored_parts(slab, from))
+          parts.emplace_back(inner).box.start[axis_] += part.start[axis_];
+      });
+      return parts;
+    };
+    return form_through(*source_, [&](const SourcePtr& values) { return selected(values, picks_); }, divide);
+  }
+
   void for_each_slab(const Box& box,
                      const std::function<void(const Source&, const Box& from, const Box& part)>& visit) const {
     for (Index done = 0; !box.empty() && done < box.size[axis_]; done += kLongestList) {

@@ -6,14 +6,20 @@
 #include "core/grid.hpp"
 #include "core/narrowing.hpp"
 #include "io/recipe.hpp"
+#include "io/slabs.hpp"
+#include "io/stored_form.hpp"
 
 namespace ferry::detail {
 namespace {
 
-class Mapped : public Source {
+class Mapped final : public Source {
  public:
   Mapped(SourcePtr source, DType type, ElementMap map)
       : Source(source->info().as(type)), source_(std::move(source)), map_(std::move(map)) {}
+  Mapped(SourcePtr source, const Conversion& conversion, ElementMap map)
+      : Mapped(std::move(source), conversion.type(), std::move(map)) {
+    conversion_ = conversion;
+  }
 
   // In slabs of whole chunks, so that the unconverted copy stays small.
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
@@ -35,32 +41,18 @@ class Mapped : public Source {
   [[nodiscard]] std::optional<Absence> find_absence(const Box& box) const override {
     return source_->find_absence(box);
   }
-
- protected:
-  SourcePtr source_;
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    return source_->chunk_at(axis, index);
+  }
 
  private:
-  ElementMap map_;
-};
-
-class Converted final : public Mapped {
- public:
-  using Mapped::Mapped;
-
-  // The GPU converts once, and only where C++ says what the result is.
-  [[nodiscard]] bool read_encoded(const Box& box, const Placement& to, EncodedTile& tile) const override {
-    const auto is_integer = [](DType type) {
-      return kind_of(type) == Kind::kSigned || kind_of(type) == Kind::kUnsigned;
-    };
-    const auto is_real = [](DType type) { return type == DType::kFloat32 || type == DType::kFloat64; };
-    const DType from = source_->info().type;
-    const bool is_defined =
-        is_real(info().type) ? is_integer(from) || is_real(from) : is_integer(info().type) && is_integer(from);
-    const std::size_t first = tile.chunks.size();
-    if (!is_defined || !source_->read_encoded(box, to, tile)) return false;
-    return std::none_of(tile.chunks.begin() + static_cast<Index>(first), tile.chunks.end(),
-                        [](EncodedChunk& chunk) { return std::exchange(chunk.is_converted, true); });
+  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
+    return form_after(*this, source_, conversion_);
   }
+
+  SourcePtr source_;
+  ElementMap map_;
+  std::optional<Conversion> conversion_;
 };
 
 class InMemory final : public Source {
@@ -84,6 +76,7 @@ class Constant final : public Source {
   void read(const Box& box, std::byte* to, const ReadContext& /*context*/) const override {
     fill_elements(to, box.count(), value_, size_of(info().type));
   }
+  [[nodiscard]] std::optional<Element> constant_value() const override { return value_; }
 
  private:
   Element value_;
@@ -95,19 +88,23 @@ SourcePtr mapped(SourcePtr source, DType type, ElementMap map) {
   return std::make_shared<Mapped>(std::move(source), type, std::move(map));
 }
 
+SourcePtr mapped(SourcePtr source, const Conversion& conversion, ElementMap map) {
+  return std::make_shared<Mapped>(std::move(source), conversion, std::move(map));
+}
+
 SourcePtr converted(SourcePtr source, DType type) {
   const DType from_type = source->info().type;
   if (from_type == type) return source;
-  return std::make_shared<Converted>(
-      std::move(source), type,
+  return mapped(
+      std::move(source), Conversion::cast(from_type, type),
       [=](std::byte* to, const std::byte* from, std::size_t count) { convert(to, type, from, from_type, count); });
 }
 
 SourcePtr narrowed(SourcePtr source, const Narrowing& rule) {
   const DType from_type = source->info().type;
   if (from_type == rule.type) return source;
-  return std::make_shared<Converted>(
-      std::move(source), rule.type,
+  return mapped(
+      std::move(source), Conversion::cast(from_type, rule),
       [=](std::byte* to, const std::byte* from, std::size_t count) { rule.convert(to, from, from_type, count); });
 }
 
@@ -145,6 +142,13 @@ std::vector<Number> numbers_of(const Source& source) {
 
 SourcePtr constant(DatasetInfo info, const Element& value) {
   return std::make_shared<Constant>(std::move(info), value);
+}
+
+IndexRange Source::chunk_at(std::size_t axis, Index index) const { return chunks_of(info_.chunk)(axis, index); }
+
+const StoredForm* Source::stored_form() const {
+  std::call_once(has_stored_form_, [&] { stored_form_ = make_stored_form(); });
+  return stored_form_.get();
 }
 
 Recipe Source::recipe() const { fail("only what is read from files has a recipe"); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "core/dataset_info.hpp"
@@ -22,8 +23,16 @@ struct Absence {
   bool has_guessed_length = false;  ///< Whether nothing says how far the array goes on.
 };
 
+/// Some indices of an axis, without `end`.
+struct IndexRange {
+  Index first = 0;
+  Index end = 0;
+};
+
+struct Conversion;
 struct Narrowing;
 struct Recipe;
+struct StoredForm;
 
 /// An array that can be read in boxes, from many threads at once.
 class Source {
@@ -43,9 +52,20 @@ class Source {
   [[nodiscard]] virtual std::optional<Absence> find_absence(const Box& /*box*/) const { return std::nullopt; }
   /// Of a source that Format::open has given.
   [[nodiscard]] virtual Recipe recipe() const;
+  /// The indices of an axis that are decoded together with `index`. Reads that meet between those share no work.
+  [[nodiscard]] virtual IndexRange chunk_at(std::size_t axis, Index index) const;
+  /// The value of all its elements, if it is made that way.
+  [[nodiscard]] virtual std::optional<Element> constant_value() const { return std::nullopt; }
+  /// Null if it gives what is stored, or cannot tell what that is. See io/stored_form.hpp.
+  [[nodiscard]] const StoredForm* stored_form() const;
 
  private:
+  /// It is called at most once.
+  [[nodiscard]] virtual std::shared_ptr<const StoredForm> make_stored_form() const { return nullptr; }
+
   DatasetInfo info_;
+  mutable std::once_flag has_stored_form_;
+  mutable std::shared_ptr<const StoredForm> stored_form_;
 };
 
 using SourcePtr = std::shared_ptr<const Source>;
@@ -53,6 +73,8 @@ using SourcePtr = std::shared_ptr<const Source>;
 /// Makes `count` elements from as many others.
 using ElementMap = std::function<void(std::byte* to, const std::byte* from, std::size_t count)>;
 SourcePtr mapped(SourcePtr source, DType type, ElementMap map);
+/// The same, where a GPU may do `conversion` in the place of `map`.
+SourcePtr mapped(SourcePtr source, const Conversion& conversion, ElementMap map);
 
 /// All of a small array.
 Bytes read_all(const Source& source);

@@ -1,6 +1,7 @@
 #include "metadata/unpack.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <set>
@@ -8,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/grid.hpp"
 #include "core/promotion.hpp"
+#include "io/stored_form.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -51,6 +53,53 @@ void unpack(To* to, const Raw* from, std::size_t count, const Packing& packing) 
   blank_out(to, from, count, packing, cast<To>(NAN));
 }
 
+using ConversionStep = Conversion::Step;
+
+// The test of blank_out.
+template <class Raw>
+Conversion::Marks marks_for(const Packing& packing) {
+  using Value = std::conditional_t<std::is_same_v<Raw, Half>, double, Raw>;
+  const auto bits = [](Value value) {
+    if constexpr (std::is_integral_v<Value>) {
+      return static_cast<std::uint64_t>(Integer{value});
+    } else {
+      return std::bit_cast<std::uint64_t>(double{value});
+    }
+  };
+  const long double low = packing.limits.empty() ? -HUGE_VALL : packing.least;
+  const long double high = packing.limits.empty() ? HUGE_VALL : packing.most;
+  const auto least = limit_as<Value>(low, true);
+  const auto most = limit_as<Value>(high, false);
+  Conversion::Marks marks{{}, bits(least), bits(most)};
+  if (std::is_integral_v<Value> && (least < low || most > high)) marks = {{}, 1, 0};
+  for (const long double missing : packing.missing) marks.values.push_back(bits(cast<Value>(missing)));
+  return marks;
+}
+
+// What a GPU does with elements of `type`: it finds those that are missing, and then does `step`. With kBlank it
+// unpacks them too, after `check`.
+std::optional<Conversion> conversion_for(DType type, const Packing& packing, ConversionStep step,
+                                         std::optional<ConversionStep> check = std::nullopt) {
+  if (is_complex(packing.raw) || packing.raw == DType::kBool) return std::nullopt;
+  Conversion conversion = Conversion::cast(type, packing.raw);
+  with_type(packing.raw, [&]<class Raw>(Raw) {
+    if constexpr (!kIsComplex<Raw>) conversion.marks = marks_for<Raw>(packing);
+  });
+  conversion.add(ConversionStep::kFindMissing);
+  if (check) conversion.add(*check);
+  if (step == ConversionStep::kBlank && (packing.is_scaled() || packing.result != packing.raw)) {
+    conversion.add_cast(packing.result);
+    conversion.add(ConversionStep::kScale);
+    conversion.scale_and_offset = {packing.scale, packing.offset == 0 ? -0.0 : packing.offset};
+  }
+  conversion.steps.emplace_back(step, step == ConversionStep::kMask ? DType::kBool : conversion.type());
+  return conversion;
+}
+
+SourcePtr mapped_by(const SourcePtr& source, DType type, const std::optional<Conversion>& conversion, ElementMap map) {
+  return conversion ? mapped(source, *conversion, std::move(map)) : mapped(source, type, std::move(map));
+}
+
 // Floats that only have marks, as nearly all of netCDF's do. They need no copy.
 class Blanked final : public Source {
  public:
@@ -75,7 +124,17 @@ class Blanked final : public Source {
     return source_->find_absence(box);
   }
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    return source_->chunk_at(axis, index);
+  }
+
  private:
+  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
+    const DType type = source_->info().type;
+    return form_after(*this, source_,
+                      is_inexact(type) ? conversion_for(type, packing_, ConversionStep::kBlank) : std::nullopt);
+  }
+
   SourcePtr source_;
   Packing packing_;
 };
@@ -122,35 +181,41 @@ SourcePtr unpacked(SourcePtr source, const Packing& packing) {
   if (!packing.is_scaled() && !packing.has_marks())
     return converted(converted(std::move(source), packing.raw), packing.result);
   if (!packing.is_scaled() && packing.result == packing.raw) return std::make_shared<Blanked>(source, packing);
-  return mapped(std::move(source), packing.result, [packing](std::byte* to, const std::byte* from, std::size_t count) {
-    unpack_elements(to, from, count, packing);
-  });
+  const auto conversion = conversion_for(source->info().type, packing, ConversionStep::kBlank);
+  return mapped_by(source, packing.result, conversion,
+                   [packing](std::byte* to, const std::byte* from, std::size_t count) {
+                     unpack_elements(to, from, count, packing);
+                   });
 }
 
 SourcePtr unpacked_exactly(SourcePtr source, const Packing& packing, std::string problem) {
   if (size_of(packing.raw) < 8) return unpacked(std::move(source), packing);
-  return mapped(std::move(source), packing.result,
-                [packing, problem = std::move(problem)](std::byte* to, const std::byte* from, std::size_t count) {
-                  if (const auto large = first_large(from, count, packing))
-                    fail("{} would be rounded: {}", to_string(*large), problem);
-                  unpack_elements(to, from, count, packing);
-                });
+  const auto conversion =
+      conversion_for(source->info().type, packing, ConversionStep::kBlank, ConversionStep::kDoubtLarge);
+  return mapped_by(source, packing.result, conversion,
+                   [packing, problem = std::move(problem)](std::byte* to, const std::byte* from, std::size_t count) {
+                     if (const auto large = first_large(from, count, packing))
+                       fail("{} would be rounded: {}", to_string(*large), problem);
+                     unpack_elements(to, from, count, packing);
+                   });
 }
 
-SourcePtr integers_without_gaps(SourcePtr source, const Packing& packing, std::string problem) {
-  return mapped(std::move(source), packing.raw,
-                [packing, problem = std::move(problem)](std::byte* to, const std::byte* from, std::size_t count) {
-                  auto* are_missing = reinterpret_cast<bool*>(to);
-                  find_missing(are_missing, from, count, packing);
-                  if (std::memchr(are_missing, 1, count) != nullptr) fail("{}", problem);
-                  std::memcpy(to, from, count * size_of(packing.raw));
-                });
+SourcePtr integers_without_gaps(const SourcePtr& source, const Packing& packing, std::string problem) {
+  return mapped_by(source, packing.raw, conversion_for(source->info().type, packing, ConversionStep::kDoubtMissing),
+                   [packing, problem = std::move(problem)](std::byte* to, const std::byte* from, std::size_t count) {
+                     auto* are_missing = reinterpret_cast<bool*>(to);
+                     find_missing(are_missing, from, count, packing);
+                     if (std::memchr(are_missing, 1, count) != nullptr) fail("{}", problem);
+                     std::memcpy(to, from, count * size_of(packing.raw));
+                   });
 }
 
-SourcePtr missing_mask(SourcePtr source, const Packing& packing) {
-  return mapped(std::move(source), DType::kBool, [packing](std::byte* to, const std::byte* from, std::size_t count) {
-    find_missing(reinterpret_cast<bool*>(to), from, count, packing);
-  });
+SourcePtr missing_mask(const SourcePtr& source, const Packing& packing) {
+  const auto conversion = conversion_for(source->info().type, packing, ConversionStep::kMask);
+  return mapped_by(source, DType::kBool, conversion,
+                   [packing](std::byte* to, const std::byte* from, std::size_t count) {
+                     find_missing(reinterpret_cast<bool*>(to), from, count, packing);
+                   });
 }
 
 bool has_large_integers(const SourcePtr& source, const Packing& packing) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "bus/bus.hpp"
 #include "core/checked.hpp"
 #include "device/python_function.hpp"
 #include "program/call.hpp"
@@ -103,14 +104,22 @@ void Invoker::call_python(Stream& stream, const Region& region, const Scalars& s
 
 void Invoker::call_on_host(Stream& stream, const std::vector<SlotMemory>& args,
                            const std::function<void()>& function) const {
+  Bus* bus = nullptr;
   for (const SlotMemory& arg : args) {
-    if (arg.host != arg.device && !arg.host_is_current) stream.copy_out(arg.host, arg.device, arg.bytes);
+    if (arg.host == arg.device || arg.host_is_current) continue;
+    const Box all = Box::whole({static_cast<Index>(arg.bytes)});
+    bus = arg.bus;
+    bus != nullptr ? bus->download(arg.device, all, all, DType::kUint8, arg.host, all)
+                   : stream.copy_out(arg.host, arg.device, arg.bytes);
   }
-  stream.finish();
+  bus != nullptr ? bus->finish() : stream.finish();
   function();
   for (std::size_t i = 0; i < args.size(); ++i) {
-    const bool is_written = step_.args[i].array() != nullptr && step_.args[i].array()->intent != Intent::kIn;
-    if (is_written && args[i].host != args[i].device) stream.copy_in(args[i].device, args[i].host, args[i].bytes);
+    const SlotMemory& arg = args[i];
+    if (step_.args[i].array() == nullptr || step_.args[i].array()->intent == Intent::kIn || arg.host == arg.device)
+      continue;
+    arg.bus != nullptr ? arg.bus->upload(arg.host, arg.bytes, arg.device)
+                       : stream.copy_in(arg.device, arg.host, arg.bytes);
   }
 }
 

@@ -5,6 +5,8 @@
 
 namespace ferry::detail {
 
+class Bus;
+
 /// Where a slot is, for one tile.
 struct SlotMemory {
   std::byte* device = nullptr;
@@ -12,6 +14,7 @@ struct SlotMemory {
   std::byte* host = nullptr;
   std::size_t bytes = 0;
   bool host_is_current = false;
+  Bus* bus = nullptr;  ///< The stream's own, for those copies, unless `host` is pinned.
 };
 
 /// Calls one step's function on tiles, for one stream. The stream must be idle before the next call.

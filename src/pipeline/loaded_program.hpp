@@ -3,8 +3,8 @@
 #include "device/device.hpp"
 #include "device/host_function.hpp"
 #include "ops/routine.hpp"
-#include "pipeline/gpu_decoder.hpp"
 #include "plan/plan.hpp"
+#include "session/kernel_cache.hpp"
 
 namespace ferry::detail {
 
@@ -25,13 +25,12 @@ class LoadedProgram {
 
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] KernelCache& kernel_cache() const { return kernel_cache_; }
   /// The copy that all streams share, for its limits.
   [[nodiscard]] const Kernel& shared_kernel(StepId step) const { return *kernels_.at(step); }
   /// These take from `code` what a stream must have for itself, or add it there.
   [[nodiscard]] std::shared_ptr<const Kernel> kernel(StepId step, StreamCode& code) const;
   [[nodiscard]] std::shared_ptr<Routine> routine(StepId step, StreamCode& code) const;
-  /// They are built when they are first asked for.
-  [[nodiscard]] DecodingKernels decoding_kernels() const { return {device_, kernel_cache_}; }
   [[nodiscard]] const HostFunction& host_function(StepId step) const { return host_functions_.at(step); }
   /// Null unless it is a Python step.
   [[nodiscard]] const PythonFunction* python_function(StepId step) const { return binaries_[step].python.get(); }

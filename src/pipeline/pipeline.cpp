@@ -10,7 +10,7 @@ Pipeline::Pipeline(const Pass& pass, const LoadedProgram& loaded, const Session&
       loaded_(loaded),
       program_(loaded.program()),
       session_(session),
-      shared_(program_, pass, session.device()),
+      shared_(pass, loaded),
       workers_(static_cast<std::size_t>(pass.workers)) {}
 
 Scalars Pipeline::read_scalars(const std::vector<SourcePtr>& contents, const ReadContext& reading) const {
@@ -40,7 +40,6 @@ Statistics Pipeline::run(TileScheduler& scheduler, const std::vector<SourcePtr>&
   session_.thread_pool().for_each(workers_.size(), [&](std::size_t i) {
     try {
       if (!workers_[i]) workers_[i] = std::make_unique<Worker>(pass_, loaded_);
-      shared_.precede(workers_[i]->stream());
     } catch (...) {
       scheduler.cancel();
       const std::lock_guard lock(mutex);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/timeline.hpp"
+#include "bus/bus.hpp"
 #include "io/sink.hpp"
 #include "pipeline/executor.hpp"
 #include "pipeline/resident_arrays.hpp"
@@ -21,51 +21,51 @@ struct PassContext {
 };
 
 /// One tile's way through a pass: read, copy in, invoke, copy out, write. A worker has its own stream and buffers, and
-/// one thread drives it, so the stages of different workers overlap and nothing is allocated on the device meanwhile.
+/// one thread drives it, so the stages of different workers overlap and nothing is allocated on the device between
+/// tiles.
 class Worker {
  public:
   Worker(const Pass& pass, const LoadedProgram& loaded);
 
-  [[nodiscard]] Stream& stream() const { return *stream_; }
+  [[nodiscard]] Stream& stream() const { return bus_.stream(); }
   void run(Index tile, const PassContext& context);
   /// Hands over what the tiles since the last call have accumulated.
   void finish(const PassContext& context);
 
   /// After `run` has thrown: the steps that may have been running, if the failure came from them or from the device.
   [[nodiscard]] const std::vector<StepId>& suspects() const { return suspects_; }
-  Statistics take_statistics() { return std::exchange(statistics_, {}); }
+  Statistics take_statistics();
 
  private:
   [[nodiscard]] Box box_of(SlotId slot) const;
   [[nodiscard]] std::byte* own_memory(SlotId slot) const;
-  [[nodiscard]] SlotMemory memory_of(SlotId slot, const PassContext& context) const;
+  [[nodiscard]] SlotMemory memory_of(SlotId slot, const PassContext& context);
   /// For the trace.
-  [[nodiscard]] trace::Label label(std::string_view stage, SlotId slot) const;
+  [[nodiscard]] Bus::Labeller labeller(SlotId slot) const;
 
-  void read(const PassContext& context);
-  void copy_in(const PassContext& context);
-  void enqueue(const PassContext& context);
-
-  void write(Index tile, const PassContext& context);
+  void load(const PassContext& context);
+  void invoke(const PassContext& context);
+  /// Of the pass's result number `index`.
+  void store(std::size_t index, const PassContext& context);
+  void write(std::size_t index, const std::vector<Sink*>& sinks, const Box& part, const std::byte* data,
+             const Box& data_box, const PassContext& context);
+  /// Calls `take` once the host has `box` of the slot, which is at the latest when the bus has finished.
+  void fetch(SlotId slot, const Box& box, const Shape& unit, const Bus::Take& take);
 
   const Pass& pass_;
   const Program& program_;
-  bool is_apart_;               // Whether the device has memory of its own.
+  bool is_apart_;  // Whether the tile is in a device's own memory.
+  std::vector<std::vector<SlotId>> loads_;
   std::vector<Buffer> memory_;  // For each slot that the worker owns.
-  Buffer pinned_;
-  std::vector<std::byte*> staging_;  // For each slot, in that.
-  std::optional<GpuDecoder> decoder_;
+  std::vector<Bytes> twins_;    // For each of those that a host step uses.
   Executor executor_;
-  std::array<std::unique_ptr<Event>, 4> marks_;  // Around the three stages on the device.
-  std::unique_ptr<Stream> stream_;               // Last, so that it drains before the rest goes.
-
-  std::optional<Timeline> timeline_;
+  std::array<std::unique_ptr<Event>, 2> marks_;  // Around the steps.
+  Bus bus_;                                      // Last of the buffers, so that its stream drains before the rest goes.
 
   // Of the current tile.
   Index tile_ = 0;
   std::array<Region, 3> regions_;  // By Extent.
   std::vector<SlotMemory> slots_;
-  std::map<SlotId, EncodedUpload> encoded_;
   std::vector<StepId> suspects_;
   Statistics statistics_;
 };

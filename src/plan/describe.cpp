@@ -82,7 +82,7 @@ class Narrator {
         shared.push_back(program_.arrays[slot.array].shown_name());
       if (slot.encoded_bytes > 0) decoded.push_back(program_.arrays[slot.array].shown_name());
     }
-    Strings parts{format_bytes(pinned_bytes(pass, pass.workers)) + " pinned"};
+    Strings parts{format_bytes(pinned_bytes(pass)) + " pinned"};
     if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.workers * pass.workspace_bytes) + " of workspaces");
     if (!shared.empty()) parts.push_back("uploads once " + join(shared));
     if (!decoded.empty()) parts.push_back("decodes " + join(decoded));

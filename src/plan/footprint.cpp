@@ -34,8 +34,8 @@ std::size_t chunk_work(std::size_t chunk_bytes, const Machine& machine) {
   return is_oversized(chunk_bytes, machine) ? 0 : 3 * chunk_bytes;  // As stored, between two filters, and decoded.
 }
 
-// What a worker holds for a moment while it reads or writes.
-std::size_t transient_bytes(const Program& program, const Pass& pass, const Machine& machine) {
+// What a worker holds for a moment while it reads or writes. A sink gets at most `part_bytes` at a time, or a chunk.
+std::size_t transient_bytes(const Program& program, const Pass& pass, const Machine& machine, std::size_t part_bytes) {
   std::size_t bytes = 0;
   for (const auto& [array, slot] : stored_reads(program, pass)) {
     const DatasetInfo& stored = checked(array->stored);
@@ -49,7 +49,10 @@ std::size_t transient_bytes(const Program& program, const Pass& pass, const Mach
                            result.storages[0] != Storage::kOutput;
     const Array& array = program.arrays[result.array];
     const std::size_t chunk_bytes = array.chunk.empty() ? 0 : array.info().chunk_bytes();
-    bytes = std::max(bytes, (is_copied ? pass.slots[result.slot].bytes : 0) + chunk_work(chunk_bytes, machine));
+    const std::size_t whole = pass.slots[result.slot].bytes;
+    const std::size_t copy =
+        result.across_tiles ? whole + (whole > part_bytes ? whole : 0) : std::min(whole, part_bytes);
+    bytes = std::max(bytes, (is_copied ? copy : 0) + chunk_work(chunk_bytes, machine));
   }
   return bytes;
 }
@@ -102,13 +105,14 @@ std::size_t working_set(const Pass& pass) {
 
 Footprint footprint_of(const Program& program, const Pass& pass, int workers, const Machine& machine) {
   Footprint total;
+  const bool has_bus = machine.is_gpu && !pass.on_host;
   for (const Slot& slot : pass.slots) {
     const std::size_t own = slot.owner == Owner::kTile || slot.within ? 0 : slot.bytes;
-    total.add(machine.is_gpu ? Footprint{slot.staged ? slot.bytes : 0, own} : Footprint{own, 0},
-              slot.owner == Owner::kRank ? 1 : workers);
+    total.add(has_bus ? Footprint{0, own} : Footprint{own, 0}, slot.owner == Owner::kRank ? 1 : workers);
   }
-  total.add({transient_bytes(program, pass, machine), 0}, workers);
-  if (machine.is_gpu) total.add(gpu_extras(program, pass, workers));
+  const std::size_t part_bytes = has_bus ? bus_of_workers(program, pass, workers, machine).slab_bytes : SIZE_MAX;
+  total.add({transient_bytes(program, pass, machine, part_bytes), 0}, workers);
+  if (has_bus) total.add(gpu_extras(program, pass, workers, machine));
   for (const Result& result : pass.results) {
     if (!result.across_tiles) continue;
     // Sums in a fixed order wait for their neighbours: one for each level of the tree, and one for each worker.
@@ -122,10 +126,9 @@ Footprint footprint_of(const Program& program, const Pass& pass, int workers, co
 void size_pass(const Program& program, Pass& pass, const Machine& machine) {
   pass.workers = static_cast<int>(std::min<Index>(machine.workers, ceil_div(pass.tiling.count(), machine.ranks)));
   if (machine.is_gpu && !pass.on_host) choose_gpu_buffers(program, pass, machine);
-  while (pass.workers > 1 && (!footprint_of(program, pass, pass.workers, machine).fits(machine) ||
-                              (machine.is_gpu && pinned_bytes(pass, pass.workers) > machine.pinned_bytes)))
-    --pass.workers;
-  pass.memory = footprint_of(program, pass, pass.workers, machine);
+  while (pass.workers > 1 && !footprint_of(program, pass, pass.workers, machine).fits(machine)) --pass.workers;
+  const int workers = pass.workers;
+  pass.memory = footprint_of(program, pass, workers, machine);
   const std::size_t spare = machine.host_bytes - std::min(machine.host_bytes, pass.memory.host);
   const std::size_t wanted = chunk_cache_wanted(program, pass);
   pass.chunk_cache_bytes = std::min(wanted, chunk_cache_share(spare));
@@ -136,6 +139,9 @@ void size_pass(const Program& program, Pass& pass, const Machine& machine) {
       pass.extra_chunk_bytes += bytes;
   }
   if (pass.extra_chunk_bytes > 0) pass.workers = 1;  // Or each would want another chunk.
+  if (!machine.is_gpu || pass.on_host) return;
+  pass.bus = bus_of_workers(program, pass, workers, machine);
+  pass.shared_bus = bus_of_shared_arrays(program, pass, machine);
 }
 
 }  // namespace ferry::detail

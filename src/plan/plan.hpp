@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cost/nominal.hpp"
+#include "plan/bus_size.hpp"
 #include "plan/tiling.hpp"
 #include "program/program.hpp"
 
@@ -16,7 +17,7 @@ struct Machine {
   int workers = 1;             ///< How many tiles a rank would like to have under way, each with a stream and buffers.
   std::size_t host_bytes = 0;  ///< For each rank.
   std::size_t device_bytes = 0;                      ///< For each rank, on a GPU.
-  std::size_t pinned_bytes = std::size_t{1} << 30U;  ///< For a GPU's buffers on the host, unless one worker needs more.
+  std::size_t pinned_bytes = std::size_t{1} << 30U;  ///< The cap on a GPU's slabs on the host.
   bool decodes_on_device = false;
 };
 
@@ -47,7 +48,7 @@ struct Slot {
   ArrayId array = 0;
   Extent extent = Extent::kWithHalo;
   Owner owner = Owner::kWorker;
-  bool staged = false;  ///< Whether the host reads or writes it, so that a GPU needs a pinned twin of it.
+  bool staged = false;  ///< Whether the host reads or writes it.
   std::size_t bytes = 0;
 
   // Above 0 if the GPU decodes its chunks: the room for them as they are stored, and for them whole and decoded.
@@ -55,11 +56,6 @@ struct Slot {
   std::size_t chunk_bytes = 0;
 
   std::optional<SlotId> within;  ///< A slot of the same worker whose buffer it uses, at another time.
-
-  /// Its part of its owner's pinned memory.
-  [[nodiscard]] std::size_t pinned_bytes() const {
-    return staged ? static_cast<std::size_t>(round_up(static_cast<Index>(std::max(bytes, encoded_bytes)), 256)) : 0;
-  }
 };
 
 /// Where a version of an array goes.
@@ -128,11 +124,12 @@ struct Pass {
   bool on_host = false;      ///< Whether it only copies from storage to a file, and so leaves the device out.
   int workers = 1;
   std::size_t chunk_cache_bytes = 0;
-  std::size_t extra_chunk_bytes = 0;   ///< For one oversized chunk of each input, on top of the memory.
-  std::size_t workspace_bytes = 0;     ///< Of a GPU's libraries, for each worker.
-  std::size_t pinned_block_bytes = 0;  ///< What each worker pins, in one piece, for all of its slots.
-  Footprint memory;                    ///< Of its buffers, on each rank.
-  std::size_t held_bytes = 0;          ///< Of the arrays that are in each rank's memory meanwhile.
+  std::size_t extra_chunk_bytes = 0;  ///< For one oversized chunk of each input, on top of the memory.
+  std::size_t workspace_bytes = 0;    ///< Of a GPU's libraries, for each worker.
+  BusSize bus;                        ///< Of each worker, on a GPU.
+  BusSize shared_bus;                 ///< For the slots that the rank owns.
+  Footprint memory;                   ///< Of its buffers, on each rank.
+  std::size_t held_bytes = 0;         ///< Of the arrays that are in each rank's memory meanwhile.
 };
 
 /// Arrays that stay on their devices for all rounds of a loop. Each rank keeps its share of the tiles.

@@ -1,7 +1,9 @@
 #include "plan/traffic.hpp"
 
 #include <bit>
+#include <cmath>
 
+#include "plan/gpu_buffers.hpp"
 #include "plan/homes.hpp"
 #include "plan/reduction_tree.hpp"
 #include "plan/tile_sums.hpp"
@@ -39,6 +41,9 @@ class TrafficForecast::PassCount {
   PassTraffic count(const std::set<ArrayId>& finished) {
     for (const Slot& slot : pass_.slots) {
       if (slot.owner == Slot::Owner::kRank && is_loaded_again(slot.array)) load_shared(slot.array);
+    }
+    for (const bool are_shared : {true, false}) {
+      for (const std::vector<SlotId>& group : upload_groups(program_, pass_, are_shared)) upload(group);
     }
     read_scalars();
     for (const Op& op : pass_.ops) {
@@ -142,7 +147,6 @@ class TrafficForecast::PassCount {
   void load_shared(ArrayId id) {
     read(id, capped_product(volume(program_.arrays[id].shape), busy_ranks_));
     add(&Traffic::between_ranks, whole_bytes_elsewhere(id, busy_ranks_));
-    cross(&Traffic::to_device, capped_product(bytes_of_array(id), busy_ranks_));
   }
 
   // Pipeline::read_scalars
@@ -153,13 +157,30 @@ class TrafficForecast::PassCount {
     }
   }
 
-  // Worker::read and Worker::copy_in
+  // Worker::load
   void load_tiles(const Slot& slot) {
     const Index elements = elements_in_tiles(slot.array, slot.extent);
     read(slot.array, elements);
     if (const Tiling* shares = shares_of(slot.array))
       add(&Traffic::between_ranks, bytes_elsewhere(slot.array, slot.extent, *shares));
-    cross(&Traffic::to_device, bytes_of_elements(elements, width_of(slot.array)));
+  }
+
+  [[nodiscard]] bool is_constant(ArrayId id) const {
+    const Array& array = program_.arrays[id];
+    if (versions_.contains(id) || array.view || array.stored || array.spec.role == Role::kInput) return false;
+    return !array.copy_of || (program_.arrays[*array.copy_of].type == array.type && is_constant(*array.copy_of));
+  }
+
+  // Bus::upload
+  void upload(const std::vector<SlotId>& group) {
+    const Slot& slot = pass_.slots[group.front()];
+    const bool is_shared = slot.owner == Slot::Owner::kRank;
+    if (is_constant(slot.array) || (is_shared && !is_loaded_again(slot.array))) return;
+    const Index elements = is_shared ? capped_product(volume(program_.arrays[slot.array].shape), busy_ranks_)
+                                     : elements_in_tiles(slot.array, slot.extent);
+    const auto own = static_cast<double>(width_of(slot.array));
+    const double width = versions_.contains(slot.array) ? own : upload_width(program_, pass_, group);
+    cross(&Traffic::to_device, std::llround(std::min(static_cast<double>(elements) * width, 0x1p62)));
   }
 
   // Invoker::call
@@ -175,9 +196,14 @@ class TrafficForecast::PassCount {
     }
   }
 
-  // Worker::enqueue and Worker::finish
+  // Worker::store and Worker::finish
   void copy_out(const Result& result) {
-    if (!result.accumulates) return cross(&Traffic::from_device, bytes_in_tiles(pass_.slots[result.slot]));
+    if (!result.across_tiles && result.storages.empty()) return;
+    if (!result.accumulates) {
+      const std::size_t width = download_width(program_, result);
+      if (width < width_of(result.array)) cross(&Traffic::from_device, bytes_of_elements(tiles_, sizeof(unsigned)));
+      return cross(&Traffic::from_device, bytes_of_elements(elements_in_tiles(result.array, Extent::kCore), width));
+    }
     for (int rank = 0; rank < busy_ranks_; ++rank)
       cross(&Traffic::from_device,
             capped_product(bytes_of_array(result.array), std::min<Index>(pass_.workers, home_of(rank).size())));
@@ -423,7 +449,7 @@ std::size_t input_width(const Program& program, ArrayId id, const std::function<
   const Array& array = program.arrays[id];
   if (is_made(id)) return 0;
   if (array.view) return array.view->bases.empty() ? 0 : input_width(program, array.view->bases[0], is_made);
-  return array.stored ? size_of(array.stored->type) : 0;
+  return array.stored ? static_cast<std::size_t>(std::lround(stored_width(*array.stored))) : 0;
 }
 
 }  // namespace ferry::detail

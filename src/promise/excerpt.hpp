@@ -2,6 +2,7 @@
 // arrays are the job's own, so each call is one that a tile could get.
 #pragma once
 
+#include "io/source.hpp"
 #include "pipeline/invoker.hpp"
 #include "plan/group.hpp"
 #include "system/thread_pool.hpp"

@@ -7,6 +7,7 @@
 #include "compile/locate.hpp"
 #include "input/alternatives.hpp"
 #include "input/coordinates.hpp"
+#include "io/stored_form.hpp"
 #include "plan/recut.hpp"
 #include "run/check_textures.hpp"
 #include "run/output_files.hpp"
@@ -131,7 +132,7 @@ void bind_whole_job(PreparedJob& prepared, const Session& session, const Prepare
 
 std::map<std::string, DatasetInfo> PreparedJob::stored() const {
   std::map<std::string, DatasetInfo> all;
-  for (const auto& [name, source] : inputs.sources) all[name] = source->info();
+  for (const auto& [name, source] : inputs.sources) all[name] = info_for_planning(*source);
   return all;
 }
 

@@ -20,6 +20,7 @@ class RemainderSink final : public Sink {
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override {
     for (const Box& part : finished_.missing_from(core)) next_.write(tile, part, data, data_box);
   }
+  [[nodiscard]] Shape chunk() const override { return next_.chunk(); }
   [[nodiscard]] const BoxSet& finished() const { return finished_; }
 
  private:

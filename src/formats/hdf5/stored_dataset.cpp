@@ -110,7 +110,7 @@ class OpenDataset {
       if (!stored || stored->skipped != 0) return false;
       const Box part = intersect(cell, box);
       EncodedChunk& added = tile.chunks.emplace_back(
-          EncodedChunk{name_of_chunk(cell), element.type, false, cell, part, to.of(part, box), tile.bytes, {}});
+          EncodedChunk{name_of_chunk(cell), element.type, cell, part, to.of(part, box), tile.bytes, {}});
       blame_chunk(cell, [&] { added.blocks = list_lz4_blocks(pipeline_, stored->data, bytes); });
       tile.bytes += stored->data.size();
     }

@@ -38,6 +38,7 @@ class SummingSink final : public Sink {
       : next_(next), whole_(Box::whole(info.shape)), element_bytes_(size_of(info.type)) {}
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+  [[nodiscard]] Shape chunk() const override { return next_.chunk(); }
   /// Of what has been written since the last call.
   Checksum take() { return sum_.exchange(0); }
 

@@ -38,6 +38,7 @@ class ChunkedSink final : public Sink {
         thread_pool_(thread_pool) {}
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+  [[nodiscard]] Shape chunk() const override { return info_.chunk; }
   /// Once every rank has written all of its tiles.
   void encode_from_pieces(Index chunk);
   void sync() const { pieces_.sync(); }

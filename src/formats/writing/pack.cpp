@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -209,6 +210,25 @@ bool EncodingSink::is_stored_as_it_is(const Box& core, const std::byte* data, co
     return !is_found;
   };
   return e.raw == DType::kFloat32 ? is_plain(0.0F) : e.raw == DType::kFloat64 && is_plain(0.0);
+}
+
+// The rule of encode_block, which leaves to this sink whatever needs a closer look.
+std::optional<Sink::Packer> EncodingSink::packer() const {
+  const Encoding& e = encoding_;
+  if (size_of(e.raw) >= size_of(e.from)) return std::nullopt;
+  if (is_integer(e.from) && is_integer(e.raw) && !e.is_scaled())
+    return Packer{Conversion::cast(e.from, Narrowing{.type = e.raw}), &next_};
+  const auto bits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
+  Conversion conversion = Conversion::cast(e.from, e.is_single ? DType::kFloat32 : DType::kFloat64);
+  conversion.steps.emplace_back(Conversion::Step::kPack, e.raw);
+  conversion.scale_and_offset = {e.scale, e.offset};
+  conversion.factor = is_silent_ && !e.marks.empty() ? to_double(e.marks[0]) : NAN;
+  Conversion::Marks& marks = conversion.marks.emplace(Conversion::Marks{});
+  marks.least = bits(e.least);
+  marks.most = bits(std::nextafter(e.most, HUGE_VAL));
+  for (const Number& mark : e.marks)
+    marks.values.push_back(is_integer(e.raw) ? raw_value<std::uint64_t>(mark) : bits(to_double(mark)));
+  return conversion.suits_a_gpu() ? std::optional(Packer{conversion, &next_}) : std::nullopt;
 }
 
 void EncodingSink::write(Index tile, const Box& core, const std::byte* data, const Box& data_box) {

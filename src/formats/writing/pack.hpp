@@ -39,6 +39,8 @@ class EncodingSink final : public Sink {
   EncodingSink(Sink& next, Encoding encoding);
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+  [[nodiscard]] Shape chunk() const override { return next_.chunk(); }
+  [[nodiscard]] std::optional<Packer> packer() const override;
   /// Once all is written. Empty if there is none.
   [[nodiscard]] const std::string& warning() const { return warning_; }
 

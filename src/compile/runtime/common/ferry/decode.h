@@ -64,21 +64,6 @@ inline void store(void* tile, unsigned at, unsigned bytes, unsigned long long bi
   if (bytes == 8) static_cast<unsigned long long*>(tile)[at] = bits;
 }
 
-/// `bits` has an integer's sign in all of its upper bytes.
-template <class Real>
-inline Real as_real(unsigned long long bits, const Chunk& chunk) {
-  if (chunk.kind == kSigned) return Real(static_cast<long long>(bits));
-  if (chunk.kind == kUnsigned) return Real(bits);
-  return chunk.element_bytes == 4 ? Real(__uint_as_float(unsigned(bits))) : Real(__longlong_as_double(bits));
-}
-
-/// Whether an integer of kind `from` keeps its value in so many bytes of kind `to`.
-inline bool fits(unsigned long long bits, Kind from, Kind to, unsigned bytes) {
-  const bool is_negative = from == kSigned && bits >> 63 != 0;
-  if (to == kUnsigned) return !is_negative && bits >> (8 * bytes - 1) <= 1;
-  return (is_negative ? ~bits : bits) >> (8 * bytes - 1) == 0;
-}
-
 /// A warp for each block.
 __global__ void __launch_bounds__(kThreads) inflate_blocks(unsigned char* chunks, const unsigned char* encoded,
                                                            const void* table, unsigned count, void* findings) {
@@ -92,11 +77,9 @@ __global__ void __launch_bounds__(kThreads) inflate_blocks(unsigned char* chunks
   }
 }
 
-/// Chunks along y, and their elements along x. The tile's elements have `bytes`, and are of that `kind` if they are
-/// converted.
+/// Chunks along y, and their elements along x.
 __global__ void __launch_bounds__(kThreads)
-    place_elements(void* tile, unsigned bytes, unsigned kind, const unsigned char* chunks, const void* table,
-                   unsigned count, void* findings) {
+    place_elements(void* tile, const unsigned char* chunks, const void* table, unsigned count) {
   for (unsigned number = blockIdx.y; number < count; number += gridDim.y) {
     const Chunk chunk = static_cast<const Chunk*>(table)[number];
     for (unsigned element = blockIdx.x * kThreads + threadIdx.x; element < chunk.count;
@@ -115,15 +98,7 @@ __global__ void __launch_bounds__(kThreads)
         unsigned long long bits = 0;
         for (unsigned k = 0; k < word_bytes; ++k)
           bits |= 1ULL * byte_of(chunks + chunk.at, chunk, from, 8 * word + k) << 8 * k;
-        if (chunk.kind == kSigned && bits >> (8 * word_bytes - 1) != 0) bits |= ~0ULL << (8 * word_bytes - 1);
-        bool overflows = chunk.kind != kAsStored && kind != kFloat && !fits(bits, chunk.kind, Kind(kind), bytes);
-        if (chunk.kind != kAsStored && kind == kFloat) {
-          overflows = bytes == 4 && isinf(as_real<float>(bits, chunk)) && !isinf(as_real<double>(bits, chunk));
-          bits = bytes == 4 ? __float_as_uint(as_real<float>(bits, chunk))
-                            : __double_as_longlong(as_real<double>(bits, chunk));
-        }
-        if (overflows) atomicOr(&static_cast<Findings*>(findings)->has_overflow, 1U);
-        store(tile, to * words + word, bytes / words, bits);
+        store(tile, to * words + word, word_bytes, bits);
       }
     }
   }

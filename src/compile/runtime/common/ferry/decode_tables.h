@@ -10,7 +10,6 @@ inline constexpr unsigned kNoDamage = ~0U;
 /// What the kernels tell the host.
 struct Findings {
   unsigned damaged = kNoDamage;  // The lowest number of a chunk with a block that is no LZ4.
-  unsigned has_overflow = 0;     // Whether a value did not fit the tile's type.
 };
 
 struct Block {
@@ -21,13 +20,11 @@ struct Block {
 };
 
 enum Shuffle : unsigned { kNone, kBytes, kBits };
-enum Kind : unsigned { kSigned, kUnsigned, kFloat, kAsStored };
 
 struct Chunk {
   unsigned at;  // In the buffer of whole chunks.
   unsigned elements, element_bytes, block_elements;
   Shuffle shuffle;
-  Kind kind;
   // The part that the tile has: its first element in the chunk and in the tile, and its axes, the fastest first.
   unsigned from, to, count;
   unsigned lengths[kMaxAxes], from_strides[kMaxAxes], to_strides[kMaxAxes];

@@ -1,4 +1,4 @@
-#include "pipeline/gpu_decoder.hpp"
+#include "bus/gpu_decoder.hpp"
 
 #include <cstring>
 #include "compile/runtime/common/ferry/decode_tables.h"
@@ -12,11 +12,6 @@ std::shared_ptr<const Kernel> decoding_kernel(const std::string& name, Device& d
 
 unsigned as_unsigned(auto value) { return static_cast<unsigned>(value); }
 
-decoding::Kind decoding_kind(DType type) {
-  const Kind kind = kind_of(type);
-  return kind == Kind::kSigned ? decoding::kSigned : kind == Kind::kUnsigned ? decoding::kUnsigned : decoding::kFloat;
-}
-
 // Nothing if its part has too many axes.
 std::optional<decoding::Chunk> record_of(const EncodedChunk& chunk, std::size_t at) {
   const std::size_t element_bytes = size_of(chunk.type);
@@ -26,7 +21,6 @@ std::optional<decoding::Chunk> record_of(const EncodedChunk& chunk, std::size_t 
                          as_unsigned(element_bytes),
                          as_unsigned(chunk.blocks.block_bytes / element_bytes),
                          static_cast<decoding::Shuffle>(chunk.blocks.shuffle),
-                         chunk.is_converted ? decoding_kind(chunk.type) : decoding::kAsStored,
                          as_unsigned(from.offset),
                          as_unsigned(chunk.placement.offset),
                          as_unsigned(chunk.part.count()),
@@ -53,13 +47,9 @@ std::optional<decoding::Chunk> record_of(const EncodedChunk& chunk, std::size_t 
 
 }  // namespace
 
-DecodingKernels::DecodingKernels(Device& device, KernelCache& kernel_cache)
-    : inflate(decoding_kernel("inflate_blocks", device, kernel_cache)),
-      place(decoding_kernel("place_elements", device, kernel_cache)) {}
-
-std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box& box, const Slot& slot,
+std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box& box, const BusSize& size,
                                                  std::byte* pinned) {
-  EncodedTile tile{{pinned, slot.encoded_bytes}, slot.chunk_bytes};
+  EncodedTile tile{{pinned, size.encoded_bytes}, size.chunk_bytes};
   if (box.empty() || !source.read_encoded(box, Placement::dense(box), tile)) return std::nullopt;
 
   EncodedUpload upload;
@@ -81,13 +71,12 @@ std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box
   const std::span block_table = std::as_bytes(std::span(blocks));
   const std::span chunk_table = std::as_bytes(std::span(chunks));
   upload.pinned_ = pinned;
-  upload.type_ = source.info().type;
   upload.blocks_ = as_unsigned(blocks.size());
   upload.block_table_ = static_cast<std::size_t>(round_up(static_cast<Index>(tile.bytes), 16));
   upload.chunk_table_ = upload.block_table_ + block_table.size();
   upload.findings_ = upload.chunk_table_ + chunk_table.size();
   upload.bytes_ = upload.findings_ + sizeof(decoding::Findings);
-  if (upload.bytes_ > slot.encoded_bytes) return std::nullopt;
+  if (upload.bytes_ > size.encoded_bytes) return std::nullopt;
   std::ranges::copy(block_table, pinned + upload.block_table_);
   std::ranges::copy(chunk_table, pinned + upload.chunk_table_);
   const decoding::Findings none;
@@ -95,23 +84,18 @@ std::optional<EncodedUpload> EncodedUpload::read(const Source& source, const Box
   return upload;
 }
 
-void EncodedUpload::check(const Source& source, const Box& box, const ReadContext& context) const {
+void EncodedUpload::check() const {
   decoding::Findings findings;
   std::memcpy(&findings, pinned_ + findings_, sizeof findings);
   if (findings.damaged != decoding::kNoDamage)
     fail("cannot read {}: its LZ4 data is damaged", names_.at(findings.damaged));
-  // The source knows which value it is, and whether that is a fault.
-  if (findings.has_overflow != 0) source.read(box, Bytes(box.count() * size_of(type_)).data(), context);
 }
 
-GpuDecoder::GpuDecoder(const Pass& pass, Device& device, DecodingKernels kernels)
-    : kernels_(std::move(kernels)),
-      encoded_(device.allocate(std::ranges::max(pass.slots, {}, &Slot::encoded_bytes).encoded_bytes)),
-      chunks_(device.allocate(std::ranges::max(pass.slots, {}, &Slot::chunk_bytes).chunk_bytes)) {}
-
-void GpuDecoder::copy_in(Stream& stream, const EncodedUpload& upload) const {
-  stream.copy_in(encoded_.get(), upload.pinned_, upload.bytes_);
-}
+GpuDecoder::GpuDecoder(const BusSize& size, Device& device, KernelCache& kernel_cache)
+    : inflate_(decoding_kernel("inflate_blocks", device, kernel_cache)),
+      place_(decoding_kernel("place_elements", device, kernel_cache)),
+      encoded_(device.allocate(size.encoded_bytes)),
+      chunks_(device.allocate(size.chunk_bytes)) {}
 
 void GpuDecoder::decode(Stream& stream, const EncodedUpload& upload, std::byte* tile) const {
   const auto launch = [&](const Kernel& kernel, Index x, Index y, auto... values) {
@@ -120,12 +104,10 @@ void GpuDecoder::decode(Stream& stream, const EncodedUpload& upload, std::byte* 
   };
   std::byte* const encoded = encoded_.get();
   const unsigned chunks = as_unsigned(upload.names_.size());
-  launch(*kernels_.inflate, ceil_div(upload.blocks_, decoding::kThreads / 32), 1, chunks_.get(), encoded,
+  launch(*inflate_, ceil_div(upload.blocks_, decoding::kThreads / 32), 1, chunks_.get(), encoded,
          encoded + upload.block_table_, upload.blocks_, encoded + upload.findings_);
-  launch(*kernels_.place, ceil_div(upload.largest_part_, Index{8} * decoding::kThreads),
-         std::min<Index>(chunks, kMaxGrid[1]), tile, as_unsigned(size_of(upload.type_)),
-         as_unsigned(decoding_kind(upload.type_)), chunks_.get(), encoded + upload.chunk_table_, chunks,
-         encoded + upload.findings_);
+  launch(*place_, ceil_div(upload.largest_part_, Index{8} * decoding::kThreads), std::min<Index>(chunks, kMaxGrid[1]),
+         tile, chunks_.get(), encoded + upload.chunk_table_, chunks);
   stream.copy_out(upload.pinned_ + upload.findings_, encoded + upload.findings_, sizeof(decoding::Findings));
 }
 
