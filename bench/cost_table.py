@@ -26,7 +26,7 @@ LZ4 = {"compression": 32008, "compression_opts": (0, 5, 2, 0, 2), "allow_unknown
 MORE_FAMILIES = {
     "elementwise": ["sqrt(x) * 2 + 1", "x - mean(x, frame)", "x - mean(x)", "where(x > 1.5, x, 0) / std(x, h, w)"],
     "reductions": ["sum(x)", "var(x, frame)", "max(x, h, w)", "median(x)"],
-    "moving": ["roll(x, frame=100)", "flip(x, frame)", "take(x, frame=index(frame) * 7 % frame)", "cumsum(x, frame)"],
+    "moving": ["roll(x, frame, 100)", "flip(x, frame)", "take(x, frame=index(frame) * 7 % frame)", "cumsum(x, frame)"],
 }
 
 Datasets = Mapping[str, tuple[Sequence[int], str, Mapping[str, Any]]]
@@ -120,6 +120,7 @@ class CostTable:
 def gpu_cost(folder: Path) -> None:
     table = CostTable(folder)
     print(f"Counted from plans for an H100, with a target of {TARGET} times the least. The times are estimates.")
+    print("The least is the inputs as they are stored, the outputs, and twice what passes between ranks.")
     table.start("Benchmark")
     for name, (file, datasets) in WORKLOADS.items():
         table.row(f"`{name}`", BENCH / f"workloads/{name}.yaml", declare(folder / file, datasets))

@@ -17,14 +17,15 @@ COPY = "inputs: {x: {file: in.h5, dims: [a, b]}}\noutputs: {y: {file: %s}}\nstep
 BUMP = "__global__ void bump(float* x, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i] += 1; }"
 
 
-def through_scratch(file, passes, output="y = cumsum(t, a)"):
-    """Each pass is cut across the one before, so with little memory `t` goes through scratch between them."""
-    bumps = [
-        {"kernel": "bump", "code": BUMP, "args": ["t", "t.size"], "threads": "t.size", "split": "ab"[i % 2]}
-        for i in range(passes)
-    ]
-    arrays = {"inputs": {"x": {"file": "in.h5", "dims": ["a", "b"]}}, "scratch": {"t": {"like": "x", "init": "x"}}}
-    return json.dumps(arrays | {"outputs": {"y": {"file": file}}, "steps": [*bumps, {"compute": output}]})
+def through_scratch(file, passes):
+    """Each pass is cut across the one before, so with little memory `y` goes through scratch between them."""
+    bump = {"kernel": "bump", "code": BUMP, "args": ["y", "y.size"], "threads": "y.size"}
+    job = {
+        "inputs": {"x": {"file": "in.h5", "dims": ["a", "b"]}},
+        "outputs": {"y": {"file": file, "like": "x", "init": "x"}},
+        "steps": [bump | {"split": "ba"[(passes - i) % 2]} for i in range(passes)],
+    }
+    return json.dumps(job)
 
 
 def unwritten(ferry, shape):
@@ -129,11 +130,11 @@ def test_scratch_counts_by_its_peak_and_not_by_its_sum(small):
         assert small.files() == []
     small.resize(9)
     small.call("run", "job.yaml", *flags, env={"FERRY_CHECKPOINT_SECONDS": "1000"})
-    assert_array_equal(small.ferry.read()["y"], np.full((1024, 1024), 6).cumsum(0))
+    assert_array_equal(small.ferry.read()["y"], 6)
 
 
 def test_scratch_and_an_output_on_one_disk_add_up(small):
-    small.ferry.text("job.yaml", through_scratch("small/out.h5", 1))
+    small.ferry.text("job.yaml", through_scratch("small/out.h5", 2))
     small.resize(7)
     message = small.call("run", "job.yaml", "--memory", "1MiB", status=2).stderr
     assert "4.0 MiB for 'small/out.h5', and 4.0 MiB of scratch" in message
