@@ -27,6 +27,7 @@ struct DatasetInfo {
   Shape part;           ///< Of one that is joined from several datasets: about what each gives.
   /// What a plan is told of an input that a GPU can convert or unpack: the mean size of a stored element. Otherwise 0.
   double stored_element_bytes = 0;
+  bool has_plain_chunks = false;  ///< Whether its chunks are known to need no decoding.
 
   bool operator==(const DatasetInfo&) const = default;
   [[nodiscard]] std::size_t chunk_bytes() const {
@@ -34,7 +35,7 @@ struct DatasetInfo {
   }
   /// The same storage, seen as another type.
   [[nodiscard]] DatasetInfo as(DType other) const {
-    return {shape, other, chunk, chunk_bytes(), is_ragged, {}, is_lz4, part};
+    return {shape, other, chunk, chunk_bytes(), is_ragged, {}, is_lz4, part, 0, has_plain_chunks};
   }
 };
 

@@ -22,7 +22,8 @@ struct nlohmann::adl_serializer<ferry::detail::Number> {
 namespace ferry::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Element, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetInfo, shape, type, chunk, stored_chunk_bytes, is_ragged, record, is_lz4, part)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetInfo, shape, type, chunk, stored_chunk_bytes, is_ragged, record, is_lz4, part,
+                                   has_plain_chunks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Absence, cause, has_guessed_length)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Picks, start, step, count, list, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredName, file, name, field, label, home, stamp, format, is_growing)

@@ -9,12 +9,14 @@ namespace {
 DatasetInfo info_of_mosaic(DatasetInfo info, const std::vector<Piece>& pieces) {
   for (std::size_t i = 0; pieces.size() > 1 && i < info.shape.size(); ++i)
     info.part.push_back(pieces[0].place[i].count * pieces[0].place[i].step);
+  info.has_plain_chunks = true;
   for (const Piece& piece : pieces) {
     const DatasetInfo& own = piece.source->info();
     info.record = own.record;
     info.is_lz4 = info.is_lz4 || own.is_lz4;
     info.stored_chunk_bytes = std::max(info.stored_chunk_bytes, own.chunk_bytes());
     if (own.chunk.empty()) continue;
+    info.has_plain_chunks = info.has_plain_chunks && own.has_plain_chunks;
     Shape chunk;
     std::size_t k = 0;
     for (const Picks& axis : piece.place) {

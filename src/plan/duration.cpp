@@ -4,12 +4,14 @@
 
 #include "plan/estimate.hpp"
 #include "plan/tile_sums.hpp"
+#include "plan/view_origins.hpp"
 
 namespace ferry::detail {
 namespace {
 
 // Nothing tells how well data compresses without reading it.
 constexpr double kAssumedCompression = 2;
+constexpr double kPageBytes = 4096;
 
 double as_double(auto count) { return static_cast<double>(count); }
 
@@ -78,10 +80,12 @@ class PassTimer {
     double in_chunks = 0;
     double decoded = 0;  // As so many bytes of the usual codec.
     double stored = 0;
+    bool is_gathered = false;
     for (const auto& [id, count] : moved_.read_by_array) {
       const std::optional<DatasetInfo>& dataset = dataset_behind(program_, id);
       const double bytes = as_double(count);
-      const bool is_compressed = dataset && !dataset->chunk.empty();
+      is_gathered = is_gathered || !strided_origin(program_, id);
+      const bool is_compressed = dataset && !dataset->chunk.empty() && !dataset->has_plain_chunks;
       in_chunks += dataset && !dataset->chunk.empty() ? bytes : 0;
       stored += is_compressed ? bytes / kAssumedCompression : bytes;
       if (!dataset || !is_compressed) continue;
@@ -90,6 +94,11 @@ class PassTimer {
       } else {
         decoded += dataset->is_lz4 ? bytes * rates.rate / rates.lz4_rate : bytes;
       }
+    }
+    // The planner expects the worst of places that the data decides: a chunk for each. Mostly they are in order.
+    if (is_gathered) {
+      work_.decoded_bytes = in_chunks;
+      for (double* calls : {&work_.chunks, &work_.pieces, &work_.reads}) *calls = std::min(*calls, stored / kPageBytes);
     }
     const double again = in_chunks > 0 ? std::max(1.0, work_.decoded_bytes / in_chunks) : 1;
     work_.decoded_bytes = decoded * again;

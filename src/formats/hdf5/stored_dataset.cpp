@@ -74,6 +74,7 @@ class OpenDataset {
     h5::check(H5Pget_chunk(properties, static_cast<int>(sizes.size()), sizes.data()));
     chunk.assign(sizes.begin(), sizes.end());
     pipeline_ = pipeline_of(properties);
+    has_plain_chunks = pipeline_.empty();
     unsigned options = 0;  // The one option leaves chunks at the edges unfiltered.
     h5::check(H5Pget_chunk_opts(properties, &options));
     decodes_chunks_ =
@@ -128,6 +129,7 @@ class OpenDataset {
   Shape shape;
   Shape chunk;
   bool is_lz4 = false;
+  bool has_plain_chunks = false;
 
  private:
   struct StoredChunk {
@@ -245,6 +247,7 @@ class OpenDataset {
 DatasetInfo info_of(const OpenDataset& dataset) {
   DatasetInfo info{dataset.shape, dataset.element.type,   dataset.chunk, 0,
                    false,         dataset.element.record, dataset.is_lz4};
+  info.has_plain_chunks = dataset.has_plain_chunks;
   for (const Index length : dataset.element.axes) {
     info.shape.push_back(length);
     if (!info.chunk.empty()) info.chunk.push_back(length);

@@ -29,10 +29,16 @@ const Codecs::Sharding* open_shards(const Metadata& array) {
   return array.codecs.order.empty() && array.codecs.filters.empty() ? array.codecs.sharding.get() : nullptr;
 }
 
+DatasetInfo info_of_array(const Metadata& array) {
+  DatasetInfo info{array.shape, array.type, open_shards(array) == nullptr ? array.chunk : open_shards(array)->chunk};
+  info.has_plain_chunks = array.codecs.filters.empty() && !array.codecs.sharding;
+  return info;
+}
+
 class ArraySource final : public Source {
  public:
   ArraySource(fs::path folder, Metadata array)
-      : Source({array.shape, array.type, open_shards(array) == nullptr ? array.chunk : open_shards(array)->chunk}),
+      : Source(info_of_array(array)),
         folder_(std::move(folder)),
         array_(std::move(array)),
         sharding_(open_shards(array_)) {}
