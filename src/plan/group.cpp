@@ -238,6 +238,16 @@ void note_futures(const Program& program, const Futures& futures, Group& group) 
   }
 }
 
+bool uses_own_totals(const Program& program, const std::vector<StepId>& steps) {
+  std::set<ArrayId> totals;
+  for (const StepId id : steps) {
+    const Step& step = program.steps[id];
+    if (std::ranges::any_of(step.tiled, [&](ArrayId array) { return totals.contains(array); })) return true;
+    for (const auto& total : step.reduce) totals.insert(total.first);
+  }
+  return false;
+}
+
 bool has_fixed_order(const Program& program, const std::vector<StepId>& steps) {
   for (const StepId id : steps) {
     for (const auto& [array, reducer] : program.steps[id].reduce) {

@@ -42,6 +42,8 @@ std::vector<Group> form_narrow_groups(const Program& program, const std::vector<
 /// Tells the group which of its arrays are read later, and which are final.
 void note_futures(const Program& program, const Futures& futures, Group& group);
 
+/// Whether one of the steps sees the total of an earlier one.
+bool uses_own_totals(const Program& program, const std::vector<StepId>& steps);
 /// Whether the steps have a floating-point sum.
 bool has_fixed_order(const Program& program, const std::vector<StepId>& steps);
 /// Whether they call a library whose bits depend on the lengths of a tile.

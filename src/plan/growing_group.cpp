@@ -19,14 +19,13 @@ constexpr Index kSmallElements = Index{1} << 16U;
 constexpr Index kEnoughTilesForGpus = 8;
 constexpr Index kEnoughTilesForCores = 32;
 
-// A group, before it is known what follows it: all that it writes is taken to be needed.
-std::vector<Group> trial_group(const Program& program, std::vector<StepId> steps, const Cut& cut) {
-  std::vector<Group> one(1);
-  for (const StepId id : steps)
-    one[0].read_later.insert(program.steps[id].writes.begin(), program.steps[id].writes.end());
-  one[0].steps = std::move(steps);
-  one[0].cut = cut;
-  return one;
+// A measure of a step's work: the points of its cut, or the elements of its largest array if those are more.
+Index elements_of(const Program& program, const Step& step) {
+  Index most = volume(program.shape_of({step.split.begin(), step.split.end()}));
+  for (const auto* arrays : {&step.tiled, &step.whole}) {
+    for (const ArrayId id : *arrays) most = std::max(most, volume(program.arrays[id].shape));
+  }
+  return most;
 }
 
 bool is_cut_by_the_user(const Program& program, DimId dim) {
@@ -46,6 +45,7 @@ StepRun::StepRun(const Program& its_program, std::span<const StepId> steps, cons
       surroundings_(surroundings) {
   for (std::size_t place = 0; place < steps.size(); ++place) {
     places_[steps[place]] = place;
+    most_elements_ = std::max(most_elements_, elements_of(program, program.steps[steps[place]]));
     for (const ArrayId array : program.steps[steps[place]].writes) first_writes_.try_emplace(array, place);
   }
 }
@@ -54,10 +54,15 @@ StepRun::StepRun(const Program& its_program, std::span<const StepId> steps, cons
 bool StepRun::is_small(const Step& step) const {
   if (is_cautious || step.as<Copy>() != nullptr || (step.spec() != nullptr && !step.split.empty())) return false;
   if (std::ranges::any_of(step.split, [&](DimId dim) { return is_cut_by_the_user(program, dim); })) return false;
-  const Index most = std::min(kSmallElements, nominal.budget.elements_together());
-  const auto is_short = [&](ArrayId id) { return volume(program.arrays[id].shape) <= most; };
-  return volume(program.shape_of({step.split.begin(), step.split.end()})) <= most &&
-         std::ranges::all_of(step.tiled, is_short) && std::ranges::all_of(step.whole, is_short);
+  return elements_of(program, step) <= std::min(kSmallElements, nominal.budget.elements_together());
+}
+
+bool StepRun::is_side_work(const Step& step, Index elements) const {
+  constexpr Index kMostOverSideWork = 256;
+  constexpr Index kMostFields = 4;  // A total has several elements for each point.
+  return !is_cautious && step.as<GeneratedKernel>() != nullptr &&
+         elements_of(program, step) <=
+             std::min(capped_product(elements, kMostFields), most_elements_ / kMostOverSideWork);
 }
 
 bool StepRun::is_written_before(ArrayId array, StepId step) const {
@@ -79,14 +84,25 @@ std::set<ArrayId> StepRun::fresh_totals(StepId id) const {
   return fresh;
 }
 
-double StepRun::seconds_of(std::vector<StepId> steps, const Cut& cut) const {
-  std::vector<Group> one{{std::move(steps), cut}};
-  const Futures futures = surroundings_.liveness.after(one[0].steps);
-  note_futures(program, futures, one[0]);
-  for (const auto& entry : futures) {
-    if (is_written_before(entry.first, one[0].steps.front()))
-      one[0].left.emplace(entry.first, program.arrays[entry.first].shape);
+// An input that an earlier pass has copied is no longer in the chunks of its file.
+std::vector<Group> StepRun::trial_group(std::vector<StepId> steps, const Cut& cut) const {
+  std::vector<Group> one(1);
+  for (const StepId id : steps) {
+    const Step& step = program.steps[id];
+    one[0].read_later.insert(step.writes.begin(), step.writes.end());
+    for (const ArrayId array : step.tiled) {
+      if (is_written_before(array, steps.front())) one[0].left.try_emplace(array, program.arrays[array].shape);
+    }
   }
+  one[0].steps = std::move(steps);
+  one[0].cut = cut;
+  return one;
+}
+
+double StepRun::seconds_of(std::vector<StepId> steps, const Cut& cut) const {
+  std::vector<Group> one = trial_group(std::move(steps), cut);
+  one[0].read_later.clear();
+  note_futures(program, surroundings_.liveness.after(one[0].steps), one[0]);
   return nominal_seconds(program, one, nominal);
 }
 
@@ -102,7 +118,10 @@ std::string GrowingGroup::offer(std::span<const StepId> ahead) {
   if (std::string obstacle = obstacles_.before(step); !obstacle.empty()) return obstacle;
   Joint joint = joint_with(id);
   const bool is_uncut = joint.cut.dims.empty();
-  if ((may_be_uncut_ && run_.may_be_uncut(step)) || (!is_uncut && std::ranges::count(approved_, id) > 0)) {
+  // One worker has all of an uncut pass's arrays anyway, and may as well finish with them.
+  const bool loses_no_cut =
+      (may_be_uncut_ && run_.may_be_uncut(step)) || (cut().dims.empty() && run_.is_side_work(step, most_elements_));
+  if (loses_no_cut || (!is_uncut && std::ranges::count(approved_, id) > 0)) {
     accept(id, std::move(joint));
     return {};
   }
@@ -160,7 +179,7 @@ GrowingGroup::Joint GrowingGroup::joint_with(StepId id) const {
   const auto seconds_with = [&](const Cut& cut) {
     std::vector<StepId> all = steps(size());
     all.push_back(id);
-    return nominal_seconds(program_, trial_group(program_, std::move(all), cut), run_.nominal);
+    return nominal_seconds(program_, run_.trial_group(std::move(all), cut), run_.nominal);
   };
   for (LargeTotal& total : joint.large_totals) {
     const Array& array = program_.arrays[total.array];
@@ -186,7 +205,8 @@ void GrowingGroup::accept(StepId id, Joint joint) {
   large_totals_ = std::move(joint.large_totals);
   common_.add(id);
   obstacles_.add(step, run_.fresh_totals(id));
-  may_be_uncut_ = may_be_uncut_ && run_.may_be_uncut(step);
+  may_be_uncut_ = cut().dims.empty() || (may_be_uncut_ && run_.may_be_uncut(step));
+  most_elements_ = std::max(most_elements_, elements_of(program_, step));
   for (const ArrayId array : step.tiled) {
     if (tiled_.insert(array).second) largest_bytes_ = std::max(largest_bytes_, program_.arrays[array].bytes());
   }
@@ -195,7 +215,7 @@ void GrowingGroup::accept(StepId id, Joint joint) {
 bool GrowingGroup::smallest_tile_fits(std::size_t count) const {
   const MemoryBudget& budget = run_.nominal.budget;
   const Member& last = members_[count - 1];
-  const std::vector<Group> group = trial_group(program_, steps(count), cuts_[last.cut]);
+  const std::vector<Group> group = run_.trial_group(steps(count), cuts_[last.cut]);
   TileSpace space(program_, group, group[0].cut, run_.reference);
   const Shape lengths = space.smallest(last.is_cut_anew);
   const Footprint bytes = space.need(lengths);
@@ -254,7 +274,8 @@ bool GrowingGroup::is_worth_whole_dims(std::span<const StepId> ahead, const Cut&
   for (const StepId id : added) apart += GrowingGroup(run_, id).seconds();
   const double together = longer->seconds();
   // The host's share of a GPU's estimate is spread over many threads, and the bus is not.
-  if (std::isinf(together) || is_clearly_faster(apart, together, run_.nominal.is_gpu() ? kMarginOfTiles : 0))
+  if (std::isinf(together) ||
+      is_clearly_faster(apart + (kNoticeableSeconds / 2), together, run_.nominal.is_gpu() ? kMarginOfTiles : 0))
     return false;
   approved_ = std::move(added);
   return true;
@@ -283,17 +304,18 @@ std::optional<GrowingGroup> GrowingGroup::up_to_shared_data(std::span<const Step
 
 // The estimate is that of one worker, and does not see that the others may get no tile.
 bool GrowingGroup::leaves_enough_tiles(const GrowingGroup& longer) const {
-  const std::vector<Group> group = trial_group(program_, longer.steps(longer.size()), longer.cut());
+  const std::vector<Group> group = run_.trial_group(longer.steps(longer.size()), longer.cut());
   const TileSpace space(program_, group, longer.cut(), run_.reference);
-  Index wanted = run_.nominal.is_gpu() ? kEnoughTilesForGpus : kEnoughTilesForCores;
+  const TileSpace wider(program_, group, cut(), run_.reference);
+  Index wanted =
+      std::min(run_.nominal.is_gpu() ? kEnoughTilesForGpus : kEnoughTilesForCores, wider.count(wider.smallest(true)));
   if (std::ranges::all_of(group[0].steps, [&](StepId id) { return program_.steps[id].spec() == nullptr; })) {
-    const TileSpace wider(program_, group, cut(), run_.reference);
     const std::size_t tile_bytes = run_.nominal.profile->device.tile_bytes;
     const Index tiles_of_work = std::max(static_cast<Index>(longer.largest_bytes_ / tile_bytes),
                                          wider.points() / static_cast<Index>(tile_bytes / sizeof(float)));
     wanted = std::min(wanted, tiles_of_work);
   }
-  return longer.cut().dims == cut().dims || space.count(space.smallest(true)) >= wanted;
+  return space.count(space.smallest(true)) >= wanted;
 }
 
 }  // namespace ferry::detail

@@ -26,8 +26,12 @@ class StepRun {
   /// Whether the step does so little that one worker may as well do all of it.
   [[nodiscard]] bool is_small(const Step& step) const;
   [[nodiscard]] bool may_be_uncut(const Step& step) const { return step.split.empty() || is_small(step); }
+  /// Whether the step is a formula that has about so many elements at most, and those are few beside the run's most.
+  [[nodiscard]] bool is_side_work(const Step& step, Index elements) const;
   /// The arrays that it reduces into, and whose earlier contents play no part.
   [[nodiscard]] std::set<ArrayId> fresh_totals(StepId id) const;
+  /// A group, before it is known what follows it: all that it writes is taken to be needed.
+  [[nodiscard]] std::vector<Group> trial_group(std::vector<StepId> steps, const Cut& cut) const;
   /// Of a pass with these steps, and with what the rest of the job needs from it. It is infinite if no tile fits.
   [[nodiscard]] double seconds_of(std::vector<StepId> steps, const Cut& cut) const;
 
@@ -37,6 +41,7 @@ class StepRun {
   const Surroundings& surroundings_;
   std::unordered_map<StepId, std::size_t> places_;
   std::unordered_map<ArrayId, std::size_t> first_writes_;
+  Index most_elements_ = 0;
 };
 
 /// Steps that may share a pass as far as their accesses and the estimate go. Some of the last may not fit in memory.
@@ -92,6 +97,7 @@ class GrowingGroup {
   std::vector<LargeTotal> large_totals_;
   std::set<ArrayId> tiled_;
   std::size_t largest_bytes_ = 0;
+  Index most_elements_ = 0;
   bool may_be_uncut_ = true;
   std::vector<StepId> approved_;  // Later steps that the last estimate has taken in.
   int estimates_ = 0;

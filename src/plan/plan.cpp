@@ -4,6 +4,7 @@
 #include "plan/footprint.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "plan/liveness.hpp"
+#include "plan/narrow_plan.hpp"
 #include "plan/pass_builder.hpp"
 #include "plan/resident.hpp"
 #include "plan/storage.hpp"
@@ -15,10 +16,11 @@ namespace {
 /// Goes through a program once, in order. What it does for a pass depends on that pass's own steps and arrays alone.
 class Planner {
  public:
-  Planner(const Program& program, const Machine& machine, const Interruption& interruption)
+  Planner(const Program& program, const Machine& machine, const Interruption& interruption, decltype(&form_groups) form)
       : program_(program),
         machine_(machine),
         interruption_(interruption),
+        form_(form),
         liveness_(program),
         is_written_(program.arrays.size()),
         left_(program.arrays.size()) {
@@ -39,7 +41,7 @@ class Planner {
         steps.push_back(std::get<StepId>(*at));
       const bool is_loop_body = groups != nullptr && steps.size() == statements.size();
       const Surroundings surroundings{machine_.nominal, liveness_, is_written_, is_loop_body};
-      std::vector<Group> formed = form_groups(program_, steps, surroundings);
+      std::vector<Group> formed = form_(program_, steps, surroundings);
       std::vector<StepId> order;
       for (const Group& group : formed) order.insert(order.end(), group.steps.begin(), group.steps.end());
       liveness_.reorder(steps, order);
@@ -186,12 +188,28 @@ class Planner {
   const Program& program_;
   const Machine& machine_;
   const Interruption& interruption_;
+  decltype(&form_groups) form_;
   Liveness liveness_;
   std::vector<bool> is_written_;
   std::vector<std::optional<Shape>> left_;  // The tiles in which each array was last stored.
   std::set<ArrayId> unwanted_;              // Arrays that died where a loop began or ended. The next pass frees them.
   bool is_in_sweep_ = false;
 };
+
+Plan plan_with(decltype(&form_groups) form, const Program& program, const Machine& machine,
+               const Interruption& interruption) {
+  Plan plan{machine, Planner(program, machine, interruption, form).plan(program.statements), {}};
+  assign_storage(program, plan);
+  for (ArrayId id = 0; id < program.arrays.size(); ++id) {
+    if (program.arrays[id].spec.role != Role::kOutput || !program.segment.is_last) continue;
+    const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
+    Pass& save = plan.saves[id] = build_save(
+        program, id,
+        is_begun && interruption.tiling ? *interruption.tiling : tiling_to_save(program, id, machine.nominal));
+    size_pass(program, save, machine);
+  }
+  return plan;
+}
 
 }  // namespace
 
@@ -203,17 +221,11 @@ Machine reference_machine(const NominalMachine& nominal) {
 }
 
 Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {
-  Plan plan{machine, Planner(program, machine, interruption).plan(program.statements), {}};
-  assign_storage(program, plan);
-  for (ArrayId id = 0; id < program.arrays.size(); ++id) {
-    if (program.arrays[id].spec.role != Role::kOutput || !program.segment.is_last) continue;
-    const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
-    Pass& save = plan.saves[id] = build_save(
-        program, id,
-        is_begun && interruption.tiling ? *interruption.tiling : tiling_to_save(program, id, machine.nominal));
-    size_pass(program, save, machine);
-  }
-  return plan;
+  return plan_with(form_groups, program, machine, interruption);
+}
+
+Plan make_narrow_plan(const Program& program, const Machine& machine) {
+  return plan_with(form_narrow_groups, program, machine, {});
 }
 
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,

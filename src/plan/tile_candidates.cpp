@@ -14,6 +14,8 @@ constexpr Index kTilesForEachWorker = 4;
 constexpr std::size_t kStreamedOverTotals = 16;
 // A resident tile must take a GPU much longer than launching and waiting for it does.
 constexpr std::size_t kGpuSweepBytes = std::size_t{256} << 20U;
+// Halos cross the bus on top of the data, and should stay within this share of it.
+constexpr double kTolerableHalo = 1.0 / 16;
 // Two passes that are cut across each other should meet in pieces of this size.
 constexpr double kRecutPieceBytes = 1 << 16;
 
@@ -25,6 +27,7 @@ class UsualTile {
   Shape find() {
     if (!aim_.is_resident || aim_.rounding != Rounding::kNone) shrink_to(target_bytes());
     spread();
+    if (machine_.is_gpu && !aim_.is_resident && !is_gpu_sweep(space_, aim_)) outgrow_halos();
     fit_memory();
     fit_calls();
     if (space_.count(lengths_) > kMaxTiles) {
@@ -99,6 +102,38 @@ class UsualTile {
         lengths_[i] = std::min(
             lengths_[i], round_up(std::max(ceil_div(axis.size, pieces), shortest), well ? axis.grain : axis.unit));
       }
+    }
+  }
+
+  // The share that halos add along one axis. The data's two ends have none.
+  [[nodiscard]] double halo_share(std::size_t i) const {
+    const AxisRules& axis = space_.rules()[i];
+    if (lengths_[i] >= axis.size) return 0;
+    const auto cuts = static_cast<double>(ceil_div(axis.size, lengths_[i]) - 1);
+    return 2 * static_cast<double>(axis.halo) * cuts / static_cast<double>(axis.size);
+  }
+
+  // Lengthens the tile where its halo is the largest share, while there is room and every rank keeps a tile.
+  void outgrow_halos() {
+    constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
+    const bool is_nominal = aim_.rounding != Rounding::kNone;
+    // Where the machine is known, half of its workers may go without.
+    const std::size_t most = std::min(kMostBytes, tile_ceiling(aim_, machine_) * (is_nominal ? 1 : 2));
+    const Index fewest = is_nominal ? 1 : std::min<Index>(machine_.ranks, space_.count(lengths_));
+    for (std::vector<bool> is_stuck(lengths_.size());;) {
+      double all = 1;
+      std::optional<std::size_t> worst;
+      for (std::size_t i = 0; i < lengths_.size(); ++i) {
+        all *= 1 + halo_share(i);
+        if (is_free(i) && !is_stuck[i] && halo_share(i) > (worst ? halo_share(*worst) : 0)) worst = i;
+      }
+      if (!worst || all <= 1 + kTolerableHalo) return;
+      const AxisRules& axis = space_.rules()[*worst];
+      Shape longer = lengths_;
+      const Index pieces = std::max<Index>(1, ceil_div(axis.size, lengths_[*worst]) * 3 / 4);
+      longer[*worst] = std::min(axis.size, round_up(ceil_div(axis.size, pieces), axis.grain));
+      is_stuck[*worst] = space_.count(longer) < fewest || space_.bytes(longer).streamed > most;
+      if (!is_stuck[*worst]) lengths_ = std::move(longer);
     }
   }
 

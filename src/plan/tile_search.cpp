@@ -15,6 +15,17 @@ namespace {
 constexpr Index kFewPoints = 1 << 14;
 // Larger tiles save nothing that the estimate can see, and delay checkpoints.
 constexpr std::size_t kLargestTileBytes = std::size_t{256} << 20U;
+// What each step of a walk from tile to tile must save.
+constexpr double kMarginOfSteps = 0.02;
+
+// A tile that holds a whole dim saves reading its input again, and may pay with many short reads and writes. On the
+// CPU that second read mostly comes from the page cache. Against it, such calls have been measured at about four
+// times their usual figures.
+double seconds_against_a_second_read(const Estimate& estimate, const MachineProfile& profile) {
+  constexpr double kDearerCalls = 4;
+  const Work calls{.reads = estimate.work.reads, .writes = estimate.work.writes};
+  return estimate.elapsed() + (profile.is_gpu ? 0 : (kDearerCalls - 1) * seconds(calls, profile));
+}
 
 /// Starts from the usual tile, and takes other candidates that fit where the estimate is clearly lower.
 class TileSearch {
@@ -25,7 +36,9 @@ class TileSearch {
   Shape choose() {
     if (aim_.is_resident || space_.points() < kFewPoints || space_.rules().empty()) return best_;
     if (aim_.rounding != Rounding::kOfSums) try_whole_dims();
-    if (!is_gpu_sweep(space_, aim_)) try_neighbours();
+    if (is_gpu_sweep(space_, aim_)) return best_;
+    if (uses_own_totals(space_.program(), space_.groups()[0].steps)) try_longer_runs();
+    try_neighbours();
     return best_;
   }
 
@@ -52,11 +65,32 @@ class TileSearch {
     }
   }
 
+  // A tile with all of a slow dim is short along the others. It may grow while it takes only some milliseconds, even if
+  // some workers then get none.
+  void try_longer_runs() {
+    constexpr std::size_t kQuickTileBytes = std::size_t{8} << 20U;
+    const MachineProfile& profile = *machine_.nominal.profile;
+    const std::size_t most = std::min(kQuickTileBytes, tile_ceiling(aim_, machine_));
+    const auto time_of = [&](const Shape& lengths) {
+      return seconds_against_a_second_read(estimate(lengths), profile);
+    };
+    for (std::size_t i = best_.size(); i-- > 0;) {
+      const AxisRules& axis = space_.rules()[i];
+      while (!axis.fixed && best_[i] < axis.size) {
+        Shape longer = best_;
+        longer[i] = std::min(axis.size, 2 * best_[i]);
+        if (space_.bytes(longer).streamed > most || !space_.need(longer).fits(machine_) || space_.call_error(longer) ||
+            !is_clearly_faster(time_of(longer), time_of(best_), kMarginOfSteps))
+          break;
+        best_ = std::move(longer);
+      }
+    }
+  }
+
   // Short runs, chunks that are decoded again and files that are opened again may cost more than larger or other tiles.
   // It walks from neighbour to neighbour while the estimate falls.
   void try_neighbours() {
     constexpr std::size_t kMostTried = 1500;
-    constexpr double kMarginOfSteps = 0.02;
     const Estimate usual = estimate(best_);
     if (!usual.is_wasteful()) return;
     // Where the machine is known, half of its workers may go without.
@@ -125,7 +159,7 @@ double nominal_seconds(const Program& program, const std::vector<Group>& one, co
     if (space.bytes(lengths).streamed > nominal.budget.buffer_bytes()) return INFINITY;
     Pass pass = space.passes(lengths).front();
     size_pass(program, pass, machine);
-    return estimate_of(program, pass, machine).elapsed();
+    return seconds_against_a_second_read(estimate_of(program, pass, machine), *nominal.profile);
   } catch (const Error&) {
     return INFINITY;
   }

@@ -14,7 +14,8 @@ Tiling choose_tiling(const Program& program, const std::vector<Group>& groups, c
 Tiling nominal_tiling(const Program& program, const std::vector<Group>& groups, const Cut& cut,
                       const NominalMachine& nominal, bool is_resident = false);
 
-/// The estimate for one group with that tiling. It is infinite if there is none, or if its tile exceeds the budget.
+/// The estimate for one group with that tiling, to compare cuts by. It is infinite if there is no such tiling, or if
+/// its tile exceeds the budget.
 double nominal_seconds(const Program& program, const std::vector<Group>& one, const NominalMachine& nominal);
 
 /// Refuses a pass with a nominal tiling if the machine cannot hold one of its tiles.

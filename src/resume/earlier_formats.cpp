@@ -6,6 +6,7 @@
 
 #include "core/grid.hpp"
 #include "core/json.hpp"
+#include "plan/narrow_plan.hpp"
 #include "resume/plan_record.hpp"
 #include "store/finished_boxes.hpp"
 
@@ -35,11 +36,35 @@ bool has_left_a_loop(const Plan& plan, Index stage) {
          (loop != nullptr && std::ranges::any_of(loop->body, has_condition_to_meet));
 }
 
+std::vector<StepId> steps_of(const Stage& stage) {
+  if (const auto* pass = std::get_if<Pass>(&stage)) return pass->steps;
+  std::vector<StepId> steps;
+  for (const Stage& inner : std::get<Loop>(stage).body) std::ranges::copy(steps_of(inner), std::back_inserter(steps));
+  std::ranges::sort(steps);
+  return steps;
+}
+
+// Whether both lists of stages have done the same steps at a position, and have the same pass under way if it is begun.
+bool agree_up_to(const std::vector<Stage>& a, const std::vector<Stage>& b, std::span<const Index> position,
+                 bool is_begun) {
+  if (position.empty()) return true;
+  const auto at = static_cast<std::size_t>(position[0]);
+  if (at >= std::min(a.size(), b.size())) return false;
+  const bool is_within = is_begun || position.size() > 1;
+  for (std::size_t i = 0; i < at + (is_within ? 1 : 0); ++i) {
+    if (a[i].index() != b[i].index() || steps_of(a[i]) != steps_of(b[i])) return false;
+  }
+  if (position.size() < 3) return true;
+  return std::holds_alternative<Loop>(a[at]) &&
+         agree_up_to(std::get<Loop>(a[at]).body, std::get<Loop>(b[at]).body, position.subspan(2), is_begun);
+}
+
 // Today's program in the numbers that a release would have given it. The releases had no checks.
 class EarlierPlan {
  public:
-  EarlierPlan(const Checkpoint& earlier, const Program& program, const Plan& plan)
-      : earlier_(earlier), program_(program), plan_(plan) {
+  /// The work goes on under `plan`. `grouped` is the plan whose passes may be the release's.
+  EarlierPlan(const Checkpoint& earlier, const Program& program, const Plan& plan, const Plan& grouped)
+      : earlier_(earlier), program_(program), plan_(plan), grouped_(grouped) {
     for (ArrayId id = 0; id < program.arrays.size(); ++id) {
       if (!program.arrays[id].check) arrays_.push_back(id);
     }
@@ -50,6 +75,9 @@ class EarlierPlan {
 
   [[nodiscard]] std::optional<Checkpoint> checkpoint() const {
     if ((earlier_.format == 1 ? digest_in_format_1() : digest_in_format_2()) != earlier_.plan.digest)
+      return std::nullopt;
+    const bool is_saving = earlier_.position[0] >= std::ssize(grouped_.stages);
+    if (!is_saving && !agree_up_to(grouped_.stages, plan_.stages, earlier_.position, earlier_.done.count() > 0))
       return std::nullopt;
     Checkpoint now = renumbered();
     const auto is_certain = [&](const auto& saved) { return has_certain_meaning(saved.first); };
@@ -81,7 +109,7 @@ class EarlierPlan {
 
   [[nodiscard]] std::string digest_in_format_2() const {
     std::string text;
-    for_each_pass(plan_.stages, [&](const Pass& pass, Index /*rounds*/) {
+    for_each_pass(grouped_.stages, [&](const Pass& pass, Index /*rounds*/) {
       for (const StepId id : pass.steps) {
         const Step& step = program_.steps[id];
         if (const auto number = number_in(steps_, id))
@@ -97,7 +125,7 @@ class EarlierPlan {
   // It covers labels, the tiles of sums, and the tiles in which each output would have been copied to its file.
   [[nodiscard]] std::string digest_in_format_1() const {
     std::string text;
-    for_each_pass(plan_.stages, [&](const Pass& pass, Index /*rounds*/) {
+    for_each_pass(grouped_.stages, [&](const Pass& pass, Index /*rounds*/) {
       if (pass.steps.empty()) return;
       for (const StepId id : pass.steps) {
         if (const auto number = number_in(steps_, id)) text += fmt::format("{} {};", *number, program_.steps[id].label);
@@ -140,12 +168,12 @@ class EarlierPlan {
   }
 
   // A pass is known by its first step, which today may be one that only checks.
-  [[nodiscard]] StepId first_of_pass(std::size_t number) const {
-    StepId first = steps_.at(number);
-    for_each_pass(plan_.stages, [&](const Pass& pass, Index /*rounds*/) {
-      if (std::ranges::count(pass.steps, steps_[number]) > 0) first = pass.steps[0];
+  [[nodiscard]] std::vector<StepId> pass_with(const Plan& plan, std::size_t number) const {
+    std::vector<StepId> steps{steps_.at(number)};
+    for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+      if (std::ranges::count(pass.steps, steps_[number]) > 0) steps = pass.steps;
     });
-    return first;
+    return steps;
   }
 
   [[nodiscard]] Checkpoint renumbered() const {
@@ -158,9 +186,12 @@ class EarlierPlan {
     for (const auto& [id, saved] : earlier_.arrays) now.arrays[arrays_.at(id)] = saved;
     for (const auto& [id, file] : earlier_.results) now.results[arrays_.at(id)] = file;
     for (const ArrayId id : earlier_.finished) now.finished.insert(arrays_.at(id));
-    for (const auto& [step, tiling] : earlier_.plan.sums) now.plan.sums[first_of_pass(step)] = tiling;
-    if (earlier_.first_step) now.first_step = first_of_pass(*earlier_.first_step);
-    if (const Index save = now.position[0] - std::ssize(plan_.stages); save >= 0)
+    for (const auto& [step, tiling] : earlier_.plan.sums) {
+      if (const auto steps = pass_with(plan_, step); steps == pass_with(grouped_, step))
+        now.plan.sums[steps[0]] = tiling;
+    }
+    if (earlier_.first_step) now.first_step = pass_with(plan_, *earlier_.first_step)[0];
+    if (const Index save = now.position[0] - std::ssize(grouped_.stages); save >= 0)
       now.position[0] = std::ssize(plan_.stages) + static_cast<Index>(arrays_.at(static_cast<std::size_t>(save)));
     return now;
   }
@@ -202,9 +233,21 @@ class EarlierPlan {
   const Checkpoint& earlier_;
   const Program& program_;
   const Plan& plan_;
+  const Plan& grouped_;
   std::vector<ArrayId> arrays_;  // By their earlier numbers.
   std::vector<StepId> steps_;
 };
+
+// The releases joined fewer steps. Their work is still of use if that makes no difference to what has been done.
+std::optional<Checkpoint> carried_over(const Checkpoint& earlier, const Program& program, const Plan& plan) {
+  if (auto now = EarlierPlan(earlier, program, plan, plan).checkpoint()) return now;
+  try {
+    const Plan narrow = make_narrow_plan(program, plan.machine);
+    return EarlierPlan(earlier, program, plan, narrow).checkpoint();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
 
 // All of the outputs are written, whatever the plan was, and some may have their names.
 Checkpoint completed(Checkpoint now, const Program& program, const Plan& plan) {
@@ -248,7 +291,7 @@ Checkpoint parse_earlier_checkpoint(std::string_view text) {
 Migration migrated(const Checkpoint& earlier, const Program& program, const Plan& plan) {
   std::optional<Checkpoint> now;
   if (program.segment.is_last)  // The releases found lengths in jobs of their own.
-    now = earlier.is_last ? completed(earlier, program, plan) : EarlierPlan(earlier, program, plan).checkpoint();
+    now = earlier.is_last ? completed(earlier, program, plan) : carried_over(earlier, program, plan);
   if (!now) return {.why_not = std::string(kEarlierPlan)};
   if (!has_left_a_loop(plan, now->position.front())) return {now};
   return {.why_not =

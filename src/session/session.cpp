@@ -67,7 +67,6 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
       least(options_.memory.value_or(std::min(resources.memory, address_space_left()) / kFreeOverTaken));
   machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
   machine_.decodes_on_device = options_.decodes_on_device;
-  if (options_.streams) machine_.pinned_bytes = machine_.host_bytes;
   if (machine_.is_gpu) {
     device_ = with_buffer_pool(device_, std::min(machine_.pinned_bytes, buffer_share(machine_.host_bytes)),
                                buffer_share(machine_.device_bytes));
@@ -106,7 +105,6 @@ Machine Session::usual_machine(const Target& target) const {
   machine.workers = workers_for(options_, resources_.front().threads, true);
   machine.host_bytes = options_.memory.value_or(card);
   machine.device_bytes = std::min(card_share(card), machine.host_bytes);
-  if (options_.streams) machine.pinned_bytes = machine.host_bytes;
   machine.decodes_on_device = options_.decodes_on_device;
   return machine;
 }

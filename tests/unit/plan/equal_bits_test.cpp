@@ -26,7 +26,8 @@ JobFixture random_job(Draw& draw) {
   const auto step = [&] {
     const char* formula =
         draw({"z + 1", "z - sum(z, {0})", "z / sum(z)", "z * max(z, {0})", "cumsum(z, {0})", "z - mean(z, a, b)",
-              "z + shift(z, {0}, 1)", "z * matmul(z, v, c)", "z + abs(ifft(fft(z, c, k), k, c))"});
+              "z + shift(z, {0}, 1)", "(z - mean(z, {0})) / std(z, {0})", "z * cumsum(v / sum(v), c)",
+              "z * matmul(z, v, c)", "z + abs(ifft(fft(z, c, k), k, c))"});
     return fmt::format("{{compute: 'z = {}'}}", fmt::format(fmt::runtime(formula), draw({"a", "b", "c"})));
   };
   Strings steps{"{compute: z = x}"};
@@ -44,7 +45,7 @@ JobFixture random_job(Draw& draw) {
 }
 
 Machine random_machine(Draw& draw, const NominalMachine& nominal) {
-  const auto free = [&] { return draw({400, 1500, 8000, 200000}) * kMebibyte; };
+  const auto free = [&] { return draw({150, 400, 1500, 8000, 200000}) * kMebibyte; };
   Machine machine{.nominal = nominal, .ranks = draw({1, 2, 7, 64}), .workers = draw({1, 2, 16, 96})};
   machine.host_bytes = nominal.budget.is_given() ? nominal.budget.bytes() : free();
   machine.device_bytes = std::min(free(), nominal.budget.is_given() ? nominal.budget.bytes() : SIZE_MAX);
@@ -52,7 +53,8 @@ Machine random_machine(Draw& draw, const NominalMachine& nominal) {
   return machine;
 }
 
-// The steps of each pass; the tiles of each sum, which sees no halo; and the tiles that each library sees.
+// The steps in their order; the tiles of each sum, which sees no halo; and the tiles that each library sees. Where a
+// pass ends changes nothing else, and a busy card may end it early.
 std::string what_bits_depend_on(const Program& program, const Plan& plan) {
   std::string text;
   for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
@@ -68,7 +70,6 @@ std::string what_bits_depend_on(const Program& program, const Plan& plan) {
       for (const Tiling::Axis& axis : pass.tiling.axes)
         text += fmt::format("({}={}+{})", program.dims[axis.dim].name, axis.length, is_library ? axis.halo : 0);
     }
-    if (!pass.steps.empty()) text += "\n";
   });
   return text;
 }
