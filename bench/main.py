@@ -19,6 +19,7 @@ from long_dims import long_dims
 from overheads import jacobi, latency, overlap, scale, startup
 from planning import planning
 from python_package import python
+from recut import recut
 from release import release
 from service import watch
 from shapes import chunks, shapes
@@ -36,6 +37,7 @@ BENCHMARKS |= {
 BENCHMARKS |= {
     "python": python,
     "planning": planning,
+    "recut": recut,
     "watch": watch,
     "layouts": layouts,
     "barriers": barriers,

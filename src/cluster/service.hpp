@@ -14,11 +14,16 @@ class Comm;
 /// not work over TCP, and on one node wait until the target next calls MPI.
 class Service {
  public:
-  /// Fills `reply`. It may run on several threads at once, and must neither throw nor wait for another rank.
+  /// Fills `reply`. It may run on several threads at once, and must not wait for another rank. What it throws is thrown
+  /// to the caller.
   using Handler = std::function<void(std::span<const std::byte> request, std::span<std::byte> reply)>;
 
   /// The most that a request and its reply hold together. Room for that is set aside, so answering cannot fail.
   static constexpr std::size_t kLargestCall = (std::size_t{2} << 20U) + 4096;
+  /// For all the calls that a rank is answering. Only as much of it is touched as they need at one time.
+  static constexpr std::size_t kRoom = std::size_t{16} << 20U;
+
+  class Call;
 
   /// One kind of request. All ranks open the same channels in the same order, and meet before the first call and again
   /// before closing.
@@ -34,9 +39,27 @@ class Service {
     void call(int rank, std::span<const std::byte> request, std::span<std::byte> reply) const;
 
    private:
+    friend class Call;
     Service& service_;
     Handler handler_;
     std::size_t id_;
+  };
+
+  /// A call to another rank that is under way. A thread may have many, and any one thread may wait for each.
+  class Call {
+   public:
+    /// It copies `request`, and borrows `reply` until it is done.
+    Call(const Channel& channel, int rank, std::span<const std::byte> request, std::span<std::byte> reply);
+    Call(Call&&) noexcept;
+    Call& operator=(Call&&) noexcept;
+    /// Waits too, but ignores a failure.
+    ~Call();
+
+    void wait();
+
+   private:
+    struct Pending;
+    std::unique_ptr<Pending> pending_;
   };
 
   /// For one rank alone.

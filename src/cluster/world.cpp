@@ -12,6 +12,16 @@ namespace ferry::detail {
 
 namespace {
 
+constexpr int kExchangeTag = 1;
+constexpr int kSummonsTag = 2;
+
+Index reduced(MPI_Comm comm, Index mine, MPI_Op operation) {
+  mpi::Transfers transfers;
+  MPI_Iallreduce(MPI_IN_PLACE, &mine, 1, MPI_INT64_T, operation, comm, transfers.add());
+  transfers.wait();
+  return mine;
+}
+
 // Under mpirun inside a Slurm job, Slurm's number is that of mpirun's daemons, so it comes last.
 int tasks_of_launcher() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
@@ -225,13 +235,9 @@ void World::abort(Status status) const {
   if (link_) MPI_Abort(link_->comm, static_cast<int>(status));
 }
 
-Index World::min(Index mine) const {
-  if (!link_) return mine;
-  mpi::Transfers transfers;
-  MPI_Iallreduce(MPI_IN_PLACE, &mine, 1, MPI_INT64_T, MPI_MIN, link_->comm, transfers.add());
-  transfers.wait();
-  return mine;
-}
+Index World::min(Index mine) const { return link_ ? reduced(link_->comm, mine, MPI_MIN) : mine; }
+
+Index World::sum(Index mine) const { return link_ ? reduced(link_->comm, mine, MPI_SUM) : mine; }
 
 void World::exchange(const std::vector<Message>& sends, const std::vector<Message>& receives) const {
   if (sends.empty() && receives.empty()) return;
@@ -240,5 +246,52 @@ void World::exchange(const std::vector<Message>& sends, const std::vector<Messag
   for (const Message& message : sends) transfers.send(link_->comm, message.rank, 0, message.data);
   transfers.wait();
 }
+
+// Each rank passes the summons on, once, so it reaches all in a few steps and every message has its receive.
+Index World::meet(Index mine) const {
+  if (!link_) return mine;
+  mpi::Transfers transfers;
+  for (int distance = 1; distance < size(); distance *= 2) {
+    transfers.receive(link_->comm, (rank_ + size() - distance) % size(), kSummonsTag, {});
+    transfers.send(link_->comm, (rank_ + distance) % size(), kSummonsTag, {});
+  }
+  transfers.wait();
+  return reduced(link_->comm, mine, MPI_MAX);
+}
+
+bool World::is_summoned() const {
+  int arrived = 0;
+  if (link_) MPI_Iprobe(MPI_ANY_SOURCE, kSummonsTag, link_->comm, &arrived, MPI_STATUS_IGNORE);
+  return arrived != 0;
+}
+
+struct Exchange::State {
+  mpi::Transfers transfers;
+  std::size_t expected_bytes = 0;
+};
+
+Exchange::Exchange(const World& world, const Messages& sends, const Messages& receives, bool has_nothing)
+    : state_(std::make_unique<State>()) {
+  for (const auto& [rank, data] : receives) {
+    state_->transfers.receive(world.link_->comm, rank, kExchangeTag, data);
+    state_->expected_bytes += data.size();
+  }
+  for (const auto& [rank, data] : sends) {
+    has_nothing ? state_->transfers.send_nothing(world.link_->comm, rank, kExchangeTag, data)
+                : state_->transfers.send(world.link_->comm, rank, kExchangeTag, data);
+  }
+}
+
+Exchange::~Exchange() = default;
+
+bool Exchange::is_done() { return state_->transfers.test(); }
+
+bool Exchange::wait(const std::function<bool()>& gives_up) {
+  bool has_ended = false;
+  mpi::poll([&] { return (has_ended = is_done()) || gives_up(); });
+  return has_ended;
+}
+
+bool Exchange::is_incomplete() const { return state_->transfers.received_bytes() < state_->expected_bytes; }
 
 }  // namespace ferry::detail

@@ -89,13 +89,20 @@ class World {
   /// Fails on all ranks unless `make` gives all the same text. `what` names it.
   void check_same(std::string_view what, const std::function<std::string()>& make) const;
   [[nodiscard]] Index min(Index mine) const;
+  [[nodiscard]] Index sum(Index mine) const;
   /// Only the ranks named need call it. Messages between two ranks match in order.
   void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives) const;
+
+  /// Gives the greatest `mine`. Unlike the other methods, one rank may call it of its own accord. The others then find
+  /// `is_summoned` true, and must call it before any other.
+  [[nodiscard]] Index meet(Index mine) const;
+  [[nodiscard]] bool is_summoned() const;
 
   /// Ends every rank, for a failure that the others cannot be told of. One rank alone goes on.
   void abort(Status status) const;
 
  private:
+  friend class Exchange;
   struct Link;
   /// On the first rank, each rank's text after its length.
   [[nodiscard]] std::string pass_up(const std::function<std::string()>& make) const;
@@ -107,6 +114,29 @@ class World {
   std::unique_ptr<Service> service_;
   int rank_ = 0;
   std::vector<int> node_of_rank_{0};
+};
+
+/// Messages between some ranks that travel while those do other work. Messages between two ranks match in order. Any
+/// one thread at a time may use it, and it must be done before it goes.
+class Exchange {
+ public:
+  using Messages = std::vector<World::Message>;
+
+  /// With `has_nothing`, it sends empty messages in place of `sends`.
+  Exchange(const World& world, const Messages& sends, const Messages& receives, bool has_nothing);
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange();
+
+  bool is_done();
+  /// Until it is done, or `gives_up`. True if it is done.
+  bool wait(const std::function<bool()>& gives_up);
+  /// Once it is done: whether another rank had nothing.
+  [[nodiscard]] bool is_incomplete() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// Plain values as a message, and back.

@@ -1,9 +1,11 @@
 #include "engine/engine.hpp"
 
 #include "core/checked.hpp"
+#include "engine/batched_tiles.hpp"
 #include "plan/homes.hpp"
 #include "plan/traffic.hpp"
 #include "system/traffic_meter.hpp"
+#include "trace/trace.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -143,52 +145,63 @@ void Engine::run(const Loop& loop) {
 
 // Its tiles change in place, so it can be saved only between rounds.
 void Engine::run_resident(const Loop& loop) {
-  std::optional<ResidentArrays> resident;
-  world_.agree([&] { resident.emplace(program_, *loop.residence, session_.device(), world_); });
+  const Residence& residence = checked(loop.residence);
+  const Index first = position_.back();
+  std::unique_ptr<ResidentArrays> resident;
+  std::unique_ptr<Sweeps> sweeps;
+  world_.agree([&] {
+    resident = std::make_unique<ResidentArrays>(program_, residence, session_.device(), world_);
+    sweeps = std::make_unique<Sweeps>(loop, *resident, world_, session_.machine().is_gpu, first);
+  });
   const auto run_once = [&](const Pass& pass) {
     std::unique_ptr<Pipeline> pipeline;
-    run_in_place(pass, pipeline, *resident);
+    run_in_place(pass, pipeline, *resident, *sweeps, true);
   };
-  run_once(checked(loop.residence).enter);
+  run_once(residence.enter);
   std::vector<std::unique_ptr<Pipeline>> pipelines(loop.body.size());
   const auto save = [&] {
     const TrafficScope apart(Purpose::kCheckpoint);
-    run_once(loop.residence->snapshot);
+    run_once(residence.snapshot);
     checkpoint_round(loop);
   };
-  for (const Index first = position_.back(); goes_on(loop, save); ++position_.back()) {
+  const auto is_inspected = [&](const Stage& stage) {
+    return inspector_.is_due && inspector_.is_due(std::get<Pass>(stage));
+  };
+  for (;; ++position_.back()) {
+    // The first round may drop arrays that earlier passes have left, which no rank may then be reading.
+    const Index round = position_.back();
+    const bool is_together = sweeps->stop_before(round, round == first || round >= loop.count || wants_checkpoint() ||
+                                                            std::ranges::any_of(loop.body, is_inspected));
+    if (!goes_on(loop, save)) break;
     resume_at_.clear();
-    if (position_.back() > first && checkpoint_is_due()) save();
+    if (is_together && round > first && checkpoint_is_due()) save();
     for (std::size_t i = 0; i < loop.body.size(); ++i)
-      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], checked(resident));
+      run_in_place(std::get<Pass>(loop.body[i]), pipelines[i], *resident, *sweeps, is_together);
   }
   pipelines.clear();
-  run_once(checked(loop.residence).leave);
+  run_once(residence.leave);
 }
 
-void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident) {
-  if (inspector_ && !inspector_(pass, versions_.contents(), &resident)) stop_if_cancelled(world_, cancel_, false);
+void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident,
+                          Sweeps& sweeps, bool is_together) {
+  if (inspector_.before && !inspector_.before(pass, versions_.contents(), &resident))
+    stop_if_cancelled(world_, cancel_, false);
   PassResults results;
   versions_.begin(pass, results, false);
-  const TileRange mine = share_of(world_.rank(), world_.size(), pass.tiling.count());
-  world_.agree([&] {
-    resident.finish_refresh();
-    if (mine.size() > 0) {
-      TileScheduler scheduler(mine);
-      if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
-      take(pipeline->run(scheduler, versions_.contents(), results.sinks, &resident, [](Index) {}));
-    }
-    resident.start_refresh(pass.stale_halos);
+  sweeps.run(pass, [&](TileQueue& tiles, const Sweeps::OnTile& on_tile) {
+    if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
+    take(pipeline->run(tiles, versions_.contents(), results.sinks, &resident, on_tile));
   });
-  resident.exchange();
+  if (is_together) sweeps.settle();
   versions_.complete(pass, results);
   progress_.complete(pass, 1);
 }
 
 void Engine::stream(const Pass& pass) {
+  const trace::Span span([] { return trace::Label{"pass"}; });
   const bool is_resumed = std::exchange(resume_at_, {}) == position_;
   PassResults results;
-  const bool may_start = !inspector_ || inspector_(pass, versions_.contents(), nullptr);
+  const bool may_start = !inspector_.before || inspector_.before(pass, versions_.contents(), nullptr);
   if (!is_resumed && checkpoint_is_due()) checkpoint(position_, pass, results);
   if (!may_start) stop_if_cancelled(world_, cancel_, checkpointer_ != nullptr);
   versions_.begin(pass, results, is_resumed, skipped_.tiles_of(pass));
@@ -197,6 +210,7 @@ void Engine::stream(const Pass& pass) {
   const Index unit = scheduling_unit(pass, world_.size());
   const TileRange home = TileScheduler::home_of(world_, results.done.missing_from({0, tiles}), unit);
   std::unique_ptr<Pipeline> pipeline;
+  BatchedTiles batched(program_, pass, versions_.contents());
   while (true) {
     const TileSet left = results.done.missing_from({0, tiles});
     const double fraction = static_cast<double>(left.count()) / static_cast<double>(tiles);
@@ -205,6 +219,7 @@ void Engine::stream(const Pass& pass) {
     std::mutex mutex;
     TileSet mine;
     const auto on_tile = [&](Index tile) {
+      batched.finish(tile);
       if (cancel_.is_requested()) scheduler.cancel();
       if (wants_checkpoint()) scheduler.pause();
       for (const auto& entry : results.reductions) {
@@ -218,13 +233,14 @@ void Engine::stream(const Pass& pass) {
       try {
         if (home.size() == 0) return;
         if (!pipeline) pipeline = std::make_unique<Pipeline>(pass, loaded_, session_);
-        take(pipeline->run(scheduler, versions_.contents(), results.sinks, nullptr, on_tile));
+        batched.draw_from(scheduler,
+                          [&] { take(pipeline->run(batched, versions_.contents(), results.sinks, nullptr, on_tile)); });
       } catch (...) {
         scheduler.cancel();
         throw;
       }
     });
-    const TileSet done = union_over_ranks(world_, mine);
+    const TileSet done = world_.sum(mine.count()) == left.count() ? left : union_over_ranks(world_, mine);
     results.done.add(done);
     progress_.complete(pass, static_cast<double>(done.count()) / static_cast<double>(tiles));
     if (results.done.count() == tiles) break;

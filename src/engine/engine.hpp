@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/progress.hpp"
+#include "engine/sweeps.hpp"
 #include "pipeline/pipeline.hpp"
 #include "store/array_versions.hpp"
 
@@ -14,12 +15,15 @@ class Engine {
   Engine(const Plan& plan, const LoadedProgram& loaded, const Session& session, ArrayVersions& versions,
          CancelToken cancel, Checkpointer* checkpointer = nullptr, const RunState& start = {});
 
-  /// Sees the arrays' contents before a pass starts, on all ranks together. False if it was cancelled, and the pass
-  /// must not run.
-  using Inspector = std::function<bool(const Pass&, const std::vector<SourcePtr>&, const ResidentArrays*)>;
+  struct Inspector {
+    /// Sees the arrays' contents before a pass starts. False if it was cancelled, and the pass must not run.
+    std::function<bool(const Pass&, const std::vector<SourcePtr>&, const ResidentArrays*)> before;
+    /// Whether its next call needs all ranks together.
+    std::function<bool(const Pass&)> is_due;
+  };
 
   /// When it returns from a last segment, every output's data has been written.
-  void run(Inspector inspector = {});
+  void run(Inspector inspector);
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
 
  private:
@@ -44,8 +48,10 @@ class Engine {
 
   /// On whichever ranks are free, with pauses for checkpoints.
   void stream(const Pass& pass);
-  /// Each tile on its own rank. `pipeline` is made if it is null, and kept for the next round.
-  void run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident);
+  /// Each tile on its own rank. `pipeline` is made if it is null, and kept for the next round. With `is_together`, all
+  /// ranks meet afterwards.
+  void run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline, ResidentArrays& resident, Sweeps& sweeps,
+                    bool is_together);
 
   const Program& program_;
   const Plan& plan_;

@@ -19,7 +19,7 @@ Statistics run_program(const Program& program, Bindings bindings, const Session&
   });
   ArrayVersions versions(program, session, std::move(bindings), {});
   Engine engine(plan, checked(loaded), session, versions, cancel);
-  engine.run();
+  engine.run(Engine::Inspector{});
   return engine.statistics();
 }
 

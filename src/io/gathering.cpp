@@ -5,6 +5,7 @@
 
 #include <numeric>
 #include "core/grid.hpp"
+#include "io/prefetch.hpp"
 #include "io/selection.hpp"
 
 namespace ferry::detail {
@@ -17,7 +18,7 @@ Shape spliced(const Shape& shape, std::size_t first, std::size_t count, const Sh
   return result;
 }
 
-class SplitAxis final : public Source {
+class SplitAxis final : public Source, public Prefetchable {
  public:
   SplitAxis(SourcePtr source, std::size_t axis, Index outer, Index inner)
       : Source({spliced(source->info().shape, axis, 1, {outer, inner}), source->info().type}),
@@ -26,18 +27,26 @@ class SplitAxis final : public Source {
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     if (box.empty()) return;
+    for_each_part(box, [&](const Box& from, const Box& part) { read_into(*source_, from, part, to, box, context); });
+  }
+
+  void announce(const Box& box, Prefetch& prefetch) const override {
+    for_each_part(box, [&](const Box& from, const Box& /*part*/) { prefetch.announce(*source_, from); });
+  }
+
+ private:
+  void for_each_part(const Box& box, const std::function<void(const Box& from, const Box& part)>& visit) const {
     const Index inner = info().shape[axis_ + 1];
     const auto joined = [&](const Box& part) {
       return Box{spliced(part.start, axis_, 2, {(part.start[axis_] * inner) + part.start[axis_ + 1]}),
                  spliced(part.size, axis_, 2, {part.size[axis_] * part.size[axis_ + 1]})};
     };
-    if (box.size[axis_ + 1] == inner) return source_->read(joined(box), to, context);
+    if (box.size[axis_ + 1] == inner) return visit(joined(box), box);
     Box row = box;
     for (row.size[axis_] = 1; row.start[axis_] < box.start[axis_] + box.size[axis_]; ++row.start[axis_])
-      read_into(*source_, joined(row), row, to, box, context);
+      visit(joined(row), row);
   }
 
- private:
   SourcePtr source_;
   std::size_t axis_;
 };
@@ -113,15 +122,46 @@ class Gathered final : public Source {
     return box;
   }
 
-  void read_points(std::span<const Point> points, const Reading& reading) const {
+  using Cluster = std::pair<std::span<const Point>, Box>;
+
+  void for_each_cluster(std::span<const Point> points, const Box& one,
+                        const std::function<void(Cluster)>& visit) const {
     constexpr std::size_t kBytesOfOneRead = 8192;  // So many more take as long as another read does.
     const std::size_t width = size_of(info().type);
-    const Box box = around(points, reading.one);
-    const std::size_t worthwhile = points.size() * (kBytesOfOneRead + (reading.one.count() * width));
-    if (box.count() > reading.one.count() && box.count() * width > std::min(most_bytes_, worthwhile)) {
-      read_points(points.first(points.size() / 2), reading);
-      return read_points(points.subspan(points.size() / 2), reading);
-    }
+    Box box = around(points, one);
+    const std::size_t worthwhile = points.size() * (kBytesOfOneRead + (one.count() * width));
+    if (box.count() <= one.count() || box.count() * width <= std::min(most_bytes_, worthwhile))
+      return visit({points, std::move(box)});
+    for_each_cluster(points.first(points.size() / 2), one, visit);
+    for_each_cluster(points.subspan(points.size() / 2), one, visit);
+  }
+
+  // Many clusters are announced together, so that each does not wait for another rank by itself.
+  void read_points(std::span<const Point> points, const Reading& reading) const {
+    constexpr std::size_t kMostTogether = 1024;
+    std::vector<Cluster> clusters;
+    std::size_t bytes = 0;
+    const auto read_together = [&] {
+      Prefetch prefetch(most_bytes_);
+      for (const Cluster& cluster : clusters) {
+        if (clusters.size() > 1) prefetch.announce(*source_, cluster.second);
+      }
+      prefetch.start();
+      for (const auto& [some, box] : clusters) read_cluster(some, box, reading);
+      clusters.clear();
+      bytes = 0;
+    };
+    for_each_cluster(points, reading.one, [&](Cluster cluster) {
+      const std::size_t more = cluster.second.count() * size_of(info().type);
+      if (bytes + more > most_bytes_ || clusters.size() == kMostTogether) read_together();
+      bytes += more;
+      clusters.push_back(std::move(cluster));
+    });
+    read_together();
+  }
+
+  void read_cluster(std::span<const Point> points, const Box& box, const Reading& reading) const {
+    const std::size_t width = size_of(info().type);
     const Bytes data(box.count() * width);
     source_->read(box, data.data(), reading.context);
 

@@ -2,12 +2,13 @@
 
 #include <cstring>
 
+#include "io/prefetch.hpp"
 #include "io/selection.hpp"
 
 namespace ferry::detail {
 namespace {
 
-class Padded final : public Source {
+class Padded final : public Source, public Prefetchable {
  public:
   Padded(SourcePtr source, std::size_t axis, const PaddedRange& range, Shape shape)
       : Source({std::move(shape), source->info().type}), source_(std::move(source)), axis_(axis), range_(range) {}
@@ -32,6 +33,20 @@ class Padded final : public Source {
       stretch.index ? source_->read(from, layer.data(), context)
                     : fill_elements(layer.data(), from.count(), range_.fill, size_of(info().type));
       repeat(layer.data(), part, to, box);
+    }
+  }
+
+  void announce(const Box& box, Prefetch& prefetch) const override {
+    for (Index done = 0; done < box.size[axis_];) {
+      const Stretch stretch = stretch_at(box.start[axis_] + done, box.size[axis_] - done);
+      done += stretch.count;
+      if (!stretch.index) continue;
+      const Picks picks =
+          stretch.step == 0 ? Picks{*stretch.index, 1, 1} : Picks{*stretch.index, stretch.step, stretch.count};
+      Box from = box;
+      from.start[axis_] = 0;
+      from.size[axis_] = picks.count;
+      prefetch.announce(*selected(source_, axis_, picks), from);
     }
   }
 

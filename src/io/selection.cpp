@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include "io/absent.hpp"
+#include "io/prefetch.hpp"
 #include "io/recipe.hpp"
 #include "io/stored_form.hpp"
 
@@ -66,7 +67,7 @@ class PickFinder {
   std::vector<std::pair<Index, Index>> sorted_;  // A list's indices, and where it has them.
 };
 
-class Selection final : public Source {
+class Selection final : public Source, public Prefetchable {
  public:
   Selection(SourcePtr source, std::vector<Picks> picks)
       : Source(info_of_selection(source->info(), picks)),
@@ -78,6 +79,13 @@ class Selection final : public Source {
     if (box.empty()) return;
     const Box wanted = with_dropped_axes(box);
     for_each_band(wanted, context.thread_pool, [&](const Box& part) { read_band(part, to, wanted, context); });
+  }
+
+  void announce(const Box& box, Prefetch& prefetch) const override {
+    if (Prefetchable::of(*source_) == nullptr) return;
+    ThreadPool alone(1);
+    for_each_band(with_dropped_axes(box), alone,
+                  [&](const Box& part) { prefetch.announce(*source_, span_of(part).first); });
   }
 
   [[nodiscard]] bool read_encoded(const Box& box, const Placement& to, EncodedTile& tile) const override {

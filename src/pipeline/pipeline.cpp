@@ -22,7 +22,7 @@ Scalars Pipeline::read_scalars(const std::vector<SourcePtr>& contents, const Rea
   return scalars;
 }
 
-Statistics Pipeline::run(TileScheduler& scheduler, const std::vector<SourcePtr>& contents,
+Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& contents,
                          const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident,
                          const std::function<void(Index)>& on_tile) {
   Statistics statistics;
@@ -40,6 +40,7 @@ Statistics Pipeline::run(TileScheduler& scheduler, const std::vector<SourcePtr>&
   session_.thread_pool().for_each(workers_.size(), [&](std::size_t i) {
     try {
       if (!workers_[i]) workers_[i] = std::make_unique<Worker>(pass_, loaded_);
+      if (resident != nullptr) resident->precede(workers_[i]->stream());
     } catch (...) {
       scheduler.cancel();
       const std::lock_guard lock(mutex);

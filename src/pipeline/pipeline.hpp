@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/tile_scheduler.hpp"
+#include "cluster/tile_queue.hpp"
 #include "pipeline/worker.hpp"
 #include "session/session.hpp"
 
@@ -13,7 +13,7 @@ class Pipeline {
 
   /// Takes tiles until there are none, and calls `on_tile` from its workers as each is done. If one fails, it cancels
   /// the rest and throws with the step and the tile.
-  Statistics run(TileScheduler& scheduler, const std::vector<SourcePtr>& contents,
+  Statistics run(TileQueue& scheduler, const std::vector<SourcePtr>& contents,
                  const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident,
                  const std::function<void(Index)>& on_tile);
 

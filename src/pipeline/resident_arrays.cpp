@@ -1,7 +1,6 @@
 #include "pipeline/resident_arrays.hpp"
 
 #include "system/traffic_meter.hpp"
-#include "trace/trace.hpp"
 
 namespace ferry::detail {
 
@@ -11,6 +10,8 @@ ResidentArrays::ResidentArrays(const Program& program, const Residence& residenc
       device_(device),
       world_(world),
       tiles_(share_of(world.rank(), world.size(), residence.tiling.count())),
+      packed_(device.make_event()),
+      refreshed_(device.make_event()),
       stream_(device.make_stream()) {
   for (const Slot& slot : residence.enter.slots) {
     Held& held = held_[slot.array];
@@ -45,6 +46,7 @@ class ResidentArrays::Reader final : public Source {
     const Buffer gathered = resident_.device_.allocate(bytes);
     const Buffer staged = resident_.device_.allocate_host(bytes);
     const std::unique_ptr<Stream> stream = resident_.device_.make_stream();
+    resident_.precede(*stream);
     for (const Index tile : tiling.tiles_holding(array, box)) {
       if (tile >= resident_.tiles_.last) continue;
       const Box part = intersect(box, array.box_in(tiling.region(tile, Extent::kCore)));
@@ -97,6 +99,7 @@ void ResidentArrays::plan_moves(const Array& array, const Tiling& tiling, Held& 
       continue;
     }
     const bool incoming = owner(from) == rank;
+    if (!incoming) held.edges.insert(from);
     HaloBuffer& buffer = incoming ? held.in : held.out;
     buffer.moves.push_back(incoming ? Move{offset(to), buffer.bytes, Runs(halo, wide(to), halo, element_bytes)}
                                     : Move{buffer.bytes, offset(from), Runs(halo, halo, wide(from), element_bytes)});
@@ -110,41 +113,56 @@ void ResidentArrays::HaloBuffer::list_messages(std::vector<World::Message>& mess
     messages.push_back({rank, {(host ? host : device).get() + span.first, span.second}});
 }
 
-void ResidentArrays::start_refresh(const std::set<ArrayId>& arrays) {
-  refreshing_ = arrays;
+std::set<Index> ResidentArrays::edges(const std::set<ArrayId>& arrays) const {
+  std::set<Index> all;
+  for (const ArrayId id : arrays) all.insert(held_.at(id).edges.begin(), held_.at(id).edges.end());
+  return all;
+}
+
+void ResidentArrays::list_messages(const std::set<ArrayId>& arrays, Exchange::Messages& sends,
+                                   Exchange::Messages& receives) const {
+  for (const ArrayId id : arrays) {
+    held_.at(id).out.list_messages(sends);
+    held_.at(id).in.list_messages(receives);
+  }
+}
+
+// The wait also covers the last unpacking, so the buffers for what comes in are then free.
+void ResidentArrays::pack_halos(const std::set<ArrayId>& arrays) {
   for (const ArrayId id : arrays) {
     const Held& held = held_.at(id);
     for (const Move& move : held.out.moves)
       stream_->copy(held.out.device.get() + move.to, held.memory.get() + move.from, move.runs);
     if (held.out.host) stream_->copy_out(held.out.host.get(), held.out.device.get(), held.out.bytes);
+    count_traffic(&Traffic::between_ranks, held.out.bytes);
+  }
+  stream_->record(*packed_);
+  packed_->wait();
+}
+
+void ResidentArrays::copy_own_halos(const std::set<ArrayId>& arrays) {
+  for (const ArrayId id : arrays) {
+    const Held& held = held_.at(id);
     for (const Move& move : held.local)
       stream_->copy(held.memory.get() + move.to, held.memory.get() + move.from, move.runs);
   }
-  if (!arrays.empty()) stream_->finish();
+  if (arrays.empty()) return;
+  stream_->record(*refreshed_);
+  has_refreshed_ = true;
 }
 
-void ResidentArrays::exchange() {
-  const trace::Span span([&] { return trace::Label{"exchange halos"}; });
-  std::vector<World::Message> sends;
-  std::vector<World::Message> receives;
-  for (const ArrayId id : refreshing_) {
-    held_.at(id).out.list_messages(sends);
-    held_.at(id).in.list_messages(receives);
-  }
-  world_.exchange(sends, receives);
-  for (const World::Message& message : sends) count_traffic(&Traffic::between_ranks, message.data.size());
-}
-
-void ResidentArrays::finish_refresh() {
-  bool received = false;
-  for (const ArrayId id : std::exchange(refreshing_, {})) {
+void ResidentArrays::unpack_halos(const std::set<ArrayId>& arrays) {
+  for (const ArrayId id : arrays) {
     const Held& held = held_.at(id);
     if (held.in.host) stream_->copy_in(held.in.device.get(), held.in.host.get(), held.in.bytes);
     for (const Move& move : held.in.moves)
       stream_->copy(held.memory.get() + move.to, held.in.device.get() + move.from, move.runs);
-    received = received || !held.in.moves.empty();
   }
-  if (received) stream_->finish();
+  if (!arrays.empty()) stream_->record(*refreshed_);
+}
+
+void ResidentArrays::precede(Stream& stream) const {
+  if (has_refreshed_) stream.wait_for(*refreshed_);
 }
 
 }  // namespace ferry::detail

@@ -23,11 +23,17 @@ class ResidentArrays {
   /// workers idle.
   [[nodiscard]] std::vector<SourcePtr> over(std::vector<SourcePtr> contents) const;
 
-  // Refreshing halos from the neighbours' cores takes three calls, with the workers idle. Only the second waits for
-  // other ranks, and only the others can fail.
-  void start_refresh(const std::set<ArrayId>& arrays);
-  void exchange();
-  void finish_refresh();
+  // Refreshing the halos of some arrays from the neighbours' cores: pack, pass the messages, and unpack.
+  /// The tiles of which other ranks need a part.
+  [[nodiscard]] std::set<Index> edges(const std::set<ArrayId>& arrays) const;
+  void list_messages(const std::set<ArrayId>& arrays, Exchange::Messages& sends, Exchange::Messages& receives) const;
+  /// Once the edges are done; other tiles may be under way. When it returns, the messages can be passed.
+  void pack_halos(const std::set<ArrayId>& arrays);
+  /// These two need all tiles done, and do not wait for the device.
+  void copy_own_halos(const std::set<ArrayId>& arrays);
+  void unpack_halos(const std::set<ArrayId>& arrays);
+  /// Has a stream wait for them.
+  void precede(Stream& stream) const;
 
  private:
   class Reader;
@@ -49,6 +55,7 @@ class ResidentArrays {
   struct Held {
     std::size_t stride = 0;
     Buffer memory;
+    std::set<Index> edges;
     std::vector<Move> local;
     HaloBuffer out;
     HaloBuffer in;
@@ -61,8 +68,10 @@ class ResidentArrays {
   const World& world_;
   TileRange tiles_;
   std::map<ArrayId, Held> held_;
-  std::set<ArrayId> refreshing_;
-  std::unique_ptr<Stream> stream_;
+  bool has_refreshed_ = false;
+  std::unique_ptr<Event> packed_;
+  std::unique_ptr<Event> refreshed_;
+  std::unique_ptr<Stream> stream_;  // Last, so that it drains before the rest goes.
 };
 
 }  // namespace ferry::detail

@@ -2,6 +2,7 @@
 
 #include "core/checked.hpp"
 #include "plan/footprint.hpp"
+#include "plan/read_ahead.hpp"
 #include "plan/tile_boxes.hpp"
 
 namespace ferry::detail {
@@ -99,7 +100,8 @@ class WorkCounter {
       is_cut_alike = is_cut_alike && (own[i] < array.shape[i]) == (its_tile[i] < array.shape[i]);
     if (is_cut_alike) return;
     need({.network_bytes = elsewhere() * boxes.bytes()});
-    waste(id, {.messages = elsewhere() * boxes.pieces(cell)});
+    waste(id,
+          {.messages = std::min(elsewhere() * boxes.pieces(cell), messages_of_recut(boxes.bytes(), machine_.ranks))});
   }
 
   void read_dataset(ArrayId id, const DatasetInfo& stored, const TileBoxes& boxes, bool keeps_chunks) {

@@ -6,6 +6,7 @@
 #include "plan/liveness.hpp"
 #include "plan/narrow_plan.hpp"
 #include "plan/pass_builder.hpp"
+#include "plan/read_ahead.hpp"
 #include "plan/resident.hpp"
 #include "plan/storage.hpp"
 #include "plan/tile_search.hpp"
@@ -208,6 +209,7 @@ Plan plan_with(decltype(&form_groups) form, const Program& program, const Machin
         is_begun && interruption.tiling ? *interruption.tiling : tiling_to_save(program, id, machine.nominal));
     size_pass(program, save, machine);
   }
+  plan_read_ahead(program, plan, interruption.first_step.has_value());
   return plan;
 }
 

@@ -106,6 +106,14 @@ struct Result {
 /// The shape of the tiles in which each array is kept.
 using Layouts = std::map<ArrayId, Shape>;
 
+/// How a pass fetches what earlier passes have left on other ranks, or in the scratch folder.
+struct ReadAhead {
+  std::vector<SlotId> slots;  ///< None if each tile fetches for itself.
+  Index tiles = 0;            ///< In a batch, at most.
+  std::size_t bytes = 0;      ///< Of a batch.
+  Index batches = 0;          ///< That a rank holds at once.
+};
+
 struct Pass {
   std::vector<StepId> steps;
   std::string why_it_ends;
@@ -123,6 +131,7 @@ struct Pass {
   bool fixed_order = false;  ///< Whether it has a floating-point sum, whose tiles are also merged in a fixed order.
   bool on_host = false;      ///< Whether it only copies from storage to a file, and so leaves the device out.
   int workers = 1;
+  ReadAhead read_ahead;
   std::size_t chunk_cache_bytes = 0;
   std::size_t extra_chunk_bytes = 0;  ///< For one oversized chunk of each input, on top of the memory.
   std::size_t workspace_bytes = 0;    ///< Of a GPU's libraries, for each worker.

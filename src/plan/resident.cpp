@@ -1,5 +1,6 @@
 #include "plan/resident.hpp"
 
+#include "plan/axes.hpp"
 #include "plan/footprint.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "plan/pass_builder.hpp"
@@ -33,6 +34,30 @@ CutGroups cut_groups_of(const Program& program, const std::vector<Group>& groups
 Tiling free_loop_tiling(const Program& program, const std::vector<Group>& groups, const Machine& machine) {
   const CutGroups all = cut_groups_of(program, groups);
   return all.groups.empty() ? Tiling{} : choose_tiling(program, all.groups, all.cut, machine, true);
+}
+
+// Halos travel while a rank computes the tiles that no other needs, so it must have some that wait for a worker. Each
+// further tile computes its halo again, which is worth less to a rank that has an interior already.
+Tiling with_an_interior(const Program& program, const std::vector<Group>& groups, const Tiling& tiling,
+                        const Machine& machine) {
+  constexpr Index kEdges = 2;
+  constexpr Index kHalosInAShortTile = 8;
+  constexpr Index kHalosInALongTile = 32;
+  if (machine.ranks == 1 || tiling.axes.size() != 1 || !tiling.has_halo()) return tiling;
+  const CutGroups all = cut_groups_of(program, groups);
+  const std::vector<AxisRules> rules = axis_rules(program, all.groups, all.cut);
+  const AxisRules& axis = *std::ranges::find(rules, tiling.axes[0].dim, &AxisRules::dim);
+  const Index now = ceil_div(tiling.count(), machine.ranks);
+  const Index at_once = machine.is_gpu ? kEdges : std::max<Index>(kEdges, machine.workers);
+  for (const Index wanted : {2 * at_once, 2 * kEdges}) {
+    const Index even = ceil_div(axis.size, wanted * machine.ranks);
+    const Index length = round_up(even, even % axis.grain == 0 || even > wanted * axis.grain ? axis.grain : axis.unit);
+    const Index halos = now > kEdges || wanted > 2 * kEdges ? kHalosInALongTile : kHalosInAShortTile;
+    if (!axis.fixed && now < wanted && length < tiling.axes[0].length &&
+        length >= std::max(halos * axis.halo, axis.least))
+      return make_tiling(program, all.cut, {axis}, {length});
+  }
+  return tiling;
 }
 
 // A library's pass takes the loop's tiles whether or not they stay, so a rank must be able to load them too.
@@ -92,6 +117,51 @@ Footprint resident_bytes(const Program& program, const Residence& residence, con
   return total;
 }
 
+// It fails, with the reason, and leaves the loop as it is, if the tiles cannot stay.
+void reside_in(const Tiling& tiling, const Program& program, Loop& loop, const std::vector<Group>& groups,
+               const Group& after, const Machine& machine) {
+  Residence residence;
+  residence.tiling = tiling;
+  ResidentSet kept = arrays_to_keep(program, groups, residence.tiling);
+  if (loop.until) kept.mirrored.insert(*loop.until);
+  residence.arrays = kept.arrays;
+  std::vector<Stage> body = loop.body;
+  std::set<ArrayId> written;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    Pass& pass = std::get<Pass>(body[i]);
+    if (is_on(residence.tiling, groups[i])) {
+      pass = build_pass(program, groups[i], residence.tiling, machine, kept);
+      check_calls(program, pass);
+      size_pass(program, pass, machine);
+    }
+    residence.memory.add(pass.memory);
+    residence.with_halos.insert(pass.stale_halos.begin(), pass.stale_halos.end());
+    for (const StepId id : pass.steps) {
+      const auto& writes = program.steps[id].writes;
+      std::copy_if(writes.begin(), writes.end(), std::inserter(written, written.end()),
+                   [&](ArrayId a) { return kept.arrays.contains(a); });
+    }
+  }
+  residence.enter = build_entry(program, residence.tiling, kept);
+  residence.leave = build_exit(program, after, residence.tiling, written);
+  Group all;
+  all.read_later = written;
+  residence.snapshot = build_exit(program, all, residence.tiling, written);
+  for (Result& result : residence.snapshot.results) result.storages = {Storage::kScratch};
+  residence.snapshot.workers = 1;
+  if (machine.is_gpu) choose_gpu_buffers(program, residence.snapshot, machine);
+  size_pass(program, residence.enter, machine);
+  size_pass(program, residence.leave, machine);
+  // Those two run before the others have their buffers, and after.
+  residence.memory.host = std::max({residence.memory.host, residence.enter.memory.host, residence.leave.memory.host});
+  residence.memory.add(resident_bytes(program, residence, machine));
+  if (!residence.memory.fits(machine)) {
+    fail("each rank would need {}", format_bytes(std::max(residence.memory.host, residence.memory.device)));
+  }
+  loop.body = std::move(body);
+  loop.residence = std::move(residence);
+}
+
 }  // namespace
 
 std::optional<Tiling> fixed_loop_tiling(const Program& program, const Loop& loop, const std::vector<Group>& groups,
@@ -124,46 +194,14 @@ std::optional<Tiling> fixed_loop_tiling(const Program& program, const Loop& loop
 void make_resident(const Program& program, Loop& loop, const std::vector<Group>& groups, const Group& after,
                    const std::optional<Tiling>& fixed, const Machine& machine) {
   try {
-    Residence residence;
-    residence.tiling = fixed ? *fixed : free_loop_tiling(program, groups, machine);
-    ResidentSet kept = arrays_to_keep(program, groups, residence.tiling);
-    if (loop.until) kept.mirrored.insert(*loop.until);
-    residence.arrays = kept.arrays;
-    std::vector<Stage> body = loop.body;
-    std::set<ArrayId> written;
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      Pass& pass = std::get<Pass>(body[i]);
-      if (is_on(residence.tiling, groups[i])) {
-        pass = build_pass(program, groups[i], residence.tiling, machine, kept);
-        check_calls(program, pass);
-        size_pass(program, pass, machine);
-      }
-      residence.memory.add(pass.memory);
-      residence.with_halos.insert(pass.stale_halos.begin(), pass.stale_halos.end());
-      for (const StepId id : pass.steps) {
-        const auto& writes = program.steps[id].writes;
-        std::copy_if(writes.begin(), writes.end(), std::inserter(written, written.end()),
-                     [&](ArrayId a) { return kept.arrays.contains(a); });
-      }
+    const Tiling tiling = fixed ? *fixed : free_loop_tiling(program, groups, machine);
+    const Tiling finer = fixed ? tiling : with_an_interior(program, groups, tiling, machine);
+    try {
+      reside_in(finer, program, loop, groups, after, machine);
+    } catch (const Error&) {
+      if (finer == tiling) throw;
+      reside_in(tiling, program, loop, groups, after, machine);  // It has less halo to hold.
     }
-    residence.enter = build_entry(program, residence.tiling, kept);
-    residence.leave = build_exit(program, after, residence.tiling, written);
-    Group all;
-    all.read_later = written;
-    residence.snapshot = build_exit(program, all, residence.tiling, written);
-    for (Result& result : residence.snapshot.results) result.storages = {Storage::kScratch};
-    residence.snapshot.workers = 1;
-    if (machine.is_gpu) choose_gpu_buffers(program, residence.snapshot, machine);
-    size_pass(program, residence.enter, machine);
-    size_pass(program, residence.leave, machine);
-    // Those two run before the others have their buffers, and after.
-    residence.memory.host = std::max({residence.memory.host, residence.enter.memory.host, residence.leave.memory.host});
-    residence.memory.add(resident_bytes(program, residence, machine));
-    if (!residence.memory.fits(machine)) {
-      fail("each rank would need {}", format_bytes(std::max(residence.memory.host, residence.memory.device)));
-    }
-    loop.body = std::move(body);
-    loop.residence = std::move(residence);
   } catch (const Error& error) {
     loop.why_not_resident = error.message();
   }

@@ -100,6 +100,13 @@ std::vector<StepId> PromiseTests::recall() {
   return known;
 }
 
+bool PromiseTests::is_due(const Pass& pass) const {
+  return std::ranges::any_of(pass.steps, [&](StepId id) {
+    const auto open = open_.find(id);
+    return open != open_.end() && std::has_single_bit(static_cast<std::size_t>(open->second.rounds + 1));
+  });
+}
+
 bool PromiseTests::before(const Pass& pass, const std::vector<SourcePtr>& contents, const ResidentArrays* resident) {
   std::vector<StepId> due;
   for (const StepId id : pass.steps) {

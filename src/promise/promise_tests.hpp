@@ -30,6 +30,8 @@ class PromiseTests {
 
   /// Refuses a false promise of a step of the pass. False if it was cancelled before it could tell.
   bool before(const Pass& pass, const std::vector<SourcePtr>& contents, const ResidentArrays* resident);
+  /// Whether the next call of that tests anything. Otherwise it needs no other rank.
+  [[nodiscard]] bool is_due(const Pass& pass) const;
   [[nodiscard]] bool is_finished() const { return open_.empty(); }
   /// Once the run has succeeded: remembers where its data could not tell.
   void finish() const;

@@ -106,11 +106,12 @@ void JobRun::run_segment(ArrayVersions& versions, Checkpointer* checkpointer) {
   }
   Engine engine(plan_, *loaded_, session_, versions, cancel_, checkpointer, start);
   const std::shared_ptr<void> counting(nullptr, [&](void*) { statistics_.add(engine.statistics()); });
-  engine.run([&](const auto&... start) {
+  const auto before = [&](const auto&... start) {
     const bool may_start = tests.before(start...);
     stop_if_all_are_tested();
     return may_start;
-  });
+  };
+  engine.run({before, [&](const Pass& pass) { return tests.is_due(pass); }});
   tests.finish();
 }
 

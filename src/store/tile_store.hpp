@@ -5,6 +5,7 @@
 #include "io/sink.hpp"
 #include "io/source.hpp"
 #include "plan/tiling.hpp"
+#include "store/fetched_boxes.hpp"
 #include "store/held_tiles.hpp"
 #include "system/file.hpp"
 
@@ -12,7 +13,7 @@ namespace ferry::detail {
 
 /// All ranks create one together, with a barrier between the last write and the first read, and another before they
 /// drop it.
-class TileStore : public Source, public Sink {
+class TileStore : public Source, public Sink, public Prefetchable, public Prefetch::Fetcher {
  public:
   /// It outlasts the program that the array is of.
   TileStore(const Array& array, Tiling tiling)
@@ -23,12 +24,21 @@ class TileStore : public Source, public Sink {
   /// Of one in a file.
   virtual void sync() const {}
 
-  void read(const Box& box, std::byte* to, const ReadContext& context) const final;
+  [[nodiscard]] std::shared_ptr<const Prefetch::Fetched> fetch(const std::vector<Box>& boxes,
+                                                               Prefetch::Memory memory) const final;
 
  protected:
-  /// Reads what the tile shares with `box` into the buffer that holds that.
-  virtual void read_tile(Index tile, const Box& box, std::byte* to) const = 0;
+  /// Adds the parts and loads of `boxes`.
+  virtual void start(const std::vector<Box>& boxes, FetchedBoxes& fetched) const = 0;
+  [[nodiscard]] const LiveFetches& fetches() const { return fetches_; }
 
+  /// What one of so many even shares of the tiles holds.
+  [[nodiscard]] std::vector<Box> boxes_of_share(int share, int shares) const;
+  /// Cuts `box` into parts that each lie in one share, in a time that does not grow with the tiles.
+  void for_each_share_of(const Box& box, int shares, const std::function<void(int, const Box&)>& visit) const;
+
+  [[nodiscard]] const Tiling& tiling() const { return tiling_; }
+  [[nodiscard]] std::vector<Index> tiles_holding(const Box& box) const { return tiling_.tiles_holding(array_, box); }
   [[nodiscard]] Box box_of(Index tile) const { return array_.box_in(tiling_.region(tile, Extent::kCore)); }
   [[nodiscard]] std::size_t element_bytes() const { return size_of(array_.type); }
   /// From one tile's storage to the next's.
@@ -39,6 +49,7 @@ class TileStore : public Source, public Sink {
  private:
   Array array_;
   Tiling tiling_;
+  mutable LiveFetches fetches_;
 };
 
 /// Throws unless this rank sees the file that the first has made in the scratch folder.

@@ -165,7 +165,8 @@ def test_in_a_loop_only_rims_leave_the_device(gpu):
     gpu.data(x=np.random.default_rng(4).random((200, 50), "f4"))
     moved = []
     for rounds in (2, 12):
-        gpu.run(JACOBI, "--set", f"rounds={rounds}", ranks=2, env={"STANDIN_LOG": "counters"})
+        # A worker pins its slabs when it first needs them, so with several their number would be a matter of chance.
+        gpu.run(JACOBI, "--set", f"rounds={rounds}", "--streams", 1, ranks=2, env={"STANDIN_LOG": "counters"})
         counters = gpu.counters()
         moved.append([sum(rank[key] for rank in counters) for key in ("bytes_out", "allocations")])
     rounds, ranks, arrays, rows, row_bytes = 10, 2, 2, 2, 50 * 4

@@ -95,7 +95,7 @@ BOOST_AUTO_TEST_CASE(a_loop_is_resident_once_the_ranks_can_hold_it) {
        "halo: 1}]}"});
   BOOST_TEST(!std::get<Loop>(make_plan(program, machine_of(2, 4, 8192 * kMiB, true)).stages.at(0)).residence);
   const Loop loop = std::get<Loop>(make_plan(program, machine_of(16, 4, 16384 * kMiB, true)).stages.at(0));
-  BOOST_TEST(checked(loop.residence).tiling.count() == 16);
+  BOOST_TEST(checked(loop.residence).tiling.count() == 16 * 4);
   BOOST_TEST(std::get<Pass>(loop.body.at(0)).results.empty());
 }
 

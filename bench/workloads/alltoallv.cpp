@@ -1,0 +1,33 @@
+// Prints the seconds that the slowest rank takes for each MPI_Alltoallv, in which every rank gives every rank BYTES.
+// Usage: alltoallv BYTES ROUNDS
+#include <mpi.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+int main(int count, char** words) {
+  if (count != 3) return 2;
+  MPI_Init(&count, &words);
+  int rank = 0;
+  int ranks = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  const auto each = static_cast<int>(std::strtol(words[1], nullptr, 10));
+  const std::vector<int> counts(ranks, each);
+  std::vector<int> starts(ranks);
+  for (int i = 0; i < ranks; ++i) starts[i] = i * each;
+  const std::vector<char> sent(static_cast<std::size_t>(ranks) * each, static_cast<char>(rank));
+  std::vector<char> received(sent.size());
+  for (long round = std::strtol(words[2], nullptr, 10); round > 0; --round) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    const double start = MPI_Wtime();
+    MPI_Alltoallv(sent.data(), counts.data(), starts.data(), MPI_BYTE, received.data(), counts.data(), starts.data(),
+                  MPI_BYTE, MPI_COMM_WORLD);
+    double seconds = MPI_Wtime() - start;
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    if (received.back() != ranks - 1) MPI_Abort(MPI_COMM_WORLD, 1);
+    if (rank == 0) std::printf("%f\n", seconds);
+  }
+  MPI_Finalize();
+}
