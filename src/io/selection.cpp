@@ -11,6 +11,7 @@ namespace {
 
 DatasetInfo info_of_selection(const DatasetInfo& whole, const std::vector<Picks>& picks) {
   DatasetInfo info{{}, whole.type, {}, whole.chunk_bytes(), whole.is_ragged, whole.record, whole.is_lz4};
+  info.has_plain_chunks = whole.has_plain_chunks;
   for (std::size_t i = 0; i < picks.size(); ++i) {
     const Picks& axis = picks[i];
     if (axis.dropped) continue;

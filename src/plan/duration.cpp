@@ -103,6 +103,7 @@ class PassTimer {
     const double again = in_chunks > 0 ? std::max(1.0, work_.decoded_bytes / in_chunks) : 1;
     work_.decoded_bytes = decoded * again;
     work_.read_bytes = stored + as_double(moved_.read_from_scratch);
+    if (moved_.read_from_scratch > 0 && pass_.read_ahead.tiles > 0) work_.reads /= as_double(pass_.read_ahead.tiles);
     work_.written_bytes = as_double(moved_.traffic.scratch) + as_double(moved_.traffic.written);
     for (const Result& result : pass_.results) {
       const Array& array = program_.arrays[result.array];

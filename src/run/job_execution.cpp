@@ -65,8 +65,8 @@ bool JobRun::execute(const std::optional<Checkpoint>& resumed) {
 
 void JobRun::execute_in_memory() {
   const auto number = world_.value_on_first([] { return std::random_device()(); });
-  const fs::path home = world_.spans_nodes() ? "." : environment("TMPDIR").value_or("/var/tmp");
-  const fs::path scratch = session_.options().scratch.value_or(home) / fmt::format("ferry-{:08x}.scratch", number);
+  const fs::path scratch =
+      scratch_root_without_files(session_.options(), world_) / fmt::format("ferry-{:08x}.scratch", number);
   const std::shared_ptr<void> removal(nullptr, [&](void*) {
     if (std::error_code missing; world_.is_first()) fs::remove_all(scratch, missing);
   });
