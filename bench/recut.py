@@ -14,7 +14,7 @@ from measure import BENCH, ENVIRONMENT, Command, build, ferry, show
 
 RANKS = 8
 SIDE = 512
-ROUNDS = 4  # The first opens the connections, and is left out.
+ROUNDS = 3  # The first opens the connections, and is left out.
 LINKS = [(500, "1gbit"), (5000, "1gbit"), (500, "none")]  # One way, in microseconds, and what a rank can send.
 JOB = f"""
 sizes: {{a: {SIDE}, h: {SIDE}, w: {SIDE}}}
@@ -71,12 +71,15 @@ def recut(folder: Path) -> None:
 
     print(f"recut of {4 * SIDE**3 >> 20} MiB on {RANKS} ranks, each with a network namespace and one thread")
     for link in LINKS:
-        peer = statistics.median(map(float, on_hosts(link, ["./alltoallv", pair_bytes, ROUNDS]).split()[1:]))
+        rounds = np.loadtxt(on_hosts(link, ["./alltoallv", pair_bytes, ROUNDS]).splitlines())
+        spinning, sleeping = np.median(rounds[1:], axis=0)
         on_hosts(link, ferry("job.yaml", "--threads", 1, "--trace", "trace.json", "--report", "report.json"))
         own = statistics.median(seconds_of_recuts(folder / "trace.json")[1:])
         with h5py.File(folder / "out.h5") as file:
             np.testing.assert_array_equal(file["s"][()], sums)
         traffic = json.loads((folder / "report.json").read_text())["jobs"][0]["traffic"]
         np.testing.assert_allclose(traffic["between_ranks"], ROUNDS * RANKS * (RANKS - 1) * pair_bytes, rtol=0.001)
-        print(f"  delay {link[0] / 1000:g} ms, rate limit {link[1]}: ferry {own:.3f} s; MPI_Alltoallv {peer:.3f} s")
-        show("time over MPI_Alltoallv's", own / peer, at_most=1.5)
+        peers = f"MPI_Alltoallv {spinning:.3f} s; MPI_Ialltoallv with sleeps {sleeping:.3f} s"
+        print(f"  delay {link[0] / 1000:g} ms, rate limit {link[1]}: ferry {own:.3f} s; {peers}")
+        show("time over MPI_Alltoallv's", own / spinning, at_most=1.5)
+        show("time over MPI_Ialltoallv's", own / sleeping)

@@ -120,6 +120,33 @@ def test_scattered_picks_from_other_ranks_share_messages(ferry):
     assert messages.count.total() < 300
 
 
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("roll(t, a, 100)", lambda t: np.roll(t, 100, 0)),
+        ("take(t, a=255 - 3 * index(k))", lambda t: t[::-3]),
+    ],
+    ids=["roll", "steps back"],
+)
+def test_a_view_of_other_ranks_rows_is_fetched_in_batches(ferry, formula, expected):
+    x = np.random.default_rng(5).integers(0, 99, (256, 2048), "u4")
+    ferry.data(x=x)
+    ferry.text("scans.c", SCANS)
+    job = f"""
+        sizes: {{k: 86}}
+        tile: {{a: 1, k: 1}}
+        inputs: {{x: {{file: in.h5, dims: [a, w]}}}}
+        scratch: {{t: {{like: x, init: x}}}}
+        outputs: {{z: {{file: out.h5}}}}
+        steps:
+          - {{kernel: along, source: scans.c, args: [t, a, w, 1], split: a, verify: false}}
+          - compute: z = {formula}
+    """
+    out, messages = run_monitored(ferry, job, "--threads", 1, ranks=3)
+    assert_array_equal(out["z"], expected(x.cumsum(1, "u4")))
+    assert messages.long.total() >= 3  # A tile's own would be of 8 KiB.
+
+
 def test_a_rank_that_cannot_answer_ends_all_with_its_reason(ferry, cluster_faults):
     """The second rank has no tile of the second pass, and needs a long list of its own tiles to answer."""
     ferry.data(x=np.ones(20_000, "u4"))
@@ -235,6 +262,27 @@ def test_a_fault_in_the_middle_ends_all_ranks_with_one_error(loop, shape, row):
     message = loop.error(LOOP, "--set", "rounds=1000000000", *SHAPES[shape], ranks=4, env=env, status=1)
     first, last = map(int, re.search(r"\(sweep\) failed on the tile n=(\d+):(\d+)", message).groups())
     assert first <= row < last and "MPI_ABORT" not in message
+
+
+def test_a_fault_in_a_gpus_edge_frees_the_workers_that_wait_for_it(gpu):
+    gpu.data(x=np.where(np.arange(300) == 105, 20, 0).astype("i4"))
+    job = """
+        inputs: {x: {file: in.h5, dims: [n]}}
+        outputs: {u: {file: out.h5, like: x, init: x}}
+        steps:
+          repeat: 1000000000
+          steps:
+            kernel: count
+            code: "__global__ void count(int* u, int n) { while (n--) if (++u[n] == 30) __trap(); }"
+            args: [u, n]
+            threads: 1
+            block: 1
+            split: n
+            halo: 1
+            verify: false
+    """
+    message = gpu.error(job, "--threads", 2, ranks=3, env={"FERRY_CHECKPOINT_SECONDS": "1e9"}, status=1)
+    assert "(count) failed on the tile n=100:125" in message and "on rank 1" in message
 
 
 def test_of_two_failed_checks_the_earlier_is_reported(ferry):
