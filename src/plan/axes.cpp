@@ -102,7 +102,10 @@ std::vector<AxisRules> axis_rules(const Program& program, const std::vector<Grou
     rules.grain = round_up(least_grain, rules.grain);
     rules.grain = std::lcm(rules.grain, rules.unit);
     rules.halo = round_up(rules.halo, rules.unit);
-    if (const auto fixed = program.tile.find(dim); fixed != program.tile.end()) {
+    // A pass that copies is there to meet a file in whole chunks, where the user's tile may not.
+    const auto fixed = program.tile.find(dim);
+    const bool is_copy = program.steps[groups[0].steps[0]].as<Copy>() != nullptr;
+    if (fixed != program.tile.end() && !(is_copy && !chunks.empty() && fixed->second.value % rules.grain != 0)) {
       rules.fixed = std::min(fixed->second.value, rules.size);
       if (*rules.fixed < rules.size && *rules.fixed % rules.unit != 0) {
         refuse(fixed->second.place,

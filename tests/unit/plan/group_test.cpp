@@ -203,6 +203,18 @@ BOOST_AUTO_TEST_CASE(a_busy_card_divides_a_pass_and_keeps_the_tiles_of_its_sum) 
   for (const Pass& pass : busy) BOOST_TEST(pass.memory.device <= 700 * kMebibyte);
 }
 
+BOOST_AUTO_TEST_CASE(frames_are_decoded_once_for_a_users_tile_of_sinograms) {
+  JobFixture job =
+      formula_job("sort(x, t)", zeros({2048, 2048, 2048}, DType::kUint16, {1, 2048, 2048}), card_of(80 * kGibibyte));
+  job.yaml += "\ntile: {h: 8}";
+  const PlannedJob planned = job.planned();
+  const std::vector<Pass> passes = passes_of(planned);
+  BOOST_REQUIRE(passes.size() >= 2U);
+  BOOST_TEST(planned.program.steps[passes[0].steps[0]].label == "decoding 'x'");
+  BOOST_TEST(describe_tile(planned.program, passes[0].tiling, 0).find("h=") == std::string::npos);
+  BOOST_TEST(describe_tile(planned.program, passes[1].tiling, 0).starts_with("h=0:8"));
+}
+
 BOOST_AUTO_TEST_CASE(halos_add_little_to_what_crosses_the_bus) {
   for (const Shape& shape : {Shape{256, 256, 256}, Shape{2048, 2048, 2048}}) {
     JobFixture job = kernel_job("  - {<<: *k, args: [z, x, x], split: [t, h], halo: 2}", card_of(80 * kGibibyte));
