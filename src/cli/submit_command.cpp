@@ -29,7 +29,9 @@ void check_here(Arguments arguments, const Resources& resources, const Log& log)
                                is_one("nodes") && is_one("ranks_per_node") && is_one("gpus_per_node");
   check_jobs(arguments,
              Log(log.shows(Verbosity::kVerbose) && !arguments.dry_run ? Verbosity::kNormal : Verbosity::kQuiet));
-  if (on_gpus && !arguments.dry_run) log.info("ferry: checked for " + describe_usual_card(Target{arguments.arch}));
+  // Scripts read the job's number, or the batch script, from the standard output.
+  if (on_gpus && log.shows(Verbosity::kNormal))
+    Log(Verbosity::kNormal, stderr).info("ferry: checked for " + describe_usual_card(Target{arguments.arch}));
 }
 
 }  // namespace
