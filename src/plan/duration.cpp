@@ -11,6 +11,9 @@ namespace {
 
 // Nothing tells how well data compresses without reading it.
 constexpr double kAssumedCompression = 2;
+// The profile's rate for a tile that stays in the cache includes bringing it there. Steps that find it there are
+// faster.
+constexpr double kCacheOverCopy = 3;
 constexpr double kPageBytes = 4096;
 
 double as_double(auto count) { return static_cast<double>(count); }
@@ -55,7 +58,7 @@ class PassTimer {
                            ranks_;
     const double storage = std::max(storage_on_cores, on_link);
     const double decoding = (alone.decoding + compressing_) / cores_;
-    const double kernels = alone.kernels / devices;
+    const double kernels = kernel_seconds() / devices;
 
     Duration duration{.busy = {storage, decoding, alone.bus / ranks_, kernels, alone.network / ranks_},
                       .compressing = compressing_ / cores_,
@@ -113,6 +116,15 @@ class PassTimer {
       compressing_ += bytes / (codec == Compression::Codec::kLz4 ? rates.lz4_encoding_rate : rates.encoding_rate);
       work_.written_bytes = std::max(0.0, work_.written_bytes - (bytes - (bytes / kAssumedCompression)));
     }
+  }
+
+  // A kernel computes while it waits for its bytes, so only the slower of the two counts.
+  [[nodiscard]] double kernel_seconds() const {
+    const double moving =
+        seconds({.cached_bytes = work_.cached_bytes / kCacheOverCopy, .memory_bytes = work_.memory_bytes}, profile_);
+    const double computing = seconds(
+        {.float32_operations = work_.float32_operations, .float64_operations = work_.float64_operations}, profile_);
+    return seconds({.launches = work_.launches}, profile_) + std::max(moving, computing);
   }
 
   [[nodiscard]] bool is_decoded_on_device(ArrayId id) const {
