@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(a_large_product_is_limited_by_its_arithmetic_and_a_sum_by_s
     const Machine machine = cpu_machine(16384 * kMebibyte);
     const JobFixture product{
         "inputs: {x: {file: in.h5, dims: [i, k]}, y: {file: in.h5, dims: [k, j]}}\n"
-        "outputs: {z: {file: out.h5}}\nsteps: [compute: 'z = matmul(x, y)']",
+        "outputs: {z: {file: out.h5}}\nsteps: [compute: 'z = matmul(x, y, k)']",
         {{"x", zeros({kSide, kSide}, type)}, {"y", zeros({kSide, kSide}, type)}},
         {},
         machine};
