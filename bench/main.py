@@ -16,7 +16,7 @@ from four_workloads import beside_peers, extras, growth, ranks
 from gpu import gpu
 from layouts import layouts
 from long_dims import long_dims
-from overheads import jacobi, latency, overlap, scale, startup
+from overheads import gpu_startup, jacobi, latency, overlap, scale, startup
 from planning import planning
 from python_package import python
 from recut import recut
@@ -46,6 +46,7 @@ BENCHMARKS |= {
     "netcdf": netcdf_writing,
     "tuning": tuning,
     "gpu": gpu,
+    "gpu_startup": gpu_startup,
     "gpu-cost": gpu_cost,
 }
 # These need a build of the release or change files of the project, so they run only by name.

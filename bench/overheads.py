@@ -115,6 +115,31 @@ def overlap(folder: Path) -> None:
         np.testing.assert_array_equal(file["z"], 2 * np.arange(tiles << 14, dtype="f4"))
 
 
+def gpu_startup(folder: Path) -> None:
+    """The stand-in driver gives each slow call a fixed time. This shows the overlap, and is no figure of a GPU."""
+    if not (BUILD / "tests/standin/libcuda.so.1").exists():
+        return print("gpu_startup: this build has no CUDA device")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "slow.so", ROOT / "tests/jobs/slow_reads.c"], check=True)
+    with h5py.File(folder / "in.h5", "w") as file:
+        file["x"] = np.ones((4, 1 << 18), "f4")
+    (folder / "job.yaml").write_text(
+        "tile: {n: 1}\ninputs: {x: {file: in.h5, dims: [n, w]}}\noutputs: {z: {file: out.h5}}\nsteps: {compute: z = 2 * x}"
+    )
+    slow_files = [f"LD_LIBRARY_PATH={BUILD}/tests/standin", f"LD_PRELOAD={folder}/slow.so", "READ_MICROSECONDS=100000"]
+
+    def with_delay(*settings: str) -> Command:
+        return ["env", *slow_files, *settings, *ferry("job.yaml", "--streams", 4, device="cuda")]
+
+    # Each adds up to this: one context, one module, or four slabs of 2 MiB.
+    seconds = 0.1
+    factors = {"CONTEXT": 1, "MODULE": 1, "PIN": 128}
+    delayed = {kind: with_delay(f"STANDIN_{kind}_MICROSECONDS={1e6 * seconds * n:.0f}") for kind, n in factors.items()}
+    results = compare({"none": with_delay()} | delayed, folder, runs=3)
+    print("gpu_startup, on the stand-in driver, with reads of 100 ms: the part of a delay of 100 ms that the run waits")
+    for kind in factors:
+        show(kind.lower(), (results[kind].seconds - results["none"].seconds) / seconds, at_most=0.5)
+
+
 def latency(folder: Path) -> None:
     """Every read of the input takes 5 ms longer, as on a busy parallel file system."""
     subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "slow.so", ROOT / "tests/jobs/slow_reads.c"], check=True)

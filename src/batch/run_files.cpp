@@ -10,8 +10,9 @@ namespace ferry::detail {
 std::vector<JobReport> run_files(const RunRequest& request, const World& world, const Log& log) {
   const std::shared_ptr<void> withdrawal(nullptr, [](void*) { h5::withdraw_decoders(); });
   const std::vector<LoadedFile> files = load_job_files(request, world);
-  const Session session(world, request.options, log,
-                        request.equipment ? *request.equipment : Equipment(world, request.options));
+  const Session session(
+      world, request.options, log,
+      request.equipment ? *request.equipment : Equipment(world, request.options, /*in_background=*/true));
   world.agree([&] {
     if (!world.is_first()) return;
     check_side_files(request, files);
@@ -37,6 +38,7 @@ std::vector<JobReport> run_files(const RunRequest& request, const World& world, 
       log.info(fmt::format("ferry: {} on {}", job.name, session.describe()));
       if (&loaded == files.data()) session.warn_if_pinned();
       if (combinations.is_batch()) {
+        session.wait_for_device();
         run_batch(combinations, request.part, session, request.cancel, request.in_detail || !request.report.empty(),
                   reports);
       } else if (request.part.index == 0) {

@@ -1,12 +1,30 @@
 #include "bus/slab_ring.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace ferry::detail {
+
+void SlabRing::pin_next() {
+  next_ = std::async(std::launch::async, [this] { return device_.allocate_host(slab_bytes_); });
+}
+
+bool SlabRing::start_pinning() {
+  if (!std::exchange(may_start_, false) || slabs_.front()) return false;
+  pin_next();
+  // A slab that an earlier pass has left in the pool comes at once.
+  return next_.wait_for(std::chrono::microseconds(500)) != std::future_status::ready;
+}
 
 std::byte* SlabRing::room(std::size_t bytes) {
   if (used_ + bytes > slab_bytes_) {
     current_ = (current_ + 1) % slabs_.size();
     used_ = 0;
     if (!transfers_.empty() && transfers_.front().slab == current_) complete_oldest(false);
+  }
+  if (next_.valid() && !slabs_[current_]) {
+    slabs_[current_] = next_.get();
+    if (current_ + 1 < slabs_.size()) pin_next();
   }
   if (!slabs_[current_]) slabs_[current_] = device_.allocate_host(slab_bytes_);
   std::byte* const room = slabs_[current_].get() + used_;
@@ -59,6 +77,7 @@ void SlabRing::finish(Stream& stream) {
 }
 
 void SlabRing::release() {
+  next_ = {};
   for (Buffer& slab : slabs_) slab.reset();
 }
 

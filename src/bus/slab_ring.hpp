@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 
 #include "device/device.hpp"
 #include "plan/bus_size.hpp"
@@ -13,6 +14,9 @@ class SlabRing {
  public:
   SlabRing(Device& device, const BusSize& size) : device_(device), slab_bytes_(size.slab_bytes), slabs_(size.slabs) {}
 
+  /// Pins the first slab on another thread, and each further one while the one before it is filled. True if the first
+  /// is not there yet, so that `room` would wait. Only the first call does anything.
+  bool start_pinning();
   /// Pinned memory for the next transfer, of at most a slab. It first completes the transfers that have used it.
   std::byte* room(std::size_t bytes);
   /// Says that only so much of the last room is needed.
@@ -34,6 +38,7 @@ class SlabRing {
     std::function<void()> then;
   };
 
+  void pin_next();
   std::unique_ptr<Event> mark(Stream& stream);
   /// The transfers of the slab that has the oldest.
   void complete_oldest(bool are_done);
@@ -41,6 +46,8 @@ class SlabRing {
   Device& device_;
   std::size_t slab_bytes_;
   std::vector<Buffer> slabs_;
+  bool may_start_ = true;
+  std::future<Buffer> next_;
   std::size_t current_ = 0;  // The slab that is being filled, and how much of it is taken.
   std::size_t used_ = 0;
   std::deque<Transfer> transfers_;

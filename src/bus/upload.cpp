@@ -126,9 +126,9 @@ void Bus::send(const Upload& upload, const Source& source, const Box& box,
                const std::function<void(const std::byte*, const Box&)>& place) {
   const std::size_t width = size_of(source.info().type);
   for_each_slab_of(source, box, size_.slab_bytes, [&](const Box& part) {
-    // A chunk that is wider than a slab is still decoded once.
+    // A chunk that is wider than a slab is still decoded once, and the first read does not wait for pinning.
     Bytes whole;
-    if (part.count() * width > size_.slab_bytes) {
+    if (ring_.start_pinning() || part.count() * width > size_.slab_bytes) {
       whole = Bytes(part.count() * width);
       read(upload, source, part, whole.data());
     }

@@ -34,6 +34,14 @@ class SplitAxis final : public Source, public Prefetchable {
     for_each_part(box, [&](const Box& from, const Box& /*part*/) { prefetch.announce(*source_, from); });
   }
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    if (axis < axis_ || axis > axis_ + 1) return source_->chunk_at(axis < axis_ ? axis : axis - 1, index);
+    if (axis > axis_) return {index, index + 1};
+    const Index inner = info().shape[axis_ + 1];
+    return {source_->chunk_at(axis_, index * inner).first / inner,
+            ceil_div(source_->chunk_at(axis_, ((index + 1) * inner) - 1).end, inner)};
+  }
+
  private:
   void for_each_part(const Box& box, const std::function<void(const Box& from, const Box& part)>& visit) const {
     const Index inner = info().shape[axis_ + 1];
@@ -65,6 +73,14 @@ class Gathered final : public Source {
         axes_(std::move(axes)),
         places_(std::move(places)),
         most_bytes_(most_bytes) {}
+
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    const std::size_t rank = places_->info().shape.size();
+    if (axis >= axes_.front() && axis < axes_.front() + rank) return {index, index + 1};
+    std::size_t own = axis < axes_.front() ? axis : axis - rank;
+    for (const std::size_t gathered : axes_) own += gathered <= own ? 1 : 0;
+    return source_->chunk_at(own, index);
+  }
 
   void read(const Box& box, std::byte* to, const ReadContext& context) const override {
     if (box.empty()) return;

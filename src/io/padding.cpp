@@ -50,6 +50,15 @@ class Padded final : public Source, public Prefetchable {
     }
   }
 
+  [[nodiscard]] IndexRange chunk_at(std::size_t axis, Index index) const override {
+    if (axis != axis_) return source_->chunk_at(axis, index);
+    const Stretch stretch = stretch_at(index, 1);
+    if (!stretch.index || stretch.step != 1) return {index, index + 1};
+    const IndexRange chunk = source_->chunk_at(axis, *stretch.index);
+    const Index end = std::min(chunk.end, source_->info().shape[axis]);
+    return {index - *stretch.index + chunk.first, index - *stretch.index + end};
+  }
+
  private:
   /// Positions whose indices go in equal steps. Without an index they hold the fill value.
   struct Stretch {

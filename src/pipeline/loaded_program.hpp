@@ -2,6 +2,7 @@
 
 #include "device/device.hpp"
 #include "device/host_function.hpp"
+#include "io/source.hpp"
 #include "ops/routine.hpp"
 #include "plan/plan.hpp"
 #include "session/kernel_cache.hpp"
@@ -21,13 +22,19 @@ struct StreamCode {
 class LoadedProgram {
  public:
   /// Refuses code that does not load. `binaries` has an entry for each step. It borrows its arguments.
-  LoadedProgram(const Program& program, const std::vector<Binary>& binaries, Device& device, KernelCache& kernel_cache);
+  /// A GPU may load ferry's own kernels and the libraries in the background. The user's are there at once, since their
+  /// launches are checked before the run.
+  LoadedProgram(const Program& program, const std::vector<Binary>& binaries, Device& device, KernelCache& kernel_cache,
+                bool in_background = false);
+
+  /// Throws the refusal of what has not loaded in the background. Whatever needs that code waits too.
+  void wait() const { own_kernels_.get(); }
 
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] KernelCache& kernel_cache() const { return kernel_cache_; }
   /// The copy that all streams share, for its limits.
-  [[nodiscard]] const Kernel& shared_kernel(StepId step) const { return *kernels_.at(step); }
+  [[nodiscard]] const Kernel& shared_kernel(StepId step) const { return *loaded_kernel(step); }
   /// These take from `code` what a stream must have for itself, or add it there.
   [[nodiscard]] std::shared_ptr<const Kernel> kernel(StepId step, StreamCode& code) const;
   [[nodiscard]] std::shared_ptr<Routine> routine(StepId step, StreamCode& code) const;
@@ -36,11 +43,16 @@ class LoadedProgram {
   [[nodiscard]] const PythonFunction* python_function(StepId step) const { return binaries_[step].python.get(); }
 
  private:
+  using Kernels = std::map<StepId, std::shared_ptr<const Kernel>>;
+
+  [[nodiscard]] const std::shared_ptr<const Kernel>& loaded_kernel(StepId step) const;
+
   const Program& program_;
   const std::vector<Binary>& binaries_;
   Device& device_;
   KernelCache& kernel_cache_;
-  std::map<StepId, std::shared_ptr<const Kernel>> kernels_;
+  Kernels users_kernels_;
+  std::shared_future<Kernels> own_kernels_;
   std::map<StepId, HostFunction> host_functions_;
 };
 

@@ -61,6 +61,7 @@ Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& con
       }
     }
   });
+  loaded_.wait();  // Code that does not load is no tile's fault.
   if (!failures.empty()) report(std::move(failures));
   if (unmade) std::rethrow_exception(unmade);
   for (const auto& worker : workers_) {

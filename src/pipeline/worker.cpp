@@ -9,12 +9,12 @@ using Owner = Slot::Owner;
 
 Worker::Worker(const Pass& pass, const LoadedProgram& loaded)
     : pass_(pass),
+      loaded_(loaded),
       program_(loaded.program()),
       is_apart_(!loaded.device().shares_host_memory() && !pass.on_host),
       loads_(upload_groups(program_, pass, /*are_shared=*/false)),
       memory_(pass.slots.size()),
       twins_(pass.slots.size()),
-      executor_(pass, loaded),
       marks_{loaded.device().make_event(), loaded.device().make_event()},
       bus_(loaded.device(), loaded.kernel_cache(), pass.bus),
       slots_(pass.slots.size()) {
@@ -88,7 +88,7 @@ void Worker::run(Index tile, const PassContext& context) {
 }
 
 void Worker::finish(const PassContext& context) {
-  const bool has_run = executor_.restart();
+  const bool has_run = executor_ && executor_->restart();
   for (std::size_t i = 0; has_run && i < pass_.results.size(); ++i) {
     if (!pass_.results[i].accumulates) continue;
     const SlotId slot = pass_.results[i].slot;
@@ -131,8 +131,9 @@ void Worker::load(const PassContext& context) {
 
 void Worker::invoke(const PassContext& context) {
   Stream& stream = bus_.stream();
+  Executor& executor = executor_ ? *executor_ : executor_.emplace(pass_, loaded_);
   stream.record(*marks_[0]);
-  executor_.run(stream, tile_, slots_, context.scalars, [&](StepId step, const std::function<void()>& invoke) {
+  executor.run(stream, tile_, slots_, context.scalars, [&](StepId step, const std::function<void()>& invoke) {
     suspects_.push_back(step);
     bus_.timeline().span(
         [&] { return trace::Label{program_.steps[step].label, 0, describe_tile(program_, pass_.tiling, tile_)}; },

@@ -53,12 +53,13 @@ class Worker {
   void fetch(SlotId slot, const Box& box, const Shape& unit, const Bus::Take& take);
 
   const Pass& pass_;
+  const LoadedProgram& loaded_;
   const Program& program_;
   bool is_apart_;  // Whether the tile is in a device's own memory.
   std::vector<std::vector<SlotId>> loads_;
-  std::vector<Buffer> memory_;  // For each slot that the worker owns.
-  std::vector<Bytes> twins_;    // For each of those that a host step uses.
-  Executor executor_;
+  std::vector<Buffer> memory_;                   // For each slot that the worker owns.
+  std::vector<Bytes> twins_;                     // For each of those that a host step uses.
+  std::optional<Executor> executor_;             // It waits for the code, which loads while the first tile is read.
   std::array<std::unique_ptr<Event>, 2> marks_;  // Around the steps.
   Bus bus_;                                      // Last of the buffers, so that its stream drains before the rest goes.
 

@@ -97,7 +97,8 @@ class Crossings {
   /// so that passes can use each other's. A quarter of the cap is left for other uses.
   [[nodiscard]] BusSize bus(int workers, const Machine& machine) const {
     const auto count = static_cast<std::size_t>(std::max(workers, 1));
-    const std::size_t helpers = std::max<std::size_t>(1, static_cast<std::size_t>(machine.workers) / count);
+    const std::size_t helpers =
+        std::max<std::size_t>(1, static_cast<std::size_t>(std::max(machine.workers - kGpuEngines, 1)) / count);
     const std::size_t wanted =
         std::bit_ceil(std::clamp(std::min(chunk_, kLargestSlabBytes) * helpers, kUsualSlabBytes, kLargestSlabBytes));
     const std::size_t share =
@@ -107,7 +108,9 @@ class Crossings {
     const std::size_t slab = std::clamp(all, kSmallestSlabBytes, most);
     // A slab of whole chunks may be no run of its tile.
     const std::size_t staged = widest_ > slab && chunk_ > 0 ? slab : std::min(staged_, slab);
-    return {slab, all <= slab ? 1 : kSlabsOfABus, staged, std::min(encoded_, slab), std::min(decoded_, 2 * slab)};
+    // Large slabs take long to pin, and two are enough to overlap.
+    const std::size_t slabs = all <= slab ? 1 : slab > kUsualSlabBytes ? 2 : kSlabsOfABus;
+    return {slab, slabs, staged, std::min(encoded_, slab), std::min(decoded_, 2 * slab)};
   }
 
  private:

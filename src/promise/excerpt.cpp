@@ -6,6 +6,7 @@
 #include <random>
 #include <ranges>
 
+#include "bus/bus.hpp"
 #include "core/convert.hpp"
 #include "io/source.hpp"
 
@@ -119,7 +120,9 @@ class Excerpt::Runner {
         region_(region),
         held_(held),
         invoker_(start.loaded, id),
-        stream_(start.loaded.device().make_stream()) {
+        bus_(start.loaded.device(), start.loaded.kernel_cache(),
+             {.slab_bytes =
+                  std::clamp<std::size_t>(std::bit_floor(start.free_bytes / 16), 256, std::size_t{1} << 20U)}) {
     for (const ArrayId array : step_.scalars) read_part(start, array, {}, scalars_[array].bytes.data());
     for (const Argument& argument : step_.args) {
       if (const ArrayArgument* array = argument.array())
@@ -184,7 +187,8 @@ class Excerpt::Runner {
     const Box box = box_of({id, is_whole}, region_);
     part.margin = margin_bytes(start_, step_, arrays_[id], box);
     const std::size_t bytes = std::max<std::size_t>(1, (box.count() * size_of(arrays_[id].type)) + (2 * part.margin));
-    part.host = device.allocate_host(bytes);
+    part.host = device.shares_host_memory() ? device.allocate(bytes)
+                                            : Buffer(new std::byte[bytes], std::default_delete<std::byte[]>());
     if (!device.shares_host_memory() && !step_.runs_on_host()) part.device = device.allocate(bytes);
     part.memory = {(part.device ? part.device : part.host).get() + part.margin, part.host.get() + part.margin, 0, true};
     return part;
@@ -205,9 +209,9 @@ class Excerpt::Runner {
       copy_overlap(data, part.box, held->second.data(), array.box_in(region_), size_of(array.type));
       if (is_nudged) nudge(array.type, data, bytes);
     }
-    if (part.device && bytes > 0) stream_->copy_in(part.memory.device, data, bytes);
-    if (part.margin > 0 && !part.is_loaded) stream_->fill(part.memory.device - part.margin, part.margin, {}, 1);
-    if (part.margin > 0) stream_->fill(part.memory.device + bytes, part.margin, {}, 1);
+    if (part.device) bus_.upload(data, bytes, part.memory.device);
+    if (part.margin > 0 && !part.is_loaded) bus_.stream().fill(part.memory.device - part.margin, part.margin, {}, 1);
+    if (part.margin > 0) bus_.stream().fill(part.memory.device + bytes, part.margin, {}, 1);
     part.is_loaded = true;
   }
 
@@ -228,12 +232,12 @@ class Excerpt::Runner {
     }
     std::vector<SlotMemory> constants;
     for (const ArrayId id : step_.constants) constants.push_back(parts_.at({id, false}).memory);
-    invoker_.call(*stream_, region, scalars_, args, constants, start_.pass.fixed_order);
+    invoker_.call(bus_.stream(), region, scalars_, args, constants, start_.pass.fixed_order);
     for (const ArrayId id : step_.writes) {
       if (const Part& part = parts_.at({id, false}); part.device)
-        stream_->copy_out(part.memory.host, part.memory.device, part.memory.bytes);
+        bus_.download(part.memory.device, part.box, part.box, arrays_[id].type, part.memory.host, part.box);
     }
-    stream_->finish();
+    bus_.finish();
   }
 
   const PassStart& start_;
@@ -244,7 +248,7 @@ class Excerpt::Runner {
   Scalars scalars_;
   std::map<Key, Part> parts_;
   Invoker invoker_;
-  std::unique_ptr<Stream> stream_;  // Last, so that it drains before the rest goes.
+  Bus bus_;  // Last, so that its stream drains before the rest goes.
 };
 
 std::size_t Excerpt::bytes_for(const PassStart& start, StepId id, const Box& region) {

@@ -74,6 +74,7 @@ bool JobRun::run(const Job& job, std::size_t most_bytes) {
   if (bytes_to_read(prepared_.program) > most_bytes) return false;
   report_.warnings = prepared_.warnings;
   for (const std::string& warning : prepared_.warnings) log_.warn(warning);
+  session_.wait_for_device();  // The plan needs the card's free memory.
   try {
     plan_job();
   } catch (const SharedError& error) {

@@ -29,7 +29,8 @@ Machine share_of_machine(Machine machine, int sharers) {
   return machine;
 }
 
-Equipment::Equipment(const World& world, const Options& options) : resources(acquire_resources(world, options.device)) {
+Equipment::Equipment(const World& world, const Options& options, bool in_background)
+    : resources(acquire_resources(world, options.device)), is_opening(in_background) {
   economise_on_address_space();
   for (RankResources& each : resources) each.threads = options.threads.value_or(each.threads);
   if (options.gpu) resources.front().gpu = list_gpus().gpus.at(static_cast<std::size_t>(*options.gpu));
@@ -37,7 +38,7 @@ Equipment::Equipment(const World& world, const Options& options) : resources(acq
   world.agree([&] {
     thread_pool =
         std::make_unique<ThreadPool>(std::max(mine.threads, workers_for(options, mine.threads, mine.gpu.has_value())));
-    device = mine.gpu ? open_cuda_device(*mine.gpu) : open_cpu_device(*thread_pool);
+    device = mine.gpu ? open_cuda_device(*mine.gpu, in_background) : open_cpu_device(*thread_pool);
     kernel_cache = std::make_shared<KernelCache>();
   });
 }
@@ -55,14 +56,24 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
   const RankResources& resources = resources_.at(static_cast<std::size_t>(world.rank()));
   machine_ = {.nominal = nominal(Target{resources.gpu ? resources.gpu->arch : ""})};
   machine_.ranks = world.size();
+  if (!equipment.is_opening || !machine_.is_gpu) wait_for_device();
+  const auto broken = std::ranges::find_if(resources_, &RankResources::has_broken_driver);
+  if (broken != resources_.end())
+    log_.warn(broken_driver_warning(broken->why_no_gpu) + "; --device cpu drops this warning");
+}
+
+void Session::wait_for_device() const {
+  if (has_memory_) return;
+  const RankResources& resources = resources_.at(static_cast<std::size_t>(rank_));
   const int workers = workers_for(options_, resources.threads, machine_.is_gpu);
+  if (machine_.is_gpu) world_.agree([&] { static_cast<void>(device_->make_current()); });
   // Only now does a shared GPU hold every rank's context.
   std::size_t device_bytes = 0;
-  world.agree(
+  world_.agree(
       [&] { device_bytes = card_share(device_->free_bytes()) / static_cast<std::size_t>(resources.gpu_sharers); });
 
-  const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world.min(static_cast<Index>(value))); };
-  machine_.workers = static_cast<int>(world.min(workers));
+  const auto least = [&](std::size_t value) { return static_cast<std::size_t>(world_.min(static_cast<Index>(value))); };
+  machine_.workers = static_cast<int>(world_.min(workers));
   machine_.host_bytes =
       least(options_.memory.value_or(std::min(resources.memory, address_space_left()) / kFreeOverTaken));
   machine_.device_bytes = least(std::min(device_bytes, options_.memory.value_or(device_bytes)));
@@ -71,9 +82,7 @@ Session::Session(const World& world, Options options, const Log& log, const Equi
     device_ = with_buffer_pool(device_, std::min(machine_.pinned_bytes, buffer_share(machine_.host_bytes)),
                                buffer_share(machine_.device_bytes));
   }
-  const auto broken = std::ranges::find_if(resources_, &RankResources::has_broken_driver);
-  if (broken != resources_.end())
-    log_.warn(broken_driver_warning(broken->why_no_gpu) + "; --device cpu drops this warning");
+  has_memory_ = true;
 }
 
 Session::Session(const Session& whole, const World& alone, const Log& log, int sharers)
@@ -85,6 +94,7 @@ Session::Session(const Session& whole, const World& alone, const Log& log, int s
       thread_pool_(whole.thread_pool_),
       kernel_cache_(whole.kernel_cache_),
       machine_(share_of_machine(whole.machine_, sharers)),
+      has_memory_(true),
       first_gpu_(resources_.front().gpu) {
   device_ = machine_.is_gpu ? whole.device_
                             : with_buffer_pool(whole.device_, 0,

@@ -12,13 +12,14 @@ namespace ferry::detail {
 
 /// What is slow to get: a rank's device, threads and kernels. All ranks construct it together.
 struct Equipment {
-  /// Of the options, only the device, the threads and the streams count.
-  Equipment(const World& world, const Options& options);
+  /// Of the options, only the device, the threads and the streams count. A GPU may open in the background.
+  Equipment(const World& world, const Options& options, bool in_background = false);
 
   std::vector<RankResources> resources;
   std::shared_ptr<ThreadPool> thread_pool;
   std::shared_ptr<Device> device;
   std::shared_ptr<KernelCache> kernel_cache;
+  bool is_opening;  ///< Whether a Session that has it needs `wait_for_device`.
 };
 
 /// A rank's equipment and its share of the memory, which last from job to job. All ranks construct it together.
@@ -30,6 +31,10 @@ class Session {
 
   /// For one of `sharers` jobs that run at once on this rank alone, with the threads and the device of `whole`.
   Session(const Session& whole, const World& alone, const Log& log, int sharers);
+
+  /// Waits for a GPU that opens in the background, and divides the memory. Until then the machine has none and one
+  /// worker, and the device gives only its name and target. All ranks call it together.
+  void wait_for_device() const;
 
   [[nodiscard]] const World& world() const { return world_; }
   [[nodiscard]] const Options& options() const { return options_; }
@@ -58,9 +63,10 @@ class Session {
   std::vector<RankResources> resources_;
   int rank_;
   std::shared_ptr<ThreadPool> thread_pool_;
-  std::shared_ptr<Device> device_;
+  mutable std::shared_ptr<Device> device_;
   std::shared_ptr<KernelCache> kernel_cache_;
-  Machine machine_;
+  mutable Machine machine_;
+  mutable bool has_memory_ = false;
   std::optional<GpuInfo> first_gpu_;  ///< The first rank's stands for all, so that they make one plan.
 };
 

@@ -45,7 +45,8 @@ def test_more_tiles_need_no_more_allocations(gpu):
     [few] = run(gpu, "--tile", "angle=20", "--streams", "3")
     [many] = run(gpu, "--tile", "angle=1", "--streams", "3", env={"STANDIN_KERNEL_MICROSECONDS": "10000"})
     assert (few["launches"], many["launches"]) == (3, 60)
-    assert few["allocations"] == many["allocations"]
+    # Two shared arrays, and two buffers and a slab for each worker. One that gets no tile pins no slab.
+    assert few["allocations"] <= many["allocations"] == 2 + 3 * 3
     assert many["most_busy_streams"] >= 3
 
 

@@ -134,9 +134,13 @@ def test_slices_of_joined_files_with_types_and_packings_of_their_own_go_through_
         store(gpu, f"in{i}.h5", {"chunks": chunks}, x=(raw, packing))
         parts.append(np.where(raw == raw.flat[i], np.nan, raw * packing["scale_factor"] + packing["add_offset"]))
         widths.append(np.full(raw.shape, raw.itemsize))
-    text, picks = [("1:", slice(1, None)), ("::-2", slice(None, None, -2)), ([7, 0, 1, 5], [7, 0, 1, 5])][seed % 3]
+    keep = np.arange(sum(map(len, parts))) % 3
+    gpu.data("keep.h5", keep=keep)
+    text, picks = [("1:", slice(1, None)), ("::-2", slice(None, None, -2)), ("keep > 0", keep > 0)][seed % 3]
     keys = f'file: "in?.h5", dims: [n, h, w], concat: n, slice: {{n: {text!r}, w: "3:"}}'
     job = copying({"x": (keys, "f8")}, "n, h, w", {"x": "dtype: float64, chunks: [2, 7, 67], compression: gzip"})
+    if seed % 3 == 2:
+        job = job.replace("inputs:\n", "inputs:\n  keep: {file: keep.h5, dims: [n]}\n")
     found, measured = as_on_the_cpu(gpu, job, "--memory", "900KiB", "--tile", "n=5,h=30,w=67")
     assert_array_equal(found["x_"], np.concatenate(parts)[picks, :, 3:], strict=True)
     assert_goes_up(gpu, measured, np.concatenate(widths)[picks, :, 3:].sum())

@@ -44,6 +44,38 @@ def test_tomography_pins_a_gibibyte_at_most(ferry):
     assert most_pinned(ferry, ROOT / "jobs/tomography/reconstruct.yaml", "--set", "scan=in.h5") <= 1024 * MIB
 
 
+@pytest.mark.parametrize("flags", [(), ("--streams", 8)])
+def test_tiles_of_gigabytes_keep_their_workers_and_need_no_twin_on_the_host(gpu, flags):
+    unwritten(gpu, x=((2048, 2048, 2048), "u2"))
+    job = "inputs: {x: {file: in.h5, dims: [n, h, w], dtype: float32}}\noutputs: {z: {file: out.h5}}\n"
+    gpu.text("job.yaml", job + "steps:\n  compute: z = x + 1")
+    flags = ("--tile", "n=128,h=2048,w=2048", *flags)
+    assert most_pinned(gpu, "job.yaml", *flags) <= 1024 * MIB
+    plan = gpu.call("check", "job.yaml", "--arch", "sm_90", "--threads", 16, *flags).stdout
+    assert int(re.search(r"(\d+) at a time", plan)[1]) >= 4
+    assert gpu.plan("--arch", "sm_90", "--threads", 16, *flags)[0]["memory"]["host"] < 2048 * MIB
+
+
+@pytest.mark.parametrize(
+    ("chunks", "picks"), [((3, 64, 128), "0:"), ((3, 64, 128), "2:"), ((40, 8, 16), "::-1"), ((20, 64, 128), "1:")]
+)
+def test_a_wide_tile_goes_through_slabs_in_both_directions(gpu, chunks, picks):
+    """The last chunks are wider than a slab."""
+    x = np.random.default_rng(4).integers(0, 60000, (40, 64, 128), "u2")
+    gpu.data(x=x, options={"chunks": chunks, "compression": "gzip"})
+    job = f"""
+        inputs: {{x: {{file: in.h5, dims: [n, h, w], dtype: float32, slice: {{n: "{picks}"}}}}}}
+        outputs: {{z: {{file: out.h5, chunks: [7, 30, 128], compression: gzip}}}}
+        steps: [compute: z = x + 1]
+    """
+    expected = x[slice(*(int(n) if n else None for n in picks.split(":")))] + np.float32(1)
+    flags = ["--tile", f"n={len(expected)},h=64,w=128", "--memory", "3500KiB"]
+    assert_array_equal(gpu.run(job, *flags, env=LOG)["z"], expected)
+    [counters] = gpu.counters()
+    assert counters["most_pinned_bytes"] < x.nbytes / 2
+    assert "up to date" in gpu.call("run", "job.yaml").stdout
+
+
 def test_passes_and_jobs_share_buffers_that_each_workers_thread_has_pinned(gpu):
     x = np.random.default_rng(1).random((64, 4096), "f4")
     gpu.data(x=x)
@@ -65,7 +97,8 @@ def test_passes_and_jobs_share_buffers_that_each_workers_thread_has_pinned(gpu):
     )
     assert_allclose(gpu.read("second.h5")["z"], (x - x.max()) / (x - x.max()).min(), rtol=1e-6)
     [counters] = gpu.counters()
-    assert counters["bytes_ever_pinned"] < 1.1 * 4 * 2 * x[:2].nbytes
+    # A slab holds one tile in the first pass, and two in the others. The second job pins none.
+    assert counters["bytes_ever_pinned"] < 1.1 * 4 * (1 + 2) * x[:2].nbytes
     assert counters["threads_that_pinned"] > 1
 
 
@@ -151,7 +184,7 @@ def test_the_plan_counts_the_libraries_workspaces(gpu, width, formula):
         steps:
           compute: z = {formula}
     """
-    flags = ["--tile", "h=15", "--streams", 6, "--memory", "100MiB"]
+    flags = ["--tile", "h=18", "--streams", 5, "--memory", "100MiB"]
     expected = x @ x.T if formula.startswith("m") else getattr(np.fft, formula.split("(")[0])(x)
     assert_allclose(gpu.run(job, *flags, env=LOG)["z"], expected, atol=1e-4)
     [counters] = gpu.counters()

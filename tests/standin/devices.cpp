@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compile/cubin.hpp"
+#include "start_up.hpp"
 #include "state.hpp"
 
 namespace standin {
@@ -181,7 +182,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
-  if (standin::setting("STANDIN_BUSY", 0) != 0) return CUDA_ERROR_DEVICE_UNAVAILABLE;
+  if (!standin::start_up("CONTEXT") || standin::setting("STANDIN_BUSY", 0) != 0) return CUDA_ERROR_DEVICE_UNAVAILABLE;
   return on_gpu(device, [&](CUctx_st& context) {
     ++context.users;
     state().counters["gpu"] = context.gpu;

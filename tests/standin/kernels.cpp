@@ -10,6 +10,7 @@
 #include "core/checked.hpp"
 #include "device/cpu/cpu_kernel.hpp"
 #include "device/fault_guard.hpp"
+#include "start_up.hpp"
 #include "state.hpp"
 
 namespace fs = ferry::detail::fs;
@@ -122,6 +123,7 @@ void run(CUcontext context, const ferry::detail::CpuKernel& kernel, const ferry:
 using namespace standin;  // NOLINT(google-build-using-namespace): the driver's functions are global.
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  if (!start_up("MODULE")) return CUDA_ERROR_OUT_OF_MEMORY;
   return in_context([&] {
     const auto* bytes = static_cast<const char*>(image);
     require(std::strncmp(bytes, "\177ELF", 4) == 0 || std::strstr(bytes, ".target") != nullptr,

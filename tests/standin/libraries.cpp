@@ -5,6 +5,7 @@
 #include <complex>
 #include <numbers>
 
+#include "start_up.hpp"
 #include "state.hpp"
 
 struct cublasContext {
@@ -73,6 +74,12 @@ std::map<cufftHandle, FftPlan>& plans() {
   return all;
 }
 
+// Only the first handle loads a library's code.
+bool start_library() {
+  static const bool has_started = start_up("LIBRARY");
+  return has_started;
+}
+
 cufftResult fft_call(const std::function<void()>& body) {
   return in_context(body) == CUDA_SUCCESS ? CUFFT_SUCCESS : CUFFT_INVALID_VALUE;
 }
@@ -129,6 +136,7 @@ using Single = std::complex<float>;
 using Double = std::complex<double>;
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  if (!start_library()) return CUBLAS_STATUS_ALLOC_FAILED;
   const CUresult result = in_context([&] {
     take_device_memory(kCublasWorkspace);
     count_held("workspace_bytes", kCublasWorkspace);
@@ -168,6 +176,7 @@ FERRY_GEMM(cublasCgemmStridedBatched, cuComplex, Single)
 FERRY_GEMM(cublasZgemmStridedBatched, cuDoubleComplex, Double)
 
 cufftResult cufftCreate(cufftHandle* plan) {
+  if (!start_library()) return CUFFT_ALLOC_FAILED;
   return fft_call([&] { plans()[*plan = static_cast<int>(++state().counters["fft_plans"])] = {}; });
 }
 

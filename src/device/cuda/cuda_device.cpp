@@ -15,7 +15,7 @@ using cuda::driver;
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(const GpuInfo& gpu) : gpu_(gpu), context_(gpu.ordinal) {}
+  CudaDevice(const GpuInfo& gpu, bool in_background) : gpu_(gpu), context_(gpu.ordinal, in_background) {}
 
   [[nodiscard]] std::string name() const override { return fmt::format("cuda:{} ({})", gpu_.ordinal, gpu_.name); }
   [[nodiscard]] int ordinal() const override { return gpu_.ordinal; }
@@ -147,6 +147,8 @@ GpuList list_gpus() {
   return list;
 }
 
-std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu) { return std::make_unique<CudaDevice>(gpu); }
+std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background) {
+  return std::make_unique<CudaDevice>(gpu, in_background);
+}
 
 }  // namespace ferry::detail

@@ -32,6 +32,7 @@ inline std::string broken_driver_warning(const std::string& cause) {
   return "an NVIDIA driver is installed but does not start, so this runs on the CPU: " + cause;
 }
 
-std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu);
+/// A context takes up to a second to make. In the background, only the device's name and target are there before it.
+std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background = false);
 
 }  // namespace ferry::detail

@@ -28,13 +28,21 @@ const Driver& driver() {
   return loaded;
 }
 
-Context::Context(int ordinal) {
-  const Driver& cu = driver();
-  cu.check(cu.cuDeviceGet(&device_, ordinal), "find the GPU");
-  cu.check(cu.cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
+Context::Context(int ordinal, bool in_background) {
+  driver().check(driver().cuDeviceGet(&device_, ordinal), "find the GPU");
+  context_ = std::async(in_background ? std::launch::async : std::launch::deferred, [this] {
+    CUcontext context = nullptr;
+    driver().check(driver().cuDevicePrimaryCtxRetain(&context, device_), "open the GPU");
+    is_retained_ = true;
+    return context;
+  });
+  if (!in_background) context_.get();
 }
 
-Context::~Context() { driver().cuDevicePrimaryCtxRelease(device_); }
+Context::~Context() {
+  context_.wait();
+  if (is_retained_) driver().cuDevicePrimaryCtxRelease(device_);
+}
 
 // It cannot fail for a live context but by repeating an earlier fault, which the next call reports too.
 Context::Current::Current(CUcontext context) : is_pushed_(driver().cuCtxPushCurrent(context) == CUDA_SUCCESS) {}

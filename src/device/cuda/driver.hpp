@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <future>
 #include <string_view>
 
 #include "system/shared_library.hpp"
@@ -42,7 +43,8 @@ const Driver& driver();
 /// A device's primary context: the one that the CUDA runtime and libraries use too.
 class Context {
  public:
-  explicit Context(int ordinal);
+  /// In the background, the first call that needs the context waits for it, and throws if it has failed.
+  explicit Context(int ordinal, bool in_background = false);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
@@ -62,13 +64,14 @@ class Context {
   };
 
   /// Every call goes through here: threads are shared between devices, and some are a caller's.
-  [[nodiscard]] Current enter() const { return Current(context_); }
-  [[nodiscard]] CUcontext handle() const { return context_; }
+  [[nodiscard]] Current enter() const { return Current(handle()); }
+  [[nodiscard]] CUcontext handle() const { return context_.get(); }
   [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
  private:
   CUdevice device_ = 0;
-  CUcontext context_ = nullptr;
+  std::shared_future<CUcontext> context_;
+  bool is_retained_ = false;
 };
 
 inline CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }

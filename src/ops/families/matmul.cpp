@@ -1,5 +1,6 @@
 // matmul(a, b, k), on cuBLAS or the host's BLAS.
 #include <array>
+#include <mutex>
 
 #include "compile/toolkit.hpp"
 #include "core/checked.hpp"
@@ -63,6 +64,12 @@ class CudaMatmul final : public Routine {
   CudaMatmul(DType type, const Device& device) : device_(device), type_(type) {
     const SharedLibrary library = open_toolkit_library(kCublas, device.target().driver_major);
     FERRY_CUBLAS_FUNCTIONS(FERRY_BIND_FUNCTION)
+    // The first handle starts the library, which is slow. A failure shows again when a step makes its own.
+    static std::once_flag is_started;
+    std::call_once(is_started, [&] {
+      const auto current = device.make_current();
+      if (cublasHandle_t first = nullptr; cublasCreate(&first) == CUBLAS_STATUS_SUCCESS) cublasDestroy(first);
+    });
   }
   CudaMatmul(const CudaMatmul&) = delete;
   CudaMatmul& operator=(const CudaMatmul&) = delete;
