@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "bus/bus.hpp"
+#include "bus/bus_uploader.hpp"
 #include "io/selection.hpp"
 #include "io/slabs.hpp"
 #include "io/stored_form.hpp"
@@ -42,6 +43,10 @@ void Bus::upload(const Source& source, const Box& box, std::byte* to, const Box&
     read_into(source, box, box, to, to_box, context);
     seconds_.reading += stopwatch.seconds();
     return;
+  }
+  if (const CardSource* held = CardSource::of(source)) {
+    BusUploader uploader(*this, context, label);
+    return held->copy_to(uploader, box, to, to_box);
   }
   const std::size_t width = size_of(source.info().type);
   if (const std::optional<Element> value = source.constant_value()) {

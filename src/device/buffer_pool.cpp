@@ -19,6 +19,8 @@ class Pool {
     return {lent->buffer.get(), [this, lent](std::byte*) { take_back(std::move(*lent)); }};
   }
 
+  void drop_spares() { change_total(0, 0, 0); }
+
  private:
   struct Entry {
     std::size_t bytes;
@@ -47,7 +49,7 @@ class Pool {
       try {
         return allocate_(bytes);
       } catch (const Error&) {
-        change_total(0, 0, 0);  // The spares may be in the way.
+        drop_spares();  // They may be in the way.
         return allocate_(bytes);
       }
     } catch (...) {
@@ -92,6 +94,7 @@ class PooledDevice final : public Device {
   [[nodiscard]] Target target() const override { return device_->target(); }
   [[nodiscard]] bool shares_host_memory() const override { return device_->shares_host_memory(); }
   [[nodiscard]] std::size_t free_bytes() const override { return device_->free_bytes(); }
+  void drop_spares() override { on_device_.drop_spares(); }
   [[nodiscard]] std::size_t cache_bytes() const override { return device_->cache_bytes(); }
   [[nodiscard]] std::shared_ptr<const void> make_current() const override { return device_->make_current(); }
   std::unique_ptr<Texture> make_texture(const Shape& shape, DType type, const Sampling& sampling) override {

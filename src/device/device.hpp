@@ -94,6 +94,8 @@ class Device {
   [[nodiscard]] virtual bool shares_host_memory() const = 0;
   /// Of a device with memory of its own.
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
+  /// Frees the buffers on the device that it keeps for later requests.
+  virtual void drop_spares() {}
   /// Of a GPU's last cache.
   [[nodiscard]] virtual std::size_t cache_bytes() const { return 0; }
   /// For calls into CUDA's libraries and users' host functions: the GPU's context is this thread's until the result

@@ -59,6 +59,7 @@ void Engine::descend() { position_.push_back(position_.size() < resume_at_.size(
 
 void Engine::run(Inspector inspector) {
   inspector_ = std::move(inspector);
+  versions_.set_spare_host_bytes(plan_.machine.host_bytes - std::min(plan_.machine.host_bytes, peak_host_bytes(plan_)));
   run(plan_.stages);
   for (const auto& [id, pass] : plan_.saves) {
     position_ = {std::ssize(plan_.stages) + static_cast<Index>(id)};
@@ -147,6 +148,7 @@ void Engine::run(const Loop& loop) {
 void Engine::run_resident(const Loop& loop) {
   const Residence& residence = checked(loop.residence);
   const Index first = position_.back();
+  versions_.make_room(residence.enter, residence.memory.device);
   std::unique_ptr<ResidentArrays> resident;
   std::unique_ptr<Sweeps> sweeps;
   world_.agree([&] {
@@ -200,6 +202,7 @@ void Engine::run_in_place(const Pass& pass, std::unique_ptr<Pipeline>& pipeline,
 void Engine::stream(const Pass& pass) {
   const trace::Span span([] { return trace::Label{"pass"}; });
   const bool is_resumed = std::exchange(resume_at_, {}) == position_;
+  versions_.make_room(pass, pass.memory.device);
   PassResults results;
   const bool may_start = !inspector_.before || inspector_.before(pass, versions_.contents(), nullptr);
   if (!is_resumed && checkpoint_is_due()) checkpoint(position_, pass, results);
@@ -208,13 +211,16 @@ void Engine::stream(const Pass& pass) {
 
   const Index tiles = pass.tiling.count();
   const Index unit = scheduling_unit(pass, world_.size());
-  const TileRange home = TileScheduler::home_of(world_, results.done.missing_from({0, tiles}), unit);
+  const TileRange home = pass.keeps_shares
+                             ? share_of(world_.rank(), world_.size(), tiles)
+                             : TileScheduler::home_of(world_, results.done.missing_from({0, tiles}), unit);
   std::unique_ptr<Pipeline> pipeline;
   BatchedTiles batched(program_, pass, versions_.contents());
   while (true) {
     const TileSet left = results.done.missing_from({0, tiles});
     const double fraction = static_cast<double>(left.count()) / static_cast<double>(tiles);
     TileScheduler scheduler(world_, left, unit, home);
+    if (pass.keeps_shares) scheduler.stop_stealing();
     world_.agree([] {});
     std::mutex mutex;
     TileSet mine;

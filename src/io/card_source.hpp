@@ -14,6 +14,7 @@ class Uploader {
   virtual ~Uploader() = default;
 
   [[nodiscard]] virtual Stream& stream() const = 0;
+  [[nodiscard]] virtual const ReadContext& context() const = 0;
   /// Brings `box` of any source to its place in the device's buffer `to`, which holds `to_box`.
   virtual void upload(const Source& source, const Box& box, std::byte* to, const Box& to_box) = 0;
   /// Waits for the stream, and throws if an upload has failed.

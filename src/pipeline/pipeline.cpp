@@ -58,6 +58,8 @@ Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& con
         scheduler.cancel();
         const std::lock_guard lock(mutex);
         failures.push_back({current_error(), *tile, workers_[i]->suspects()});
+        workers_[i].reset();  // Its stream may still be copying into results that are about to go.
+        return;
       }
     }
   });

@@ -1,5 +1,6 @@
 #include "pipeline/shared_arrays.hpp"
 
+#include "io/card_source.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "trace/trace.hpp"
 
@@ -8,14 +9,14 @@ namespace ferry::detail {
 SharedArrays::SharedArrays(const Pass& pass, const LoadedProgram& loaded)
     : program_(loaded.program()),
       pass_(pass),
+      device_(loaded.device()),
       groups_(upload_groups(program_, pass, /*are_shared=*/true)),
       bus_(loaded.device(), loaded.kernel_cache(), pass.shared_bus) {
   const std::set<SlotId> seen_by_the_host = slots_seen_by_the_host(program_, pass);
   for (SlotId id = 0; id < pass.slots.size(); ++id) {
     const Slot& slot = pass.slots[id];
     if (slot.owner != Slot::Owner::kRank) continue;
-    held_[id].device = loaded.device().allocate(slot.bytes);
-    if (seen_by_the_host.contains(id) && !loaded.device().shares_host_memory()) held_[id].twin = Bytes(slot.bytes);
+    held_[id].twin = seen_by_the_host.contains(id) && !device_.shares_host_memory() ? Bytes(slot.bytes) : Bytes();
   }
 }
 
@@ -30,7 +31,12 @@ void SharedArrays::load(const std::vector<SourcePtr>& contents, const ReadContex
       const SourcePtr& source = contents[slot.array];
       Held& held = held_.at(id);
       if (std::exchange(held.version, source).lock() == source) continue;
-      changed.push_back({source.get(), held.device.get()});
+      const CardSource* const on_card = CardSource::of(*source);
+      held.data = on_card != nullptr ? on_card->whole() : nullptr;
+      if (held.data == nullptr) {
+        if (!held.own) held.own = device_.allocate(slot.bytes);
+        changed.push_back({source.get(), held.data = held.own.get()});
+      }
       if (held.twin.size() > 0) source->read(whole, held.twin.data(), reading);
       statistics.bytes_read[slot.array] += slot.bytes;
     }

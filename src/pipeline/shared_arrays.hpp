@@ -14,19 +14,21 @@ class SharedArrays {
   /// Loads those whose contents have changed.
   void load(const std::vector<SourcePtr>& contents, const ReadContext& reading, Statistics& statistics);
 
-  [[nodiscard]] std::byte* on_device(SlotId slot) const { return held_.at(slot).device.get(); }
+  [[nodiscard]] std::byte* on_device(SlotId slot) const { return held_.at(slot).data; }
   /// Its twin, if a host step needs one.
   [[nodiscard]] std::byte* on_host(SlotId slot) const { return held_.at(slot).twin.data(); }
 
  private:
   struct Held {
-    Buffer device;
+    std::byte* data = nullptr;  ///< In `own`, unless the array is whole on the card already. Steps only read it.
+    Buffer own;
     Bytes twin;
     std::weak_ptr<const Source> version;
   };
 
   const Program& program_;
   const Pass& pass_;
+  Device& device_;
   std::vector<std::vector<SlotId>> groups_;
   std::map<SlotId, Held> held_;
   Bus bus_;  // Last, so that its stream drains before the rest goes.

@@ -1,5 +1,6 @@
 #include "pipeline/worker.hpp"
 
+#include "io/card_source.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "system/stopwatch.hpp"
 
@@ -154,10 +155,16 @@ void Worker::fetch(SlotId slot, const Box& box, const Shape& unit, const Bus::Ta
 
 void Worker::store(std::size_t index, const PassContext& context) {
   const Result& result = pass_.results[index];
-  const std::vector<Sink*>& sinks = context.sinks[index];
-  if (sinks.empty()) return;
   const Array& array = program_.arrays[result.array];
   const Box core = array.box_in(regions_[static_cast<std::size_t>(Extent::kCore)]);
+  std::vector<Sink*> sinks = context.sinks[index];
+  const auto keeps_on_card = [&](Sink* sink) {
+    CardSink* const card = CardSink::of(*sink);
+    return card != nullptr && card->take(bus_.stream(), tile_, core, slots_[result.slot].device, box_of(result.slot));
+  };
+  // The host combines a contribution with the earlier contents.
+  if (is_apart_ && (result.reduce == nullptr || result.replaces)) std::erase_if(sinks, keeps_on_card);
+  if (sinks.empty()) return;
   Shape unit = result.across_tiles ? array.shape : Shape{};
   for (const Sink* sink : sinks) unit = unit.empty() ? sink->chunk() : unit;
   const auto into = [&](const std::vector<Sink*>& takers) -> Bus::Take {

@@ -10,8 +10,42 @@ namespace ferry::detail {
 namespace {
 
 const char* name_of(Role role) { return role == Role::kInput ? "input" : role == Role::kOutput ? "output" : "scratch"; }
-const char* name_of(Storage storage) {
-  return storage == Storage::kOutput ? "output" : storage == Storage::kMemory ? "memory" : "scratch";
+
+/// The part of an array that waits in one place.
+struct Portion {
+  const char* key;
+  const char* words;
+  double fraction;
+};
+
+// `share` is the largest. What a cache lacks is in no place of its own.
+std::vector<Portion> portions_of(Tiers tiers, TileRange share, bool is_cache) {
+  std::vector<Portion> portions;
+  const auto add = [&](const char* key, const char* words, TileRange tiles) {
+    if (tiles.size() > 0)
+      portions.push_back({key, words, static_cast<double>(tiles.size()) / static_cast<double>(share.size())});
+  };
+  add("card", "the cards", tiers.on_card(share));
+  add("memory", "the ranks' memory", tiers.on_host(share));
+  if (!is_cache) add("scratch", "the scratch folder", tiers.in_file(share));
+  return portions;
+}
+
+std::vector<Portion> portions_of(const Result& result, const Pass& pass, int ranks) {
+  if (std::ranges::count(result.storages, Storage::kOutput) == std::ssize(result.storages)) return {};
+  return portions_of(result.tiers, share_of(0, ranks, pass.tiling.count()), false);
+}
+
+std::vector<Portion> portions_of(const ArrayCache& cache, int ranks) {
+  return portions_of(cache.tiers, cache.share(0, ranks), true);
+}
+
+void describe_portions(const std::vector<Portion>& portions, Strings& places) {
+  for (const Portion& portion : portions) {
+    places.push_back(portion.fraction == 1
+                         ? portion.words
+                         : fmt::format("{} ({:.0f}%)", portion.words, std::clamp(100 * portion.fraction, 1.0, 99.0)));
+  }
 }
 
 // One that compute steps need between their kernels, or a value that a program has built and no line of a job names.
@@ -34,15 +68,12 @@ std::string describe_tiles(const Program& program, const Tiling& tiling) {
   return axes.empty() ? "1 tile, uncut" : fmt::format("{} of {}", counted(tiling.count(), "tile"), join(axes));
 }
 
-std::string describe_result(const Program& program, const Result& result) {
+std::string describe_result(const Program& program, const Pass& pass, const Result& result, int ranks) {
   const char* own_place = program.arrays[result.array].spec.is_output_in_memory() ? "the caller's memory" : "its file";
   Strings storages;
   if (result.across_tiles) storages.push_back(fmt::format("a {} over all tiles", result.reduce->name));
-  for (const Storage storage : result.storages) {
-    storages.emplace_back(storage == Storage::kOutput   ? own_place
-                          : storage == Storage::kMemory ? "the ranks' memory"
-                                                        : "the scratch folder");
-  }
+  if (std::ranges::count(result.storages, Storage::kOutput) > 0) storages.emplace_back(own_place);
+  describe_portions(portions_of(result, pass, ranks), storages);
   return fmt::format("{} to {}", program.arrays[result.array].shown_name(), join(storages, " and "));
 }
 
@@ -70,8 +101,22 @@ class Narrator {
  private:
   void tell_results(const Pass& pass, const std::string& prefix) {
     Strings results;
-    for (const Result& result : pass.results) results.push_back(describe_result(program_, result));
+    for (const Result& result : pass.results)
+      results.push_back(describe_result(program_, pass, result, machine_.ranks));
     if (!results.empty()) lines.push_back(prefix + join(results, "; "));
+  }
+
+  // Each is told with the first pass that reads it.
+  void tell_caches(const Pass& pass, const std::string& prefix) {
+    Strings caches;
+    for (const ArrayCache& cache : pass.caches) {
+      if (!cached_.emplace(cache.array, cache.is_of_version).second) continue;
+      Strings places;
+      describe_portions(portions_of(cache, machine_.ranks), places);
+      caches.push_back(fmt::format("{} {} {}", program_.arrays[cache.array].shown_name(),
+                                   cache.tiers.card > 0 ? "on" : "in", join(places, " and ")));
+    }
+    if (!caches.empty()) lines.push_back(prefix + join(caches, "; "));
   }
 
   void tell_gpu_buffers(const Pass& pass, const std::string& prefix) {
@@ -95,12 +140,15 @@ class Narrator {
     lines.push_back(fmt::format("{}pass {}: {}", indent, ++passes_, join(steps)));
     lines.push_back(fmt::format("{}  tiles:  {}, {} at a time on a rank", indent, describe_tiles(program_, pass.tiling),
                                 pass.workers));
-    lines.push_back(fmt::format(
-        "{}  memory: {} for buffers{}", indent, describe_memory(pass.memory, machine_),
-        pass.held_bytes > 0 ? fmt::format(", and {} for arrays between passes", format_bytes(pass.held_bytes)) : ""));
+    lines.push_back(fmt::format("{}  memory: {} for buffers{}", indent, describe_memory(pass.memory, machine_),
+                                pass.held_bytes + pass.card_bytes > 0
+                                    ? fmt::format(", and {} for arrays between passes",
+                                                  describe_memory({pass.held_bytes, pass.card_bytes}, machine_))
+                                    : ""));
     if (pass.extra_chunk_bytes > 0)
       lines.back() += fmt::format(", and {} beyond --memory for large chunks", format_bytes(pass.extra_chunk_bytes));
     if (machine_.is_gpu) tell_gpu_buffers(pass, indent + "  GPU:    ");
+    tell_caches(pass, indent + "  keeps:  ");
     tell_results(pass, indent + "  writes: ");
     if (!pass.why_it_ends.empty()) lines.push_back(fmt::format("{}  ends:   {}", indent, pass.why_it_ends));
   }
@@ -114,6 +162,7 @@ class Narrator {
                         describe_memory(loop.residence->memory, machine_));
     }
     lines.push_back(fmt::format("{}repeat {}{}: {}", indent, loop.until ? "at most " : "", loop.count, how));
+    if (loop.residence) tell_caches(loop.residence->enter, indent + "  keeps: ");
     tell(loop.body, indent + "  ");
     if (loop.residence) tell_results(loop.residence->leave, indent + "  then: ");
   }
@@ -121,6 +170,7 @@ class Narrator {
   const Program& program_;
   const Machine& machine_;
   int& passes_;
+  std::set<std::pair<ArrayId, bool>> cached_;
 };
 
 }  // namespace
@@ -205,20 +255,26 @@ nlohmann::ordered_json passes_to_json(const Program& program, const Plan& plan) 
     const bool resident = std::any_of(pass.slots.begin(), pass.slots.end(),
                                       [](const Slot& slot) { return slot.owner == Slot::Owner::kTile; });
     Json entry = object_of(
-        {"steps", "rounds", "resident", "tiles", "tile", "halo", "writes", "memory", "ends"}, Json::array(), rounds,
-        resident, pass.tiling.count(), Json::object(), Json::object(), Json::object(),
-        object_of({"host", "device"}, pass.memory.host + pass.held_bytes, pass.memory.device), pass.why_it_ends);
+        {"steps", "rounds", "resident", "tiles", "tile", "halo", "keeps", "writes", "memory", "ends"}, Json::array(),
+        rounds, resident, pass.tiling.count(), Json::object(), Json::object(), Json::object(), Json::object(),
+        object_of({"host", "device"}, pass.memory.host + pass.held_bytes, pass.memory.device + pass.card_bytes),
+        pass.why_it_ends);
     for (const StepId id : pass.steps) entry["steps"].push_back(program.steps[id].label);
     for (const Tiling::Axis& axis : pass.tiling.axes) {
       entry["tile"][program.dims[axis.dim].shown_name()] = axis.length;
       entry["halo"][program.dims[axis.dim].shown_name()] = axis.halo;
+    }
+    for (const ArrayCache& cache : pass.caches) {
+      Json& places = entry["keeps"][program.arrays[cache.array].shown_name()] = Json::array();
+      for (const Portion& portion : portions_of(cache, plan.machine.ranks)) places.push_back(portion.key);
     }
     // An ordered object looks through all of its keys for each new one, so they are appended.
     auto& writes = entry["writes"].get_ref<Json::object_t&>();
     for (const Result& result : pass.results) {
       Json storages = Json::array();
       if (result.across_tiles) storages.push_back("memory");
-      for (const Storage storage : result.storages) storages.push_back(name_of(storage));
+      if (std::ranges::count(result.storages, Storage::kOutput) > 0) storages.push_back("output");
+      for (const Portion& portion : portions_of(result, pass, plan.machine.ranks)) storages.push_back(portion.key);
       writes.emplace_back(program.arrays[result.array].shown_name(), std::move(storages));
     }
     json.push_back(std::move(entry));

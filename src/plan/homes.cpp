@@ -7,7 +7,9 @@ namespace ferry::detail {
 // A sum in a fixed order is handed out in whole subtrees, each of which a rank can add up by itself.
 Index scheduling_unit(const Pass& pass, int ranks) {
   const auto share = static_cast<std::size_t>(pass.tiling.count() / ranks);
-  return pass.fixed_order ? static_cast<Index>(std::bit_floor(std::max<std::size_t>(1, share / 8))) : 1;
+  return pass.fixed_order && !pass.keeps_shares
+             ? static_cast<Index>(std::bit_floor(std::max<std::size_t>(1, share / 8)))
+             : 1;
 }
 
 TileRange home_tiles(int rank, int ranks, Index tiles, Index unit) {

@@ -198,9 +198,9 @@ class Planner {
 };
 
 Plan plan_with(decltype(&form_groups) form, const Program& program, const Machine& machine,
-               const Interruption& interruption) {
+               const Interruption& interruption, const CardContents& on_card) {
   Plan plan{machine, Planner(program, machine, interruption, form).plan(program.statements), {}};
-  assign_storage(program, plan);
+  assign_storage(program, plan, program.segment.is_first ? CardContents{} : on_card);
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
     if (program.arrays[id].spec.role != Role::kOutput || !program.segment.is_last) continue;
     const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);
@@ -222,12 +222,13 @@ Machine reference_machine(const NominalMachine& nominal) {
           .device_bytes = nominal.budget.device_bytes()};
 }
 
-Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption) {
-  return plan_with(form_groups, program, machine, interruption);
+Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption,
+               const CardContents& on_card) {
+  return plan_with(form_groups, program, machine, interruption, on_card);
 }
 
 Plan make_narrow_plan(const Program& program, const Machine& machine) {
-  return plan_with(form_narrow_groups, program, machine, {});
+  return plan_with(form_narrow_groups, program, machine, {}, {});
 }
 
 void for_each_pass(const std::vector<Stage>& stages, const std::function<void(const Pass&, Index)>& visit,

@@ -4,6 +4,7 @@
 
 #include "cost/nominal.hpp"
 #include "plan/bus_size.hpp"
+#include "plan/tiers.hpp"
 #include "plan/tiling.hpp"
 #include "program/program.hpp"
 
@@ -58,7 +59,7 @@ struct Slot {
   std::optional<SlotId> within;  ///< A slot of the same worker whose buffer it uses, at another time.
 };
 
-/// Where a version of an array goes.
+/// Where a version of an array goes. With kMemory all of it is on the cards and hosts, and with kScratch not all.
 enum class Storage { kOutput, kMemory, kScratch };
 
 namespace op {
@@ -101,6 +102,7 @@ struct Result {
   bool replaces = false;  ///< Whether the earlier contents play no part in the reduction.
   /// Whether a worker's slot gathers all of its tiles' contributions, and is taken only after the last.
   bool accumulates = false;
+  Tiers tiers;  ///< Of the version that it leaves for later passes.
 };
 
 /// The shape of the tiles in which each array is kept.
@@ -139,6 +141,12 @@ struct Pass {
   BusSize shared_bus;                 ///< For the slots that the rank owns.
   Footprint memory;                   ///< Of its buffers, on each rank.
   std::size_t held_bytes = 0;         ///< Of the arrays that are in each rank's memory meanwhile.
+
+  std::size_t card_bytes = 0;        ///< What arrays take of each rank's card meanwhile, beside the buffers.
+  std::set<ArrayId> on_card;         ///< Those that it reads, also through views, of which a part is on the cards.
+  std::vector<ArrayCache> caches;    ///< Those that it reads. Each is made unless it is there.
+  std::set<ArrayId> dropped_caches;  ///< Of first contents that are not read from here on.
+  bool keeps_shares = false;         ///< Whether each rank takes just its even share, since its card has those tiles.
 };
 
 /// Arrays that stay on their devices for all rounds of a loop. Each rank keeps its share of the tiles.
@@ -169,6 +177,7 @@ struct Plan {
   std::vector<Stage> stages;
   /// For each output, a pass that copies it to its file, in case no other has written it there.
   std::map<ArrayId, Pass> saves;
+  CardContents left_on_card;
 };
 
 /// Where an earlier run has stopped, and the tiles that it has fixed.
@@ -180,8 +189,9 @@ struct Interruption {
   std::map<StepId, Tiling> sums;     ///< Of passes with a floating-point sum, by their first steps.
 };
 
-/// Refuses a job that cannot be cut to fit the machine.
-Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption = {});
+/// Refuses a job that cannot be cut to fit the machine. `on_card` is what the segment before has left.
+Plan make_plan(const Program& program, const Machine& machine, const Interruption& interruption = {},
+               const CardContents& on_card = {});
 
 /// The most that a rank holds at once, in buffers and in the arrays that the plan's own passes have made.
 std::size_t peak_host_bytes(const Plan& plan);

@@ -40,6 +40,7 @@ class ReadAheadPlanner {
   void walk(std::vector<Stage>& stages) {
     for (Stage& stage : stages) {
       if (auto* pass = std::get_if<Pass>(&stage)) {
+        note_caches(*pass);
         size(*pass);
         note(*pass);
         continue;
@@ -88,8 +89,21 @@ class ReadAheadPlanner {
     bool may_be_in_a_file;
   };
 
+  void note_caches(const Pass& pass) {
+    for (const ArrayId id : pass.dropped_caches) {
+      if (cached_.erase(id) > 0) kept_.erase(id);
+    }
+    for (const ArrayCache& cache : pass.caches) {
+      if (cache.replicas > 0 || kept_.contains(cache.array)) continue;
+      kept_[cache.array] = {program_.arrays[cache.array].box_in(cache.tiling.largest_region(Extent::kCore)).size,
+                            false};
+      cached_.insert(cache.array);
+    }
+  }
+
   void note(const Pass& pass) {
     for (const Result& result : pass.results) {
+      cached_.erase(result.array);
       const auto is_kept = [](Storage storage) { return storage != Storage::kOutput; };
       if (std::ranges::none_of(result.storages, is_kept)) {
         kept_.erase(result.array);
@@ -141,6 +155,7 @@ class ReadAheadPlanner {
   bool is_resumed_;
   std::size_t spare_;
   std::map<ArrayId, Kept> kept_;
+  std::set<ArrayId> cached_;  // Those of them that are caches of inputs.
 };
 
 }  // namespace

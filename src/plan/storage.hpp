@@ -4,7 +4,8 @@
 
 namespace ferry::detail {
 
-/// Sends to the scratch folder each result that the ranks have no room for.
-void assign_storage(const Program& program, Plan& plan);
+/// Divides each result among the cards, the hosts and the scratch folder, and gives caches what room is left. A pass
+/// may lose workers to make room.
+void assign_storage(const Program& program, Plan& plan, const CardContents& inherited);
 
 }  // namespace ferry::detail

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/checked.hpp"
 #include "plan/gpu_buffers.hpp"
 #include "plan/homes.hpp"
 #include "plan/reduction_tree.hpp"
@@ -20,17 +21,27 @@ Index bytes_of_elements(Index elements, std::size_t width) {
 
 bool has_storage(const Result& result, Storage storage) { return std::ranges::count(result.storages, storage) > 0; }
 
+// Of an element of an array's first contents. The card fills in those that are all one value.
+double width_on_bus(const Program& program, ArrayId id) {
+  const Array& array = program.arrays[id];
+  if (is_alias(program, id)) return width_on_bus(program, checked(array.copy_of));
+  if (array.spec.role != Role::kInput && !array.stored && !array.copy_of && !array.view) return 0;
+  const auto own = static_cast<double>(size_of(array.type));
+  return array.stored && !array.view ? std::min(own, stored_width(*array.stored)) : own;
+}
+
 }  // namespace
 
 /// One run of a pass. Each method is named for the part of the engine that it follows.
 class TrafficForecast::PassCount {
  public:
   /// In a resident loop, `rewritten` has the arrays that each round replaces. It is null in the first round.
-  PassCount(const Program& program, const Pass& pass, const Machine& machine,
-            const std::map<ArrayId, Version>& versions, bool is_in_place, const std::set<ArrayId>* rewritten)
+  PassCount(const Program& program, const Pass& pass, const Machine& machine, TrafficForecast& forecast,
+            bool is_in_place, const std::set<ArrayId>* rewritten)
       : program_(program),
         pass_(pass),
-        versions_(versions),
+        versions_(forecast.versions_),
+        caches_(forecast.caches_),
         rewritten_(rewritten),
         ranks_(machine.ranks),
         tiles_(pass.tiling.count()),
@@ -39,20 +50,18 @@ class TrafficForecast::PassCount {
         has_bus_(machine.is_gpu && !pass.on_host) {}
 
   PassTraffic count(const std::set<ArrayId>& finished) {
-    for (const Slot& slot : pass_.slots) {
-      if (slot.owner == Slot::Owner::kRank && is_loaded_again(slot.array)) load_shared(slot.array);
-    }
+    for (const ArrayId id : pass_.dropped_caches) caches_.erase({id, false});
+    for (const ArrayCache& cache : pass_.caches) open_cache(cache);
     for (const bool are_shared : {true, false}) {
-      for (const std::vector<SlotId>& group : upload_groups(program_, pass_, are_shared)) upload(group);
+      for (const std::vector<SlotId>& group : upload_groups(program_, pass_, are_shared)) load(group);
     }
     read_scalars();
     for (const Op& op : pass_.ops) {
-      if (const auto* load = std::get_if<op::Load>(&op)) load_tiles(pass_.slots[load->slot]);
       if (const auto* call = std::get_if<op::Invoke>(&op)) invoke(*call);
     }
     for (const SlotId slot : pass_.checks) cross(&Traffic::from_device, bytes_in_tiles(pass_.slots[slot]));
     for (const Result& result : pass_.results) {
-      copy_out(result);
+      if (result.across_tiles) copy_out_total(result);
       result.across_tiles ? merge_totals(result) : write(result, finished.contains(result.array));
     }
     for (const ArrayId id : pass_.stale_halos) refresh_halos(id);
@@ -77,64 +86,115 @@ class TrafficForecast::PassCount {
     return bytes_of_elements(elements_in_tiles(slot.array, slot.extent), width_of(slot.array));
   }
 
-  // The rest of the array, if the ranks hold shares of it.
-  [[nodiscard]] const Tiling* shares_of(ArrayId id) const {
-    const auto found = versions_.find(id);
-    const bool is_shared_out = ranks_ > 1 && found != versions_.end() && found->second.place == Version::Place::kShares;
-    return is_shared_out ? &found->second.tiling : nullptr;
-  }
-  [[nodiscard]] std::vector<Box> held_by(int rank, ArrayId id, const Tiling& shares) const {
-    return cores_of(program_.arrays[id], shares, share_of(rank, ranks_, shares.count()));
-  }
+  /// Tells where the elements of one read are, for any way of holding the array.
+  using Reading = std::function<Spread(const Holding&)>;
 
-  // What the tiles have of an array that is in `shares`, and their own ranks do not hold.
-  [[nodiscard]] Index bytes_elsewhere(ArrayId id, Extent extent, const Tiling& shares) const {
-    const bool is_core = extent == Extent::kCore || (extent == Extent::kWithHalo && !pass_.tiling.has_halo());
-    if (ranks_ == 1 || (is_core && unit_ == 1 && shares == pass_.tiling)) return 0;
-    const TileSums sums(program_.arrays[id], pass_.tiling, extent);
-    Index elements = sums.elements();
-    for (int rank = 0; rank < busy_ranks_; ++rank) {
-      for (const Box& held : held_by(rank, id, shares)) elements -= sums.elements(home_of(rank), held);
-    }
-    return bytes_of_elements(std::max<Index>(elements, 0), width_of(id));
+  [[nodiscard]] Reading in_tiles(ArrayId id, Extent extent) const {
+    return [this, id, extent](const Holding& holding) {
+      std::vector<TileRange> homes;
+      homes.reserve(static_cast<std::size_t>(ranks_));
+      for (int rank = 0; rank < ranks_; ++rank) homes.push_back(home_of(rank));
+      return holding.in_tiles(program_.arrays[id], pass_.tiling, extent, homes);
+    };
   }
-
-  // The same where each of the first `ranks` reads all of it.
-  [[nodiscard]] Index whole_bytes_elsewhere(ArrayId id, int ranks) const {
-    const Tiling* shares = shares_of(id);
-    Index elements = 0;
-    for (int rank = 0; shares != nullptr && rank < ranks; ++rank) {
-      elements = capped_sum(elements, volume(program_.arrays[id].shape));
-      for (const Box& held : held_by(rank, id, *shares)) elements -= volume(held.size);
-    }
-    return bytes_of_elements(elements, width_of(id));
+  [[nodiscard]] Reading whole(ArrayId id, int readers) const {
+    return [this, id, readers](const Holding& holding) { return holding.whole(program_.arrays[id], ranks_, readers); };
   }
-
   // A view's places may depend on the data. They are taken to be spread evenly over its bases.
-  void read_through_view(ArrayId id, Index elements) {
-    for (const ArrayId base : arrays_behind(program_.arrays, id)) {
-      if (shares_of(base) == nullptr) continue;
-      is_guessed_ = true;
-      const Index bytes = bytes_of_elements(elements, width_of(base));
-      add(&Traffic::between_ranks, bytes - (bytes / ranks_));
+  [[nodiscard]] Reading anywhere(ArrayId id, Index elements) {
+    return [this, id, elements](const Holding& holding) {
+      const Spread spread = holding.anywhere(program_.arrays[id], ranks_, busy_ranks_, elements);
+      is_guessed_ = is_guessed_ || spread.elsewhere() > 0 || (spread.on_card > 0 && spread.on_card < spread.all);
+      return spread;
+    };
+  }
+
+  [[nodiscard]] Holding shares_of_pass(Tiers tiers) const { return {pass_.tiling, tiers}; }
+
+  // ArrayCaches::replace
+  [[nodiscard]] const Cache* cache_of(ArrayId id) const {
+    const bool is_made = versions_.contains(id);
+    if (const auto found = caches_.find({id, is_made}); found != caches_.end()) return &found->second;
+    if (is_made || !is_alias(program_, id)) return nullptr;
+    const ArrayId base = checked(program_.arrays[id].copy_of);
+    return versions_.contains(base) ? find_cache({base, false}) : cache_of(base);
+  }
+  [[nodiscard]] const Cache* find_cache(const std::pair<ArrayId, bool>& key) const {
+    return caches_.contains(key) ? &caches_.at(key) : nullptr;
+  }
+
+  void fetch(ArrayId id, const Spread& spread) {
+    add(&Traffic::between_ranks, bytes_of_elements(spread.elsewhere(), width_of(id)));
+    add(&Traffic::from_device, bytes_of_elements(spread.on_card - spread.on_own_card, width_of(id)));
+  }
+
+  /// Of the array itself, and not of a cache. It gives how many of the elements are on the reader's own card.
+  Index read(ArrayId id, Index elements, const Reading& reading) {
+    const Array& array = program_.arrays[id];
+    if (const auto version = versions_.find(id); version != versions_.end()) {
+      const Spread spread = reading(version->second.holding);
+      fetch(id, spread);
+      read_from_scratch_ =
+          capped_sum(read_from_scratch_, bytes_of_elements(spread.all - spread.in_memory, width_of(id)));
+      return spread.on_own_card;
     }
-  }
-
-  [[nodiscard]] bool is_in_scratch(ArrayId id) const {
-    const std::optional<View>& view = program_.arrays[id].view;
-    if (view) return !view->bases.empty() && is_in_scratch(view->bases[0]);
-    return versions_.contains(id) && versions_.at(id).place == Version::Place::kScratch;
-  }
-
-  void read(ArrayId id, Index elements) {
-    const auto is_made = [&](ArrayId array) { return versions_.contains(array); };
+    const auto is_made = [&](ArrayId each) { return versions_.contains(each); };
     if (const Index bytes = bytes_of_elements(elements, input_width(program_, id, is_made)); bytes > 0) {
       add(&Traffic::read, bytes);
       read_by_array_[id] = capped_sum(read_by_array_[id], bytes);
     }
-    if (is_in_scratch(id))
-      read_from_scratch_ = capped_sum(read_from_scratch_, bytes_of_elements(elements, width_of(id)));
-    read_through_view(id, elements);
+    if (!array.view) return 0;
+    for (const ArrayId base : arrays_behind(program_.arrays, id)) {
+      if (is_made(base)) read_on_host(base, elements, anywhere(base, elements));
+    }
+    return 0;
+  }
+
+  void read_on_host(ArrayId id, Index elements, const Reading& reading) {
+    add(&Traffic::from_device, bytes_of_elements(read(id, elements, reading), width_of(id)));
+  }
+
+  // Bus::upload. `width` is that of an element of the first contents on the bus.
+  void upload_uncached(ArrayId id, Index elements, const Reading& reading, double width) {
+    const Index crossing = elements - read(id, elements, reading);
+    const double each = versions_.contains(id) ? static_cast<double>(width_of(id)) : width;
+    add(&Traffic::to_device, static_cast<Index>(std::min(static_cast<double>(crossing) * each, 0x1p60)));
+  }
+
+  // CachedSource::copy_to
+  void upload(ArrayId id, Index elements, const Reading& reading, double width) {
+    if (!has_bus_) return read_on_host(id, elements, reading);
+    const Cache* cache = cache_of(id);
+    if (cache == nullptr) return upload_uncached(id, elements, reading, width);
+    Spread spread = reading(cache->holding);
+    if (!cache->is_open)
+      spread = {spread.all, spread.in_own_memory, spread.in_own_memory, spread.on_own_card, spread.on_own_card};
+    fetch(id, spread);
+    add(&Traffic::to_device, bytes_of_elements(spread.in_memory - spread.on_own_card, width_of(id)));
+    const Index rest = spread.all - spread.in_memory;
+    const ArrayId origin = cache->plan.array;
+    if (rest > 0) upload_uncached(origin, rest, anywhere(origin, rest), width_on_bus(program_, origin));
+  }
+
+  // ArrayCaches::open
+  void open_cache(const ArrayCache& plan) {
+    const ArrayId id = plan.array;
+    if (plan.is_of_version && !versions_.contains(id)) return;
+    const auto [entry, is_new] =
+        caches_.try_emplace({id, plan.is_of_version}, Cache{plan, {plan.tiling, plan.tiers, plan.replicas}});
+    entry->second.is_open = !is_new || !plan.is_lazy;
+    if (!is_new) return;
+    const Spread held = entry->second.holding.held(program_.arrays[id], ranks_);
+    const int copies = std::max(1, plan.replicas);
+    const auto part = [&](Index elements) {
+      return elements == held.all ? whole(id, copies) : anywhere(id, capped_product(elements, copies));
+    };
+    // The first contents stay the origin also where a version has replaced them, and only an alias reads them.
+    auto version = plan.is_of_version ? decltype(versions_.extract(id))() : versions_.extract(id);
+    upload_uncached(id, capped_product(held.on_card, copies), part(held.on_card), width_on_bus(program_, id));
+    if (const Index on_host = held.in_memory - held.on_card; on_host > 0)
+      read_on_host(id, capped_product(on_host, copies), part(on_host));
+    versions_.insert(std::move(version));
   }
 
   [[nodiscard]] bool is_loaded_again(ArrayId id) const {
@@ -143,44 +203,37 @@ class TrafficForecast::PassCount {
            std::ranges::any_of(arrays_behind(program_.arrays, id), is_rewritten);
   }
 
-  // SharedArrays::load
-  void load_shared(ArrayId id) {
-    read(id, capped_product(volume(program_.arrays[id].shape), busy_ranks_));
-    add(&Traffic::between_ranks, whole_bytes_elsewhere(id, busy_ranks_));
+  // SharedArrays::load and Worker::load. The arrays of a group cross once.
+  void load(const std::vector<SlotId>& group) {
+    double width = upload_width(program_, pass_, group);
+    const bool is_apart =
+        std::ranges::any_of(group, [&](SlotId id) { return cache_of(pass_.slots[id].array) != nullptr; });
+    for (const SlotId number : group) {
+      const Slot& slot = pass_.slots[number];
+      const ArrayId id = slot.array;
+      const bool is_shared = slot.owner == Slot::Owner::kRank;
+      if (is_shared && !is_loaded_again(id)) continue;
+      const Index elements = is_shared ? capped_product(volume(program_.arrays[id].shape), busy_ranks_)
+                                       : elements_in_tiles(id, slot.extent);
+      const Reading reading = is_shared ? whole(id, busy_ranks_) : in_tiles(id, slot.extent);
+      upload(id, elements, reading,
+             is_apart || group.size() == 1 ? width_on_bus(program_, id) : std::exchange(width, 0));
+      if (is_shared && has_bus_ && seen_by_the_host_.contains(number)) read_on_host_again(id, elements, reading);
+    }
+  }
+
+  // The report's `read` has a shared array once, unless a cache counts for itself.
+  void read_on_host_again(ArrayId id, Index elements, const Reading& reading) {
+    if (versions_.contains(id) || cache_of(id) != nullptr) read_on_host(id, elements, reading);
   }
 
   // Pipeline::read_scalars
   void read_scalars() {
     for (const StepId step : pass_.steps) {
-      for (const ArrayId id : program_.steps[step].scalars)
-        add(&Traffic::between_ranks, whole_bytes_elsewhere(id, busy_ranks_));
+      for (const ArrayId id : program_.steps[step].scalars) {
+        if (versions_.contains(id)) read_on_host(id, busy_ranks_, whole(id, busy_ranks_));
+      }
     }
-  }
-
-  // Worker::load
-  void load_tiles(const Slot& slot) {
-    const Index elements = elements_in_tiles(slot.array, slot.extent);
-    read(slot.array, elements);
-    if (const Tiling* shares = shares_of(slot.array))
-      add(&Traffic::between_ranks, bytes_elsewhere(slot.array, slot.extent, *shares));
-  }
-
-  [[nodiscard]] bool is_constant(ArrayId id) const {
-    const Array& array = program_.arrays[id];
-    if (versions_.contains(id) || array.view || array.stored || array.spec.role == Role::kInput) return false;
-    return !array.copy_of || (program_.arrays[*array.copy_of].type == array.type && is_constant(*array.copy_of));
-  }
-
-  // Bus::upload
-  void upload(const std::vector<SlotId>& group) {
-    const Slot& slot = pass_.slots[group.front()];
-    const bool is_shared = slot.owner == Slot::Owner::kRank;
-    if (is_constant(slot.array) || (is_shared && !is_loaded_again(slot.array))) return;
-    const Index elements = is_shared ? capped_product(volume(program_.arrays[slot.array].shape), busy_ranks_)
-                                     : elements_in_tiles(slot.array, slot.extent);
-    const auto own = static_cast<double>(width_of(slot.array));
-    const double width = versions_.contains(slot.array) ? own : upload_width(program_, pass_, group);
-    cross(&Traffic::to_device, std::llround(std::min(static_cast<double>(elements) * width, 0x1p62)));
   }
 
   // Invoker::call
@@ -197,29 +250,32 @@ class TrafficForecast::PassCount {
   }
 
   // Worker::store and Worker::finish
-  void copy_out(const Result& result) {
-    if (!result.across_tiles && result.storages.empty()) return;
-    if (!result.accumulates) {
-      const std::size_t width = download_width(program_, result);
-      if (width < width_of(result.array)) cross(&Traffic::from_device, bytes_of_elements(tiles_, sizeof(unsigned)));
-      return cross(&Traffic::from_device, bytes_of_elements(elements_in_tiles(result.array, Extent::kCore), width));
-    }
+  void copy_out_total(const Result& result) {
+    if (!result.accumulates)
+      return cross(&Traffic::from_device,
+                   bytes_of_elements(elements_in_tiles(result.array, Extent::kCore), width_of(result.array)));
     for (int rank = 0; rank < busy_ranks_; ++rank)
       cross(&Traffic::from_device,
             capped_product(bytes_of_array(result.array), std::min<Index>(pass_.workers, home_of(rank).size())));
   }
 
-  // Worker::write
+  // Worker::store and Worker::write
   void write(const Result& result, bool is_finished) {
     const ArrayId id = result.array;
     const Index elements = elements_in_tiles(id, Extent::kCore);
-    if (const Tiling* shares = shares_of(id); shares != nullptr && result.reduce != nullptr && !result.replaces)
-      add(&Traffic::between_ranks, bytes_elsewhere(id, Extent::kCore, *shares));
-    if (has_storage(result, Storage::kOutput) && !is_finished)
-      add(&Traffic::written, bytes_of_elements(elements, size_of(program_.arrays[id].stored_type())));
-    if (has_storage(result, Storage::kScratch)) add(&Traffic::scratch, bytes_of_elements(elements, width_of(id)));
-    if (has_storage(result, Storage::kMemory))
-      add(&Traffic::between_ranks, bytes_elsewhere(id, Extent::kCore, pass_.tiling));
+    const bool is_combined = result.reduce != nullptr && !result.replaces;
+    const bool is_written = has_storage(result, Storage::kOutput) && !is_finished;
+    const bool is_kept = has_storage(result, Storage::kMemory) || has_storage(result, Storage::kScratch);
+    if (is_combined && versions_.contains(id)) read_on_host(id, elements, in_tiles(id, Extent::kCore));
+    if (is_written) add(&Traffic::written, bytes_of_elements(elements, size_of(program_.arrays[id].stored_type())));
+    const Spread kept = is_kept ? in_tiles(id, Extent::kCore)(shares_of_pass(result.tiers)) : Spread{};
+    add(&Traffic::scratch, bytes_of_elements(kept.all - kept.in_memory, width_of(id)));
+    add(&Traffic::between_ranks, bytes_of_elements(kept.elsewhere(), width_of(id)));
+    if (is_combined) cross(&Traffic::to_device, bytes_of_elements(kept.on_card, width_of(id)));
+    const Index coming_down = is_written || is_combined ? elements : kept.all - kept.on_card;
+    const std::size_t width = download_width(program_, result);
+    cross(&Traffic::from_device, bytes_of_elements(coming_down, width));
+    if (width < width_of(id)) cross(&Traffic::from_device, bytes_of_elements(tiles_, sizeof(unsigned)));
   }
 
   // The whole subtrees that each rank adds up by itself.
@@ -242,8 +298,9 @@ class TrafficForecast::PassCount {
 
   // ReductionSink::settle, and then ArrayVersions::finish_reduction on the first rank.
   void merge_totals(const Result& result) {
-    if (ranks_ == 1) return;
     const ArrayId id = result.array;
+    if (!result.replaces && versions_.contains(id)) read_on_host(id, volume(program_.arrays[id].shape), whole(id, 1));
+    if (ranks_ == 1) return;
     const Array& array = program_.arrays[id];
     if (result.reduce->needs_fixed_order(array.type)) {
       std::vector<HeldNode> nodes = subtrees_of(array);
@@ -254,7 +311,6 @@ class TrafficForecast::PassCount {
     } else {
       add(&Traffic::between_ranks, capped_product(bytes_of_array(id), busy_ranks_ - 1));
     }
-    if (!result.replaces) add(&Traffic::between_ranks, whole_bytes_elsewhere(id, 1));
     const Tiling division = division_of(array, ranks_);
     add(&Traffic::between_ranks,
         division.axes.empty()
@@ -264,7 +320,8 @@ class TrafficForecast::PassCount {
 
   // ResidentArrays
   void refresh_halos(ArrayId id) {
-    const Index bytes = bytes_elsewhere(id, Extent::kWithHalo, pass_.tiling);
+    const Index bytes =
+        bytes_of_elements(in_tiles(id, Extent::kWithHalo)(shares_of_pass({.host = tiles_})).elsewhere(), width_of(id));
     cross(&Traffic::from_device, bytes);
     add(&Traffic::between_ranks, bytes);
     cross(&Traffic::to_device, bytes);
@@ -272,7 +329,9 @@ class TrafficForecast::PassCount {
 
   const Program& program_;
   const Pass& pass_;
-  const std::map<ArrayId, Version>& versions_;
+  std::map<ArrayId, Version>& versions_;
+  Caches& caches_;
+  std::set<SlotId> seen_by_the_host_ = slots_seen_by_the_host(program_, pass_);
   const std::set<ArrayId>* rewritten_;
   int ranks_;
   Index tiles_;
@@ -320,24 +379,25 @@ class TrafficForecast::Walk {
   void forget(ArrayId id) {
     const auto found = versions_.find(id);
     if (found == versions_.end()) return;
-    if (found->second.place == Version::Place::kScratch) forecast_.in_scratch_ -= found->second.bytes;
+    forecast_.in_scratch_ -= found->second.in_scratch;
+    forecast_.caches_.erase({id, true});
     versions_.erase(found);
   }
 
   void begin_segment(const Rounds& rounds) {
     weaken(Exactness::kAtMost);
+    std::erase_if(forecast_.caches_, [&](const auto& entry) { return !entry.second.plan.is_still_of(program_); });
     std::vector<ArrayId> gone;
     std::vector<std::pair<Index, ArrayId>> held;
     Index total = 0;
     for (const auto& [id, version] : versions_) {
       if (!program_.segment.inherited.contains(id) || program_.segment.stale.contains(id)) {
         gone.push_back(id);
-      } else if (version.place != Version::Place::kScratch) {
-        const Index tiles = std::max<Index>(1, version.tiling.count());
-        total = capped_sum(
-            total,
-            held.emplace_back(capped_product(ceil_div(version.bytes, tiles), ceil_div(tiles, plan_.machine.ranks)), id)
-                .first);
+      } else {
+        const Holding& holding = version.holding;
+        const Index tile = ceil_div(version.bytes, std::max<Index>(1, holding.tiling.count()));
+        const Index tiles = holding.tiers.on_host(holding.share(0, plan_.machine.ranks)).size();
+        total = capped_sum(total, held.emplace_back(capped_product(tile, tiles), id).first);
       }
     }
     for (const ArrayId id : gone) forget(id);
@@ -347,9 +407,10 @@ class TrafficForecast::Walk {
     for (const auto& [bytes, id] : held) {
       if (total <= room || bytes < static_cast<Index>(kLeastSpilledBytes)) break;
       Version& version = versions_.at(id);
-      version.place = Version::Place::kScratch;
-      forecast_.in_scratch_ = capped_sum(forecast_.in_scratch_, version.bytes);
-      forecast_.total_.add({.scratch = version.bytes}, rounds.count);
+      const Index moved = version.bytes - std::exchange(version.in_scratch, version.bytes);
+      version.holding.tiers = {};
+      forecast_.in_scratch_ = capped_sum(forecast_.in_scratch_, moved);
+      forecast_.total_.add({.scratch = moved}, rounds.count);
       total -= bytes;
     }
     note_peak();
@@ -385,7 +446,7 @@ class TrafficForecast::Walk {
   }
 
   void run(const Pass& pass, const Rounds& rounds) {
-    PassCount count(program_, pass, plan_.machine, versions_, rounds.are_in_place, rounds.rewritten);
+    PassCount count(program_, pass, plan_.machine, forecast_, rounds.are_in_place, rounds.rewritten);
     PassTraffic moved = count.count(finished_);
     forecast_.total_.add(moved.traffic, rounds.count);
     if (count.is_guessed()) weaken(Exactness::kAbout);
@@ -401,20 +462,20 @@ class TrafficForecast::Walk {
   // A pass never overwrites what it reads, so the old and the new versions are there together until it ends. It gives
   // the bytes that are in scratch then.
   Index complete(const Pass& pass) {
-    using Place = Version::Place;
+    const int ranks = plan_.machine.ranks;
     std::map<ArrayId, Version> made;
     for (const Result& result : pass.results) {
       const Array& array = program_.arrays[result.array];
       const Index bytes = bytes_of_elements(volume(array.shape), size_of(array.type));
       if (has_storage(result, Storage::kOutput)) finished_.insert(result.array);
       if (result.across_tiles) {
-        const Tiling division = division_of(array, plan_.machine.ranks);
-        made[result.array] = {division.axes.empty() ? Place::kEveryRank : Place::kShares, division, bytes};
-      } else if (has_storage(result, Storage::kScratch)) {
-        made[result.array] = {Place::kScratch, pass.tiling, bytes};
-        forecast_.in_scratch_ = capped_sum(forecast_.in_scratch_, bytes);
-      } else if (has_storage(result, Storage::kMemory)) {
-        made[result.array] = {Place::kShares, pass.tiling, bytes};
+        const Tiling division = division_of(array, ranks);
+        made[result.array] = {{division, {.host = division.count()}, division.axes.empty() ? ranks : 0}, bytes};
+      } else if (has_storage(result, Storage::kScratch) || has_storage(result, Storage::kMemory)) {
+        Version& version = made[result.array] = {{pass.tiling, result.tiers}, bytes};
+        const Spread held = has_storage(result, Storage::kScratch) ? version.holding.held(array, ranks) : Spread{};
+        version.in_scratch = bytes_of_elements(held.all - held.in_memory, size_of(array.type));
+        forecast_.in_scratch_ = capped_sum(forecast_.in_scratch_, version.in_scratch);
       }
     }
     const Index in_scratch = forecast_.in_scratch_;

@@ -4,6 +4,7 @@
 
 #include "core/traffic.hpp"
 #include "plan/plan.hpp"
+#include "plan/spread.hpp"
 
 namespace ferry::detail {
 
@@ -49,15 +50,21 @@ class TrafficForecast {
  private:
   /// Where an array is, once a pass has made it.
   struct Version {
-    enum class Place { kEveryRank, kShares, kScratch };
-    Place place = Place::kEveryRank;
-    Tiling tiling;
+    Holding holding;
     Index bytes = 0;
+    Index in_scratch = 0;  ///< Of those.
   };
+  struct Cache {
+    ArrayCache plan;
+    Holding holding;
+    bool is_open = false;  ///< Whether ranks read each other's tiles of it.
+  };
+  using Caches = std::map<std::pair<ArrayId, bool>, Cache>;
   class Walk;
   class PassCount;
 
   std::map<ArrayId, Version> versions_;
+  Caches caches_;
   Index in_scratch_ = 0;
   Traffic total_;
   Index scratch_peak_ = 0;

@@ -37,7 +37,7 @@ Program with_only(Program program, const Pass& pass) {
 
 std::size_t room_beside(const Machine& machine, const Pass& pass, const ResidentArrays* resident) {
   Footprint used = resident != nullptr ? resident->residence().memory : Footprint{};
-  used.host += pass.held_bytes;
+  used.add({pass.held_bytes, pass.card_bytes});
   const std::size_t host = machine.host_bytes - std::min(used.host, machine.host_bytes);
   return machine.is_gpu ? std::min(host, machine.device_bytes - std::min(used.device, machine.device_bytes)) : host;
 }

@@ -41,7 +41,7 @@ void JobRun::plan_job() {
 
 void JobRun::plan_segment() {
   world_.agree([&] {
-    plan_ = make_plan(prepared_.program, session_.machine());
+    plan_ = make_plan(prepared_.program, session_.machine(), {}, plan_.left_on_card);
     loaded_.emplace(prepared_.program, prepared_.binaries, session_.device(), session_.kernel_cache());
     check_launches(plan_, *loaded_);
   });

@@ -13,9 +13,11 @@ TrialOutcome rehearse(const PreparedJob& prepared, const Session& session, const
   const bool builds_formulas = options.trial_order == TrialOrder::kLargest;
   return try_lengths(trial_limits(options.trial_order, options.longest), [&](TrialLength& trial) {
     Program segment;
+    CardContents on_card;
     const auto plan_segment = [&] {
       const std::vector<Binary> binaries = build_segment(segment, prepared, session, options, builds_formulas);
-      const Plan plan = make_plan(segment, machine);
+      const Plan plan = make_plan(segment, machine, {}, on_card);
+      on_card = plan.left_on_card;
       for (Step& step : segment.steps) {
         if (!builds_formulas && step.as<GeneratedKernel>() != nullptr) step.action = Copy{};
       }

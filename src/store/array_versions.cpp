@@ -2,6 +2,7 @@
 
 #include "cluster/shares.hpp"
 #include "plan/homes.hpp"
+#include "store/tiered_store.hpp"
 #include "system/stopwatch.hpp"
 #include "system/traffic_meter.hpp"
 #include "trace/trace.hpp"
@@ -44,6 +45,11 @@ void ArrayVersions::adopt_versions() {
     bindings_.contents[id] = version.source;
     changed.insert(id);
   }
+  adopt_caches(std::move(changed));
+}
+
+void ArrayVersions::adopt_caches(std::set<ArrayId> changed) {
+  changed.merge(caches_.take_changed());
   refresh_views(program_, views_, bindings_.contents, changed);
 }
 
@@ -52,6 +58,7 @@ void ArrayVersions::begin_segment(std::vector<SourcePtr> contents, const Shape& 
   state_.path = path;
   bindings_.contents = std::move(contents);
   views_ = views_by_base(program_);
+  caches_.begin_segment();
   std::erase_if(versions_, [&](const auto& entry) {
     const auto& [id, version] = entry;
     return !segment.inherited.contains(id) || segment.stale.contains(id) ||
@@ -68,19 +75,67 @@ void ArrayVersions::spill(std::size_t room) {
   std::vector<std::pair<std::size_t, ArrayId>> held;
   std::size_t total = 0;
   for (const auto& [id, version] : versions_) {
-    if (version.source == version.store) continue;
-    const std::size_t tile = version.form.array().box_in(version.tiling.largest_region(Extent::kCore)).count();
-    const auto tiles = static_cast<std::size_t>(ceil_div(version.tiling.count(), world_.size()));
-    total += held.emplace_back(tile * tiles * size_of(version.form.type), id).first;
+    const Index tiles = version.tiers.on_host(share_of(0, world_.size(), version.tiling.count())).size();
+    total += held.emplace_back(bytes_of_tiles(version.form.array(), version.tiling, tiles), id).first;
   }
   std::ranges::sort(held, std::greater());
   for (const auto& [bytes, id] : held) {
     if (total <= room || bytes < kLeastSpilledBytes) break;
-    Version& version = versions_.at(id);
-    save(version, {{{0, version.tiling.count()}}});
-    version.source = version.store;
+    move_to_file(versions_.at(id));
     total -= bytes;
   }
+}
+
+void ArrayVersions::move_to_file(Version& version) {
+  save(version, {{{0, version.tiling.count()}}});
+  version.source = version.store;
+  version.tiers = {};
+}
+
+void ArrayVersions::make_room(const Pass& pass, std::size_t buffer_bytes) {
+  if (!session_.machine().is_gpu) return;
+  for (const ArrayId id : pass.dropped_caches) caches_.drop(id, false);
+  if (pass.on_host) return adopt_caches();
+  std::size_t wanted = caches_.wanted_bytes(pass);
+  for (const Result& result : pass.results)
+    wanted += bytes_of_tiles(program_.arrays[result.array], pass.tiling, result.tiers.card);
+  do {
+    adopt_caches();
+    std::size_t in_place = 0;
+    for (const Slot& slot : pass.slots) {
+      const CardSource* source = slot.owner == Slot::Owner::kRank ? CardSource::of(*contents()[slot.array]) : nullptr;
+      if (source != nullptr && source->whole() != nullptr) in_place += slot.bytes;
+    }
+    if (space_.set_aside(buffer_bytes - std::min(buffer_bytes, in_place), wanted)) return;
+  } while (caches_.evict() || evict_version());
+}
+
+bool ArrayVersions::evict_version() {
+  const auto bytes_of = [](const auto& entry) {
+    return bytes_of_tiles(entry.second.form.array(), entry.second.tiling, entry.second.tiers.card);
+  };
+  const auto largest = std::ranges::max_element(versions_, {}, bytes_of);
+  if (largest == versions_.end() || bytes_of(*largest) == 0) return false;
+  const ArrayId id = largest->first;
+  Version& version = largest->second;
+  caches_.drop(id, true);
+  const Array array = version.form.array();
+  const TileRange share = share_of(world_.rank(), world_.size(), version.tiling.count());
+  // If the host has a part already, it has no room for more.
+  const bool is_all_on_card = version.tiers.card >= ceil_div(version.tiling.count(), world_.size());
+  const auto held =
+      is_all_on_card ? space_.hold_on_spare_host(array, version.tiling, share, version.tiers.card) : nullptr;
+  if (held) {
+    const TieredStore moved = store_in_tiers(array, version.tiling, world_, held, nullptr);
+    world_.agree([&] { copy_tiles(version, {{share}}, *moved.sink); });
+    version.source = moved.source;
+    version.tiers = held->tiers();
+  } else {
+    move_to_file(version);
+  }
+  if (program_.arrays.at(id).is_shaped) bindings_.contents[id] = version.source;
+  adopt_caches({id});
+  return true;
 }
 
 void ArrayVersions::save_kept(RunState& state) {
@@ -99,7 +154,24 @@ std::string ArrayVersions::new_file() {
 
 Version ArrayVersions::open_file(const ArrayForm& form, const Tiling& tiling, const std::string& name) const {
   const auto store = store_in_file(form.array(), tiling, world_, bindings_.scratch / name);
-  return {store, tiling, store, name, {}, form};
+  return {store, tiling, store, name, {}, form, {}};
+}
+
+Sink* ArrayVersions::make_version(Version& version, const Array& array, const Tiling& tiling, Tiers planned) {
+  const Index largest_share = ceil_div(tiling.count(), world_.size());
+  if (planned.host >= largest_share) {
+    const auto store = store_in_memory(array, tiling, world_);
+    version = {store, tiling, nullptr, {}, {}, ArrayForm::of(array)};
+    return store.get();
+  }
+  const auto held = space_.hold(array, tiling, share_of(world_.rank(), world_.size(), tiling.count()), planned, true);
+  const Tiers tiers = held->tiers();
+  version = tiers.card + tiers.host < largest_share ? open_file(ArrayForm::of(array), tiling, new_file())
+                                                    : Version{.tiling = tiling, .form = ArrayForm::of(array)};
+  const TieredStore store = store_in_tiers(array, tiling, world_, held, version.store);
+  version.source = store.source;
+  version.tiers = tiers;
+  return store.sink;
 }
 
 Sink* ArrayVersions::output_sink(ArrayId id, PassResults& results) const {
@@ -116,6 +188,8 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
     if (results.done.count_before(range.first) == results.done.count_before(range.last)) results.skipped.add(range);
   }
   results.done.add(skipped);
+  caches_.open(pass);
+  adopt_caches();
   for (const Result& result : pass.results) {
     const ArrayId id = result.array;
     const Array& array = program_.arrays[id];
@@ -130,10 +204,8 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
     for (const Storage storage : result.storages) {
       if (storage == Storage::kOutput) {
         if (!state_.finished.contains(id)) sinks.push_back(output_sink(id, results));
-      } else if (storage == Storage::kMemory && !is_begun) {
-        const auto store = store_in_memory(array, pass.tiling, world_);
-        results.versions[id] = {store, pass.tiling, nullptr, {}, {}, ArrayForm::of(array)};
-        sinks.push_back(store.get());
+      } else if (!is_begun && result.tiers != Tiers{}) {
+        sinks.push_back(make_version(results.versions[id], array, pass.tiling, result.tiers));
       } else {
         sinks.push_back((results.versions[id] = open_file(ArrayForm::of(array), pass.tiling,
                                                           is_begun ? state_.results.at(id) : new_file()))
@@ -181,6 +253,7 @@ void ArrayVersions::complete(const Pass& pass, PassResults& results) {
 
   std::set<ArrayId> changed;
   for (auto& [id, version] : results.versions) {
+    caches_.drop(id, true);
     bindings_.contents[id] = (versions_[id] = std::move(version)).source;
     changed.insert(id);
   }
@@ -188,29 +261,36 @@ void ArrayVersions::complete(const Pass& pass, PassResults& results) {
     // An output that is not in its file yet will be copied there at the end.
     const bool is_needed = program_.arrays[id].spec.role == Role::kOutput && !state_.finished.contains(id);
     if (is_needed || versions_.erase(id) == 0) continue;
+    caches_.drop(id, true);
     bindings_.contents[id] = constant(program_.arrays[id].info(), {});
     changed.insert(id);
   }
-  refresh_views(program_, views_, bindings_.contents, changed);
+  adopt_caches(std::move(changed));
   if (!pass.steps.empty()) state_.tiles += pass.tiling.count();
   remove_unused_files();
 }
 
-// Each rank copies the tiles that it holds.
-void ArrayVersions::save(Version& version, const TileSet& tiles) {
-  if (!version.store) version.store = open_file(version.form, version.tiling, version.file = new_file()).store;
-  world_.agree([&] {
-    const Array array = version.form.array();
-    const TileSet unsaved = version.saved.missing_from(share_of(world_.rank(), world_.size(), version.tiling.count()));
-    ChunkCache no_chunks(0);
-    for (Index i = 0; version.store != version.source && i < unsaved.count(); ++i) {
-      const Index tile = unsaved.at(i);
-      if (!tiles.contains(tile)) continue;
+void ArrayVersions::copy_tiles(const Version& version, const TileSet& tiles, Sink& to) const {
+  const Array array = version.form.array();
+  ChunkCache no_chunks(0);
+  for (const TileRange& range : tiles.ranges) {
+    for (Index tile = range.first; tile < range.last; ++tile) {
       const Box box = array.box_in(version.tiling.region(tile, Extent::kCore));
       const Bytes data(box.count() * size_of(array.type));
       version.source->read(box, data.data(), {session_.thread_pool(), no_chunks});
-      version.store->write(tile, box, data.data(), box);
+      to.write(tile, box, data.data(), box);
     }
+  }
+}
+
+// Each rank copies the tiles that it holds, unless an earlier checkpoint has.
+void ArrayVersions::save(Version& version, const TileSet& tiles) {
+  if (!version.store) version.store = open_file(version.form, version.tiling, version.file = new_file()).store;
+  world_.agree([&] {
+    const TileRange held = version.tiers.in_memory(share_of(world_.rank(), world_.size(), version.tiling.count()));
+    TileSet spared = tiles.missing_from(held);
+    spared.add(version.saved);
+    copy_tiles(version, spared.missing_from(held), *version.store);
     version.store->sync();
   });
   version.saved = tiles;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "session/session.hpp"
+#include "store/array_caches.hpp"
 #include "store/bindings.hpp"
 #include "store/finished_boxes.hpp"
 #include "store/reduction_sink.hpp"
@@ -13,11 +14,12 @@ namespace ferry::detail {
 struct Version {
   SourcePtr source;
   Tiling tiling;
-  /// The file that holds it: the source itself, or a copy that a checkpoint has made of the tiles in `saved`.
+  /// The file that holds the tiles beyond its `tiers`, and a checkpoint's copy of those in `saved`.
   std::shared_ptr<TileStore> store;
   std::string file;
   TileSet saved;
   ArrayForm form;  ///< A round of a loop may not yet have shaped an array that the round before has left.
+  Tiers tiers{.host = tiling.count()};
 };
 
 /// What one run of a pass has made so far.
@@ -38,8 +40,8 @@ class ArrayVersions {
   ArrayVersions(const Program& program, const Session& session, Bindings bindings, RunState start);
 
   [[nodiscard]] const std::vector<SourcePtr>& contents() const { return bindings_.contents; }
-  /// Whether a pass has replaced an array's first contents.
-  [[nodiscard]] bool is_made(ArrayId id) const { return versions_.contains(id); }
+  /// Whether a pass or a cache has replaced an array's first contents.
+  [[nodiscard]] bool is_made(ArrayId id) const { return versions_.contains(id) || caches_.stands_for(id); }
   /// Its counts are current, and the rest is as of the last `save`.
   [[nodiscard]] const RunState& state() const { return state_; }
 
@@ -50,8 +52,12 @@ class ArrayVersions {
   /// Puts what the program keeps in synced files, and names those in `state`.
   void save_kept(RunState& state);
 
-  /// Makes room for a pass's results. With `is_resumed`, they hold what the earlier run's tiles have left.
-  /// The tiles in `skipped` count as done.
+  /// Arrays that find less room on the card than is planned may take so much more on the host.
+  void set_spare_host_bytes(std::size_t bytes) { space_.set_spare_host_bytes(bytes); }
+  /// Before a pass, or a resident loop's first: moves arrays off the card if its buffers would not fit beside them.
+  void make_room(const Pass& pass, std::size_t buffer_bytes);
+  /// Makes room for a pass's results, and its caches. With `is_resumed`, they hold what the earlier run's tiles have
+  /// left. The tiles in `skipped` count as done.
   void begin(const Pass& pass, PassResults& results, bool is_resumed, const TileSet& skipped = {});
   /// Counts the tiles of a pass that nothing needs.
   void skip(const Pass& pass) { state_.tiles += pass.tiling.count(); }
@@ -67,8 +73,14 @@ class ArrayVersions {
   void note_tiles(const Pass& pass, const PassResults& results);
   Version open_file(const ArrayForm& form, const Tiling& tiling, const std::string& name) const;
   void adopt_versions();
+  void adopt_caches(std::set<ArrayId> changed = {});
   void spill(std::size_t room);
+  void move_to_file(Version& version);
+  /// Of the largest that is on the card. False if none is.
+  bool evict_version();
+  Sink* make_version(Version& version, const Array& array, const Tiling& tiling, Tiers planned);
   Version finish_reduction(const Result& result, ReductionSink& reduction) const;
+  void copy_tiles(const Version& version, const TileSet& tiles, Sink& to) const;
   void save(Version& version, const TileSet& tiles);
   void remove_unused_files();
 
@@ -77,6 +89,8 @@ class ArrayVersions {
   const World& world_;
   ViewsByBase views_ = views_by_base(program_);
   Bindings bindings_;
+  CardSpace space_{session_};
+  ArrayCaches caches_{program_, session_, space_, bindings_.contents};
   std::map<ArrayId, Version> versions_;
   RunState state_;
   std::set<std::string> files_;  // In the scratch folder.

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from traffic import measure
+
 DIMS = "abc"
 SEEDS = int(os.environ.get("FERRY_SEEDS", "40"))
 
@@ -188,3 +190,53 @@ def test_many_more_tiles_than_workers_give_the_uncut_result(each, seed):
     draw, ranks = CrowdedDraw([seed, each.device == "cpu"]), 1 + seed % 2
     check(each, draw, seed, ranks)
     assert each.report()["tiles"] >= 20 * draw.STREAMS * ranks
+
+
+class WaitingDraw(Draw):
+    """Arrays that are much larger than their tiles' buffers, and that wait through changes of cut."""
+
+    SHAPES = [24, 24, 12], [32, 32, 20]
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        steps, actions = [], []
+        for axis, z in [(0, "u"), (0, "w"), (1, "u"), (1, "w")]:
+            args = [z, f"{z}.size", DIMS[axis], ["b * c", "c"][axis]]
+            steps.append(
+                {"kernel": "scan", "source": "cuts.cu", "threads": "x.size", "args": args, "split": ["ba"[axis]]}
+            )
+            actions.append(lambda s, z=z, axis=axis: s.update({z: s[z].cumsum(axis, "u4")}))
+        step, action = self.step(self.mix, "v", "w")
+        actions += [action, self.apply]
+        self.steps = [*steps, step, *self.steps]
+        self.apply = lambda s: [action(s) for action in actions]
+
+    def split(self, dims=DIMS):
+        return list(dims)
+
+    # An array that is wanted whole would set the least size of the card.
+    def step(self, kind, z, x):
+        return super().step(self.mix if kind == self.mirror else kind, z, x)
+
+
+@pytest.mark.parametrize("seed", range(max(3, SEEDS // 10)))
+def test_any_card_gives_the_uncut_result(gpu, seed):
+    draw, ranks = WaitingDraw(seed), 1 + seed % 3
+    x = draw.random.integers(0, 2**32, draw.shape, "u4")
+    gpu.data(x=x, options={"chunks": (2, 2, 4), "compression": "gzip"} if seed % 2 == 0 else None)
+    job, expected = json.dumps(draw.job(), indent=1), draw.expected(x)
+    tight = int(1.5 * x.nbytes / ranks) + 40000
+    for card, memory, wanted in [
+        (1 << 30, 1 << 30, {"card"}),
+        (tight, 1 << 30, {"card", "memory"}),
+        (tight, tight, {"card", "memory", "scratch"}),
+    ]:
+        flags = ["--streams", 2, "--tile", "a=2,b=2", "--memory", memory]
+        measured = measure(gpu, job, *flags, ranks=ranks, env={"STANDIN_MEMORY": str(card)})
+        for name, value in gpu.read().items():
+            assert_array_equal(value, expected[name], name)
+        writes = [each["writes"].get(name, []) for each in measured.check["passes"] for name in "uvw"]
+        assert {place for places in writes for place in places} - {"output"} == wanted
+        # The bytes that moved are those of arrays that were where the plan says.
+        measured.assert_agreement()
+        assert (measured.counted["scratch"] > 0) == ("scratch" in wanted)

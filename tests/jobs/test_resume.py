@@ -188,10 +188,10 @@ def one(tmp_path, faults):
     return Work(tmp_path, "in_place", faults)
 
 
-def kill_after_a_while(work, draw, ranks):
+def kill_after_a_while(work, draw, ranks, *flags):
     """Kills one rank or all from outside, soon after a randomly chosen call on a file. False if it came too late."""
     note_pid = ["sh", "-c", 'echo $$ >>pids; exec "$@"', "sh"]
-    process = work.start("run", "job.yaml", ranks=ranks, env=work.fault(), prefix=note_pid)
+    process = work.start("run", "job.yaml", *flags, ranks=ranks, env=work.fault(), prefix=note_pid)
     log, size = work.folder / "calls", draw.randrange(20 * work.calls)
     while process.poll() is None and not (log.exists() and log.stat().st_size > size):
         time.sleep(0.0002)
@@ -205,9 +205,10 @@ def kill_after_a_while(work, draw, ranks):
     return process.returncode != 0
 
 
-def kill_at_a_call(work, draw, ranks):
+def kill_at_a_call(work, draw, ranks, *flags):
     rank = draw.choice([None, draw.randrange(ranks)])
-    process = work.start("run", "job.yaml", ranks=ranks, env=work.fault("kill", draw.randint(1, work.calls), rank))
+    env = work.fault("kill", draw.randint(1, work.calls), rank)
+    process = work.start("run", "job.yaml", *flags, ranks=ranks, env=env)
     process.communicate(timeout=60)
     return process.returncode != 0
 
@@ -222,6 +223,61 @@ def test_sigkill_at_any_moment(work, request):
             work.lose_power()
         resumed += work.finish(ranks=counts[2])["tiles_resumed"]
         assert kills < 10 * KILLS, "nothing was ever resumed"
+
+
+ON_CARD = """
+inputs: {x: {file: in.h5, dims: [a, b, c]}}
+tile: {a: 2, b: 2}
+scratch: {v: {like: x, init: x}}
+outputs: {z: {file: out.h5, like: x, init: x}}
+x-scan: &scan {kernel: scan, source: cuts.cu, threads: x.size, verify: false}
+steps:
+  - {<<: *scan, args: [v, v.size, a, b * c], split: b}
+  - repeat: 2
+    steps:
+      - {<<: *scan, args: [z, z.size, a, b * c], split: b}
+      - {<<: *scan, args: [z, z.size, b, c], split: a}
+      - compute: z = z + x + v
+"""
+
+
+def test_sigkill_with_arrays_on_cards_of_any_size(tmp_path, faults, monkeypatch):
+    need_cuda()
+    work = Work(tmp_path, "passes", faults)
+    work.device = "standin"
+    x = np.random.default_rng(28).integers(0, 2**32, (24, 24, 64), "u4")
+    z = x
+    for _ in range(2):
+        z = z.cumsum(0, "u4").cumsum(1, "u4") + x + x.cumsum(0, "u4")
+    work.data(x=x)
+    work.text("job.yaml", ON_CARD)
+    work.expected = {"out.h5": {"z": z.tobytes()}}
+    flags = ["--streams", 1, "--memory", 8 * x.nbytes]
+    draw = random.Random(28)
+    places = set()
+
+    def use_card(ranks, size, memory):
+        monkeypatch.setenv("STANDIN_MEMORY", str(int(size * x.nbytes / ranks) + x.nbytes // 2))
+        flags[-1] = int(memory * x.nbytes / ranks) + x.nbytes // 2
+        for each in work.plan("--ranks", ranks, *flags):
+            places.update(*each["writes"].values())
+
+    work.call("run", "job.yaml", *flags, env=work.fault())
+    work.calls = len((work.folder / "calls").read_text().splitlines())
+    work.clear()
+    kills = resumed = 0
+    while kills < KILLS / 6 or resumed == 0 or len(places) < 4:
+        memory = draw.choice([1, 8])
+        ranks = draw.randint(1, 3)
+        use_card(ranks, draw.choice([0.7, 1.5, 8]), memory)
+        kills += draw.choice([kill_after_a_while, kill_at_a_call])(work, draw, ranks, *flags)
+        work.lose_power()
+        # The same --memory, which keeps the pass under way.
+        same, ranks = flags[-1], draw.randint(1, 3)
+        use_card(ranks, draw.choice([0.7, 1.5, 8]), memory)
+        resumed += work.finish(*flags[:-1], same, ranks=ranks)["tiles_resumed"]
+        assert kills < 10 * KILLS, f"resumed {resumed} tiles, with arrays in {places}"
+    assert places == {"output", "card", "memory", "scratch"}
 
 
 def test_each_write_sync_and_rename_may_fail(work):

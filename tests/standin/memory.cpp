@@ -60,11 +60,21 @@ CUresult fill(CUdeviceptr address, unsigned value, std::size_t width, std::size_
   });
 }
 
+// Another process takes as much as it can of what it wants.
+std::size_t memory_left_to_us() {
+  CUctx_st& context = *current_context();
+  const auto launches = state().counters.find("launches");
+  if (!context.taken &&
+      (launches == state().counters.end() ? 0 : launches->second) >= setting("STANDIN_TAKEN_AFTER", 0))
+    context.taken = std::min(static_cast<std::size_t>(setting("STANDIN_TAKEN", 0)), memory_limit() - context.allocated);
+  return memory_limit() - context.taken.value_or(0);
+}
+
 }  // namespace
 
 void take_device_memory(long long bytes) {
   const long long total = static_cast<long long>(current_context()->allocated) + bytes;
-  require(total <= static_cast<long long>(memory_limit()), CUDA_ERROR_OUT_OF_MEMORY);
+  require(total <= static_cast<long long>(memory_left_to_us()), CUDA_ERROR_OUT_OF_MEMORY);
   current_context()->allocated = static_cast<std::size_t>(total);
   count_held("device_bytes", bytes);
 }
@@ -94,7 +104,7 @@ using namespace standin;  // NOLINT(google-build-using-namespace): the driver's 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return in_context([&] {
     *total = memory_limit();
-    *free = *total - current_context()->allocated;
+    *free = memory_left_to_us() - current_context()->allocated;
   });
 }
 

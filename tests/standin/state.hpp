@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct CUctx_st {
   int gpu = 0;  // Among all of the machine's, visible or not.
   int users = 0;
   std::size_t allocated = 0;
+  std::optional<std::size_t> taken;                                      // By another process, once that has started.
   std::map<CUstream, std::shared_ptr<CUstream_st>> default_streams;      // By their handles, 1 and 2.
   std::map<std::string, std::chrono::steady_clock::time_point> engines;  // When each falls idle.
   CUresult fault = CUDA_SUCCESS;                                         // Once set, every later call fails with it.
