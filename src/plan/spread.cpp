@@ -8,11 +8,20 @@ namespace {
 /// What a rank reads within a box, or with no rank what all read.
 using Overlap = std::function<Index(std::optional<int> rank, const Box&)>;
 
-Spread spread_of(const Holding& holding, const Array& array, int ranks, Index all, const Overlap& overlap) {
+Spread spread_of(const Holding& holding, const Array& array, int ranks, Index all, const Overlap& of_reader) {
+  const Overlap through_view = [&](std::optional<int> rank, const Box& box) {
+    Index elements = 0;
+    for (const Box& part : holding.shown_in(box)) elements = capped_sum(elements, of_reader(rank, part));
+    return elements;
+  };
+  const bool is_viewed = holding.origin != nullptr;
+  const Overlap& overlap = is_viewed ? through_view : of_reader;
+  if (is_viewed) all = overlap(std::nullopt, Box::whole(holding.origin->shape));
   const auto sum = [&](std::optional<int> rank, TileRange tiles) {
     Index elements = 0;
     if (tiles.size() == 0) return elements;
-    for (const Box& box : cores_of(array, holding.tiling, tiles)) elements = capped_sum(elements, overlap(rank, box));
+    for (const Box& box : cores_of(is_viewed ? *holding.origin : array, holding.tiling, tiles))
+      elements = capped_sum(elements, overlap(rank, box));
     return elements;
   };
   const Tiers tiers = holding.tiers;
@@ -43,7 +52,7 @@ Spread Holding::in_tiles(const Array& array, const Tiling& of, Extent extent,
   const TileSums sums(array, of, extent);
   const auto ranks = static_cast<int>(homes.size());
   const bool is_core = extent == Extent::kCore || (extent == Extent::kWithHalo && !of.has_halo());
-  bool is_alike = is_core && of == tiling;
+  bool is_alike = is_core && of == tiling && origin == nullptr;
   for (int rank = 0; rank < ranks && is_alike; ++rank)
     is_alike = homes[static_cast<std::size_t>(rank)] == share(rank, ranks);
   if (is_alike) {

@@ -23,6 +23,9 @@ struct Holding {
   Tiling tiling;
   Tiers tiers;
   int replicas = 0;  ///< As in an ArrayCache.
+  /// If it is read through a strided view: the array that is held, and the view's boxes that show a box of that.
+  const Array* origin = nullptr;
+  std::function<std::vector<Box>(const Box&)> shown_in;
 
   [[nodiscard]] TileRange share(int rank, int ranks) const {
     return share_or_replica(rank, ranks, tiling.count(), replicas);

@@ -8,6 +8,7 @@
 #include "plan/homes.hpp"
 #include "plan/reduction_tree.hpp"
 #include "plan/tile_sums.hpp"
+#include "plan/view_origins.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -143,11 +144,30 @@ class TrafficForecast::PassCount {
       add(&Traffic::read, bytes);
       read_by_array_[id] = capped_sum(read_by_array_[id], bytes);
     }
-    if (!array.view) return 0;
+    if (!array.view || read_through_strides(id, reading)) return 0;
     for (const ArrayId base : arrays_behind(program_.arrays, id)) {
       if (is_made(base)) read_on_host(base, elements, anywhere(base, elements));
     }
     return 0;
+  }
+
+  // False unless the view's places are known, and its origin is an array that a pass has made.
+  bool read_through_strides(ArrayId id, const Reading& reading) {
+    const std::optional<ArrayId> origin = strided_origin(program_, id);
+    if (!origin || !versions_.contains(*origin) ||
+        !boxes_showing(program_, id, Box::whole(program_.arrays[*origin].shape)))
+      return false;
+    const Index factor = reading_factor(program_, id);
+    read_on_host(*origin, 0, [&](Holding holding) {
+      holding.origin = &program_.arrays[*origin];
+      holding.shown_in = [&](const Box& box) { return boxes_showing(program_, id, box).value_or(std::vector<Box>()); };
+      Spread spread = reading(holding);
+      is_guessed_ = is_guessed_ || (factor > 1 && (spread.elsewhere() > 0 || spread.on_card > 0));
+      for (Index* count : {&spread.all, &spread.in_memory, &spread.in_own_memory, &spread.on_card, &spread.on_own_card})
+        *count = capped_product(*count, factor);
+      return spread;
+    });
+    return true;
   }
 
   void read_on_host(ArrayId id, Index elements, const Reading& reading) {

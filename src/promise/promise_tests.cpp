@@ -116,11 +116,15 @@ bool PromiseTests::before(const Pass& pass, const std::vector<SourcePtr>& conten
   if (due.empty()) return true;
   const bool is_first_try = open_.at(due[0]).rounds == 1;
   try {
+    // The other ranks may copy from their cards for the sample, so all must be counting that apart before it starts.
+    const TrafficInterlude apart(Purpose::kSample);
+    session_.world().agree([] {});
     close(session_.world().on_first([&] { return pack(test(due, pass, contents, resident)); }));
   } catch (const SharedError& error) {
     if (error.status() != Status::kStopped) throw;
     return !is_first_try;
   }
+  session_.world().agree([] {});
   return true;
 }
 
@@ -136,7 +140,6 @@ CutVerdict PromiseTests::worst_verdict(const PassStart& start, StepId id) const 
 std::vector<StepId> PromiseTests::test(const std::vector<StepId>& ids, const Pass& pass,
                                        const std::vector<SourcePtr>& contents, const ResidentArrays* resident) {
   const trace::Span span([&] { return trace::Label{"verify"}; });
-  const TrafficScope apart(Purpose::kSample);
   const Program program = with_only(subject_.program, pass);
   KernelCache own_copies;  // The run must find a kernel's variables as they start.
   const LoadedProgram loaded(program, subject_.binaries, session_.device(), own_copies);

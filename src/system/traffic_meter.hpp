@@ -24,13 +24,17 @@ using TrafficByPurpose = std::array<Traffic, 4>;
 class TrafficMeter {
  public:
   void add(Purpose purpose, Traffic::Field field, Index bytes) {
+    if (purpose == Purpose::kJob) purpose = of_all_work_;
     std::atomic_ref(counts_.at(static_cast<std::size_t>(purpose)).*field).fetch_add(bytes, std::memory_order_relaxed);
   }
   /// With no work under way.
   [[nodiscard]] const TrafficByPurpose& counts() const { return counts_; }
 
  private:
+  friend class TrafficInterlude;
+
   TrafficByPurpose counts_;
+  std::atomic<Purpose> of_all_work_ = Purpose::kJob;
 };
 
 /// Where a thread's bytes are counted.
@@ -55,6 +59,23 @@ class TrafficScope {
 
  private:
   TrafficAccount before_ = TrafficAccount::present();
+};
+
+/// While it lasts, all threads of this rank count for another purpose than the job's, also the one that answers other
+/// ranks.
+class TrafficInterlude {
+ public:
+  explicit TrafficInterlude(Purpose purpose) { set(purpose); }
+  TrafficInterlude(const TrafficInterlude&) = delete;
+  TrafficInterlude& operator=(const TrafficInterlude&) = delete;
+  ~TrafficInterlude() { set(Purpose::kJob); }
+
+ private:
+  void set(Purpose purpose) const {
+    if (meter_ != nullptr) meter_->of_all_work_ = purpose;
+  }
+
+  TrafficMeter* meter_ = TrafficAccount::present().meter;
 };
 
 void count_traffic(Traffic::Field field, std::size_t bytes);
