@@ -134,10 +134,11 @@ def gpu_startup(folder: Path) -> None:
     seconds = 0.1
     factors = {"CONTEXT": 1, "MODULE": 1, "PIN": 128}
     delayed = {kind: with_delay(f"STANDIN_{kind}_MICROSECONDS={1e6 * seconds * n:.0f}") for kind, n in factors.items()}
-    results = compare({"none": with_delay()} | delayed, folder, runs=3)
+    results = compare({"none": with_delay()} | delayed, folder)
+    show_all("gpu_startup", results)
     print("gpu_startup, on the stand-in driver, with reads of 100 ms: the part of a delay of 100 ms that the run waits")
     for kind in factors:
-        show(kind.lower(), (results[kind].seconds - results["none"].seconds) / seconds, at_most=0.5)
+        show(kind.lower(), max(results[kind].seconds - results["none"].seconds, 0) / seconds, at_most=0.5)
 
 
 def latency(folder: Path) -> None:

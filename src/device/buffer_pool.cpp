@@ -9,7 +9,8 @@ namespace {
 
 class Pool {
  public:
-  /// A spare may be `slack` times as large as the request that gets it.
+  /// A spare has the size of the request that gets it, or under `slack` times that. So a slab never gets one of twice
+  /// its size, which would take the pinned memory past its cap.
   Pool(std::size_t capacity, std::size_t slack, std::function<Buffer(std::size_t)> allocate)
       : capacity_(capacity), slack_(slack), allocate_(std::move(allocate)) {}
 
@@ -32,7 +33,7 @@ class Pool {
     const std::lock_guard lock(mutex_);
     auto best = spares_.end();
     for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
-      if (spare->bytes >= bytes && spare->bytes <= slack_ * bytes &&
+      if (spare->bytes >= bytes && (spare->bytes == bytes || spare->bytes < slack_ * bytes) &&
           (best == spares_.end() || spare->bytes < best->bytes))
         best = spare;
     }

@@ -42,7 +42,8 @@ void JobRun::plan_job() {
 void JobRun::plan_segment() {
   world_.agree([&] {
     plan_ = make_plan(prepared_.program, session_.machine(), {}, plan_.left_on_card);
-    loaded_.emplace(prepared_.program, prepared_.binaries, session_.device(), session_.kernel_cache());
+    loaded_.emplace(prepared_.program, prepared_.binaries, session_.device(), session_.kernel_cache(),
+                    /*in_background=*/true);
     check_launches(plan_, *loaded_);
   });
   world_.check_same("the plan", [&] { return describe_plan(prepared_.program, plan_); });

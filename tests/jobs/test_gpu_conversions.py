@@ -12,13 +12,9 @@ from traffic import measure
 
 LOG = {"STANDIN_LOG": "counters"}
 SEEDS = range(int(os.environ.get("FERRY_SEEDS", "4")))
-# A kernel that serves every type and rank, so that it is compiled once.
 COPY = """
-  - kernel: copy
-    code: |
-      __global__ void copy(void* to, const void* from, long bytes) {{
-        for (long i = 0; i < bytes; ++i) static_cast<char*>(to)[i] = static_cast<const char*>(from)[i];
-      }}
+  - kernel: copy_bytes
+    source: copy_bytes.cu
     args: [{name}_, {name}, "{count} * {width}"]
     grid: 1
     block: 1
@@ -161,7 +157,9 @@ def test_what_the_host_refuses_is_refused_alike_before_any_step(gpu, stored, val
     x[321] = value
     store(gpu, x=(x, attributes))
     job = copying({"x": (f"file: in.h5, dims: [n], dtype: {wanted}", wanted)})
-    job = job.replace("for (long", "__trap(); for (long")
+    job = job.replace(
+        "source: copy_bytes.cu", "code: __global__ void copy_bytes(void*, const void*, long) { __trap(); }"
+    )
     if "_FillValue" in attributes:  # A kernel would get the marks.
         job = job[: job.index("steps:")] + "steps: [compute: x_ = x]"
     message = gpu.error(job, status=1)
@@ -181,6 +179,21 @@ def test_integers_and_their_mask_and_floats_take_one_upload(gpu, flags):
     found, measured = as_on_the_cpu(gpu, job, *flags)
     assert_array_equal(found["z"], np.where(x == x[5], np.nan, (x & 6) + x / 2))
     assert_goes_up(gpu, measured, x.nbytes)
+
+
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+def test_a_packed_geotiff_goes_up_as_it_is_stored(gpu, interleave):
+    rasterio = pytest.importorskip("rasterio")
+    raw, scales, offsets = any_bits("i2", (3, 20, 30)), (0.3,) * 3, (-7.0,) * 3
+    profile = {"count": 3, "height": 20, "width": 30, "dtype": "int16", "transform": rasterio.Affine.scale(2, -2)}
+    with rasterio.open(gpu.folder / "in.tif", "w", nodata=int(raw[1, 2, 3]), interleave=interleave, **profile) as file:
+        file.write(raw)
+        file.scales, file.offsets = scales, offsets
+    job = "inputs: {x: {file: in.tif}}\noutputs: {z: {file: out.h5}}\nsteps: [compute: z = x]"
+    found, measured = as_on_the_cpu(gpu, job)
+    expected = np.where(raw == raw[1, 2, 3], np.nan, (raw.T * scales + offsets).T)
+    assert_array_equal(found["z"], expected if found["z"].shape == raw.shape else np.moveaxis(expected, 0, -1))
+    assert_goes_up(gpu, measured, raw.nbytes)
 
 
 def test_packed_inputs_are_decoded_and_unpacked_on_the_gpu(gpu):

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "device/cpu/pages.hpp"
+#include "start_up.hpp"
 #include "state.hpp"
 
 namespace standin {
@@ -145,6 +146,7 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
 
 // Kernels may use only what was asked for as mapped.
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  if (!start_up("PIN", static_cast<double>(bytes) / 0x1p30)) return CUDA_ERROR_OUT_OF_MEMORY;
   return in_context([&] {
     require((flags & ~unsigned{CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED}) ==
             0);

@@ -1,6 +1,5 @@
 #include "formats/tiff/raster.hpp"
 
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <ranges>
@@ -9,7 +8,6 @@
 #include "core/error.hpp"
 #include "core/grid.hpp"
 #include "formats/json_attributes.hpp"
-#include "io/stored_form.hpp"
 #include "metadata/packing.hpp"
 
 namespace ferry::detail::tiff {
@@ -63,55 +61,6 @@ class UnpackedBands final : public Source {
   }
 
  private:
-  // A mask is a second array, so only the host applies it.
-  [[nodiscard]] std::shared_ptr<const StoredForm> make_stored_form() const override {
-    auto form = std::make_shared<StoredForm>(StoredForm{{{stored_->info().type, stored_}}});
-    const Shape& shape = info().shape;
-    for (const auto& page : packings_) {
-      for (Index band = 0; band < shape[shape.size() - 4] * shape.back(); ++band) {
-        const Conversion conversion = conversion_of(page->of(band));
-        if (!masks_.empty() || !conversion.suits_a_gpu()) return form_after(*this, stored_, std::nullopt);
-        if (form->conversions.empty() || form->conversions.back() != conversion)
-          form->conversions.push_back(conversion);
-      }
-    }
-    form->divide = [this](const Box& box) { return bands_in(box); };
-    return form;
-  }
-
-  // That of unpack_band.
-  [[nodiscard]] Conversion conversion_of(const BandPacking& band) const {
-    const auto bits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
-    Conversion conversion = Conversion::cast(stored_->info().type, DType::kFloat64);
-    Conversion::Marks& marks = conversion.marks.emplace(Conversion::Marks{{}, bits(-HUGE_VAL), bits(HUGE_VAL)});
-    for (const Number& mark : band.marks) marks.values.push_back(bits(to_double(mark)));
-    conversion.scale_and_offset = {band.scale, band.offset == 0 ? -0.0 : band.offset};
-    for (const auto step : {Conversion::Step::kFindMissing, Conversion::Step::kScale, Conversion::Step::kBlank})
-      conversion.add(step);
-    conversion.add_cast(info().type);
-    return conversion;
-  }
-
-  [[nodiscard]] std::vector<StoredPart> bands_in(const Box& box) const {
-    const std::size_t planes = box.size.size() - 4;
-    Box bands = box;
-    bands.size[planes + 1] = bands.size[planes + 2] = 1;
-    std::vector<StoredPart> parts;
-    for (Index number = 0; number < volume(bands.size); ++number) {
-      Box part{position_in(bands, number), Shape(box.size.size(), 1)};
-      for (const std::size_t i : {planes + 1, planes + 2}) part.size[i] = box.size[i];
-      const PagePacking& packing = *packings_[std::min(page_of(part), std::ssize(packings_) - 1)];
-      parts.push_back({part, conversion_of(packing.of(part.start[planes] + part.start.back()))});
-    }
-    return parts;
-  }
-
-  [[nodiscard]] Index page_of(const Box& part) const {
-    Index page = 0;
-    for (std::size_t i = 0; i + 4 < part.start.size(); ++i) page = (page * info().shape[i]) + part.start[i];
-    return page;
-  }
-
   static std::vector<double> doubles_in(const Source& source, const Box& box, const ReadContext& context) {
     const Bytes stored(box.count() * size_of(source.info().type));
     source.read(box, stored.data(), context);
@@ -122,7 +71,8 @@ class UnpackedBands final : public Source {
   }
 
   [[nodiscard]] std::vector<double> values_in(const Box& part, const ReadContext& context) const {
-    const Index page = page_of(part);
+    Index page = 0;
+    for (std::size_t i = 0; i + 4 < part.start.size(); ++i) page = (page * info().shape[i]) + part.start[i];
     const PagePacking& packing = *packings_[std::min(page, std::ssize(packings_) - 1)];
     const auto mask = masks_.find(page);
     const Box own{{part.start.end() - 4, part.start.end()}, {part.size.end() - 4, part.size.end()}};
