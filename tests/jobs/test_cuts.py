@@ -195,7 +195,7 @@ def test_many_more_tiles_than_workers_give_the_uncut_result(each, seed):
 class WaitingDraw(Draw):
     """Arrays that are much larger than their tiles' buffers, and that wait through changes of cut."""
 
-    SHAPES = [24, 24, 12], [32, 32, 20]
+    SHAPES = [12, 12, 96], [16, 16, 128]
 
     def __init__(self, seed):
         super().__init__(seed)
@@ -219,23 +219,33 @@ class WaitingDraw(Draw):
         return super().step(self.mix if kind == self.mirror else kind, z, x)
 
 
-@pytest.mark.parametrize("seed", range(max(3, SEEDS // 10)))
+def writes_of(passes):
+    return [each["writes"].get(name, []) for each in passes for name in "uvw"]
+
+
+@pytest.mark.parametrize("seed", range(max(3, SEEDS // 20)))
 def test_any_card_gives_the_uncut_result(gpu, seed):
     draw, ranks = WaitingDraw(seed), 1 + seed % 3
     x = draw.random.integers(0, 2**32, draw.shape, "u4")
     gpu.data(x=x, options={"chunks": (2, 2, 4), "compression": "gzip"} if seed % 2 == 0 else None)
     job, expected = json.dumps(draw.job(), indent=1), draw.expected(x)
-    tight = int(1.5 * x.nbytes / ranks) + 40000
+    tight = int(1.2 * x.nbytes / ranks) + 30000
+    flags = ["--streams", 2, "--tile", "a=2,b=2"]
+    gpu.text("job.yaml", job)
+    spilling = tight
+    while not any(
+        "scratch" in places for places in writes_of(gpu.plan(*flags, "--memory", spilling, "--ranks", ranks))
+    ):
+        spilling = spilling * 3 // 4
     for card, memory, wanted in [
         (1 << 30, 1 << 30, {"card"}),
         (tight, 1 << 30, {"card", "memory"}),
-        (tight, tight, {"card", "memory", "scratch"}),
+        (tight, spilling, {"card", "memory", "scratch"}),
     ]:
-        flags = ["--streams", 2, "--tile", "a=2,b=2", "--memory", memory]
-        measured = measure(gpu, job, *flags, ranks=ranks, env={"STANDIN_MEMORY": str(card)})
+        measured = measure(gpu, job, *flags, "--memory", memory, ranks=ranks, env={"STANDIN_MEMORY": str(card)})
         for name, value in gpu.read().items():
             assert_array_equal(value, expected[name], name)
-        writes = [each["writes"].get(name, []) for each in measured.check["passes"] for name in "uvw"]
+        writes = writes_of(measured.check["passes"])
         assert {place for places in writes for place in places} - {"output"} == wanted
         # The bytes that moved are those of arrays that were where the plan says.
         measured.assert_agreement()

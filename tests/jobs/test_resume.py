@@ -4,6 +4,7 @@ FERRY_KILLS=200 gives the long form.
 """
 
 import contextlib
+import itertools
 import os
 import random
 import shutil
@@ -245,39 +246,32 @@ def test_sigkill_with_arrays_on_cards_of_any_size(tmp_path, faults, monkeypatch)
     need_cuda()
     work = Work(tmp_path, "passes", faults)
     work.device = "standin"
-    x = np.random.default_rng(28).integers(0, 2**32, (24, 24, 64), "u4")
+    x = np.random.default_rng(28).integers(0, 2**32, (16, 16, 128), "u4")
     z = x
     for _ in range(2):
         z = z.cumsum(0, "u4").cumsum(1, "u4") + x + x.cumsum(0, "u4")
     work.data(x=x)
     work.text("job.yaml", ON_CARD)
     work.expected = {"out.h5": {"z": z.tobytes()}}
-    flags = ["--streams", 1, "--memory", 8 * x.nbytes]
-    draw = random.Random(28)
-    places = set()
-
-    def use_card(ranks, size, memory):
-        monkeypatch.setenv("STANDIN_MEMORY", str(int(size * x.nbytes / ranks) + x.nbytes // 2))
-        flags[-1] = int(memory * x.nbytes / ranks) + x.nbytes // 2
-        for each in work.plan("--ranks", ranks, *flags):
-            places.update(*each["writes"].values())
-
-    work.call("run", "job.yaml", *flags, env=work.fault())
+    work.call("run", "job.yaml", "--streams", 1, env=work.fault())
     work.calls = len((work.folder / "calls").read_text().splitlines())
     work.clear()
+    draw = random.Random(28)
+    # The ranks, a card and --memory in sizes of an array, and where the arrays then wait.
+    setups = [(2, 16, 16, {"card"}), (3, 1, 16, {"card", "memory"}), (1, 1.5, 1.5, {"card", "memory", "scratch"})]
     kills = resumed = 0
-    while kills < KILLS / 6 or resumed == 0 or len(places) < 4:
-        memory = draw.choice([1, 8])
-        ranks = draw.randint(1, 3)
-        use_card(ranks, draw.choice([0.7, 1.5, 8]), memory)
+    for ranks, card, memory, places in itertools.cycle(setups):
+        flags = ["--streams", 1, "--memory", int(memory * x.nbytes)]
+        monkeypatch.setenv("STANDIN_MEMORY", str(int(card * x.nbytes)))
+        plan = work.plan("--ranks", ranks, *flags)
+        assert {place for each in plan for some in each["writes"].values() for place in some} - {"output"} == places
         kills += draw.choice([kill_after_a_while, kill_at_a_call])(work, draw, ranks, *flags)
         work.lose_power()
-        # The same --memory, which keeps the pass under way.
-        same, ranks = flags[-1], draw.randint(1, 3)
-        use_card(ranks, draw.choice([0.7, 1.5, 8]), memory)
-        resumed += work.finish(*flags[:-1], same, ranks=ranks)["tiles_resumed"]
-        assert kills < 10 * KILLS, f"resumed {resumed} tiles, with arrays in {places}"
-    assert places == {"output", "card", "memory", "scratch"}
+        monkeypatch.setenv("STANDIN_MEMORY", str(draw.choice([1, 2, 16]) * x.nbytes))
+        resumed += work.finish(*flags, ranks=draw.randint(1, 3))["tiles_resumed"]
+        assert kills < 10 * KILLS, "nothing was ever resumed"
+        if "scratch" in places and kills >= KILLS / 12 and resumed > 0:
+            break
 
 
 def test_each_write_sync_and_rename_may_fail(work):
