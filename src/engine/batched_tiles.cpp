@@ -83,7 +83,12 @@ Prefetch BatchedTiles::prefetch_for(TileRange tiles) {
       const auto box_of = [&](Index tile) {
         return program_.arrays[slot.array].box_in(tiling.region(tile, slot.extent));
       };
-      prefetch.announce(*contents_[slot.array], enclose(box_of(box.first), box_of(box.last - 1)));
+      const Source& source = *contents_[slot.array];
+      // What comes down from other ranks' cards is forecast tile by tile, with each halo.
+      const bool is_by_tile =
+          slot.extent == Extent::kWithHalo && tiling.has_halo() && pass_.on_card.contains(slot.array);
+      for (Index tile = box.first; is_by_tile && tile < box.last; ++tile) prefetch.announce(source, box_of(tile));
+      if (!is_by_tile) prefetch.announce(source, enclose(box_of(box.first), box_of(box.last - 1)));
     }
   }
   if (prefetch.bytes() > 0) prefetch.start(take_memory());

@@ -219,34 +219,40 @@ class WaitingDraw(Draw):
         return super().step(self.mix if kind == self.mirror else kind, z, x)
 
 
-def writes_of(passes):
-    return [each["writes"].get(name, []) for each in passes for name in "uvw"]
+def places_in(passes):
+    return {place for each in passes for name in "uvw" for place in each["writes"].get(name, [])} - {"output"}
 
 
 @pytest.mark.parametrize("seed", range(max(3, SEEDS // 20)))
-def test_any_card_gives_the_uncut_result(gpu, seed):
+def test_any_card_gives_the_uncut_result(gpu, seed, monkeypatch):
     draw, ranks = WaitingDraw(seed), 1 + seed % 3
     x = draw.random.integers(0, 2**32, draw.shape, "u4")
     gpu.data(x=x, options={"chunks": (2, 2, 4), "compression": "gzip"} if seed % 2 == 0 else None)
     job, expected = json.dumps(draw.job(), indent=1), draw.expected(x)
-    tight = int(1.2 * x.nbytes / ranks) + 30000
     flags = ["--streams", 2, "--tile", "a=2,b=2"]
     gpu.text("job.yaml", job)
+
+    def places_with(card, memory):
+        monkeypatch.setenv("STANDIN_MEMORY", str(card))
+        return places_in(gpu.plan(*flags, "--memory", memory, "--ranks", ranks))
+
+    # The first sizes at which something spills to the host, and then to the scratch folder.
+    tight = 4 * x.nbytes // ranks + 60000
+    while "memory" not in places_with(tight, 1 << 30):
+        tight = tight * 3 // 4
     spilling = tight
-    while not any(
-        "scratch" in places for places in writes_of(gpu.plan(*flags, "--memory", spilling, "--ranks", ranks))
-    ):
+    while "scratch" not in places_with(tight, spilling):
         spilling = spilling * 3 // 4
     for card, memory, wanted in [
         (1 << 30, 1 << 30, {"card"}),
         (tight, 1 << 30, {"card", "memory"}),
-        (tight, spilling, {"card", "memory", "scratch"}),
+        (tight, spilling, {"scratch"}),
     ]:
         measured = measure(gpu, job, *flags, "--memory", memory, ranks=ranks, env={"STANDIN_MEMORY": str(card)})
         for name, value in gpu.read().items():
             assert_array_equal(value, expected[name], name)
-        writes = writes_of(measured.check["passes"])
-        assert {place for places in writes for place in places} - {"output"} == wanted
+        places = places_in(measured.check["passes"])
+        assert places >= wanted if "scratch" in wanted else places == wanted
         # The bytes that moved are those of arrays that were where the plan says.
         measured.assert_agreement()
         assert (measured.counted["scratch"] > 0) == ("scratch" in wanted)

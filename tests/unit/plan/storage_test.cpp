@@ -7,9 +7,9 @@
 namespace ferry::detail {
 namespace {
 
-constexpr std::size_t kScanBytes = 4096 * kMebibyte;
+constexpr std::size_t kWaitingBytes = 4096 * kMebibyte;
 
-// Each array has kScanBytes. A step that is cut along `a` cannot share a pass with one that is cut along `h`.
+// Each array has kWaitingBytes. A step that is cut along `a` cannot share a pass with one that is cut along `h`.
 PlannedJob plan_on_a_card(const Strings& steps, double card, double host = 100, int ranks = 1, int workers = 4) {
   std::string text = R"(
 inputs: {x: {file: in.h5, dims: [a, h, w]}}
@@ -19,13 +19,13 @@ x-a: &a {kernel: k, code: c, threads: w, split: a}
 x-h: &h {kernel: k, code: c, threads: w, split: h}
 steps:)";
   for (const std::string& step : steps) text += "\n  - " + step;
-  Machine machine = gpu_machine(kScanBytes, ranks, workers);
-  machine.device_bytes = static_cast<std::size_t>(card * kScanBytes);
-  machine.host_bytes = static_cast<std::size_t>(host * kScanBytes);
+  Machine machine = gpu_machine(kWaitingBytes, ranks, workers);
+  machine.device_bytes = static_cast<std::size_t>(card * kWaitingBytes);
+  machine.host_bytes = static_cast<std::size_t>(host * kWaitingBytes);
   return JobFixture{text, {{"x", zeros({1024, 1024, 1024})}}, {{"k", "float*, float const*, int"}}, machine}.planned();
 }
 
-std::vector<const Pass*> passes_in(const Plan& plan) {
+std::vector<const Pass*> passes_to_place(const Plan& plan) {
   std::vector<const Pass*> passes;
   for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) { passes.push_back(&pass); });
   return passes;
@@ -35,15 +35,15 @@ double part_on_card(const Pass& pass) {
   return static_cast<double>(pass.results.at(0).tiers.card) / static_cast<double>(pass.tiling.count());
 }
 
-const Strings kRecutSteps{"{<<: *a, args: [t, x, w]}", "{<<: *h, args: [z, t, w]}"};
+const Strings kStepsAcrossCuts{"{<<: *a, args: [t, x, w]}", "{<<: *h, args: [z, t, w]}"};
 
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(storage)
 
 BOOST_AUTO_TEST_CASE(an_array_fills_the_card_and_then_the_host) {
-  const PlannedJob job = plan_on_a_card(kRecutSteps, 0.5, 0.4);
-  const Pass& first = *passes_in(job.plan).at(0);
+  const PlannedJob job = plan_on_a_card(kStepsAcrossCuts, 0.5, 0.4);
+  const Pass& first = *passes_to_place(job.plan).at(0);
   const Tiers tiers = first.results.at(0).tiers;
   BOOST_TEST(part_on_card(first) > 0.25);
   BOOST_TEST(part_on_card(first) < 0.5);
@@ -53,20 +53,20 @@ BOOST_AUTO_TEST_CASE(an_array_fills_the_card_and_then_the_host) {
 }
 
 BOOST_AUTO_TEST_CASE(ranks_keep_their_shares_of_an_array_on_their_cards) {
-  const PlannedJob job = plan_on_a_card(kRecutSteps, 0.5, 100, 4);
-  const auto passes = passes_in(job.plan);
+  const PlannedJob job = plan_on_a_card(kStepsAcrossCuts, 0.5, 100, 4);
+  const auto passes = passes_to_place(job.plan);
   BOOST_TEST(passes.at(0)->results.at(0).tiers.card == ceil_div(passes[0]->tiling.count(), 4));
   BOOST_TEST(passes[0]->keeps_shares);
   BOOST_TEST(passes.at(1)->keeps_shares);
 }
 
 BOOST_AUTO_TEST_CASE(workers_make_room_for_an_array_only_if_it_needs_that) {
-  const PlannedJob roomy = plan_on_a_card(kRecutSteps, 4, 100, 1, 16);
-  const Pass& pass = *passes_in(roomy.plan).at(0);
+  const PlannedJob roomy = plan_on_a_card(kStepsAcrossCuts, 4, 100, 1, 16);
+  const Pass& pass = *passes_to_place(roomy.plan).at(0);
   BOOST_REQUIRE(pass.workers > 2 * kWorkersToFeedAGpu);
   const PlannedJob tight =
-      plan_on_a_card(kRecutSteps, 1 + (0.6 * static_cast<double>(pass.memory.device) / kScanBytes), 100, 1, 16);
-  const Pass& fewer = *passes_in(tight.plan).at(0);
+      plan_on_a_card(kStepsAcrossCuts, 1 + (0.6 * static_cast<double>(pass.memory.device) / kWaitingBytes), 100, 1, 16);
+  const Pass& fewer = *passes_to_place(tight.plan).at(0);
   BOOST_TEST(part_on_card(fewer) == 1);
   BOOST_TEST(fewer.workers < pass.workers);
   BOOST_TEST(fewer.workers >= kWorkersToFeedAGpu);
@@ -78,21 +78,21 @@ BOOST_AUTO_TEST_CASE(the_array_that_saves_most_gets_the_card) {
       plan_on_a_card({"{<<: *a, args: [t, x, w]}", "{<<: *h, args: [u, t, w]}", "{<<: *a, args: [t, u, w]}",
                       "{<<: *h, args: [t, u, w]}", "{<<: *a, args: [t, u, w]}", "{<<: *a, args: [z, t, w]}"},
                      1.2);
-  for (const Pass* pass : passes_in(job.plan)) {
+  for (const Pass* pass : passes_to_place(job.plan)) {
     for (const Result& result : pass->results) {
       const std::string& name = job.program.arrays[result.array].name();
       if (name == "u") BOOST_TEST(result.tiers.card == pass->tiling.count());
-      if (name == "t" && pass != passes_in(job.plan)[0]) BOOST_TEST(result.tiers.card < pass->tiling.count() / 4);
+      if (name == "t" && pass != passes_to_place(job.plan)[0]) BOOST_TEST(result.tiers.card < pass->tiling.count() / 4);
     }
   }
 }
 
 BOOST_AUTO_TEST_CASE(only_an_input_that_is_read_again_gets_a_cache) {
-  const PlannedJob once = plan_on_a_card(kRecutSteps, 4);
-  for (const Pass* pass : passes_in(once.plan)) BOOST_TEST(pass->caches.empty());
+  const PlannedJob once = plan_on_a_card(kStepsAcrossCuts, 4);
+  for (const Pass* pass : passes_to_place(once.plan)) BOOST_TEST(pass->caches.empty());
   const PlannedJob twice =
       plan_on_a_card({"{<<: *a, args: [t, x, w]}", "{<<: *h, args: [t, x, w]}", "{<<: *a, args: [z, t, w]}"}, 4);
-  const auto passes = passes_in(twice.plan);
+  const auto passes = passes_to_place(twice.plan);
   BOOST_REQUIRE(passes.size() == 3U);
   BOOST_TEST(passes[0]->caches.at(0).is_lazy);
   BOOST_TEST(!passes[1]->caches.at(0).is_lazy);
@@ -105,11 +105,11 @@ BOOST_AUTO_TEST_CASE(arrays_and_buffers_fit_together_in_every_round) {
         {"{repeat: 5, steps: [{<<: *a, args: [t, x, w]}, {<<: *h, args: [u, t, w]}]}", "{<<: *a, args: [z, u, w]}"},
         card, 1.5);
     // In a later round, the first pass has the input's cache, u, and t as it was and as it will be.
-    const auto passes = passes_in(job.plan);
+    const auto passes = passes_to_place(job.plan);
     const double cached = passes.at(0)->caches.empty() ? 0
                                                        : static_cast<double>(passes[0]->caches[0].tiers.card) /
                                                              static_cast<double>(passes[0]->caches[0].tiling.count());
-    const double buffers = static_cast<double>(passes[0]->memory.device) / kScanBytes;
+    const double buffers = static_cast<double>(passes[0]->memory.device) / kWaitingBytes;
     BOOST_TEST(buffers + cached + (2 * part_on_card(*passes[0])) + part_on_card(*passes.at(1)) <= card);
     for (const Pass* pass : passes) {
       BOOST_TEST(pass->memory.device + pass->card_bytes <= job.plan.machine.device_bytes);
