@@ -73,16 +73,16 @@ BOOST_AUTO_TEST_CASE(workers_make_room_for_an_array_only_if_it_needs_that) {
 }
 
 BOOST_AUTO_TEST_CASE(the_array_that_saves_most_gets_the_card) {
-  // t goes down and up once, and u goes up three times. Both wait during the third pass.
+  // u would cross the bus five times. Of the three versions of t, two could take turns, and save two crossings each.
   const PlannedJob job =
-      plan_on_a_card({"{<<: *a, args: [t, x, w]}", "{<<: *h, args: [u, t, w]}", "{<<: *a, args: [t, u, w]}",
+      plan_on_a_card({"{<<: *a, args: [u, x, w]}", "{<<: *h, args: [t, u, w]}", "{<<: *a, args: [t, u, w]}",
                       "{<<: *h, args: [t, u, w]}", "{<<: *a, args: [t, u, w]}", "{<<: *a, args: [z, t, w]}"},
                      1.2);
   for (const Pass* pass : passes_to_place(job.plan)) {
     for (const Result& result : pass->results) {
       const std::string& name = job.program.arrays[result.array].name();
       if (name == "u") BOOST_TEST(result.tiers.card == pass->tiling.count());
-      if (name == "t" && pass != passes_to_place(job.plan)[0]) BOOST_TEST(result.tiers.card < pass->tiling.count() / 4);
+      if (name == "t") BOOST_TEST(result.tiers.card < pass->tiling.count() / 4);
     }
   }
 }
