@@ -1,5 +1,7 @@
 #include "pipeline/pipeline.hpp"
 
+#include "pipeline/tile_window.hpp"
+#include "plan/card_ways.hpp"
 #include "plan/homes.hpp"
 #include "system/traffic_meter.hpp"
 
@@ -35,6 +37,7 @@ Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& con
   const Index tiles = pass_.tiling.count();
   const Index unit = scheduling_unit(pass_, ranks);
   std::mutex mutex;
+  TileWindow window(tile_window(pass_));
   std::vector<Failure> failures;
   std::exception_ptr unmade;  // On a GPU, another worker's fault may be what kept a worker from being made.
   session_.thread_pool().for_each(workers_.size(), [&](std::size_t i) {
@@ -47,7 +50,10 @@ Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& con
       unmade = std::current_exception();
       return;
     }
-    while (const auto tile = scheduler.next()) {
+    for (;;) {
+      const TileWindow::Turn turn(window, [&] { return scheduler.next(); });
+      const std::optional<Index>& tile = turn.tile();
+      if (!tile) break;
       try {
         TrafficAccount account = TrafficAccount::present();
         if (resident == nullptr) account.home = home_rank(*tile, ranks, tiles, unit);

@@ -3,6 +3,7 @@
 #include "bus/bus.hpp"
 #include "pipeline/loaded_program.hpp"
 #include "pipeline/statistics.hpp"
+#include "pipeline/view_maker.hpp"
 
 namespace ferry::detail {
 
@@ -15,6 +16,8 @@ class SharedArrays {
   void load(const std::vector<SourcePtr>& contents, const ReadContext& reading, Statistics& statistics);
 
   [[nodiscard]] std::byte* on_device(SlotId slot) const { return held_.at(slot).data; }
+  /// Of an array that has such a slot.
+  [[nodiscard]] const std::byte* whole(ArrayId array) const { return on_device(slots_.at(array)); }
   /// Its twin, if a host step needs one.
   [[nodiscard]] std::byte* on_host(SlotId slot) const { return held_.at(slot).twin.data(); }
 
@@ -31,6 +34,8 @@ class SharedArrays {
   Device& device_;
   std::vector<std::vector<SlotId>> groups_;
   std::map<SlotId, Held> held_;
+  std::map<ArrayId, SlotId> slots_;
+  ViewMaker views_;
   Bus bus_;  // Last, so that its stream drains before the rest goes.
 };
 

@@ -16,6 +16,7 @@ Worker::Worker(const Pass& pass, const LoadedProgram& loaded)
       loads_(upload_groups(program_, pass, /*are_shared=*/false)),
       memory_(pass.slots.size()),
       twins_(pass.slots.size()),
+      views_(pass, loaded),
       marks_{loaded.device().make_event(), loaded.device().make_event()},
       bus_(loaded.device(), loaded.kernel_cache(), pass.bus),
       slots_(pass.slots.size()) {
@@ -92,11 +93,7 @@ void Worker::finish(const PassContext& context) {
   const bool has_run = executor_ && executor_->restart();
   for (std::size_t i = 0; has_run && i < pass_.results.size(); ++i) {
     if (!pass_.results[i].accumulates) continue;
-    const SlotId slot = pass_.results[i].slot;
-    fetch(slot, box_of(slot), program_.arrays[pass_.results[i].array].shape,
-          [&](const Box& box, const std::byte* data, const Box& data_box) {
-            context.sinks[i].front()->write(0, box, data, data_box);
-          });
+    store(i, context);
     bus_.finish();
   }
   bus_.release();
@@ -115,6 +112,12 @@ void Worker::load(const PassContext& context) {
   for (const std::vector<SlotId>& group : loads_) {
     std::vector<Bus::Destination> all;
     const Box box = box_of(group.front());
+    if (const ArrayId array = pass_.slots[group.front()].array; pass_.card_views.contains(array)) {
+      const auto shared = [&](ArrayId base) { return context.shared.whole(base); };
+      views_.load(array, box, slots_[group.front()].device,
+                  {bus_, context.contents, context.reading, shared, statistics_, labeller(group.front())});
+      continue;
+    }
     for (const SlotId slot : group) {
       const ArrayId array = pass_.slots[slot].array;
       all.push_back({context.contents[array].get(), slots_[slot].device});
@@ -163,7 +166,8 @@ void Worker::store(std::size_t index, const PassContext& context) {
     return card != nullptr && card->take(bus_.stream(), tile_, core, slots_[result.slot].device, box_of(result.slot));
   };
   // The host combines a contribution with the earlier contents.
-  if (is_apart_ && (result.reduce == nullptr || result.replaces)) std::erase_if(sinks, keeps_on_card);
+  if (is_apart_ && (result.reduce == nullptr || result.replaces || result.across_tiles))
+    std::erase_if(sinks, keeps_on_card);
   if (sinks.empty()) return;
   Shape unit = result.across_tiles ? array.shape : Shape{};
   for (const Sink* sink : sinks) unit = unit.empty() ? sink->chunk() : unit;

@@ -6,6 +6,7 @@
 #include "pipeline/resident_arrays.hpp"
 #include "pipeline/shared_arrays.hpp"
 #include "pipeline/statistics.hpp"
+#include "pipeline/view_maker.hpp"
 
 namespace ferry::detail {
 
@@ -57,9 +58,10 @@ class Worker {
   const Program& program_;
   bool is_apart_;  // Whether the tile is in a device's own memory.
   std::vector<std::vector<SlotId>> loads_;
-  std::vector<Buffer> memory_;                   // For each slot that the worker owns.
-  std::vector<Bytes> twins_;                     // For each of those that a host step uses.
-  std::optional<Executor> executor_;             // It waits for the code, which loads while the first tile is read.
+  std::vector<Buffer> memory_;        // For each slot that the worker owns.
+  std::vector<Bytes> twins_;          // For each of those that a host step uses.
+  std::optional<Executor> executor_;  // It waits for the code, which loads while the first tile is read.
+  ViewMaker views_;
   std::array<std::unique_ptr<Event>, 2> marks_;  // Around the steps.
   Bus bus_;                                      // Last of the buffers, so that its stream drains before the rest goes.
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/grid.hpp"
+#include "plan/card_ways.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -95,9 +96,10 @@ class ClaimList {
     claim.tiles = ceil_div(claim.tiling.count(), machine_.ranks);
     const double bytes = std::max(1.0, static_cast<double>(claim.array->bytes()));
     // An output comes down anyway, and what the host combines with earlier contents would have to go up again.
-    const double gain_of_writing = result.reduce != nullptr && !result.replaces ? -1
-                                   : result.storages.size() > 1                 ? 0
-                                                                                : 1;
+    const bool is_total_on_card = may_stay_on_card(result, machine_);
+    const double gain_of_writing = result.reduce != nullptr && !result.replaces && !is_total_on_card ? -1
+                                   : result.storages.size() > 1                                      ? 0
+                                                                                                     : 1;
     for (const Lifetime* life : versions) {
       claim.periods.push_back(life->period);
       claim.users.push_back(life->period.first);
@@ -112,7 +114,8 @@ class ClaimList {
         if (reading.kind == Kind::kWhole && machine_.ranks == 1) claim.whole_users.push_back(reading.moment);
       }
     }
-    if (!machine_.is_gpu || result.across_tiles || !suits_a_card(*claim.array)) claim.card_gain = 0;
+    if (!machine_.is_gpu || (result.across_tiles && !is_total_on_card) || !suits_a_card(*claim.array))
+      claim.card_gain = 0;
     claims_.push_back(std::move(claim));
   }
 
@@ -131,8 +134,9 @@ class ClaimList {
 
   // A version that may be on the cards itself needs a cache only to be whole on each of several.
   [[nodiscard]] bool would_use_cache(const Lifetime& life, const Reading& reading, bool is_of_version) const {
-    const bool is_total =
-        life.result != nullptr ? life.result->across_tiles : !inherited_.versions.contains(life.array);
+    const bool is_total = life.result != nullptr
+                              ? life.result->across_tiles && !may_stay_on_card(*life.result, machine_)
+                              : !inherited_.versions.contains(life.array);
     if (!is_of_version || is_total) return reading.kind != Kind::kHost;
     return reading.kind == Kind::kWhole && machine_.ranks > 1;
   }

@@ -131,6 +131,12 @@ class Narrator {
     if (pass.workspace_bytes > 0) parts.push_back(format_bytes(pass.workers * pass.workspace_bytes) + " of workspaces");
     if (!shared.empty()) parts.push_back("uploads once " + join(shared));
     if (!decoded.empty()) parts.push_back("decodes " + join(decoded));
+    Strings merged;
+    for (const Result& result : pass.results) {
+      if (result.merges_on_card) merged.push_back(program_.arrays[result.array].shown_name());
+    }
+    if (!merged.empty()) parts.push_back("merges " + join(merged));
+    if (!pass.card_views.empty()) parts.push_back("makes " + counted(std::ssize(pass.card_views), "view"));
     lines.push_back(prefix + join(parts, "; "));
   }
 

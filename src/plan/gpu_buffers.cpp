@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/checked.hpp"
+#include "plan/card_ways.hpp"
 #include "plan/footprint.hpp"
 
 namespace ferry::detail {
@@ -70,8 +71,9 @@ class Crossings {
       const bool is_converted =
           array.stored && (array.stored->stored_element_bytes > 0 || array.stored->type != array.type);
       const std::size_t bytes = is_even ? elements_of(program_, slot) * whole : slot.bytes;
-      add(std::max(bytes, slot.encoded_bytes),
-          group.size() > 1 || whole != size_of(array.type) || (is_converted && slot.encoded_bytes > 0));
+      add(std::max(bytes, slot.encoded_bytes), group.size() > 1 || pass_.card_views.contains(slot.array) ||
+                                                   whole != size_of(array.type) ||
+                                                   (is_converted && slot.encoded_bytes > 0));
       if (is_converted) total_.add({kMaxElementBytes, 0});
       if (array.stored) chunk_ = std::max(chunk_, array.stored->chunk_bytes());
       encoded_ = std::max(encoded_, slot.encoded_bytes);
@@ -126,6 +128,10 @@ class Crossings {
 
 }  // namespace
 
+double stored_width(const DatasetInfo& stored) {
+  return stored.stored_element_bytes > 0 ? stored.stored_element_bytes : static_cast<double>(size_of(stored.type));
+}
+
 std::set<SlotId> slots_seen_by_the_host(const Program& program, const Pass& pass) {
   std::set<SlotId> slots;
   for (const Op& op : pass.ops) {
@@ -164,10 +170,6 @@ std::vector<std::vector<SlotId>> upload_groups(const Program& program, const Pas
     (number == groups.size() ? groups.emplace_back() : groups[number]).push_back(id);
   }
   return groups;
-}
-
-double stored_width(const DatasetInfo& stored) {
-  return stored.stored_element_bytes > 0 ? stored.stored_element_bytes : static_cast<double>(size_of(stored.type));
 }
 
 double upload_width(const Program& program, const Pass& pass, const std::vector<SlotId>& group) {
@@ -246,6 +248,7 @@ Footprint gpu_extras(const Program& program, const Pass& pass, int workers, cons
   total.add(
       {std::max(static_cast<std::size_t>(workers) * bus.pinned_bytes(), shared.pinned_bytes()), shared.device_bytes()});
   total.add({0, bus.device_bytes() + pass.workspace_bytes}, workers);
+  total.add({0, bytes_of_card_work(program, pass, workers)});
   return total;
 }
 

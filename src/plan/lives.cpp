@@ -1,6 +1,7 @@
 #include "plan/lives.hpp"
 
 #include "core/checked.hpp"
+#include "plan/card_ways.hpp"
 #include "plan/tile_sums.hpp"
 
 namespace ferry::detail {
@@ -8,8 +9,6 @@ namespace {
 
 // Loops within so many later rounds are taken to repeat their first.
 constexpr int kMostLaterRounds = 4;
-
-bool is_made_on_card(const View& view) { return view.bases.empty() || view.as<std::monostate>() == nullptr; }
 
 class LifeWalk {
  public:
@@ -115,27 +114,32 @@ class LifeWalk {
   void read(ArrayId id, Kind kind, double bytes, bool only_if_new) {
     const Array& array = program_.arrays[id];
     const Kind indirect = kind == Kind::kHost ? kind : Kind::kOther;
-    if (array.view && !array.view->bases.empty()) {
-      const std::set<ArrayId> bases = arrays_behind(program_.arrays, id);
-      const auto is_on_card = [&](ArrayId a) {
-        return !program_.arrays[a].view || is_made_on_card(*program_.arrays[a].view);
-      };
-      const auto is_stored = [&](ArrayId a) {
-        return !program_.arrays[a].view || program_.arrays[a].view->bases.empty();
-      };
-      const Kind way = is_on_card(id) && std::ranges::all_of(bases, is_on_card) ? indirect : Kind::kHost;
-      double all = 0;
-      for (const ArrayId base : bases) all += is_stored(base) ? bytes_of(base) : 0;
-      for (const ArrayId base : bases) {
-        if (is_stored(base) && all > 0) read(base, way, bytes * bytes_of(base) / all, only_if_new);
-      }
-      return;
-    }
+    if (array.view && !array.view->bases.empty()) return read_through(id, *array.view, indirect, bytes, only_if_new);
     if (present_[id] == kNone && is_alias(program_, id) && !has_version(checked(array.copy_of)))
       return read(checked(array.copy_of), indirect, bytes, only_if_new);
     Lifetime& life = life_of(id);
     if (only_if_new && life.period.first <= entry_) return;
     life.readings.push_back({now(), kind, bytes});
+  }
+
+  // A base that the card needs whole is read as one of the pass's shared arrays.
+  void read_through(ArrayId id, const View& view, Kind kind, double bytes, bool only_if_new) {
+    const auto& on_card = all_.moments.back().pass->card_views;
+    const auto made = kind == Kind::kHost ? on_card.end() : on_card.find(id);
+    const double share = bytes / std::max(1.0, bytes_of(id));
+    if (made == on_card.end()) {
+      for (const ArrayId base : view.bases)
+        read(base, Kind::kHost, share * std::min(bytes_of(id), bytes_of(base)), only_if_new);
+      return;
+    }
+    const auto [way, reach] = made->second;
+    const ArrayId base = view.bases[0];
+    const double elements = bytes / static_cast<double>(size_of(program_.arrays[id].type));
+    if (way != CardView::Way::kWhole)
+      read(base, kind, elements * reach * static_cast<double>(size_of(program_.arrays[base].type)), only_if_new);
+    if (view.as<View::Gathered>() != nullptr)
+      read(view.bases[1], way == CardView::Way::kRows ? Kind::kHost : kind, share * bytes_of(view.bases[1]),
+           only_if_new);
   }
 
   [[nodiscard]] bool has_version(ArrayId id) const {
@@ -147,7 +151,8 @@ class LifeWalk {
   void note_results(Pass& pass, double runs) {
     for (Result& result : pass.results) {
       const ArrayId id = result.array;
-      if (result.reduce != nullptr && !result.replaces) read(id, Kind::kHost, runs * bytes_of(id), false);
+      if (result.reduce != nullptr && !result.replaces)
+        read(id, may_stay_on_card(result, machine_) ? Kind::kOther : Kind::kHost, runs * bytes_of(id), false);
       const bool is_output = std::ranges::count(result.storages, Storage::kOutput) > 0;
       if (is_output) saved_.insert(id);
       end_version(id);

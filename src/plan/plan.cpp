@@ -1,5 +1,6 @@
 #include "plan/plan.hpp"
 
+#include "plan/card_ways.hpp"
 #include "plan/division.hpp"
 #include "plan/footprint.hpp"
 #include "plan/gpu_buffers.hpp"
@@ -200,7 +201,9 @@ class Planner {
 Plan plan_with(decltype(&form_groups) form, const Program& program, const Machine& machine,
                const Interruption& interruption, const CardContents& on_card) {
   Plan plan{machine, Planner(program, machine, interruption, form).plan(program.statements), {}};
+  offer_work_to_card(program, plan);
   assign_storage(program, plan, program.segment.is_first ? CardContents{} : on_card);
+  return_views_to_host(program, plan);
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
     if (program.arrays[id].spec.role != Role::kOutput || !program.segment.is_last) continue;
     const bool is_begun = interruption.stage == std::ssize(plan.stages) + static_cast<Index>(id);

@@ -102,7 +102,19 @@ struct Result {
   bool replaces = false;  ///< Whether the earlier contents play no part in the reduction.
   /// Whether a worker's slot gathers all of its tiles' contributions, and is taken only after the last.
   bool accumulates = false;
-  Tiers tiers;  ///< Of the version that it leaves for later passes.
+  bool merges_on_card = false;  ///< Whether a GPU merges the contributions across tiles, and not its host.
+  Tiers tiers;                  ///< Of the version that it leaves for later passes.
+};
+
+/// How a GPU makes a view from its bases.
+struct CardView {
+  enum class Way {
+    kWindows,  ///< From the boxes of its base that a tile needs.
+    kRows,     ///< Of a gather: a box for each place.
+    kWhole,    ///< From bases that are among the pass's shared arrays.
+  };
+  Way way = Way::kWindows;
+  double reach = 0;  ///< The elements of its base that it loads for each of its own.
 };
 
 /// The shape of the tiles in which each array is kept.
@@ -141,6 +153,10 @@ struct Pass {
   BusSize shared_bus;                 ///< For the slots that the rank owns.
   Footprint memory;                   ///< Of its buffers, on each rank.
   std::size_t held_bytes = 0;         ///< Of the arrays that are in each rank's memory meanwhile.
+
+  std::map<ArrayId, CardView> card_views;  ///< The host makes all other views.
+  std::size_t view_windows = 0;            ///< Buffers for their bases, on each worker.
+  std::size_t view_window_bytes = 0;
 
   std::size_t card_bytes = 0;        ///< What arrays take of each rank's card meanwhile, beside the buffers.
   std::set<ArrayId> on_card;         ///< Those that it reads, also through views, of which a part is on the cards.

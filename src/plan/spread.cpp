@@ -65,6 +65,19 @@ Spread Holding::in_tiles(const Array& array, const Tiling& of, Extent extent,
   });
 }
 
+Index elements_read(const std::vector<BoxRead>& reads, const Box& within, std::optional<int> rank) {
+  double elements = 0;
+  for (const BoxRead& read : reads) {
+    if (!rank || read.rank == *rank) elements += read.times * static_cast<double>(intersect(read.box, within).count());
+  }
+  return static_cast<Index>(std::min(elements, 0x1p60));
+}
+
+Spread Holding::in_boxes(const Array& array, int ranks, const std::vector<BoxRead>& reads) const {
+  return spread_of(*this, array, ranks, elements_read(reads, Box::whole(array.shape)),
+                   [&](std::optional<int> rank, const Box& box) { return elements_read(reads, box, rank); });
+}
+
 Spread Holding::whole(const Array& array, int ranks, int readers) const {
   return spread_of(*this, array, ranks, capped_product(volume(array.shape), readers),
                    [&](std::optional<int> rank, const Box& box) {

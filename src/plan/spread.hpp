@@ -18,6 +18,16 @@ struct Spread {
   [[nodiscard]] Index elsewhere() const { return in_memory - in_own_memory; }
 };
 
+/// A box that a rank reads, and for how many such reads it stands.
+struct BoxRead {
+  int rank = 0;
+  Box box;
+  double times = 1;
+};
+
+/// The elements of those reads that are `within` a box, on one rank or else on all.
+Index elements_read(const std::vector<BoxRead>& reads, const Box& within, std::optional<int> rank = std::nullopt);
+
 /// How the ranks hold a version or a cache.
 struct Holding {
   Tiling tiling;
@@ -36,6 +46,7 @@ struct Holding {
   /// If each rank reads its `homes` of the tiles `of`.
   [[nodiscard]] Spread in_tiles(const Array& array, const Tiling& of, Extent extent,
                                 const std::vector<TileRange>& homes) const;
+  [[nodiscard]] Spread in_boxes(const Array& array, int ranks, const std::vector<BoxRead>& reads) const;
   /// If the first `readers` of the ranks each read all of it.
   [[nodiscard]] Spread whole(const Array& array, int ranks, int readers) const;
   /// If the first `readers` together read so many elements, from anywhere.

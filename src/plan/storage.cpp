@@ -228,7 +228,7 @@ class StoragePlanner {
     if (claim.tiers.card > 0) note_users(claim, true);
     if (claim.tiers.card > 0 && claim.is_kept)
       plan_.left_on_card.versions[claim.id] = claim.inherited_bytes.value_or(claim.bytes(claim.tiers.card));
-    if (claim.result == nullptr || claim.result->across_tiles) return;
+    if (claim.result == nullptr) return;
     claim.result->tiers = claim.tiers;
     if (claim.tiers.card + claim.tiers.host < claim.tiles)
       std::ranges::replace(claim.result->storages, Storage::kMemory, Storage::kScratch);

@@ -8,6 +8,7 @@
 #include "plan/homes.hpp"
 #include "plan/reduction_tree.hpp"
 #include "plan/tile_sums.hpp"
+#include "plan/view_boxes.hpp"
 #include "plan/view_origins.hpp"
 
 namespace ferry::detail {
@@ -233,12 +234,42 @@ class TrafficForecast::PassCount {
       const ArrayId id = slot.array;
       const bool is_shared = slot.owner == Slot::Owner::kRank;
       if (is_shared && !is_loaded_again(id)) continue;
+      if (pass_.card_views.contains(id)) {
+        make_view(slot);
+        continue;
+      }
       const Index elements = is_shared ? capped_product(volume(program_.arrays[id].shape), busy_ranks_)
                                        : elements_in_tiles(id, slot.extent);
       const Reading reading = is_shared ? whole(id, busy_ranks_) : in_tiles(id, slot.extent);
       upload(id, elements, reading,
              is_apart || group.size() == 1 ? width_on_bus(program_, id) : std::exchange(width, 0));
       if (is_shared && has_bus_ && seen_by_the_host_.contains(number)) read_on_host_again(id, elements, reading);
+    }
+  }
+
+  // ViewMaker::load. Of very many tiles, some stand for all.
+  void make_view(const Slot& slot) {
+    constexpr Index kMostTilesCounted = 1024;
+    std::map<ArrayId, std::vector<BoxRead>> reads;
+    for (int rank = 0; rank < busy_ranks_; ++rank) {
+      const TileRange home = home_of(rank);
+      const Index loads = slot.owner == Slot::Owner::kRank ? 1 : home.size();
+      const Index counted = std::min(loads, std::max<Index>(4, kMostTilesCounted / busy_ranks_));
+      for (Index i = 0; i < counted; ++i) {
+        const Index tile = home.first + ((((2 * i) + 1) * loads) / (2 * counted));
+        const Box box = program_.arrays[slot.array].box_in(pass_.tiling.region(tile, slot.extent));
+        for_each_box_behind(program_, pass_, slot.array, box, [&](ArrayId base, const Box& part) {
+          reads[base].push_back({rank, part, static_cast<double>(loads) / static_cast<double>(counted)});
+        });
+      }
+    }
+    const bool has_rows = pass_.card_views.at(slot.array).way == CardView::Way::kRows;
+    for (const auto& entry : reads) {
+      const Array& base = program_.arrays[entry.first];
+      const Index elements = elements_read(entry.second, Box::whole(base.shape));
+      const Reading in_boxes = [&](const Holding& holding) { return holding.in_boxes(base, ranks_, entry.second); };
+      upload(entry.first, elements, has_rows ? anywhere(entry.first, elements) : in_boxes,
+             width_on_bus(program_, entry.first));
     }
   }
 
@@ -269,8 +300,17 @@ class TrafficForecast::PassCount {
     }
   }
 
-  // Worker::store and Worker::finish
+  // Worker::store, Worker::finish and CardTotals
   void copy_out_total(const Result& result) {
+    const Array& array = program_.arrays[result.array];
+    if (result.tiers.card > 0) return;
+    if (result.merges_on_card && (ranks_ == 1 || !result.reduce->needs_fixed_order(array.type)))
+      return cross(&Traffic::from_device, capped_product(bytes_of_array(result.array), busy_ranks_));
+    if (result.merges_on_card) {
+      for (const HeldNode& node : subtrees_of(array))
+        cross(&Traffic::from_device, bytes_of_elements(volume(node.box.size), width_of(result.array)));
+      return;
+    }
     if (!result.accumulates)
       return cross(&Traffic::from_device,
                    bytes_of_elements(elements_in_tiles(result.array, Extent::kCore), width_of(result.array)));
@@ -304,9 +344,11 @@ class TrafficForecast::PassCount {
     for (int rank = 0; rank < busy_ranks_; ++rank) {
       const TileRange home = home_of(rank);
       for (Index at = home.first; at < home.last;) {
+        // The tree's last nodes lack some of their tiles.
+        const auto left = static_cast<std::size_t>(home.last - at);
         const int level = std::min(std::countr_zero(static_cast<std::size_t>(at)),
-                                   static_cast<int>(std::bit_width(static_cast<std::size_t>(home.last - at))) - 1);
-        const std::vector<Box> cores = cores_of(array, pass_.tiling, {at, at + (Index{1} << level)});
+                                   std::countr_zero(home.last == tiles_ ? std::bit_ceil(left) : std::bit_floor(left)));
+        const std::vector<Box> cores = cores_of(array, pass_.tiling, {at, std::min(tiles_, at + (Index{1} << level))});
         Box around = cores.front();
         for (const Box& core : cores) around = enclose(around, core);
         nodes.push_back({{level, at >> level}, around, rank});
@@ -319,7 +361,12 @@ class TrafficForecast::PassCount {
   // ReductionSink::settle, and then ArrayVersions::finish_reduction on the first rank.
   void merge_totals(const Result& result) {
     const ArrayId id = result.array;
-    if (!result.replaces && versions_.contains(id)) read_on_host(id, volume(program_.arrays[id].shape), whole(id, 1));
+    const Index elements = volume(program_.arrays[id].shape);
+    if (!result.replaces && result.tiers.card > 0) {
+      upload(id, elements, whole(id, 1), width_on_bus(program_, id));
+    } else if (!result.replaces && versions_.contains(id)) {
+      read_on_host(id, elements, whole(id, 1));
+    }
     if (ranks_ == 1) return;
     const Array& array = program_.arrays[id];
     if (result.reduce->needs_fixed_order(array.type)) {
@@ -490,7 +537,8 @@ class TrafficForecast::Walk {
       if (has_storage(result, Storage::kOutput)) finished_.insert(result.array);
       if (result.across_tiles) {
         const Tiling division = division_of(array, ranks);
-        made[result.array] = {{division, {.host = division.count()}, division.axes.empty() ? ranks : 0}, bytes};
+        const Tiers tiers = result.tiers.card > 0 ? result.tiers : Tiers{.host = division.count()};
+        made[result.array] = {{division, tiers, division.axes.empty() ? ranks : 0}, bytes};
       } else if (has_storage(result, Storage::kScratch) || has_storage(result, Storage::kMemory)) {
         Version& version = made[result.array] = {{pass.tiling, result.tiers}, bytes};
         const Spread held = has_storage(result, Storage::kScratch) ? version.holding.held(array, ranks) : Spread{};

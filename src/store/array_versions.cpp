@@ -1,6 +1,7 @@
 #include "store/array_versions.hpp"
 
 #include "cluster/shares.hpp"
+#include "plan/card_ways.hpp"
 #include "plan/homes.hpp"
 #include "store/tiered_store.hpp"
 #include "system/stopwatch.hpp"
@@ -196,7 +197,9 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
     std::vector<Sink*>& sinks = results.sinks.emplace_back();
     if (result.across_tiles) {
       ReductionSink& reduction =
-          results.reductions.try_emplace(id, *result.reduce, DatasetInfo{array.shape, array.type}, pass.tiling.count())
+          results.reductions
+              .try_emplace(id, *result.reduce, DatasetInfo{array.shape, array.type}, pass.tiling.count(),
+                           session_.machine().is_gpu, card_totals(pass, result))
               .first->second;
       sinks.push_back(&reduction);
       if (is_begun) reduction.restore(world_, bindings_.scratch / state_.results.at(id));
@@ -215,12 +218,34 @@ void ArrayVersions::begin(const Pass& pass, PassResults& results, bool is_resume
   }
 }
 
-Version ArrayVersions::finish_reduction(const Result& result, ReductionSink& reduction) const {
+std::unique_ptr<CardTotals> ArrayVersions::card_totals(const Pass& pass, const Result& result) const {
+  if (!result.merges_on_card) return nullptr;
+  const Array& array = program_.arrays[result.array];
+  try {
+    return std::make_unique<CardTotals>(*result.reduce, DatasetInfo{array.shape, array.type}, pass.tiling.count(),
+                                        nodes_on_card(program_, pass, result, pass.workers), session_.device(),
+                                        session_.kernel_cache(),
+                                        BusSize{.slab_bytes = pass.bus.slab_bytes, .slabs = pass.bus.slabs});
+  } catch (const Error& error) {
+    // Another process may have taken the room, and a job of cubins may run without NVRTC. The bits are the same.
+    session_.log().detail(
+        fmt::format("ferry: the host merges {}: {}", program_.describe(result.array), error.message()));
+    return nullptr;
+  }
+}
+
+Version ArrayVersions::finish_reduction(const Result& result, ReductionSink& reduction) {
   const Array& array = program_.arrays[result.array];
   const SourcePtr earlier =
       result.replaces ? constant(array.info(), result.reduce->identity(array.type)) : contents()[result.array];
   ChunkCache no_chunks(0);
   const ReadContext context{session_.thread_pool(), no_chunks};
+  if (CardTotals* const totals = result.tiers.card > 0 ? reduction.whole_on_card() : nullptr) {
+    Version version;
+    Sink* const sink = make_version(version, array, {}, result.tiers);
+    world_.agree([&] { totals->finish(result.replaces ? nullptr : earlier.get(), context, *sink); });
+    return version;
+  }
   const Tiling division = division_of(array, world_.size());
   if (division.axes.empty())
     return {.source = reduction.finish(world_, *earlier, context), .tiling = division, .form = ArrayForm::of(array)};

@@ -79,7 +79,9 @@ class ArrayVersions {
   /// Of the largest that is on the card. False if none is.
   bool evict_version();
   Sink* make_version(Version& version, const Array& array, const Tiling& tiling, Tiers planned);
-  Version finish_reduction(const Result& result, ReductionSink& reduction) const;
+  /// Null if the host merges it.
+  [[nodiscard]] std::unique_ptr<CardTotals> card_totals(const Pass& pass, const Result& result) const;
+  Version finish_reduction(const Result& result, ReductionSink& reduction);
   void copy_tiles(const Version& version, const TileSet& tiles, Sink& to) const;
   void save(Version& version, const TileSet& tiles);
   void remove_unused_files();

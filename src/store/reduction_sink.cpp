@@ -49,6 +49,15 @@ void ReductionSink::write(Index tile, const Box& core, const std::byte* data, co
   reducer_.combine(info_.type, total.data.data(), total.box, data, core);
 }
 
+bool ReductionSink::take(Stream& stream, Index tile, const Box& core, const std::byte* data, const Box& /*data_box*/) {
+  if (card_) card_->add(stream, tile, core, data, from_card());
+  return card_ != nullptr;
+}
+
+CardTotals::Take ReductionSink::from_card() {
+  return [this](NodeKey key, const Box& box, Bytes data) { insert(key, {box, std::move(data)}); };
+}
+
 void ReductionSink::insert(NodeKey key, Partial partial) {
   const bool ordered = reducer_.needs_fixed_order(info_.type);
   for (; ordered && Index{1} << key.first < tiles_; key = {key.first + 1, key.second / 2}) {
@@ -88,11 +97,13 @@ HeldNode ReductionSink::node_of(std::string_view header, int rank) const {
   return {{words[0], words[1]}, {{words.begin() + 2, middle}, {middle, words.end()}}, rank};
 }
 
-std::vector<HeldNode> ReductionSink::settle(const World& world) {
+std::vector<HeldNode> ReductionSink::settle(const World& world, bool stay) {
   std::vector<HeldNode> all;
   std::vector<std::vector<NodeMove>> rounds;
   world.gather_on_all(
       [&] {
+        if (card_) card_->copy_down(from_card());
+        if (card_ && !stay) card_->clear();
         std::string headers;
         for (const auto& [key, partial] : nodes_) headers += pack(header_of(key, partial.box));
         return headers;
@@ -134,7 +145,8 @@ void ReductionSink::move(const World& world, const std::vector<NodeMove>& round)
 }
 
 void ReductionSink::save(const World& world, const fs::path& path) {
-  const std::vector<HeldNode> all = settle(world);
+  const bool stay = world.size() == 1 && whole_on_card() != nullptr;
+  const std::vector<HeldNode> all = settle(world, stay);
   world.agree([&] {
     if (!world.is_first()) return;
     make_folders(path.parent_path());
@@ -158,6 +170,7 @@ void ReductionSink::save(const World& world, const fs::path& path) {
     }
     file->sync();
   });
+  if (stay) nodes_.clear();
 }
 
 void ReductionSink::restore(const World& world, const fs::path& path) {
@@ -189,6 +202,7 @@ void ReductionSink::read_result(const Source& earlier, const Box& box, std::byte
   load(root);
   earlier.read(box, to, context);
   reducer_.combine(info_.type, to, box, root.data.data(), root.box);
+  if (is_gpu_) make_nans_plain(info_.type, {to, bytes_in(box)});
 }
 
 SourcePtr ReductionSink::finish(const World& world, const Source& earlier, const ReadContext& context) {

@@ -8,18 +8,25 @@
 #include "io/source.hpp"
 #include "plan/reduction_tree.hpp"
 #include "program/reducer.hpp"
+#include "store/card_totals.hpp"
 #include "system/file.hpp"
 
 namespace ferry::detail {
 
 /// Combines the tiles' contributions to one array. Floating-point sums follow a binary tree over the tiles' numbers:
 /// two siblings are added as soon as both are here, so neither the order of arrival nor the rank changes a bit.
-class ReductionSink final : public Sink {
+class ReductionSink final : public CardSink {
  public:
-  ReductionSink(const Reducer& reducer, DatasetInfo info, Index tiles)
-      : reducer_(reducer), info_(std::move(info)), tiles_(tiles) {}
+  /// Without a `card` the host does all merging. On a GPU the result's NaNs are made alike, whichever has merged them.
+  ReductionSink(const Reducer& reducer, DatasetInfo info, Index tiles, bool is_gpu = false,
+                std::unique_ptr<CardTotals> card = nullptr)
+      : reducer_(reducer), info_(std::move(info)), tiles_(tiles), is_gpu_(is_gpu), card_(std::move(card)) {}
 
   void write(Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+  bool take(Stream& stream, Index tile, const Box& core, const std::byte* data, const Box& data_box) override;
+
+  /// With one rank and after the last tile: null unless all of the total is on the card.
+  [[nodiscard]] CardTotals* whole_on_card() const { return nodes_.empty() ? card_.get() : nullptr; }
 
   /// Whether this rank holds as many nodes as it should. Tiles from another rank's share would add to them.
   [[nodiscard]] bool is_crowded() const;
@@ -49,18 +56,21 @@ class ReductionSink final : public Sink {
   void load(Partial& partial) const;
   [[nodiscard]] Partial merged(Partial left, Partial right) const;
   void insert(NodeKey key, Partial partial);
+  [[nodiscard]] CardTotals::Take from_card();
   /// In a file, a node is its header and then its data.
   [[nodiscard]] static Shape header_of(const NodeKey& key, const Box& box);
   [[nodiscard]] std::size_t header_bytes() const { return (2 + (2 * info_.shape.size())) * sizeof(Index); }
   [[nodiscard]] HeldNode node_of(std::string_view header, int rank) const;
-  /// Adds up all siblings, wherever they are, and gives the nodes that are left.
-  std::vector<HeldNode> settle(const World& world);
+  /// Adds up all siblings, wherever they are, and gives the nodes that are left. The card's are copied if they `stay`.
+  std::vector<HeldNode> settle(const World& world, bool stay = false);
   void move(const World& world, const std::vector<NodeMove>& round);
   void read_result(const Source& earlier, const Box& box, std::byte* to, const ReadContext& context);
 
   const Reducer& reducer_;
   DatasetInfo info_;
   Index tiles_;
+  bool is_gpu_;
+  std::unique_ptr<CardTotals> card_;  // Its nodes join the others when ranks or a checkpoint need them.
   mutable std::mutex mutex_;
   std::map<NodeKey, Partial> nodes_;  // Where the order does not matter, just one.
 };
