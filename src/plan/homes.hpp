@@ -4,6 +4,7 @@
 
 #include "core/shares.hpp"
 #include "plan/plan.hpp"
+#include "plan/reduction_tree.hpp"
 
 namespace ferry::detail {
 
@@ -13,6 +14,11 @@ Index scheduling_unit(const Pass& pass, int ranks);
 /// A rank's even share of `tiles`, in such runs.
 TileRange home_tiles(int rank, int ranks, Index tiles, Index unit);
 int home_rank(Index tile, int ranks, Index tiles, Index unit);
+
+/// The whole subtrees of a floating-point sum that each rank adds up by itself.
+std::vector<HeldNode> home_subtrees(const Array& array, const Pass& pass, int ranks);
+/// What passes between ranks until such nodes are one.
+Index elements_to_merge(std::vector<HeldNode> nodes, Index tiles);
 
 /// Every rank gets a copy of a small result of a reduction, and this then has no axes. A large one is divided among
 /// them.

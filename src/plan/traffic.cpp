@@ -1,6 +1,5 @@
 #include "plan/traffic.hpp"
 
-#include <bit>
 #include <cmath>
 
 #include "core/checked.hpp"
@@ -307,7 +306,7 @@ class TrafficForecast::PassCount {
     if (result.merges_on_card && (ranks_ == 1 || !result.reduce->needs_fixed_order(array.type)))
       return cross(&Traffic::from_device, capped_product(bytes_of_array(result.array), busy_ranks_));
     if (result.merges_on_card) {
-      for (const HeldNode& node : subtrees_of(array))
+      for (const HeldNode& node : home_subtrees(array, pass_, ranks_))
         cross(&Traffic::from_device, bytes_of_elements(volume(node.box.size), width_of(result.array)));
       return;
     }
@@ -338,26 +337,6 @@ class TrafficForecast::PassCount {
     if (width < width_of(id)) cross(&Traffic::from_device, bytes_of_elements(tiles_, sizeof(unsigned)));
   }
 
-  // The whole subtrees that each rank adds up by itself.
-  [[nodiscard]] std::vector<HeldNode> subtrees_of(const Array& array) const {
-    std::vector<HeldNode> nodes;
-    for (int rank = 0; rank < busy_ranks_; ++rank) {
-      const TileRange home = home_of(rank);
-      for (Index at = home.first; at < home.last;) {
-        // The tree's last nodes lack some of their tiles.
-        const auto left = static_cast<std::size_t>(home.last - at);
-        const int level = std::min(std::countr_zero(static_cast<std::size_t>(at)),
-                                   std::countr_zero(home.last == tiles_ ? std::bit_ceil(left) : std::bit_floor(left)));
-        const std::vector<Box> cores = cores_of(array, pass_.tiling, {at, std::min(tiles_, at + (Index{1} << level))});
-        Box around = cores.front();
-        for (const Box& core : cores) around = enclose(around, core);
-        nodes.push_back({{level, at >> level}, around, rank});
-        at += Index{1} << level;
-      }
-    }
-    return nodes;
-  }
-
   // ReductionSink::settle, and then ArrayVersions::finish_reduction on the first rank.
   void merge_totals(const Result& result) {
     const ArrayId id = result.array;
@@ -370,11 +349,8 @@ class TrafficForecast::PassCount {
     if (ranks_ == 1) return;
     const Array& array = program_.arrays[id];
     if (result.reduce->needs_fixed_order(array.type)) {
-      std::vector<HeldNode> nodes = subtrees_of(array);
-      for (const std::vector<NodeMove>& round : plan_merging(nodes, tiles_)) {
-        for (const NodeMove& move : round)
-          add(&Traffic::between_ranks, bytes_of_elements(volume(move.node.box.size), width_of(id)));
-      }
+      add(&Traffic::between_ranks,
+          bytes_of_elements(elements_to_merge(home_subtrees(array, pass_, ranks_), tiles_), width_of(id)));
     } else {
       add(&Traffic::between_ranks, capped_product(bytes_of_array(id), busy_ranks_ - 1));
     }

@@ -257,14 +257,42 @@ Version ArrayVersions::finish_reduction(const Result& result, ReductionSink& red
   return {.source = store, .tiling = division, .form = ArrayForm::of(array)};
 }
 
+namespace {
+
+// A rank that takes tiles of a floating-point sum breaks another's subtrees up, so that other nodes move.
+void count_stolen_nodes(const Array& array, const Pass& pass, const Result& result, const std::vector<HeldNode>& held,
+                        int ranks) {
+  const Index tiles = pass.tiling.count();
+  const auto is_at_home = [&](const HeldNode& node) {
+    const auto home = [&](Index tile) {
+      return home_rank(std::min(tile, tiles - 1), ranks, tiles, scheduling_unit(pass, ranks));
+    };
+    const auto [level, number] = node.key;
+    return home(number << level) == node.rank && home(((number + 1) << level) - 1) == node.rank;
+  };
+  if (!result.reduce->needs_fixed_order(array.type) || std::ranges::all_of(held, is_at_home)) return;
+  const std::vector<HeldNode> at_home = home_subtrees(array, pass, ranks);
+  const auto width = static_cast<Index>(size_of(array.type));
+  count_as_stolen(&Traffic::between_ranks,
+                  width * (elements_to_merge(held, tiles) - elements_to_merge(at_home, tiles)));
+  if (!result.merges_on_card) return;
+  for (const HeldNode& node : held) count_as_stolen(&Traffic::from_device, width * volume(node.box.size));
+  for (const HeldNode& node : at_home) count_as_stolen(&Traffic::from_device, -width * volume(node.box.size));
+}
+
+}  // namespace
+
 void ArrayVersions::complete(const Pass& pass, PassResults& results) {
   for (const Result& result : pass.results) {
     if (std::ranges::count(result.storages, Storage::kOutput) > 0) {
       state_.finished.insert(result.array);
       state_.boxes.erase(result.array);
     }
-    if (result.across_tiles)
-      results.versions[result.array] = finish_reduction(result, results.reductions.at(result.array));
+    if (!result.across_tiles) continue;
+    ReductionSink& reduction = results.reductions.at(result.array);
+    results.versions[result.array] = finish_reduction(result, reduction);
+    if (world_.is_first())
+      count_stolen_nodes(program_.arrays[result.array], pass, result, reduction.last_held(), world_.size());
   }
   // A file system may hold a node's writes back from the others until then.
   if (world_.spans_nodes() &&

@@ -113,6 +113,7 @@ std::vector<HeldNode> ReductionSink::settle(const World& world, bool stay) {
           for (std::size_t at = 0; at < texts[rank].size(); at += header_bytes())
             all.push_back(node_of(texts[rank].substr(at), static_cast<int>(rank)));
         }
+        last_held_ = all;
         rounds = reducer_.needs_fixed_order(info_.type) ? plan_merging(all, tiles_) : plan_merging_in_any_order(all);
       });
   for (const std::vector<NodeMove>& round : rounds) move(world, round);

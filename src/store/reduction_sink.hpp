@@ -41,6 +41,8 @@ class ReductionSink final : public CardSink {
   /// The same, but the result goes to `sink`, as tiles that have those boxes.
   void finish_into(const World& world, const Source& earlier, const ReadContext& context, const std::vector<Box>& boxes,
                    Sink& sink);
+  /// The nodes that all ranks had before they were last merged.
+  [[nodiscard]] const std::vector<HeldNode>& last_held() const { return last_held_; }
 
  private:
   /// What a checkpoint has saved stays in its file until it is needed.
@@ -71,6 +73,7 @@ class ReductionSink final : public CardSink {
   Index tiles_;
   bool is_gpu_;
   std::unique_ptr<CardTotals> card_;  // Its nodes join the others when ranks or a checkpoint need them.
+  std::vector<HeldNode> last_held_;
   mutable std::mutex mutex_;
   std::map<NodeKey, Partial> nodes_;  // Where the order does not matter, just one.
 };

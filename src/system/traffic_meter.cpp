@@ -22,6 +22,13 @@ void count_traffic(Traffic::Field field, std::size_t bytes) {
   if (account.meter != nullptr) account.meter->add(account.purpose, field, static_cast<Index>(bytes));
 }
 
+void count_as_stolen(Traffic::Field field, Index bytes) {
+  const TrafficAccount& account = present_account;
+  if (account.meter == nullptr || account.purpose != Purpose::kJob) return;
+  account.meter->add(Purpose::kJob, field, -bytes);
+  account.meter->add(Purpose::kStolen, field, bytes);
+}
+
 void count_access(int rank, int holder, std::size_t bytes) {
   const TrafficAccount& account = present_account;
   const Index moved = holder == rank ? 0 : static_cast<Index>(bytes);

@@ -14,7 +14,7 @@ enum class Purpose {
   kJob,
   kCheckpoint,
   kSample,  ///< The test of a step's promise.
-  /// What passes between ranks because one has taken tiles from another. It is negative if that rank held their data.
+  /// What moves because one has taken tiles from another. It is negative if that rank held their data.
   kStolen,
 };
 
@@ -79,6 +79,9 @@ class TrafficInterlude {
 };
 
 void count_traffic(Traffic::Field field, std::size_t bytes);
+
+/// So many of the bytes that were counted for the job have moved only because a rank took another's tiles.
+void count_as_stolen(Traffic::Field field, Index bytes);
 
 /// `rank` reads or writes so many bytes of an array that `holder` has. Call it also if the two are one: the tile may be
 /// another rank's, and what taking it has changed is counted apart.
