@@ -32,8 +32,8 @@ MORE_FAMILIES = {
 Datasets = Mapping[str, tuple[Sequence[int], str, Mapping[str, Any]]]
 
 
-def frames(count: int, side: int = SIDE, **storage: Any) -> tuple[Sequence[int], str, Mapping[str, Any]]:
-    return (count, side, side), "u2", {"chunks": (1, side, side), **storage}
+def frames(count: int, **storage: Any) -> tuple[Sequence[int], str, Mapping[str, Any]]:
+    return (count, SIDE, SIDE), "u2", {"chunks": (1, SIDE, SIDE), **storage}
 
 
 def scan(angles: int, rows: int, width: int, flats: int, darks: int) -> Datasets:

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -45,8 +44,8 @@ std::optional<Disk> disk_of(const fs::path& folder) {
   }
   struct statfs system{};
   if (::statfs(existing.c_str(), &system) != 0 || system.f_blocks == 0) return std::nullopt;
-  // Root may also use the blocks that are reserved.
-  const std::size_t blocks = ::geteuid() == 0 ? system.f_bfree : system.f_bavail;
+  // As `df` has it. Even root may not be able to use the blocks that are reserved, and a job should not.
+  const std::size_t blocks = system.f_bavail;
   return Disk{status.st_dev, blocks * static_cast<std::size_t>(system.f_frsize),
               std::ranges::count(kCompressingSystems, static_cast<std::uint32_t>(system.f_type)) > 0};
 }

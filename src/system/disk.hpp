@@ -10,7 +10,7 @@ namespace ferry::detail {
 /// A file system, as this process sees it now.
 struct Disk {
   std::uint64_t id = 0;
-  std::size_t free_bytes = 0;  ///< For this user, without regard to quotas.
+  std::size_t free_bytes = 0;  ///< Without reserved blocks, and without regard to quotas.
   /// Whether it may hold more than that, because it or a server behind it can compress.
   bool may_compress = false;
 };
