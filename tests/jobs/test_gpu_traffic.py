@@ -272,3 +272,45 @@ def test_a_detector_job_crosses_the_bus_once(gpu, name):
     assert_array_equal(out["hit_frame"] if name == "reduce" else np.flatnonzero(out["hit"]), np.arange(3, 60, 7))
     written = sum(values.nbytes for values in out.values())
     assert measured.bus <= 1.1 * (sum(x.nbytes for x in datasets_in(gpu.folder / "frames.h5")) + written)
+
+
+USERS_TOTAL = """
+inputs: {x: {file: in.h5, dims: [t, w]}}
+scratch: {total: {dims: [w], dtype: float32, init: 3}}
+outputs: {z: {file: out.h5}}
+tile: {t: 3}
+steps:
+  - repeat: 2
+    steps:
+      - kernel: add_rows
+        code: |
+          __global__ void add_rows(float* total, const float* x, int t, int w) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            for (int row = 0; row < t && i < w; ++row) total[i] += x[row * w + i];
+          }
+        args: [total, x, t, w]
+        threads: w
+        split: t
+        reduce: {total: sum}
+  - compute: z = x - total
+"""
+
+
+def test_a_kernels_total_meets_its_earlier_contents_on_the_card(gpu):
+    x = np.random.default_rng(6).integers(0, 99, (20, 5000)).astype("f4")
+    gpu.data(x=x)
+    measured = measure(gpu, USERS_TOTAL)
+    assert_array_equal(gpu.read()["z"], x - (3 + 2 * x.sum(0)))
+    assert measured.down == x.nbytes
+    assert_once(measured, x)
+    measured.assert_agreement()
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_views_of_arrays_on_several_cards_add_only_what_passes_between_ranks(gpu, ranks):
+    v = data()["v"]
+    gpu.data(v=v)
+    measured = measure(gpu, job_of("roll(cumsum(v, n), n, 150000)", ["v"]), ranks=ranks, env=card(48))
+    assert_allclose(gpu.read()["z"], np.roll(np.cumsum(v, dtype="f8"), 150000), rtol=1e-6)
+    assert measured.bus <= 1.1 * (measured.least(v) + 2 * measured.counted["between_ranks"])
+    measured.assert_agreement()
