@@ -31,18 +31,18 @@ constexpr std::size_t kMostAnswers = 256;
 
 std::size_t in_whole_lines(std::size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
-/// A call that this rank is receiving, or replying to.
-struct Answer {
-  int caller = 0;
-  std::size_t offset = 0;  // In the room.
-  std::size_t message_bytes = 0;
-  bool is_replying = false;
-};
-
 }  // namespace
 
 // The thread never waits for one message, so a slow link or caller holds up no other.
 struct Service::State {
+  /// A call that this rank is receiving, or replying to.
+  struct Answer {
+    int caller = 0;
+    std::size_t offset = 0;  // In the room.
+    std::size_t message_bytes = 0;
+    bool is_replying = false;
+  };
+
   mpi::Comm requests;
   mpi::Comm replies;
   std::mutex mutex;
