@@ -3,6 +3,7 @@
 #include "device/buffer_pool.hpp"
 #include "device/cpu/cpu_device.hpp"
 #include "plan/gpu_buffers.hpp"
+#include "session/strided_copy.hpp"
 #include "system/address_space.hpp"
 
 namespace ferry::detail {
@@ -38,8 +39,10 @@ Equipment::Equipment(const World& world, const Options& options, bool in_backgro
   world.agree([&] {
     thread_pool =
         std::make_unique<ThreadPool>(std::max(mine.threads, workers_for(options, mine.threads, mine.gpu.has_value())));
-    device = mine.gpu ? open_cuda_device(*mine.gpu, in_background) : open_cpu_device(*thread_pool);
     kernel_cache = std::make_shared<KernelCache>();
+    // The device does not own the cache, whose kernels must go before it does.
+    const auto load_copy = [cache = kernel_cache.get()](Device& gpu) { return load_strided_copy(gpu, *cache); };
+    device = mine.gpu ? open_cuda_device(*mine.gpu, in_background, load_copy) : open_cpu_device(*thread_pool);
   });
 }
 

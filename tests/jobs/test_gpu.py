@@ -82,6 +82,25 @@ def test_rows_whose_pitch_the_driver_rejects_are_copied_one_by_one(gpu, tile, ki
     assert gpu.counters()[0][f"rejected_{kind}_copies"] > 0
 
 
+# Rows that are multiples of 1, 2 and 16 bytes with a pitch that is rejected, and more dims than the driver has.
+@pytest.mark.parametrize(
+    ("w", "tile", "alignment"),
+    [(9, "a=1,w=5", 512), (18, "a=1,h=2,w=6", 512), (48, "a=1,w=16", 512), (9, "a=1,d=2,h=2,w=5", 1)],
+)
+def test_a_copy_of_many_rows_or_blocks_is_one_launch(gpu, w, tile, alignment):
+    x = np.random.default_rng(2).integers(0, 256, (2, 300, 4, 4, w), "u1")
+    gpu.data(x=x, gain=x[0])
+    job = """
+        inputs: {x: {file: in.h5, dims: [a, t, d, h, w]}, gain: {file: in.h5, dims: [t, d, h, w]}}
+        outputs: {z: {file: out.h5}}
+        steps: [compute: z = x * gain]
+    """
+    z = gpu.run(job, "--tile", tile, env=LOG | {"STANDIN_PITCH_ALIGNMENT": str(alignment)})["z"]
+    assert np.array_equal(z, x * x[0])
+    counters = gpu.counters()[0]
+    assert counters.get("copies_within", 0) + counters.get("pitched_copies", 0) + counters["launches"] < 100
+
+
 def seats(gpu, ranks, visible=None):
     prefix = ["sh", "-c", f'export CUDA_VISIBLE_DEVICES={visible}; exec "$0" "$@"'] if visible else []
     return json.loads(gpu.call("devices", "--json", ranks=ranks, prefix=prefix, env={"STANDIN_GPUS": "4"}).stdout)[

@@ -193,7 +193,10 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   if (to < from + bytes && from < to + bytes) violation("a copy overlaps itself");
-  return copy(stream, "bytes_within", bytes, [&] { return std::pair(on_device(to, bytes), on_device(from, bytes)); });
+  return copy(stream, "bytes_within", bytes, [&] {
+    ++state().counters["copies_within"];
+    return std::pair(on_device(to, bytes), on_device(from, bytes));
+  });
 }
 
 CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* request, CUstream stream) {

@@ -5,7 +5,8 @@ namespace ferry::detail {
 
 GpuList list_gpus() { return {{}, "this ferry was built without the CUDA Toolkit"}; }
 
-std::unique_ptr<Device> open_cuda_device(const GpuInfo& /*gpu*/, bool /*in_background*/) {
+std::unique_ptr<Device> open_cuda_device(const GpuInfo& /*gpu*/, bool /*in_background*/,
+                                         const LoadStridedCopy& /*load_copy*/) {
   fail("{}", list_gpus().why_none);
 }
 

@@ -15,7 +15,8 @@ using cuda::driver;
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const GpuInfo& gpu, bool in_background) : gpu_(gpu), context_(gpu.ordinal, in_background) {}
+  CudaDevice(const GpuInfo& gpu, bool in_background, LoadStridedCopy load_copy)
+      : gpu_(gpu), context_(gpu.ordinal, in_background), load_copy_(std::move(load_copy)) {}
 
   [[nodiscard]] std::string name() const override { return fmt::format("cuda:{} ({})", gpu_.ordinal, gpu_.name); }
   [[nodiscard]] int ordinal() const override { return gpu_.ordinal; }
@@ -86,7 +87,9 @@ class CudaDevice final : public Device {
   std::unique_ptr<Stream> borrow_stream(void* native) override {
     return cuda::borrow_stream(context_, static_cast<CUstream>(native));
   }
-  std::unique_ptr<Stream> make_stream() override { return cuda::make_stream(context_); }
+  std::unique_ptr<Stream> make_stream() override {
+    return cuda::make_stream(context_, [this] { return load_copy_ ? load_copy_(*this) : StridedCopy(); });
+  }
   std::unique_ptr<Event> make_event() override { return cuda::make_event(context_); }
   std::unique_ptr<Kernel> load(const Binary& binary) override {
     return std::make_unique<cuda::CudaKernel>(context_, binary);
@@ -95,6 +98,7 @@ class CudaDevice final : public Device {
  private:
   GpuInfo gpu_;
   cuda::Context context_;
+  LoadStridedCopy load_copy_;
 };
 
 GpuInfo describe(int ordinal) {
@@ -147,8 +151,8 @@ GpuList list_gpus() {
   return list;
 }
 
-std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background) {
-  return std::make_unique<CudaDevice>(gpu, in_background);
+std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background, const LoadStridedCopy& load_copy) {
+  return std::make_unique<CudaDevice>(gpu, in_background, load_copy);
 }
 
 }  // namespace ferry::detail

@@ -32,7 +32,13 @@ inline std::string broken_driver_warning(const std::string& cause) {
   return "an NVIDIA driver is installed but does not start, so this runs on the CPU: " + cause;
 }
 
+/// Stream::copy in one launch, where the driver would need a call for each of very many rows or blocks.
+using StridedCopy = std::function<void(Stream&, std::byte* to, const std::byte* from, const Runs&)>;
+/// A stream calls it when it first needs one. The driver has to do if this is empty or throws.
+using LoadStridedCopy = std::function<StridedCopy(Device&)>;
+
 /// A context takes up to a second to make. In the background, only the device's name and target are there before it.
-std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background = false);
+std::unique_ptr<Device> open_cuda_device(const GpuInfo& gpu, bool in_background = false,
+                                         const LoadStridedCopy& load_copy = {});
 
 }  // namespace ferry::detail

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "device/cuda/cuda_kernel.hpp"
 #include "system/traffic_meter.hpp"
 
 namespace ferry::detail::cuda {
 namespace {
+
+// More calls of the driver than this for one copy are worth compiling a kernel for.
+constexpr std::size_t kMostCallsOfACopy = 64;
 
 class CudaEvent final : public Event {
  public:
@@ -41,11 +45,12 @@ class CudaEvent final : public Event {
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(const Context& context, std::optional<CUstream> borrowed)
+  CudaStream(const Context& context, std::optional<CUstream> borrowed, std::function<StridedCopy()> load_copy = {})
       : context_(context),
         max_pitch_(static_cast<std::size_t>(context.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH))),
         stream_(borrowed.value_or(nullptr)),
-        is_borrowed_(borrowed.has_value()) {
+        is_borrowed_(borrowed.has_value()),
+        load_copy_(std::move(load_copy)) {
     // Non-blocking: a library's work on the default stream does not stall the pipeline.
     if (!is_borrowed_) check(cu()->cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a stream");
   }
@@ -96,10 +101,13 @@ class CudaStream final : public Stream {
       result = cu()->cuMemcpy3DAsync(&planes, stream_);
     };
     if (pitched) {
-      runs.for_each(copy_block, std::min<std::size_t>(loops.size(), 2));
+      const std::size_t inner = std::min<std::size_t>(loops.size(), 2);
+      if (copy_by_kernel(to, from, runs, inner)) return;
+      runs.for_each(copy_block, inner);
       // The driver may reject pitches that cuMemAllocPitch did not choose.
       if (result != CUDA_ERROR_INVALID_VALUE) return check(result, "copy");
     }
+    if (copy_by_kernel(to, from, runs, 0)) return;
     runs.for_each([&](std::size_t to_at, std::size_t from_at) { copy_run(to + to_at, from + from_at, runs.bytes); });
   }
 
@@ -150,16 +158,31 @@ class CudaStream final : public Stream {
     check(cu()->cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream_), "copy");
   }
 
+  /// False if the driver should do it, with a call for the `inner` loops.
+  bool copy_by_kernel(std::byte* to, const std::byte* from, const Runs& runs, std::size_t inner) {
+    std::size_t calls = 1;
+    for (const Runs::Loop& loop : std::span(runs.loops).subspan(inner)) calls *= loop.count;
+    if (calls <= kMostCallsOfACopy) return false;
+    try {
+      if (load_copy_) strided_copy_ = std::exchange(load_copy_, nullptr)();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a job of cubins may run without NVRTC.
+    }
+    if (strided_copy_) strided_copy_(*this, to, from, runs);
+    return strided_copy_ != nullptr;
+  }
+
   const Context& context_;
   std::size_t max_pitch_;
   CUstream stream_;
   bool is_borrowed_;
+  std::function<StridedCopy()> load_copy_;
+  StridedCopy strided_copy_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Context& context) {
-  return std::make_unique<CudaStream>(context, std::nullopt);
+std::unique_ptr<Stream> make_stream(const Context& context, std::function<StridedCopy()> load_copy) {
+  return std::make_unique<CudaStream>(context, std::nullopt, std::move(load_copy));
 }
 
 std::unique_ptr<Stream> borrow_stream(const Context& context, CUstream stream) {
