@@ -60,6 +60,10 @@ class Bus {
   void download(const std::byte* from, const Box& from_box, const Box& box, const Conversion& conversion,
                 const Shape& unit, const Take& take, const Take& take_doubted, const Labeller& label = {});
 
+  /// Takes the staging buffer that its size has now, and not when it is first needed.
+  void reserve() {
+    if (size_.staging_bytes > 0) staging(size_.staging_bytes);
+  }
   /// Waits for the stream, checks the uploads and completes the downloads.
   void finish();
   /// After `finish`: gives its pinned memory back until it is needed again.

@@ -24,6 +24,22 @@ Scalars Pipeline::read_scalars(const std::vector<SourcePtr>& contents, const Rea
   return scalars;
 }
 
+// Another process may have taken the card's memory since the pass was planned. Half of the workers that fit then leave
+// room for the workspaces and staging buffers that they allocate later.
+void Pipeline::make_workers_on_card() {
+  for (std::size_t i = 0; i < workers_.size(); ++i) {
+    try {
+      if (!workers_[i]) workers_[i] = std::make_unique<Worker>(pass_, loaded_);
+    } catch (const Error& error) {
+      if (i == 0) throw;
+      workers_.resize((i + 1) / 2);
+      loaded_.device().drop_spares();
+      session_.log().detail(
+          fmt::format("ferry: a pass goes on with {}: {}", counted(std::ssize(workers_), "worker"), error.message()));
+    }
+  }
+}
+
 Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& contents,
                          const std::vector<std::vector<Sink*>>& sinks, const ResidentArrays* resident,
                          const std::function<void(Index)>& on_tile) {
@@ -32,6 +48,8 @@ Statistics Pipeline::run(TileQueue& scheduler, const std::vector<SourcePtr>& con
   shared_.load(contents, reading, statistics);
   const Scalars scalars = read_scalars(contents, reading);
   const PassContext context{contents, sinks, shared_, scalars, resident, reading, session_.options().streams == 1};
+
+  if (session_.machine().is_gpu && !pass_.on_host) make_workers_on_card();
 
   const int ranks = session_.world().size();
   const Index tiles = pass_.tiling.count();

@@ -24,6 +24,7 @@ class Pipeline {
     std::vector<StepId> suspects;
   };
   [[nodiscard]] Scalars read_scalars(const std::vector<SourcePtr>& contents, const ReadContext& reading) const;
+  void make_workers_on_card();
   [[noreturn]] void report(std::vector<Failure> failures) const;
 
   const Pass& pass_;
@@ -32,7 +33,7 @@ class Pipeline {
   const Session& session_;
   ChunkCache chunks_{pass_.chunk_cache_bytes + pass_.extra_chunk_bytes};
   SharedArrays shared_;
-  std::vector<std::unique_ptr<Worker>> workers_;  // Each is made by the thread that first drives it.
+  std::vector<std::unique_ptr<Worker>> workers_;  // On the host, each is made by the thread that first drives it.
 };
 
 }  // namespace ferry::detail

@@ -3,6 +3,7 @@
 #include "cluster/shares.hpp"
 #include "plan/card_ways.hpp"
 #include "plan/homes.hpp"
+#include "store/read_in_slabs.hpp"
 #include "store/tiered_store.hpp"
 #include "system/stopwatch.hpp"
 #include "system/traffic_meter.hpp"
@@ -328,10 +329,9 @@ void ArrayVersions::copy_tiles(const Version& version, const TileSet& tiles, Sin
   ChunkCache no_chunks(0);
   for (const TileRange& range : tiles.ranges) {
     for (Index tile = range.first; tile < range.last; ++tile) {
-      const Box box = array.box_in(version.tiling.region(tile, Extent::kCore));
-      const Bytes data(box.count() * size_of(array.type));
-      version.source->read(box, data.data(), {session_.thread_pool(), no_chunks});
-      to.write(tile, box, data.data(), box);
+      read_in_slabs(*version.source, array.box_in(version.tiling.region(tile, Extent::kCore)),
+                    {session_.thread_pool(), no_chunks},
+                    [&](const Box& slab, const std::byte* data) { to.write(tile, slab, data, slab); });
     }
   }
 }

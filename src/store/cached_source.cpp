@@ -1,6 +1,7 @@
 #include "store/cached_source.hpp"
 
 #include "store/finished_boxes.hpp"
+#include "store/read_in_slabs.hpp"
 #include "system/traffic_meter.hpp"
 
 namespace ferry::detail {
@@ -111,9 +112,9 @@ void CachedSource::load_claimed(Uploader& uploader, Index tile) const {
     upload_from_origin(uploader, box, block.data, block.box);
     return uploader.finish();  // Other streams will read it.
   }
-  const Bytes data(box.count() * size_of(array_.type));
-  read(box, data.data(), uploader.context());
-  held_->write(tile, box, data.data(), box);
+  count_traffic(&Traffic::read, box.count() * input_width_);
+  read_in_slabs(*origin_, box, uploader.context(),
+                [&](const Box& slab, const std::byte* data) { held_->write(tile, slab, data, slab); });
 }
 
 }  // namespace ferry::detail

@@ -2,6 +2,19 @@
 
 namespace ferry::detail {
 
+std::unique_ptr<Bus> CardLink::make_bus() const {
+  const std::size_t bytes = card_lane_bytes(session_.machine().device_bytes);
+  auto bus = std::make_unique<Bus>(session_.device(), session_.kernel_cache(),
+                                   BusSize{.slab_bytes = bytes, .slabs = 2, .staging_bytes = bytes});
+  bus->reserve();
+  return bus;
+}
+
+void CardLink::reserve() {
+  const std::lock_guard lock(mutex_);
+  while (idle_.size() + busy_ < kCardLanes) idle_.push_back(make_bus());
+}
+
 void CardLink::use(const std::function<void(Bus&)>& work) {
   const TrafficAccount own = TrafficAccount::present();
   const TrafficScope scope(own.meter != nullptr ? own : account_);
@@ -21,8 +34,7 @@ void CardLink::use(const std::function<void(Bus&)>& work) {
     is_free_.notify_one();
   };
   try {
-    const BusSize size{.slab_bytes = card_lane_bytes(session_.machine().device_bytes), .slabs = 2};
-    if (!bus) bus = std::make_unique<Bus>(session_.device(), session_.kernel_cache(), size);
+    if (!bus) bus = make_bus();
     work(*bus);
     bus->finish();
   } catch (...) {

@@ -14,10 +14,14 @@ class CardLink {
  public:
   explicit CardLink(const Session& session) : session_(session) {}
 
+  /// Takes the buses' memory on the card. Arrays must be able to leave when another process has taken all the rest.
+  void reserve();
   /// Waits for one of kCardLanes buses to be free, and afterwards for what `work` has given it.
   void use(const std::function<void(Bus&)>& work);
 
  private:
+  [[nodiscard]] std::unique_ptr<Bus> make_bus() const;
+
   const Session& session_;
   TrafficAccount account_ = TrafficAccount::present();  // For the thread that answers other ranks, which has none.
   std::mutex mutex_;

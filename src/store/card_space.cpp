@@ -47,6 +47,7 @@ std::shared_ptr<TieredTiles> CardSpace::hold(const Array& array, const Tiling& t
     // Free memory need not be in one piece, and may have gone this very moment.
     while (!memory && tiers.on_card(share).size() > 0) {
       try {
+        link_->reserve();
         memory = session_.device().allocate(bytes(tiers.on_card(share).size()));
       } catch (const Error&) {
         tiers.card /= 2;

@@ -4,6 +4,7 @@
 //   OPEN_LOG      a file that gets the rank and the path of each open
 //   MISSING_LOG   the same for each look at a path that is not there
 //   NEW_AT        the number of the allocation of 64 KiB or more that fails, on the rank NEW_RANK
+//   NEW_ABOVE     every allocation of more bytes fails
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -137,6 +138,8 @@ void* operator new(std::size_t bytes) {
     note("NEW_LOG", "failed");
     throw std::bad_alloc();
   }
+  if (bytes >= 65536 && number("NEW_ABOVE") > 0 && static_cast<long>(bytes) > number("NEW_ABOVE"))
+    throw std::bad_alloc();
   void* memory = std::malloc(std::max<std::size_t>(bytes, 1));
   if (memory == nullptr) throw std::bad_alloc();
   return memory;

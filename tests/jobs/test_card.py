@@ -159,6 +159,26 @@ def test_arrays_spill_when_another_process_takes_their_room(card, left, ranks):
     assert measured.counted["from_device"] > measured.planned["from_device"]
 
 
+def test_a_pass_goes_on_with_the_workers_that_another_process_leaves_room_for(card):
+    # It takes all that is free during the first pass, whose tiles are small. The second's eight need three times X.
+    job = HEAD.replace("source: cuts.cu", "source: cuts.cu, verify: false") + (
+        "outputs: {z: {file: out.h5, like: x, init: x}, y: {file: out.h5}}\ntile: {a: 6, b: 1}\n"
+        "steps: [*down, *across, {compute: y = float64(z) / 2}]"
+    )
+    env = {"STANDIN_TAKEN": str(1 << 40), "STANDIN_TAKEN_AFTER": "1"}
+    assert_array_equal(card.run(job, "--streams", 8, env=env)["y"], sums(X, 0, 1) / 2)
+
+
+def test_a_checkpoint_needs_no_room_on_the_host_for_a_tile(gpu, cluster_faults):
+    x = np.random.default_rng(28).integers(0, 2**32, (2, 2, 2_200_000), "u4")
+    gpu.data(x=x)
+    job = HEAD.replace("source: cuts.cu", "source: cuts.cu, verify: false") + Z
+    env = cluster_faults | {"NEW_ABOVE": str(x.nbytes // 2 - 1), "FERRY_CHECKPOINT_SECONDS": "0"}
+    measured = measure(gpu, job + "tile: {a: 1, b: 1}\nsteps: [*down, *across]", "--streams", 1, env=env)
+    assert_array_equal(gpu.read()["z"], sums(x, 0, 1))
+    assert measured.report["other_traffic"]["checkpoints"]["from_device"] > 0
+
+
 def test_a_checkpoint_copies_from_the_card_only_what_is_new(card):
     job, expected = JOBS["input of two passes"]
     measured = measure(card, job, "--streams", 1, env={"FERRY_CHECKPOINT_SECONDS": "0"})
