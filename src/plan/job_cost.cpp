@@ -92,6 +92,8 @@ std::string JobCost::remedy() const {
   const Traffic& traffic = sums_.traffic;
   if (seconds() < machine_.nominal.profile->start_time)
     return "The job is too small for one, and may be faster with --device cpu";
+  if (2 * duration.busy_with(Limit::kKernels) > seconds())
+    return "Much of that is its start, which a larger job repays";
   if (2 * duration.on_few_ranks > duration.seconds)
     return "Most ranks have no tile; smaller ones with --tile, or fewer ranks, would help";
   switch (duration.limit()) {
