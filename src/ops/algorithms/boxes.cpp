@@ -10,6 +10,7 @@
 #include "ops/algorithms/running.hpp"
 #include "ops/algorithms/sorting.hpp"
 #include "ops/algorithms/span.hpp"
+#include "ops/algorithms/windows.hpp"
 
 namespace ferry::detail::ops {
 namespace {
@@ -57,6 +58,7 @@ class Boxes {
   /// x with those dims.
   [[nodiscard]] TermId gathered() const {
     const Dims own = own_dims();
+    if (are_windows() && suits_unfolding(site_, own)) return unfolded(graph_, x_, box_.dims, box_.offsets, own, edges_);
     if (are_windows()) return neighbourhood(graph_, x_, box_.dims, box_.offsets, own, edges_);
     return in_block([&](std::size_t i) { return index_along(graph_, own[i]); });
   }

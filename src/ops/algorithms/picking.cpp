@@ -5,9 +5,7 @@
 #include "ops/algorithms/shift.hpp"
 
 namespace ferry::detail::ops {
-namespace {
 
-// A constant is chosen after the edge has been read.
 Boundary for_reading(const Edges& edges) {
   return edges.boundary == Boundary::kConstant ? Boundary::kEdge : edges.boundary;
 }
@@ -21,8 +19,6 @@ TermId filled(Graph& graph, TermId inside, const Positions& positions, const Edg
   }
   return graph.reordered(result, graph[inside].dims);
 }
-
-}  // namespace
 
 Edges edges_of(const OpCall& call) {
   Edges edges;

@@ -22,6 +22,11 @@ TermId shifted(Graph& graph, TermId x, DimId dim, Index distance, const Edges& e
 /// Dims, and integer positions along them.
 using Positions = std::vector<std::pair<DimId, TermId>>;
 
+/// A constant is chosen after the edge has been read.
+Boundary for_reading(const Edges& edges);
+/// What has been read so, with the constant where a position is beyond its dim.
+TermId filled(Graph& graph, TermId inside, const Positions& positions, const Edges& edges);
+
 /// `x` at those positions. Their dims take the place of the dim that they index, which `x` may lack.
 TermId picked(Graph& graph, TermId x, const Positions& positions, const Edges& edges = {});
 

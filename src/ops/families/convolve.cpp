@@ -2,6 +2,7 @@
 #include "lower/lowering.hpp"
 #include "ops/algorithms/picking.hpp"
 #include "ops/algorithms/totals.hpp"
+#include "ops/algorithms/windows.hpp"
 #include "ops/reducers.hpp"
 
 namespace ferry::detail::ops {
@@ -60,7 +61,10 @@ Terms convolve_by_reducing(const Site& site) {
   const Convolution c(site);
   const Dims& dims = site.attributes.dims;
   const Dims box = dims_of_box(c.graph, "window", dims, c.lengths);
-  const Value x(c.graph, neighbourhood(c.graph, site.operands[0], dims, c.first, box, c.edges));
+  // Within a tile, the sum's own loop gathers.
+  const bool unfolds = !site.lowering.fits(dims) && suits_unfolding(site, box);
+  const Value x(c.graph, unfolds ? unfolded(c.graph, site.operands[0], dims, c.first, box, c.edges)
+                                 : neighbourhood(c.graph, site.operands[0], dims, c.first, box, c.edges));
   const TermId weights =
       site.lowering.materialised(c.weight([&](std::size_t i) { return index_along(c.graph, box[i]); }));
   return {reduced(c.graph, {product(x.as(c.wide), {c.graph, weights})}, sum_reducer(), box)};

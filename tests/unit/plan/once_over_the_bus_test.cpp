@@ -37,6 +37,7 @@ const std::vector<Input>& inputs() {
                                       {"b", "dims: [k, j]", {8192, 16384}},
                                       {"big", "dims: [y, s]", {20000, 20000}},
                                       {"k2", "dims: [q, r]", {5, 5}},
+                                      {"k3", "dims: [o, q, r]", {7, 7, 7}},
                                       {"edges", "dims: [e]", {1000}}};
   return all;
 }
@@ -120,6 +121,12 @@ BOOST_AUTO_TEST_CASE(every_family_crosses_once_if_its_data_fits) {
       {"median(u, t, h, w, window=3)"},
       {"median(u, h, w, window=9)"},
       {"median(x, t, window=51)"},
+      {"median(u, t, h, w, window=5)"},
+      {"x - quantile(x, 0.9, t, window=365)"},
+      {R"(nanmedian(uf, t, h, w, window=(3, 7, 7), mode="constant", fill=nan))"},
+      {"median(big, y, s, window=21)"},
+      {"median(v, n, window=101)"},
+      {"convolve(x, k3, t, h, w)"},
       {"mean(u, t, h, w, block=2, into=(tt, hh, ww))"},
       {"mean(x, t, block=10, into=tt)"},
       {"median(v, n, block=100, into=tt)"},
@@ -154,6 +161,7 @@ BOOST_AUTO_TEST_CASE(every_family_crosses_once_if_its_data_fits) {
 BOOST_AUTO_TEST_CASE(one_pass_crosses_once_on_a_card_that_cannot_hold_its_input) {
   const std::vector<Formula> formulas{{"sum(x, t)"},
                                       {"var(uf, t)"},
+                                      {"median(u, h, w, window=9)"},
                                       {"roll(roll(uf, t, 7), h, 9)"},
                                       {R"(take(uf, t=index(p) - 20, mode="edge"))", "p: 440"}};
   for (const Formula& formula : formulas) {
