@@ -70,7 +70,9 @@ void Bus::upload(std::span<const Destination> all, const Box& box, const Box& to
   const auto one_by_one = [&](const Box& part) {
     for (const Destination& each : all) upload(*each.source, part, each.to, to_box, context, label);
   };
-  if (all.size() == 1 || box.empty() || device_.shares_host_memory()) return one_by_one(box);
+  const auto is_cached = [](const Destination& each) { return CardSource::of(*each.source) != nullptr; };
+  if (all.size() == 1 || box.empty() || device_.shares_host_memory() || std::ranges::any_of(all, is_cached))
+    return one_by_one(box);
   // Only a source with a form is known to be over what is stored. Another may be a copy that is kept elsewhere.
   std::vector<Destination> sorted(all.begin(), all.end());
   std::ranges::stable_partition(sorted, [](const Destination& each) { return each.source->stored_form() != nullptr; });
