@@ -194,11 +194,14 @@ class Selection final : public Source, public Prefetchable {
     const DatasetInfo& whole = source_->info();
     const Index stride = volume(Shape(whole.shape.begin() + static_cast<Index>(i) + 1, whole.shape.end())) *
                          static_cast<Index>(size_of(whole.type));
+    IndexRange chunk{};  // Of the pick before.
     for (Index k = bounds[0] + 1; k < end && !(axis.list.empty() && axis.step == 1); ++k) {
+      const auto is_in_chunk = [&](Index pick) { return axis.at(pick) >= chunk.first && axis.at(pick) < chunk.end; };
+      if (!whole.chunk.empty() && !is_in_chunk(k - 1)) chunk = source_->chunk_at(i, axis.at(k - 1));
       const Index span = std::abs(axis.at(k) - axis.at(bounds.back()));
       const bool is_near = whole.chunk.empty()
                                ? std::abs(axis.at(k) - axis.at(k - 1)) <= 4096 / stride && span <= 65536 / stride
-                               : axis.at(k) / whole.chunk[i] == axis.at(k - 1) / whole.chunk[i];
+                               : is_in_chunk(k);
       if (!is_near || (!axis.list.empty() && axis.at(k) < axis.at(k - 1))) bounds.push_back(k);
     }
     bounds.push_back(end);
