@@ -84,11 +84,15 @@ Prefetch BatchedTiles::prefetch_for(TileRange tiles) {
         return program_.arrays[slot.array].box_in(tiling.region(tile, slot.extent));
       };
       const Source& source = *contents_[slot.array];
-      // What comes down from other ranks' cards is forecast tile by tile, with each halo.
-      const bool is_by_tile =
-          slot.extent == Extent::kWithHalo && tiling.has_halo() && pass_.on_card.contains(slot.array);
-      for (Index tile = box.first; is_by_tile && tile < box.last; ++tile) prefetch.announce(source, box_of(tile));
-      if (!is_by_tile) prefetch.announce(source, enclose(box_of(box.first), box_of(box.last - 1)));
+      const Box all = enclose(box_of(box.first), box_of(box.last - 1));
+      if (slot.extent != Extent::kWithHalo || !tiling.has_halo()) {
+        prefetch.announce(source, all);
+        continue;
+      }
+      // Each tile's halo travels with it, so that what passes between ranks does not depend on where batches end.
+      for (Index tile = box.first; tile < box.last; ++tile)
+        prefetch.announce(source, box_of(tile), Prefetch::From::kRanks);
+      prefetch.announce(source, all, Prefetch::From::kFiles);
     }
   }
   if (prefetch.bytes() > 0) prefetch.start(take_memory());

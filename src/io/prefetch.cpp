@@ -10,10 +10,16 @@ void Prefetch::announce(const Source& source, const Box& box) {
   if (const Prefetchable* able = Prefetchable::of(source); able != nullptr && !box.empty()) able->announce(box, *this);
 }
 
-void Prefetch::add(const Fetcher& fetcher, const Box& box, std::size_t element_bytes) {
+void Prefetch::announce(const Source& source, const Box& box, From from) {
+  from_ = from;
+  announce(source, box);
+  from_ = From::kAnywhere;
+}
+
+void Prefetch::add(const Fetcher& fetcher, From from, const Box& box, std::size_t element_bytes) {
   constexpr std::size_t kMostBoxes = 4096;  // A read may have to look through them all.
   const std::size_t bytes = box.count() * element_bytes;
-  if (bytes > most_bytes_ - bytes_) return;
+  if ((from_ != From::kAnywhere && from != from_) || bytes > most_bytes_ - bytes_) return;
   Wanted& wanted = wanted_[&fetcher];
   if (wanted.boxes.size() == kMostBoxes) return;
   wanted.boxes.push_back(box);

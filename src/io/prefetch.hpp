@@ -27,6 +27,8 @@ class Prefetch {
  public:
   using Memory = std::shared_ptr<std::byte>;
 
+  enum class From { kAnywhere, kFiles, kRanks };
+
   class Fetched {
    public:
     virtual ~Fetched() = default;
@@ -43,8 +45,10 @@ class Prefetch {
   explicit Prefetch(std::size_t most_bytes) : most_bytes_(most_bytes) {}
 
   void announce(const Source& source, const Box& box);
+  /// The same, for only those parts that are in one kind of place.
+  void announce(const Source& source, const Box& box, From from);
   /// For a source that fetches. A box that finds no room is left out, and is read when it is needed.
-  void add(const Fetcher& fetcher, const Box& box, std::size_t element_bytes);
+  void add(const Fetcher& fetcher, From from, const Box& box, std::size_t element_bytes);
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Takes at least that much memory.
   void start(const Memory& memory);
@@ -62,6 +66,7 @@ class Prefetch {
 
   std::size_t most_bytes_;
   std::size_t bytes_ = 0;
+  From from_ = From::kAnywhere;
   std::map<const Fetcher*, Wanted> wanted_;
 };
 

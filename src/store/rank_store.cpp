@@ -56,7 +56,7 @@ class RankStore final : public TileStore {
   }
 
   void announce(const Box& box, Prefetch& prefetch) const override {
-    if (!is_all_here(box)) prefetch.add(*this, box, element_bytes());
+    if (!is_all_here(box)) prefetch.add(*this, Prefetch::From::kRanks, box, element_bytes());
   }
 
  private:

@@ -32,7 +32,7 @@ class FileStore final : public TileStore {
   // Nothing is gained but longer reads, and so nothing with a small box.
   void announce(const Box& box, Prefetch& prefetch) const override {
     constexpr std::size_t kLeastBytes = std::size_t{1} << 16U;
-    if (box.count() * element_bytes() >= kLeastBytes) prefetch.add(*this, box, element_bytes());
+    if (box.count() * element_bytes() >= kLeastBytes) prefetch.add(*this, Prefetch::From::kFiles, box, element_bytes());
   }
 
  private:

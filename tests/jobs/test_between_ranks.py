@@ -78,6 +78,16 @@ def test_a_recut_in_thin_tiles_sends_few_messages_and_each_byte_once(ferry, seco
     assert seconds == "0" or messages.count.total() < 64 * 48 / 4
 
 
+def test_the_report_counts_the_halos_of_a_recut_as_they_travel(ferry):
+    z = scanned(ferry, (64, 1, 64, 256))
+    job = RECUT.replace("split: [h, w]", "split: h, halo: 1")
+    out, messages = run_monitored(ferry, job, "--threads", 1, "--tile", "a=1", "--tile", "h=2", ranks=4)
+    assert_array_equal(out["z"], z)
+    report = ferry.report()
+    counted = report["traffic"]["between_ranks"] + report["other_traffic"]["stolen_tiles"]["between_ranks"]
+    assert counted <= messages.bytes.total() <= 1.05 * counted
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_recut_is_right_in_any_tiles(ferry, seed):
     generator = np.random.default_rng(seed)
