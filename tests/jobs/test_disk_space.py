@@ -91,6 +91,16 @@ def test_other_formats_are_refused_too(petabyte, name):
     assert f"for '{name}'" in petabyte.error(COPY % name, ranks=2)
 
 
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_the_windows_of_a_wide_median_are_refused_though_its_output_may_fit(petabyte, command):
+    with h5py.File(petabyte.folder / "in.h5", "w") as file:
+        file.create_dataset("x", (1 << 14,) * 3, "f4")
+    job = COPY.replace("[a, b]", "[a, b, c]").replace("y = x + 1", "'y = median(x, a, b, c, window=5)'")
+    assert " of scratch, where the largest array is" in petabyte.error(
+        job % "out.h5, compression: gzip", command=command
+    )
+
+
 def test_a_compressed_output_may_fit(petabyte):
     petabyte.text("job.yaml", COPY % "out.h5, compression: gzip")
     done = petabyte.call("check", "job.yaml")
