@@ -32,13 +32,14 @@ std::size_t count_before_the_core(const Program& program, const std::vector<Step
 }  // namespace
 
 std::vector<Group> divide_to_fit(const Program& program, std::vector<Group>& one, const Surroundings& surroundings,
-                                 const Machine& machine) {
+                                 const Machine& machine, const std::vector<StepId>& part) {
   Group& whole = one[0];
   const std::vector<StepId>& steps = whole.steps;
   if (!machine.is_gpu || steps.size() == 1) return {};
   if (!whole.tiling && depends_on_tiles(program, steps))
     whole.tiling = nominal_tiling(program, one, whole.cut, machine.nominal);
-  if (has_room_for_a_tile(program, one, machine)) return {};
+  const bool holds_the_part = !part.empty() && part.size() < steps.size() && !std::ranges::search(steps, part).empty();
+  if (!holds_the_part && has_room_for_a_tile(program, one, machine)) return {};
 
   // A library must be given the lengths that it would have had, with the halo or without it.
   const std::size_t with_halo = whole.tiling && whole.tiling->has_halo() ? count_before_the_core(program, steps) : 0;

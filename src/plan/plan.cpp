@@ -56,19 +56,19 @@ class Planner {
 
  private:
   void plan_groups(std::vector<Group> formed, const Surroundings& surroundings, std::vector<Stage>& stages,
-                   std::vector<Group>* planned) {
+                   std::vector<Group>* planned, std::optional<StepId> part_of = std::nullopt) {
     std::vector<Group> one(1);
     for (Group& group : formed) {
       one[0] = std::move(group);
       const Futures futures = liveness_.after(one[0].steps);
       note_arrays(one[0], futures);
       std::vector<Group> parts;
-      if (!surroundings.is_loop_body) parts = divide_to_fit(program_, one, surroundings, machine_);
+      if (!surroundings.is_loop_body) parts = divide_to_fit(program_, one, surroundings, machine_, interruption_.part);
       if (!parts.empty()) {
-        plan_groups(std::move(parts), surroundings, stages, planned);
+        plan_groups(std::move(parts), surroundings, stages, planned, part_of.value_or(one[0].steps.front()));
         continue;
       }
-      stages.emplace_back(plan_pass(one, futures));
+      std::get<Pass>(stages.emplace_back(plan_pass(one, futures))).part_of = part_of;
       if (planned != nullptr) planned->push_back(std::move(one[0]));
     }
   }

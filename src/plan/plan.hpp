@@ -131,6 +131,7 @@ struct ReadAhead {
 struct Pass {
   std::vector<StepId> steps;
   std::string why_it_ends;
+  std::optional<StepId> part_of;  ///< The first step of the pass that it was divided from, for want of free memory.
   Tiling tiling;
   std::vector<Slot> slots;
   std::vector<Op> ops;  ///< What each tile does, in order, before its results are taken.
@@ -203,6 +204,7 @@ struct Interruption {
   std::optional<Tiling> tiling;      ///< Which that pass must keep, because some of its tiles are done.
   bool is_mid_round = false;         ///< If so, its loop cannot be resident.
   std::map<StepId, Tiling> sums;     ///< Of passes with a floating-point sum, by their first steps.
+  std::vector<StepId> part;          ///< The steps of the next pass, if that was divided from another. It is so again.
 };
 
 /// Refuses a job that cannot be cut to fit the machine. `on_card` is what the segment before has left.

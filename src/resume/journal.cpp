@@ -54,6 +54,7 @@ std::string journal_line(const Checkpoint& checkpoint) {
   json["checksums"] = checkpoint.work.checksums;
   json["layouts"] = checkpoint.work.layouts;
   json["imported"] = checkpoint.work.imported;
+  if (!checkpoint.plan.parts.empty()) json["division"] = std::tie(checkpoint.plan.parts, checkpoint.plan.added_stages);
   if (checkpoint.first_step) json["first_step"] = *checkpoint.first_step;
   return line_of(json);
 }
@@ -65,6 +66,10 @@ Checkpoint parse_checkpoint(std::string_view line) {
   json.at("checksums").get_to(checkpoint.work.checksums);
   json.at("layouts").get_to(checkpoint.work.layouts);
   json.at("imported").get_to(checkpoint.work.imported);
+  if (json.contains("division")) {
+    json["division"].at(0).get_to(checkpoint.plan.parts);
+    json["division"].at(1).get_to(checkpoint.plan.added_stages);
+  }
   if (json.contains("first_step")) checkpoint.first_step = json["first_step"].get<StepId>();
   return checkpoint;
 }

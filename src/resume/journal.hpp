@@ -37,6 +37,10 @@ struct PlanRecord {
   std::map<ArrayId, std::string> outputs;  ///< Their names, by which another plan finds them.
   std::set<ArrayId> coupled;               ///< As `coupled_outputs` gives them.
   bool follows_inexact_steps = false;      ///< Whether a found length depends on rounding, or on a user's step.
+
+  // How passes were divided for want of free memory. The digest leaves that out.
+  std::map<StepId, std::vector<StepId>> parts;  ///< The steps of each part, by its first.
+  Index added_stages = 0;                       ///< Outside loops.
 };
 
 /// Everything that it names has been synced.

@@ -40,8 +40,15 @@ std::string meaning_of(const Step& step) {
   return digest(join(parts, ";"));
 }
 
+// Whether a stage is a part of a divided pass, other than the first.
+bool continues_a_pass(const Stage& stage) {
+  const auto* pass = std::get_if<Pass>(&stage);
+  return pass != nullptr && pass->part_of && pass->part_of != pass->steps.front();
+}
+
 void add_meaning(const Program& program, const std::vector<Stage>& stages, std::string& text) {
   for (const Stage& stage : stages) {
+    if (continues_a_pass(stage)) text.pop_back();
     if (const auto* loop = std::get_if<Loop>(&stage)) {
       text += fmt::format("{} {}(", loop->count, loop->until.value_or(program.arrays.size()));
       add_meaning(program, loop->body, text);
@@ -80,7 +87,7 @@ bool is_exact(const Program& program, const Step& step) {
 // Follows the values that a second run might not repeat.
 class Unrepeatable {
  public:
-  Unrepeatable(const Program& program, const Pass* only) : program_(program), only_(only) {}
+  Unrepeatable(const Program& program, const std::set<StepId>* only) : program_(program), only_(only) {}
 
   void follow(const std::vector<Stage>& stages, bool is_in_loop) {
     for (const Stage& stage : stages) {
@@ -119,20 +126,23 @@ class Unrepeatable {
     const auto is_tainted = [&](ArrayId id) { return arrays_.contains(id); };
     for (const StepId id : pass.steps) {
       const Step& step = program_.steps[id];
-      const bool runs_twice = only_ == nullptr || only_ == &pass;
+      const bool runs_twice = only_ == nullptr || only_->contains(id);
       bool is_reached = runs_twice && (step.spec() != nullptr || (is_in_loop && pass.fixed_order));
       for (const auto* read : {&step.tiled, &step.whole, &step.gathered, &step.scalars})
         is_reached = is_reached || std::ranges::any_of(*read, is_tainted);
       if (is_reached) taint(step);
       is_coupled_ = is_coupled_ || (is_reached && is_in_loop) || (runs_twice && may_depend_on_tile(step));
     }
+    // What waits between the parts of a pass stays within its tile. The arrays that the whole has left tell the rest.
+    const bool is_part = only_ != nullptr && pass.part_of && only_->contains(pass.steps.front());
     for (const Result& result : pass.results) {
+      if (is_part && !result.across_tiles) continue;
       if (is_tainted(result.array) && result.storages != std::vector{Storage::kOutput}) is_coupled_ = true;
     }
   }
 
   const Program& program_;
-  const Pass* only_;
+  const std::set<StepId>* only_;
   std::set<ArrayId> arrays_;
   std::size_t reached_ = 0;  // Steps of the innermost loop that have seen them.
   bool is_coupled_ = false;
@@ -140,7 +150,7 @@ class Unrepeatable {
 
 }  // namespace
 
-std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only,
+std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const std::set<StepId>* only,
                                   const std::set<ArrayId>& left) {
   Unrepeatable values(program, only);
   values.follow(plan.stages, false);
@@ -151,7 +161,9 @@ PlanRecord record_of(const Program& program, const Plan& plan, const PlanRecord&
   PlanRecord record{.digest = digest_of_plan(program, plan), .coupled = coupled_outputs(program, plan)};
   for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
     if (pass.fixed_order) record.sums[pass.steps.front()] = pass.tiling;
+    if (pass.part_of) record.parts[pass.steps.front()] = pass.steps;
   });
+  record.added_stages = std::ranges::count_if(plan.stages, continues_a_pass);
   for (ArrayId id = 0; id < program.arrays.size(); ++id) {
     if (program.arrays[id].spec.role == Role::kOutput) record.outputs[id] = program.arrays[id].name();
   }

@@ -12,9 +12,9 @@ PlanRecord record_of(const Program& program, const Plan& plan, const PlanRecord&
 /// and a loop may turn a sum's rounding into another number of rounds. That does no harm while such values stay within
 /// their tiles. Once they reach a total or a later pass, a part from one run would not belong with a part from another.
 /// The same holds for all values of a step that may depend on its tile.
-/// With `only`, no step of any other pass is run twice. `left` are the arrays that it had left for later passes or
-/// totals when it had other tiles.
-std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const Pass* only = nullptr,
+/// With `only`, no other steps are run twice. `left` are the arrays that those had left for later passes or totals
+/// when they had other tiles.
+std::set<ArrayId> coupled_outputs(const Program& program, const Plan& plan, const std::set<StepId>* only = nullptr,
                                   const std::set<ArrayId>& left = {});
 
 /// Whether the job has withdrawn the promise that any cut of the step gives the same result.

@@ -1,6 +1,7 @@
 #include "resume/resumption.hpp"
 
 #include "resume/plan_record.hpp"
+#include "resume/redivision.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -11,10 +12,12 @@ using Kept = Resumption::Kept;
 std::optional<Plan> plan_from(const Checkpoint& start, const Program& program, const Machine& machine,
                               bool keeps_sums) {
   const bool is_begun = start.done.count() > 0;
-  const Interruption interruption{start.first_step, start.position.front(),
+  const Interruption interruption{start.first_step,
+                                  start.position.front(),
                                   is_begun ? std::optional(start.tiling) : std::nullopt,
                                   is_begun || (start.position.size() > 1 && start.position.back() > 0),
-                                  keeps_sums ? start.plan.sums : std::map<StepId, Tiling>{}};
+                                  keeps_sums ? start.plan.sums : std::map<StepId, Tiling>{},
+                                  part_under_way(start)};
   try {
     return make_plan(program, machine, interruption);
   } catch (const Error&) {
@@ -67,24 +70,49 @@ std::optional<Plan> plan_with_begun_tiles(const Checkpoint& last, const Program&
   return begun != nullptr && begun->memory.fits(plan.machine) ? rest : std::nullopt;
 }
 
-Resumption keep_passes(const Checkpoint& last, const Program& program, const Plan& plan, const PlanRecord& record,
-                       const std::string& why) {
-  const Pass* pass = pass_at(plan, last.position);
+// Whether the steps of the pass under way may run again for what is written, in other tiles or in several passes.
+bool may_run_again(const Redivision& now, const Program& program, const Pass& pass) {
+  const std::set<StepId> steps = now.regrouped.empty() ? std::set(pass.steps.begin(), pass.steps.end()) : now.regrouped;
+  std::set<ArrayId> left;
+  for (const auto& result : now.last.results) left.insert(result.first);
+  return !would_mix(coupled_outputs(program, now.plan, &steps, left), now.last);
+}
+
+std::optional<Resumption> keep_passes(const Redivision& now, const Program& program, const std::string& why) {
+  const Checkpoint& last = now.last;
+  const Pass* pass = pass_at(now.plan, last.position);
   Checkpoint start = last;
-  if (pass == nullptr || pass->tiling != last.tiling) {
+  if (pass == nullptr || pass->tiling != last.tiling || !now.regrouped.empty()) {
     if (pass != nullptr) {
-      if (auto rest = plan_with_begun_tiles(last, program, plan, *pass))
-        return {Kept::kPasses, why, start, std::move(rest)};
-      std::set<ArrayId> left;
-      for (const auto& result : last.results) left.insert(result.first);
-      if (would_mix(coupled_outputs(program, plan, pass, left), last)) return refuse_to_mix(why);
+      if (auto rest = now.regrouped.empty() ? plan_with_begun_tiles(last, program, now.plan, *pass) : std::nullopt)
+        return Resumption{Kept::kPasses, why, start, std::move(rest)};
+      if (!may_run_again(now, program, *pass)) return refuse_to_mix(why);
     }
     start.superseded = last.scratch_files();
     start.done = {};
     start.results.clear();
   }
-  std::optional<Plan> rest = plan_from(start, program, plan.machine, false);
-  return rest ? Resumption{Kept::kPasses, why, start, std::move(rest)} : keep_boxes(last, program, plan, record, why);
+  std::optional<Plan> rest = plan_from(start, program, now.plan.machine, false);
+  return rest ? std::optional(Resumption{Kept::kPasses, why, start, std::move(rest)}) : std::nullopt;
+}
+
+// On a card, a tile that takes more than is free may not be allocated at all.
+bool has_room_for_begun_tiles(const Redivision& now, const Plan& same) {
+  const Pass* begun = pass_at(same, now.last.position);
+  return begun == nullptr || begun->memory.device <= same.machine.device_bytes;
+}
+
+// For a run with the earlier one's flags.
+std::optional<Resumption> keep_tiles(const Redivision& now, const Program& program, bool keeps_sums) {
+  const Checkpoint& last = now.last;
+  const std::string too_large = "the card has less memory free than its tiles need";
+  if (last.done.count() > 0 && !now.regrouped.empty()) return keep_passes(now, program, too_large);
+  std::optional<Plan> same = plan_from(last, program, now.plan.machine, keeps_sums);
+  if (!same) return keep_passes(now, program, "its tiles cannot be planned here as they were");
+  if (!has_room_for_begun_tiles(now, *same)) {
+    if (auto less = keep_passes(now, program, too_large); less && less->kept != Kept::kNothing) return less;
+  }
+  return Resumption{Kept::kTiles, "", last, std::move(same)};
 }
 
 std::string quoted_settings(const std::string& settings) {
@@ -132,18 +160,22 @@ bool has_other_meaning(const Checkpoint& last, const Program& program, const Pla
 Resumption keep_most(const Checkpoint& last, const Program& program, const Plan& plan, const std::string& settings,
                      const std::vector<KernelSpec>& kernels) {
   const PlanRecord record = record_of(program, plan);
-  const bool has_same_passes = record.digest == last.plan.digest;
-  std::string why = "this ferry plans the job in another way";
-  if (settings != last.settings) {
-    why = fmt::format("it was started with {}, and now has {}", quoted_settings(last.settings),
-                      quoted_settings(settings));
-  } else if (has_same_passes) {
-    if (std::optional<Plan> same = plan_from(last, program, plan.machine, true))
-      return {Kept::kTiles, "", last, std::move(same)};
-    why = "its tiles cannot be planned here as they were";
+  const bool has_same_flags = settings == last.settings;
+  const std::string why = has_same_flags ? "this ferry plans the job in another way"
+                                         : fmt::format("it was started with {}, and now has {}",
+                                                       quoted_settings(last.settings), quoted_settings(settings));
+  // A part keeps the tiles of the whole pass's sum without being told, and those may not suit a part that has no sum.
+  const bool is_divided_alike = record.parts == last.plan.parts;
+  std::optional<Redivision> now;
+  if (record.digest == last.plan.digest)
+    now = is_divided_alike ? Redivision{plan, last, {}} : redivided(last, program, plan.machine);
+  std::optional<Resumption> kept;
+  if (now && has_same_flags) {
+    kept = keep_tiles(*now, program, is_divided_alike);
+  } else if (now && !has_other_meaning(now->last, program, now->plan, settings, kernels)) {
+    kept = keep_passes(*now, program, why);
   }
-  const bool may_keep_passes = has_same_passes && !has_other_meaning(last, program, plan, settings, kernels);
-  return (may_keep_passes ? keep_passes : keep_boxes)(last, program, plan, record, why);
+  return kept ? std::move(*kept) : keep_boxes(last, program, plan, record, why);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The one rule of test_cuts.py, for reductions that are used in their own pass and for small steps that are moved."""
 
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -124,3 +125,43 @@ def test_ranks_that_share_a_small_card_divide_a_pass_and_get_the_same_bits(gpu):
     assert gpu.report()["tiles"] == 2
     assert_array_equal(gpu.run(job, ranks=4, env=env)["z"], alone)
     assert gpu.report()["tiles"] > 2
+
+
+DIVIDED = """
+    inputs: {x: {file: in.h5, dims: [a, b, c]}}
+    x-out: &out {file: out.h5, like: x, init: x}
+    outputs: {u: *out, v: *out, y: *out, z: *out}
+    tile: {a: 8, b: 5}
+    x-down: &down {kernel: scan, source: cuts.cu, threads: x.size, split: b}
+    x-next: &next {kernel: stencil, source: cuts.cu, threads: x.size, split: a}
+    steps:
+      - {<<: *down, args: [u, u.size, a, b * c]}
+      - {<<: *next, args: [v, u, a, b, c, 0, 1, 0]}
+      - {<<: *next, args: [y, v, a, b, c, 0, 1, 0]}
+      - {<<: *next, args: [z, y, a, b, c, 0, 1, 0]}
+      - {<<: *down, args: [z, z.size, a, b * c]}
+      - {<<: *down, args: [y, y.size, a, b * c]}
+      - {<<: *down, args: [v, v.size, a, b * c]}
+      - {<<: *next, split: b, args: [u, z, a, b, c, 1, 0, 0]}
+"""
+
+
+@pytest.mark.parametrize("taken", [(0, 1780), (1780, 0)], ids=["busier", "emptier"])
+def test_a_run_goes_on_from_its_place_on_a_card_that_divides_its_passes_otherwise(gpu, faults, taken):
+    gpu.data(x=np.random.default_rng(2).integers(0, 2**32, (24, 20, 128), "u4"))
+    before, after = ({"STANDIN_MEMORY": str(2 << 20), "STANDIN_TAKEN": str(kib << 10)} for kib in taken)
+    before |= {"LD_PRELOAD": faults, "FAULT_LOG": "calls", "FERRY_CHECKPOINT_SECONDS": "0"}
+    expected = gpu.run(DIVIDED, "--streams", 1, env=before)
+    tiles, calls = gpu.report()["tiles"], len((gpu.folder / "calls").read_text().splitlines())
+    gpu.run(DIVIDED, env=after)
+    assert gpu.report()["tiles"] != tiles
+    resumed = []
+    for eighths in (1, 4, 6):
+        (gpu.folder / "out.h5").unlink()
+        stop = {"FAULT_HOW": str(int(signal.SIGUSR1)), "FAULT_AT": str(calls * eighths // 8)}
+        gpu.call("run", "job.yaml", "--streams", 1, env=before | stop, status=75)
+        done = gpu.call("run", "job.yaml", "--report", "report.json", env=after)
+        assert "What is written stays" not in done.stdout and "old work" not in done.stdout
+        assert {name: y.tobytes() for name, y in gpu.read().items()} == {k: y.tobytes() for k, y in expected.items()}
+        resumed.append(gpu.report()["tiles_resumed"])
+    assert resumed == sorted(resumed) and 0 < resumed[0] < resumed[-1]
