@@ -275,8 +275,14 @@ class StoragePlanner {
 std::size_t peak_host_bytes(const Plan& plan) {
   std::size_t buffers = peak_buffers(plan.stages);
   std::size_t held = 0;
-  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) { held = std::max(held, pass.held_bytes); });
-  for (const auto& save : plan.saves) buffers = std::max(buffers, save.second.memory.host);
+  std::set<ArrayId> written;  // Their saves do not run.
+  for_each_pass(plan.stages, [&](const Pass& pass, Index /*rounds*/) {
+    held = std::max(held, pass.held_bytes);
+    for (const Result& result : pass.results) {
+      if (std::ranges::count(result.storages, Storage::kOutput) > 0) written.insert(result.array);
+    }
+  });
+  for (const auto& [id, save] : plan.saves) buffers = std::max(buffers, written.contains(id) ? 0 : save.memory.host);
   return buffers + held;
 }
 

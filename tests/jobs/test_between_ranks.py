@@ -109,7 +109,8 @@ def test_a_recut_through_scratch_reads_long_runs(ferry):
     assert_array_equal(ferry.run(RECUT, *flags, prefix=strace, env={"FERRY_CHECKPOINT_SECONDS": "0"})["z"], z)
     calls = "".join(path.read_text() for path in ferry.folder.glob("calls.*"))
     reads = [int(n) for n in re.findall(r"^pread64\(\d+<.*\.scratch/.* = (\d+)$", calls, re.M)]
-    assert sum(reads) == z.nbytes and np.mean(reads) > 4 * KIB  # A tile's own are of 1 KiB.
+    assert sum(reads) == ferry.report()["traffic"]["scratch"] > z.nbytes / 4
+    assert np.mean(reads) > 4 * KIB  # A tile's own are of 1 KiB.
 
 
 def test_scattered_picks_from_other_ranks_share_messages(ferry):
