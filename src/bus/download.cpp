@@ -25,9 +25,12 @@ void Bus::download(const std::byte* from, const Box& from_box, const Box& box, D
 
 void Bus::download(const std::byte* from, const Box& from_box, const Box& box, DType type, std::byte* to,
                    const Box& to_box) {
-  download(from, from_box, box, type, {}, [=](const Box& part, const std::byte* data, const Box& data_box) {
+  const auto take = [=](const Box& part, const std::byte* data, const Box& data_box) {
     if (!part.empty()) copy_runs(to, data, Runs(part, to_box, data_box, size_of(type)));
-  });
+  };
+  // This is no stage of a tile, so the trace's counts of those leave it out.
+  download(from, from_box, box, type, {}, take,
+           [](std::string_view /*stage*/, std::size_t /*bytes*/) { return trace::Label{"fetch for the host"}; });
 }
 
 void Bus::download(const std::byte* from, const Box& from_box, const Box& box, const Conversion& conversion,
