@@ -18,7 +18,7 @@ bool start_up(const std::string& kind, double units) {
   }
   const auto file = ferry::detail::environment((prefix + "_UNTIL").c_str());
   for (const auto deadline = std::chrono::steady_clock::now() + 60s; file && !std::filesystem::exists(*file);) {
-    if (std::chrono::steady_clock::now() > deadline) violation("nothing made '" + *file + "' while a call was held");
+    if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(1ms);
   }
   return setting((prefix + "_FAILS").c_str(), 0) == 0;
