@@ -194,7 +194,7 @@ inline void store(void* to, Bits at, Type type, Bits bits) {
 
 /// The elements lie in runs of `run`, within three loops, the innermost first. Strides are in elements. It sets
 /// `*doubt` if it doubts any value.
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 1)
     convert(void* to, const void* from, unsigned* doubt, unsigned count, unsigned run, unsigned length0, Bits to0,
             Bits from0, unsigned length1, Bits to1, Bits from1, Bits to2, Bits from2, unsigned from_type, Bits steps,
             Bits later_steps, double scale, double offset, double factor, Bits least, Bits most, unsigned mark_count,

@@ -47,12 +47,13 @@ __device__ inline void cut_runs(const SortedRuns& runs, long long rank, long lon
   };
   unsigned long long key = 0;  // The greatest that has at most `rank` keys below it.
   for (int bit = 8 * runs.key_bytes - 1; bit >= 0; --bit) {
-    for (int r = threadIdx.x; r < runs.fan; r += blockDim.x) taken[r] = runs.count_below(r, key | 1ULL << bit, false);
+    for (int r = int(threadIdx.x); r < runs.fan; r += int(blockDim.x))
+      taken[r] = runs.count_below(r, key | 1ULL << bit, false);
     __syncthreads();
     if (total() <= rank) key |= 1ULL << bit;
     __syncthreads();
   }
-  for (int r = threadIdx.x; r < runs.fan; r += blockDim.x) {
+  for (int r = int(threadIdx.x); r < runs.fan; r += int(blockDim.x)) {
     taken[r] = runs.count_below(r, key, false);
     equal[r] = runs.count_below(r, key, true) - taken[r];
   }

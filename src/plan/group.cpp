@@ -152,8 +152,8 @@ class Grouper {
     const Step& step = step_of(id);
     if (!is_movable(id) && hand.either_side.precede(step) && !hand.after.precede(step)) put_before(hand);
     const bool must_wait = hand.either_side.precede(step) || hand.after.precede(step);
-    const std::string reason = must_wait ? fmt::format("{} must follow steps that are cut in another way", step.label)
-                                         : group.offer(std::span(steps_).subspan(next_));
+    std::string reason = must_wait ? fmt::format("{} must follow steps that are cut in another way", step.label)
+                                   : group.offer(std::span(steps_).subspan(next_));
     if (reason.empty()) {
       hand.seen.push_back({id, Place::kWithin, {}});
       if (may_move_) hand.within.add(step);

@@ -43,7 +43,7 @@ void make_nans_plain(DType type, std::span<std::byte> data) {
   if (float_bytes(type) == 8) make_nans_plain_as<std::uint64_t>(data);
 }
 
-CardTotals::CardTotals(const Reducer& reducer, DatasetInfo info, Index tiles, Index nodes, Device& device,
+CardTotals::CardTotals(const Reducer& reducer, const DatasetInfo& info, Index tiles, Index nodes, Device& device,
                        KernelCache& kernel_cache, const BusSize& bus)
     : reducer_(reducer),
       type_(info.type),

@@ -18,7 +18,7 @@ class CardTotals {
   using Take = std::function<void(NodeKey key, const Box& box, Bytes data)>;
 
   /// It has room for so many `nodes`.
-  CardTotals(const Reducer& reducer, DatasetInfo info, Index tiles, Index nodes, Device& device,
+  CardTotals(const Reducer& reducer, const DatasetInfo& info, Index tiles, Index nodes, Device& device,
              KernelCache& kernel_cache, const BusSize& bus);
   CardTotals(const CardTotals&) = delete;
   CardTotals& operator=(const CardTotals&) = delete;
