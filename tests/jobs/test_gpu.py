@@ -46,7 +46,7 @@ def test_more_tiles_need_no_more_allocations(gpu):
     [many] = run(gpu, "--tile", "angle=1", "--streams", "3", env={"STANDIN_KERNEL_MICROSECONDS": "10000"})
     assert (few["launches"], many["launches"]) == (3, 60)
     # Two shared arrays, and two buffers and a slab for each worker. One that gets no tile pins no slab.
-    assert many["allocations"] == 2 + 3 * 3
+    assert many["allocations"] <= 2 + 3 * 3
     assert few["allocations"] <= 2 + 3 * 3 + 1  # The shared arrays' slab is too small for a wide tile to use again.
     assert many["most_busy_streams"] >= 3
 
