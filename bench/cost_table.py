@@ -16,7 +16,7 @@ import numpy as np
 
 from data import SIDE, STENCIL_STORAGE
 from field_data import ANGLES
-from gpu_operations import FAMILIES, SIZES
+from gpu_operations import FAMILIES, write_job
 from measure import BENCH, FERRY, ROOT
 
 TARGET = 1.1
@@ -137,13 +137,7 @@ def gpu_cost(folder: Path) -> None:
     input_bytes = declare(folder / "in.h5", {"x": ((256, *PLANE), "f4", {})})
     for formulas in (MORE_FAMILIES | FAMILIES).values():
         for formula in formulas:
-            job = {
-                "inputs": {"x": {"file": "in.h5", "dims": ["frame", "h", "w"]}},
-                "sizes": SIZES,
-                "outputs": {"z": {"file": "ferry.h5"}},
-                "steps": [{"compute": f"z = {formula}"}],
-            }
-            (folder / "job.yaml").write_text(json.dumps(job))
+            write_job(folder, formula)
             table.row(f"`{formula}`", folder / "job.yaml", input_bytes)
 
     table.start("`fourier.yaml` on 2048³")

@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import data
 from gpu_kernels import make_inputs
@@ -35,18 +36,22 @@ FAMILIES = {
 }
 
 
+def write_job(folder: Path, formula: str) -> None:
+    job = {
+        "inputs": {"x": {"file": "in.h5", "dims": ["frame", "h", "w"]}},
+        "sizes": SIZES,
+        "outputs": {"z": {"file": "ferry.h5"}},
+        "steps": [{"compute": f"z = {formula}"}],
+    }
+    (folder / "job.yaml").write_text(json.dumps(job))
+
+
 def operations(family: str, table: Table) -> None:
     folder, shape = table.folder, [32, 1024, 1024] if table.is_real else [8, 32, 32]
     make_inputs(table, "f4", shape)
     for formula in FAMILIES[family]:
         print(f"  {formula} on float32 {shape}", flush=True)
-        job = {
-            "inputs": {"x": {"file": "in.h5", "dims": ["frame", "h", "w"]}},
-            "sizes": SIZES,
-            "outputs": {"z": {"file": "ferry.h5"}},
-            "steps": [{"compute": f"z = {formula}"}],
-        }
-        (folder / "job.yaml").write_text(json.dumps(job))
+        write_job(folder, formula)
         expected = folder / "cpu.h5"
         expected.unlink(missing_ok=True)
         for device in ("cpu", "cuda"):
